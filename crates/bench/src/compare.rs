@@ -1,0 +1,193 @@
+//! Pairs the series of two sides and measures each difference.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use perftrail_stats::{
+    Bootstrap, MIN_SAMPLES_FOR_INTERVAL, SerialCorrelation, mann_whitney_p, median, median_interval, mode,
+    trimmed_means_p,
+};
+use perftrail_text::{count, excerpt};
+use rayon::prelude::*;
+
+use crate::comparison::{Comparison, Estimate, Row};
+use crate::failures::mark_failed;
+use crate::results::{Results, SeriesKey};
+use crate::sides::Sides;
+use crate::unit::{Better, UnitFacts, involves_time};
+use crate::verdict::{Evidence, MIN_SAMPLES, Verdict, enough_samples, judge};
+use crate::warning::{Warning, WarningCode, Warnings};
+
+/// What holds for all series of a unit.
+#[derive(Default)]
+struct UnitContext {
+    facts: UnitFacts,
+    correlation: SerialCorrelation,
+    series: usize,
+}
+
+type Units = BTreeMap<Arc<str>, UnitContext>;
+
+pub fn compare(sides: Sides) -> Comparison {
+    let mut doubts = Warnings::default();
+    sides.configuration_warnings().for_each(|warning| doubts.push(warning));
+    let Sides { mut baseline, mut experiment } = sides;
+    let mut units = Units::new();
+    for side in [&mut baseline, &mut experiment] {
+        prepare(side, &mut units, &mut doubts);
+    }
+
+    let added = experiment.series.keys().filter(|key| !baseline.series.contains_key(*key));
+    let keys: Vec<_> = baseline.series.keys().chain(added).collect();
+    let (mut rows, evidence): (Vec<_>, Vec<_>) = keys
+        .into_par_iter()
+        .with_min_len(256)
+        .map_init(Bootstrap::default, |bootstrap, key| {
+            let [baseline, experiment] =
+                [&baseline, &experiment].map(|side| side.series.get(key).map(Vec::as_slice));
+            measure(key, &units[&key.unit], baseline, experiment, bootstrap)
+        })
+        .unzip();
+    judge(&mut rows, &evidence);
+    mark_failed(&mut rows, &experiment.failures);
+
+    for failure in &baseline.failures {
+        let name = excerpt(failure.name.as_deref().or(failure.pkg.as_deref()).unwrap_or_default(), 80);
+        doubts.push(Warning::at(
+            &failure.place,
+            WarningCode::BaselineFailed,
+            format!("{name} failed in the baseline: {}", failure.reason),
+        ));
+    }
+    inexact_counters(&rows, &units)
+        .chain(too_few_samples(&rows))
+        .chain(machine_drift(&units))
+        .for_each(|warning| doubts.push(warning));
+    Comparison::new(
+        rows,
+        [baseline.warnings, experiment.warnings, doubts].into_iter().flat_map(Warnings::into_vec).collect(),
+    )
+}
+
+/// Sorts a side's samples, after learning what their order has to tell.
+fn prepare(side: &mut Results, units: &mut Units, doubts: &mut Warnings) {
+    for (unit, facts) in &side.units {
+        if let Some(fact) = units.entry(unit.as_str().into()).or_default().facts.absorb(*facts) {
+            let message =
+                format!("the sides disagree on `{fact}` of unit {}; the baseline's stays", excerpt(unit, 60));
+            doubts.push(Warning::new(WarningCode::UnitConflict, message));
+        }
+    }
+    let mut in_order = Vec::new();
+    for (key, samples) in &mut side.series {
+        in_order.clone_from(samples);
+        samples.sort_unstable_by(f64::total_cmp);
+        let context = units.entry(key.unit.clone()).or_default();
+        context.correlation.add(&in_order, samples);
+        context.series += 1;
+    }
+}
+
+fn measure(
+    key: &SeriesKey,
+    unit: &UnitContext,
+    baseline: Option<&[f64]>,
+    experiment: Option<&[f64]>,
+    bootstrap: &mut Bootstrap,
+) -> (Row, Evidence) {
+    let assume_exact = unit.facts.exact == Some(true);
+    let mut row =
+        Row::empty(key.clone(), unit.facts.better.unwrap_or_else(|| Better::by_convention(&key.unit)));
+    [row.baseline, row.experiment] =
+        [baseline, experiment].map(|side| side.map(|sorted| estimate(sorted, assume_exact)));
+    let (Some(baseline), Some(experiment), Some((from, to))) = (baseline, experiment, row.medians()) else {
+        return (row, Evidence::OneSided);
+    };
+
+    let finite = |value: f64| value.is_finite().then_some(value);
+    let interval = bootstrap.ratio_of_medians(baseline, experiment);
+    [row.low, row.center, row.high] = [interval.low, interval.center, interval.high].map(finite);
+    row.ratio = finite(if from == to { 1.0 } else { to / from });
+    row.p = Some(if assume_exact { 0.0 } else { mann_whitney_p(baseline, experiment) });
+
+    let is_constant = |sorted: &[f64]| sorted.len() >= 2 && sorted.first() == sorted.last();
+    let is_steady_counter = unit.facts.exact.is_none()
+        && is_constant(baseline)
+        && is_constant(experiment)
+        && !involves_time(&key.unit);
+    let evidence = if assume_exact || is_steady_counter {
+        Evidence::Exact
+    } else if enough_samples(baseline.len(), experiment.len()) {
+        Evidence::Sampled {
+            trimmed_means_p: trimmed_means_p(baseline, experiment, unit.correlation.variance_inflation()),
+        }
+    } else {
+        Evidence::TooFewSamples
+    };
+    (row, evidence)
+}
+
+impl Estimate {
+    pub fn of(sorted: &[f64]) -> Self {
+        let (low, high) = median_interval(sorted).unzip();
+        Self { n: sorted.len(), median: median(sorted), low, high }
+    }
+}
+
+/// A value that is assumed exact is its commonest sample, and its interval their whole range.
+fn estimate(sorted: &[f64], assume_exact: bool) -> Estimate {
+    if assume_exact {
+        Estimate {
+            n: sorted.len(),
+            median: mode(sorted),
+            low: sorted.first().copied(),
+            high: sorted.last().copied(),
+        }
+    } else {
+        Estimate::of(sorted)
+    }
+}
+
+fn inexact_counters(rows: &[Row], units: &Units) -> impl Iterator<Item = Warning> {
+    let varies = |row: &&Row| row.baseline.iter().chain(&row.experiment).any(|side| side.low != side.high);
+    let is_assumed_exact =
+        |row: &&Row| units.get(&row.unit).is_some_and(|unit| unit.facts.exact == Some(true));
+    rows.iter().filter(is_assumed_exact).filter(varies).map(|row| {
+        let (unit, name) = (excerpt(&row.unit, 40), excerpt(&row.name, 80));
+        let message = format!(
+            "{unit} of {name} varies although the unit has assume=exact; its commonest value is used"
+        );
+        Warning::new(WarningCode::InexactCounter, message)
+    })
+}
+
+fn too_few_samples(rows: &[Row]) -> Option<Warning> {
+    let lacks_interval = |row: &&Row| {
+        row.verdict != Verdict::Failed
+            && row.baseline.zip(row.experiment).is_some_and(|(a, b)| a.low.and(b.low).is_none())
+    };
+    let message = match rows.iter().filter(|row| row.verdict == Verdict::Inconclusive).count() {
+        0 => match rows.iter().filter(lacks_interval).count() {
+            0 => return None,
+            short => format!(
+                "too few samples for the median's interval in {}: it needs {MIN_SAMPLES_FOR_INTERVAL} a side",
+                count(short, "result")
+            ),
+        },
+        short => format!(
+            "too few samples to judge {}: a verdict needs {MIN_SAMPLES} a side, an interval {MIN_SAMPLES_FOR_INTERVAL}",
+            count(short, "result")
+        ),
+    };
+    Some(Warning::new(WarningCode::TooFewSamples, format!("{message}; run with -count 10")))
+}
+
+fn machine_drift(units: &Units) -> Option<Warning> {
+    const MIN_SERIES: usize = 20;
+    const NOTABLE_INFLATION: f64 = 1.2;
+    let timings = units.get("sec/op").filter(|unit| unit.series >= MIN_SERIES)?;
+    (timings.correlation.variance_inflation() >= NOTABLE_INFLATION).then(|| {
+        let message = "the machine's speed wandered during the runs, so verdicts on timings are stricter; alternate the two sides to cancel it";
+        Warning::new(WarningCode::MachineDrift, message.to_owned())
+    })
+}

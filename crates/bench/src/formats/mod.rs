@@ -1,0 +1,119 @@
+//! Reads the logs of one side, a file per format.
+
+mod go_json;
+mod go_line;
+mod go_text;
+pub(crate) mod roachprod;
+
+use perftrail_text::{TextError, printable};
+
+use self::go_json::GoJson;
+use self::go_text::GoText;
+use self::roachprod::Role;
+use crate::log::Log;
+use crate::results::Results;
+use crate::warning::{Place, WarningCode};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("{}: {cause}", printable(.file))]
+    Text { file: String, cause: TextError },
+    #[error("{}: no benchmark results: {cause}", printable(.side))]
+    NoResults { side: String, cause: String },
+    #[error("{}: more than the limit of 1,000,000 series in a run; compare fewer packages at a time", printable(.0))]
+    TooManySeries(String),
+    #[error(
+        "{place}: {change}; results of different platforms cannot be pooled, so compare each platform on its own"
+    )]
+    MixedPlatforms { place: Place, change: String },
+}
+
+/// Reads `logs` as one run. `label` is how messages refer to them all.
+pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
+    let mut results = Results::default();
+    results.label = label.to_owned();
+    let mut last_cause = None;
+    for log in logs {
+        let outcome = match Role::of(&log.name) {
+            Role::Metadata => roachprod::read_metadata(log, &mut results).map(|()| None),
+            Role::FailureOutput(name) => roachprod::read_failure(log, name, &mut results).map(|()| None),
+            Role::Durations => Ok(None),
+            Role::Results { pkg } => read_log(log, &pkg, &mut results),
+        };
+        let cause = match outcome {
+            // Profiles and test binaries often lie beside the logs.
+            Err(ReadError::Text {
+                cause: cause @ (TextError::Binary | TextError::LineTooLong(1)), ..
+            }) => Some(cause.to_string()),
+            other => other?,
+        };
+        if let Some(cause) = cause {
+            let place = Place { file: log.label.as_str().into(), line: None };
+            results.warn(&place, WarningCode::SkippedFile, format!("no benchmark results: {cause}"));
+            last_cause = Some(cause);
+        }
+    }
+    if results.series.is_empty() {
+        return Err(ReadError::NoResults {
+            side: label.to_owned(),
+            cause: why_no_results(&results, logs, last_cause),
+        });
+    }
+    Ok(results)
+}
+
+/// Returns the cause when the log holds neither a result nor a failure.
+fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<String>, ReadError> {
+    let found_before = results.sample_count + results.failures.len();
+    let mut lines = log.lines().map_err(|cause| log.error(cause))?;
+    let mut place = Place { file: log.label.as_str().into(), line: None };
+    // `go test -json` prints build errors as plain text, so one log can hold both forms.
+    let (mut text, mut json) = (GoText::new(pkg), GoJson::default());
+    let (mut is_blank, mut buried_result) = (true, None);
+    while let Some((number, line)) = lines.next_line().map_err(|cause| log.error(cause))? {
+        place.line = Some(number);
+        if !json.read_event(&line, &place, results)? {
+            text.read_line(&line, &place, results)?;
+        }
+        if results.sample_count == 0 && buried_result.is_none() && go_line::holds_buried_result(&line) {
+            buried_result = Some(number);
+        }
+        is_blank = is_blank && line.trim().is_empty();
+    }
+    text.finish(results)?;
+    json.finish(&place, results)?;
+
+    Ok((results.sample_count + results.failures.len() == found_before).then(|| match buried_result {
+        _ if lines.looks_binary() => TextError::Binary.to_string(),
+        _ if is_blank => "it is empty; check that the benchmark command ran and wrote to it".to_owned(),
+        Some(line) => format!(
+            "line {line} has text before `Benchmark`; remove that prefix, since a result starts its line"
+        ),
+        None => "expected lines like `BenchmarkName-8 1000 1234 ns/op`, as `go test -bench .` prints them"
+            .to_owned(),
+    }))
+}
+
+fn why_no_results(results: &Results, logs: &[Log], last_cause: Option<String>) -> String {
+    if let Some(failure) = results.failures.first() {
+        return format!(
+            "the run failed at {} ({}); fix that and run it again",
+            failure.place, failure.reason
+        );
+    }
+    match (logs, results.warnings.first(), last_cause) {
+        ([], ..) => "the folder has no files; give the folder that holds the logs".to_owned(),
+        ([_], Some(warning), Some(cause)) if warning.code == WarningCode::SkippedFile => cause,
+        (_, Some(warning), _) => warning.to_string(),
+        _ => {
+            "only roachprod-microbench's side files were given; give the folder with its `-report.log` files"
+                .to_owned()
+        }
+    }
+}
+
+impl Log {
+    fn error(&self, cause: TextError) -> ReadError {
+        ReadError::Text { file: self.label.clone(), cause }
+    }
+}

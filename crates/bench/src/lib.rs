@@ -1,0 +1,33 @@
+//! Benchmark results: reading them, comparing them, and judging the difference.
+//!
+//! [`Log`]s of any format are read into one model, [`Results`]. [`compare`] turns two of those into
+//! a [`Comparison`], the document that the command line and the API print. Doubts travel with the
+//! answer as [`Warning`]s. Nothing here knows of storage or HTTP. Internal to perftrail: no stable
+//! Rust API.
+
+mod compare;
+mod comparison;
+mod failures;
+mod formats;
+mod gate;
+mod geomeans;
+mod log;
+mod metadata;
+pub mod readable;
+mod results;
+mod sides;
+mod unit;
+mod verdict;
+mod warning;
+
+pub use compare::compare;
+pub use comparison::{Comparison, Estimate, Geomean, Row, Summary};
+pub use formats::{ReadError, read};
+pub use gate::{Gate, GateOutcome};
+pub use log::{Content, Log};
+pub use metadata::{Field, Metadata, MetadataError};
+pub use results::{Results, SeriesKey};
+pub use sides::{PairError, Sides};
+pub use unit::Better;
+pub use verdict::Verdict;
+pub use warning::{Place, Warning, WarningCode};

@@ -1,0 +1,151 @@
+//! The model behind every format: the samples of one side, and what else its logs said.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::{Equivalent, IndexMap};
+use perftrail_text::excerpt;
+use serde::{Deserialize, Serialize};
+
+use crate::formats::ReadError;
+use crate::metadata::Field;
+use crate::unit::UnitFacts;
+use crate::warning::{Place, Warning, WarningCode, Warnings};
+
+pub(crate) const MAX_SERIES: usize = 1_000_000;
+
+/// Identifies a series within one run. `pkg` is empty where the log names no package.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SeriesKey {
+    pub pkg: Arc<str>,
+    pub name: Arc<str>,
+    pub unit: Arc<str>,
+}
+
+/// Looks a series up without allocating; hashes as [`SeriesKey`] does.
+#[derive(Hash)]
+struct BorrowedKey<'a>(&'a str, &'a str, &'a str);
+
+impl Equivalent<SeriesKey> for BorrowedKey<'_> {
+    fn equivalent(&self, key: &SeriesKey) -> bool {
+        self.1 == &*key.name && self.2 == &*key.unit && self.0 == &*key.pkg
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    /// Unknown where failure output is kept apart from the results.
+    pub pkg: Option<String>,
+    /// None when the package as a whole stopped.
+    pub name: Option<String>,
+    pub reason: String,
+    pub place: Place,
+}
+
+/// Everything read from one side's logs.
+#[derive(Debug, Default)]
+pub struct Results {
+    pub(crate) label: String,
+    /// In order of first appearance; samples in order of measurement.
+    pub(crate) series: IndexMap<SeriesKey, Vec<f64>, RandomState>,
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) units: BTreeMap<String, UnitFacts>,
+    /// The first value of each configuration key.
+    pub(crate) configuration: BTreeMap<String, String>,
+    pub(crate) warnings: Warnings,
+    pub(crate) sample_count: usize,
+    names: HashSet<Arc<str>>,
+    mixed_keys: HashSet<String>,
+    /// A setting changed after this many series. That matters only if one of them goes on.
+    pending_mix: Option<(usize, Warning)>,
+}
+
+impl Results {
+    pub(crate) fn add_sample(
+        &mut self,
+        pkg: &str,
+        name: &str,
+        unit: &str,
+        value: f64,
+    ) -> Result<(), ReadError> {
+        self.sample_count += 1;
+        if let Some((index, _, samples)) = self.series.get_full_mut(&BorrowedKey(pkg, name, unit)) {
+            samples.push(value);
+            if let Some((_, warning)) = self.pending_mix.take_if(|(earlier, _)| index < *earlier) {
+                self.warnings.push(warning);
+            }
+            return Ok(());
+        }
+        if self.series.len() == MAX_SERIES {
+            return Err(ReadError::TooManySeries(self.label.clone()));
+        }
+        // Most series have as many samples as the one before.
+        let mut samples =
+            Vec::with_capacity(self.series.last().map_or(1, |(_, before)| before.len().min(64)));
+        samples.push(value);
+        let key = SeriesKey { pkg: self.intern(pkg), name: self.intern(name), unit: self.intern(unit) };
+        self.series.insert(key, samples);
+        Ok(())
+    }
+
+    pub(crate) fn add_failure(&mut self, failure: Failure) -> Result<(), ReadError> {
+        if self.failures.len() == MAX_SERIES {
+            return Err(ReadError::TooManySeries(self.label.clone()));
+        }
+        self.failures.push(failure);
+        Ok(())
+    }
+
+    pub(crate) fn describe_unit(&mut self, unit: &str, facts: UnitFacts, place: &Place) {
+        if let Some(fact) = self.units.entry(unit.to_owned()).or_default().absorb(facts) {
+            let message = format!(
+                "`{fact}` of unit {} contradicts an earlier Unit line, which stays",
+                excerpt(unit, 60)
+            );
+            self.warn(place, WarningCode::UnitConflict, message);
+        }
+    }
+
+    pub(crate) fn configure(&mut self, key: &str, value: &str, place: &Place) -> Result<(), ReadError> {
+        let first = self.configuration.entry(key.to_owned()).or_insert_with(|| value.to_owned());
+        if first == value || !self.mixed_keys.insert(key.to_owned()) {
+            return Ok(());
+        }
+        let change = format!(
+            "`{}` changes from `{}` to `{}`",
+            excerpt(key, 60),
+            excerpt(first, 60),
+            excerpt(value, 60)
+        );
+        if matches!(key, "goos" | "goarch") {
+            return Err(ReadError::MixedPlatforms { place: place.clone(), change });
+        }
+        let message = format!(
+            "{change}, yet all results count as one run; split the logs if they measure different things"
+        );
+        let warning = Warning::at(place, WarningCode::MixedConfiguration, message);
+        match Field::named(key) {
+            Some(_) => self.warnings.push(warning),
+            None => self.pending_mix = Some((self.series.len(), warning)),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn warn(&mut self, place: &Place, code: WarningCode, message: String) {
+        self.warnings.push(Warning::at(place, code, message));
+    }
+
+    pub(crate) fn setting(&self, key: &str) -> Option<&str> {
+        self.configuration.get(key).map(String::as_str)
+    }
+
+    fn intern(&mut self, text: &str) -> Arc<str> {
+        self.names.get(text).cloned().unwrap_or_else(|| {
+            let shared = Arc::<str>::from(text);
+            self.names.insert(shared.clone());
+            shared
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! A baseline and an experiment that belong together, and what their logs say about the run.
+
+use std::collections::BTreeMap;
+
+use perftrail_text::{excerpt, printable};
+
+use crate::formats::{ReadError, read};
+use crate::log::Log;
+use crate::metadata::Field;
+use crate::results::{Results, SeriesKey};
+use crate::warning::{Warning, WarningCode};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PairError {
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(
+        "the two sides are swapped: the metadata shows that {experiment} is the experiment and {baseline} its baseline. \
+         Unlike roachprod-microbench, perftrail takes the baseline first: perftrail compare {baseline} {experiment}"
+    )]
+    Swapped { baseline: String, experiment: String },
+    #[error("{baseline} and {experiment} have no benchmark in common: {examples}; {remedy}")]
+    NothingInCommon { baseline: String, experiment: String, examples: String, remedy: &'static str },
+}
+
+#[derive(Debug)]
+pub struct Sides {
+    pub(crate) baseline: Results,
+    pub(crate) experiment: Results,
+}
+
+impl Sides {
+    /// Reads both sides, each given as a label and its logs.
+    pub fn read(baseline: (&str, &[Log]), experiment: (&str, &[Log])) -> Result<Self, PairError> {
+        let (baseline, experiment) =
+            rayon::join(|| read(baseline.0, baseline.1), || read(experiment.0, experiment.1));
+        let (baseline, experiment) = (baseline?, experiment?);
+        let label = |side: &Results| printable(&side.label).into_owned();
+
+        let is_experiment = |side: &Results| side.setting("experiment-commit").is_some();
+        if is_experiment(&baseline)
+            && !is_experiment(&experiment)
+            && experiment.setting("baseline-commit").is_some()
+        {
+            return Err(PairError::Swapped { baseline: label(&experiment), experiment: label(&baseline) });
+        }
+        if !baseline.series.keys().any(|key| experiment.series.contains_key(key)) {
+            let (examples, remedy) = explain_mismatch(&baseline, &experiment);
+            return Err(PairError::NothingInCommon {
+                baseline: label(&baseline),
+                experiment: label(&experiment),
+                examples,
+                remedy,
+            });
+        }
+        Ok(Self { baseline, experiment })
+    }
+
+    /// What `metadata.log` and configuration lines say; the experiment's word counts first.
+    pub fn stated_metadata(&self) -> BTreeMap<Field, &str> {
+        let of_baseline_only =
+            [Field::Commit, Field::CommitTime, Field::RunTime, Field::BenchmarksCommit, Field::Branch];
+        let mut stated: BTreeMap<_, _> =
+            stated_by(&self.baseline).filter(|(field, _)| !of_baseline_only.contains(field)).collect();
+        stated.extend(stated_by(&self.experiment));
+        if let Some(commit) = self.measured_baseline_commit() {
+            stated.insert(Field::BaselineCommit, commit);
+        }
+        stated
+    }
+
+    /// An earlier experiment can serve as a baseline, and then its own commit is the one measured.
+    fn measured_baseline_commit(&self) -> Option<&str> {
+        ["experiment-commit", "commit", "baseline-commit"]
+            .into_iter()
+            .find_map(|key| self.baseline.setting(key))
+    }
+
+    pub(crate) fn configuration_warnings(&self) -> impl Iterator<Item = Warning> {
+        let shown = |value: Option<&str>| {
+            value.map_or("not stated".to_owned(), |value| format!("`{}`", excerpt(value, 80)))
+        };
+        ["goos", "goarch", "cpu", "machine"].into_iter().filter_map(move |key| {
+            let (baseline, experiment) = (self.baseline.setting(key), self.experiment.setting(key));
+            (baseline != experiment).then(|| {
+                let message = format!(
+                    "`{key}` is {} in the baseline but {} in the experiment; differences may come from the machine",
+                    shown(baseline),
+                    shown(experiment)
+                );
+                Warning::new(WarningCode::DifferentConfiguration, message)
+            })
+        })
+    }
+}
+
+fn stated_by(side: &Results) -> impl Iterator<Item = (Field, &str)> {
+    side.configuration.iter().filter_map(|(key, value)| Some((Field::named(key)?, value.as_str())))
+}
+
+fn explain_mismatch(baseline: &Results, experiment: &Results) -> (String, &'static str) {
+    let described = |key: &SeriesKey| {
+        let pkg = if key.pkg.is_empty() { "no package" } else { &key.pkg };
+        format!("{} ({}, {})", excerpt(&key.name, 80), excerpt(pkg, 80), excerpt(&key.unit, 40))
+    };
+    let Some((first, _)) = baseline.series.first() else { return Default::default() };
+    let stem = crate::failures::without_cpu_suffix;
+    let nearest = experiment.series.keys().min_by_key(|key| {
+        (key.name != first.name, stem(&key.name) != stem(&first.name), key.unit != first.unit)
+    });
+    let Some(nearest) = nearest else { return Default::default() };
+    let remedy = if nearest.name == first.name && nearest.pkg != first.pkg {
+        "the packages differ, so keep the `pkg:` lines on both sides and make them agree"
+    } else if nearest.name != first.name && stem(&nearest.name) == stem(&first.name) {
+        "the `-N` endings are core counts, so run both sides with the same -cpu or GOMAXPROCS"
+    } else {
+        "give two runs of the same benchmarks"
+    };
+    (format!("the first has {}, the second {}", described(first), described(nearest)), remedy)
+}

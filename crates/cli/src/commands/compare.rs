@@ -1,0 +1,207 @@
+//! `perftrail compare`: read, judge, save, print, publish, gate.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use perftrail_bench::{Comparison, Content, Gate, GateOutcome, Metadata, Sides, Verdict, compare};
+use perftrail_influx::Points;
+use perftrail_service::{Publication, Side};
+use perftrail_text::{count, excerpt};
+use regex::Regex;
+use reqwest::blocking::multipart::{Form, Part};
+
+use crate::args::{Format, OutputArgs, StoreArgs};
+use crate::client::{Client, encoded};
+use crate::inputs::Input;
+use crate::metadata::MetadataArgs;
+use crate::publish::{InfluxArgs, Publisher, print_lines};
+use crate::{Exit, output};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Exit codes: 0 done; 1 the gate found a regression; 2 bad usage, bad input or an undelivered publish; \
+    3 the gate could judge nothing, or met another verdict of --fail-on."
+)]
+pub struct Args {
+    /// The old results: a `go test -bench` log, a folder of logs, or - for standard input
+    baseline: PathBuf,
+    /// The new results
+    experiment: PathBuf,
+    /// Keep the raw logs and the comparison in the store
+    #[arg(long)]
+    save: bool,
+    /// Gate: fail on a regression larger than this
+    #[arg(long, env = "PERFTRAIL_THRESHOLD", value_name = "PERCENT", value_parser = percent, allow_negative_numbers = true)]
+    threshold: Option<f64>,
+    /// Gate: fail on these verdicts [default with --threshold: regressed,failed]
+    #[arg(long, env = "PERFTRAIL_FAIL_ON", value_name = "VERDICTS", value_delimiter = ',')]
+    fail_on: Vec<Verdict>,
+    #[command(flatten)]
+    view: ViewArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    store: StoreArgs,
+    #[command(flatten)]
+    influx: InfluxArgs,
+    #[command(flatten)]
+    metadata: MetadataArgs,
+}
+
+/// Which results of a comparison to show.
+#[derive(clap::Args)]
+pub struct ViewArgs {
+    /// Only benchmarks whose Name or pkg.Name matches; saved logs stay whole
+    #[arg(long, value_name = "REGEX", value_parser = pattern)]
+    filter: Option<Regex>,
+    /// List the unchanged results too
+    #[arg(long)]
+    pub all: bool,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    if [&args.baseline, &args.experiment] == [Path::new("-"); 2] {
+        bail!("only one side can be standard input; give the other as a file");
+    }
+    let publisher = args.influx.publisher()?;
+    let wants_points = publisher.is_some() || args.output.format == Format::Influx;
+    let inputs = [Input::open(&args.baseline, args.save)?, Input::open(&args.experiment, args.save)?];
+    let sides = Sides::read((&inputs[0].label, &inputs[0].logs), (&inputs[1].label, &inputs[1].logs))?;
+
+    let mut gathered = args.metadata.gather(&sides.stated_metadata())?;
+    if args.save || wants_points {
+        gathered.complete()?;
+        if !args.save {
+            gathered.default_run_time_to_now()?;
+        }
+        gathered.report();
+    }
+    gathered.add_defaults()?;
+    let mut comparison = Comparison { metadata: gathered.metadata, ..compare(sides) };
+    args.view.apply(&mut comparison)?;
+
+    let mut points = Points::default();
+    if args.save {
+        let client = Client::for_writing(&args.store)?;
+        let saved = save(&client, inputs, &comparison.metadata)?;
+        (comparison.metadata, comparison.run_id, comparison.url) = (saved.metadata, saved.run_id, saved.url);
+        if let Some(id) = saved.run_id.filter(|_| wants_points) {
+            args.view.add_stored_points(&client, id, &mut points)?;
+        }
+    } else if wants_points {
+        points.add(&comparison, comparison.metadata.commit_time.unwrap_or_default());
+    }
+
+    report(args, &comparison, publisher, points)?;
+    Ok(args.gate().map_or(Exit::Done, |gate| apply_gate(&gate, &comparison)))
+}
+
+impl Args {
+    fn gate(&self) -> Option<Gate> {
+        let fail_on =
+            if self.fail_on.is_empty() { Gate::DEFAULT_FAIL_ON.to_vec() } else { self.fail_on.clone() };
+        (self.threshold.is_some() || !self.fail_on.is_empty())
+            .then(|| Gate { threshold_percent: self.threshold.unwrap_or(0.0), fail_on })
+    }
+}
+
+impl ViewArgs {
+    pub fn apply(&self, comparison: &mut Comparison) -> Result<()> {
+        let Some(filter) = &self.filter else { return Ok(()) };
+        let example = comparison.results.first().map(|row| excerpt(&row.name, 80)).unwrap_or_default();
+        comparison.retain_matching(filter);
+        if comparison.results.is_empty() {
+            bail!("--filter `{filter}` matches no benchmark; their names are like `{example}`");
+        }
+        Ok(())
+    }
+
+    pub fn add_stored_points(&self, client: &Client, run_id: u64, points: &mut Points) -> Result<()> {
+        let Publication { time, run_ids, mut comparison } =
+            client.get(&format!("runs/{run_id}/publication"))?;
+        if run_ids.len() > 1 {
+            output::status(format_args!(
+                "The points pool the samples of {} of these commits",
+                count(run_ids.len(), "run")
+            ));
+        }
+        self.apply(&mut comparison)?;
+        points.add(&comparison, time);
+        Ok(())
+    }
+}
+
+fn save(client: &Client, inputs: [Input; 2], metadata: &Metadata) -> Result<Comparison> {
+    let mut form = Form::new().percent_encode_noop().text("metadata", serde_json::to_string(metadata)?);
+    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
+        for log in input.logs {
+            let part = match log.content {
+                Content::Bytes(bytes) => Part::reader(std::io::Cursor::new(bytes)),
+                Content::File(path) => Part::file(path)?,
+            };
+            form = form.part(side.as_str(), part.file_name(encoded(&log.name)));
+        }
+    }
+    let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
+    let verb = if is_new { "Saved" } else { "Already saved" };
+    output::status(format_args!("{verb} as run {} in {}", saved.run_id.unwrap_or_default(), client.location));
+    Ok(saved)
+}
+
+fn report(
+    args: &Args,
+    comparison: &Comparison,
+    publisher: Option<Publisher>,
+    mut points: Points,
+) -> Result<()> {
+    if args.output.format == Format::Influx {
+        print_lines(&mut points)?;
+        comparison.warnings.iter().for_each(output::warning);
+    } else {
+        output::comparison::print(comparison, &args.output, args.view.all, false)?;
+    }
+    points.warnings().iter().for_each(output::warning);
+    match (publisher, comparison.run_id) {
+        (None, _) => {}
+        (Some(_), _) if args.output.format == Format::Influx => {
+            output::warning("nothing was sent to --influx-host: --format influx prints the points instead")
+        }
+        (Some(publisher), None) => publisher.deliver(&mut points)?,
+        (Some(publisher), Some(id)) => {
+            publisher.deliver(&mut points).map_err(|error| {
+                anyhow::anyhow!("{error}. The run is saved: `perftrail influx push {id}` repeats the publish")
+            })?;
+        }
+    }
+    Ok(())
+}
+
+fn apply_gate(gate: &Gate, comparison: &Comparison) -> Exit {
+    let (exit, reason) = match gate.evaluate(&comparison.results) {
+        GateOutcome::Passed => return Exit::Done,
+        GateOutcome::Regressions(found) if gate.threshold_percent == 0.0 => {
+            (Exit::Regression, count(found, "regression"))
+        }
+        GateOutcome::Regressions(found) => {
+            (Exit::Regression, format!("{} beyond {}%", count(found, "regression"), gate.threshold_percent))
+        }
+        GateOutcome::OtherVerdicts(met) => (
+            Exit::Unjudged,
+            met.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect::<Vec<_>>().join(", "),
+        ),
+        GateOutcome::NothingJudged => (Exit::Unjudged, "no result could be judged".to_owned()),
+    };
+    output::status(format_args!("The gate failed: {reason}"));
+    exit
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').parse::<f64>().ok();
+    number
+        .filter(|number| number.is_finite() && *number >= 0.0)
+        .ok_or("write a percentage of 0 or more, like 5 or 2.5")
+}
+
+fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    Regex::new(text)
+}

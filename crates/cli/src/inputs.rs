@@ -1,0 +1,89 @@
+//! From a path on the command line to logs.
+
+use std::fs::File;
+use std::io::{IsTerminal, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use bytes::Bytes;
+use perftrail_bench::{Content, Log};
+use perftrail_text::{MAX_TEXT_BYTES, TextError, printable};
+use walkdir::WalkDir;
+
+/// A file, a folder or standard input.
+pub struct Input {
+    pub label: String,
+    pub logs: Vec<Log>,
+}
+
+impl Input {
+    /// With `in_memory`, the bytes that are compared are the bytes that get saved, even if a file
+    /// is still growing.
+    pub fn open(path: &Path, in_memory: bool) -> Result<Self> {
+        if path == Path::new("-") {
+            if std::io::stdin().is_terminal() {
+                bail!("`-` reads standard input, but nothing is piped in; pipe a log, or give its path");
+            }
+            let label = "standard input".to_owned();
+            let content = Content::Bytes(read_bounded(std::io::stdin()).context(label.clone())?);
+            return Ok(Self {
+                logs: vec![Log { name: "stdin.txt".to_owned(), label: label.clone(), content }],
+                label,
+            });
+        }
+        let mut logs = Vec::new();
+        let is_hidden = |entry: &walkdir::DirEntry| {
+            entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in WalkDir::new(path)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| !is_hidden(entry))
+        {
+            let entry = entry.map_err(|error| unreadable(path, &error))?;
+            // A pipe counts only when it is named itself, as by `<(go test -bench .)`.
+            if entry.file_type().is_file() || entry.depth() == 0 && !entry.file_type().is_dir() {
+                let parts: Vec<_> = entry
+                    .path()
+                    .iter()
+                    .rev()
+                    .take(entry.depth().max(1))
+                    .map(|part| part.to_string_lossy())
+                    .collect();
+                let name = printable(&parts.into_iter().rev().collect::<Vec<_>>().join("/")).into_owned();
+                let label = entry.path().display().to_string();
+                let content = match in_memory || !entry.file_type().is_file() {
+                    true => Content::Bytes(read_file(entry.path()).with_context(|| label.clone())?),
+                    false => Content::File(entry.into_path()),
+                };
+                logs.push(Log { name, label, content });
+            }
+        }
+        Ok(Self { label: path.display().to_string(), logs })
+    }
+}
+
+fn unreadable(root: &Path, error: &walkdir::Error) -> anyhow::Error {
+    let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
+    anyhow!(
+        "{}: {cause}; give a benchmark log, a folder of logs, or `-` for standard input",
+        error.path().unwrap_or(root).display()
+    )
+}
+
+fn read_file(path: &Path) -> Result<Bytes> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > MAX_TEXT_BYTES {
+        bail!(TextError::TooLarge);
+    }
+    read_bounded(file)
+}
+
+fn read_bounded(source: impl Read) -> Result<Bytes> {
+    let mut bytes = Vec::new();
+    if source.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_TEXT_BYTES {
+        bail!(TextError::TooLarge);
+    }
+    Ok(bytes.into())
+}

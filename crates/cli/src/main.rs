@@ -1,0 +1,59 @@
+//! The `perftrail` binary: arguments, rendering and exit codes.
+
+mod args;
+mod client;
+mod commands;
+mod inputs;
+mod metadata;
+mod output;
+mod publish;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{compare, influx, rebuild, runs};
+
+/// Finds what got slower, since which commit, and in which function.
+#[derive(Parser)]
+#[command(version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compare two benchmark runs; optionally save and publish the comparison
+    Compare(Box<compare::Args>),
+    /// List saved runs, show one, get its raw logs back, or retract it
+    Runs(runs::Args),
+    /// Publish saved runs to InfluxDB
+    #[command(subcommand)]
+    Influx(influx::Command),
+    /// Remake the index from the archive
+    Rebuild(rebuild::Args),
+}
+
+/// The exit codes are a contract.
+#[derive(Debug, Clone, Copy)]
+pub enum Exit {
+    Done = 0,
+    Regression = 1,
+    Failure = 2,
+    Unjudged = 3,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Compare(args) => compare::run(&args),
+        Command::Runs(args) => runs::run(&args),
+        Command::Influx(command) => influx::run(&command),
+        Command::Rebuild(args) => rebuild::run(&args),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        output::error(format_args!("{error:#}"));
+        Exit::Failure
+    });
+    ExitCode::from(exit as u8)
+}

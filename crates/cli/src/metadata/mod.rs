@@ -1,0 +1,187 @@
+//! Gathers a run's metadata from flags, logs, the CI system and git, in that order of trust.
+
+mod ci;
+mod git;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use jiff::{Timestamp, Unit};
+use perftrail_bench::{Field, Metadata};
+use perftrail_text::excerpt;
+
+use crate::args::{key_value, non_empty};
+use crate::output;
+
+#[derive(Args)]
+#[command(next_help_heading = "Run metadata (defaults: the logs, --influx-metadata, the CI system, git)")]
+pub struct MetadataArgs {
+    /// Name of the measured repository
+    #[arg(long, env = "PERFTRAIL_REPOSITORY", value_name = "NAME")]
+    repository: Option<String>,
+    /// The experiment's branch
+    #[arg(long, env = "PERFTRAIL_BRANCH", value_name = "NAME")]
+    branch: Option<String>,
+    /// The experiment's commit
+    #[arg(long, env = "PERFTRAIL_COMMIT")]
+    commit: Option<String>,
+    /// The baseline's commit
+    #[arg(long, env = "PERFTRAIL_BASELINE_COMMIT", value_name = "COMMIT")]
+    baseline_commit: Option<String>,
+    /// The commit of the benchmarks' own code [default: --commit]
+    #[arg(long, env = "PERFTRAIL_BENCHMARKS_COMMIT", value_name = "COMMIT")]
+    benchmarks_commit: Option<String>,
+    /// When the experiment was committed, like 2026-01-31T15:04:05Z
+    #[arg(long, env = "PERFTRAIL_COMMIT_TIME", value_name = "TIME")]
+    commit_time: Option<String>,
+    /// When the benchmarks ran [default: now]
+    #[arg(long, env = "PERFTRAIL_RUN_TIME", value_name = "TIME")]
+    run_time: Option<String>,
+    /// Operating system
+    #[arg(long, visible_alias = "os", env = "PERFTRAIL_GOOS", value_name = "OS")]
+    goos: Option<String>,
+    /// Architecture
+    #[arg(long, visible_alias = "arch", env = "PERFTRAIL_GOARCH", value_name = "ARCH")]
+    goarch: Option<String>,
+    /// Kind of machine; each has its own series [default: the CPU model]
+    #[arg(long, env = "PERFTRAIL_MACHINE_TYPE", value_name = "NAME")]
+    machine_type: Option<String>,
+    /// An own tag, which is part of the series; repeatable
+    #[arg(long, env = "PERFTRAIL_TAG", value_name = "KEY=VALUE", value_parser = key_value)]
+    tag: Vec<(String, String)>,
+    /// Fallbacks under roachprod-microbench's keys; other keys become tags
+    #[arg(long, env = "PERFTRAIL_INFLUX_METADATA", value_name = "K=V,…", value_delimiter = ',', value_parser = key_value)]
+    influx_metadata: Vec<(String, String)>,
+}
+
+/// Metadata, and where each value came from.
+#[derive(Default)]
+pub struct Gathered {
+    pub metadata: Metadata,
+    sources: BTreeMap<Field, &'static str>,
+}
+
+impl MetadataArgs {
+    /// What was said outright. A comparison that is only printed needs no more.
+    pub fn gather(&self, from_logs: &BTreeMap<Field, &str>) -> Result<Gathered> {
+        let mut gathered = Gathered::default();
+        let flags = [
+            (Field::Repository, &self.repository),
+            (Field::Branch, &self.branch),
+            (Field::Commit, &self.commit),
+            (Field::BaselineCommit, &self.baseline_commit),
+            (Field::BenchmarksCommit, &self.benchmarks_commit),
+            (Field::CommitTime, &self.commit_time),
+            (Field::RunTime, &self.run_time),
+            (Field::Goos, &self.goos),
+            (Field::Goarch, &self.goarch),
+            (Field::MachineType, &self.machine_type),
+        ];
+        for (field, value) in flags {
+            gathered.offer(field, non_empty(value), FLAG)?;
+        }
+        for (&field, value) in from_logs {
+            gathered.offer(field, Some(value), "logs")?;
+        }
+        for (key, value) in &self.tag {
+            if gathered
+                .metadata
+                .tags
+                .insert(key.clone(), value.clone())
+                .is_some_and(|earlier| earlier != *value)
+            {
+                bail!("--tag {} has two different values; give one", excerpt(key, 60));
+            }
+        }
+        for (key, value) in self.influx_metadata.iter().filter(|(_, value)| !value.is_empty()) {
+            match Field::named(key) {
+                Some(field) => gathered.offer(field, Some(value), "--influx-metadata")?,
+                None => drop(gathered.metadata.tags.entry(key.clone()).or_insert(value.clone())),
+            }
+        }
+        Ok(gathered)
+    }
+}
+
+const FLAG: &str = "flag";
+
+impl Gathered {
+    /// Adds what the surroundings know, and refuses metadata that cannot be saved or published.
+    pub fn complete(&mut self) -> Result<()> {
+        for field in [Field::Commit, Field::BaselineCommit, Field::BenchmarksCommit] {
+            let typed = self.metadata.get(field).filter(|_| self.sources.get(&field) == Some(&FLAG));
+            if let Some(hash) = typed.and_then(|revision| git::commit_hash(&revision)) {
+                self.metadata.set(field, &hash)?;
+            }
+        }
+        ci::offer(self, |name| std::env::var(name).ok().filter(|value| !value.is_empty()))?;
+        git::offer(self)?;
+        self.offer_this_machine()?;
+        self.add_defaults()?;
+        Ok(self.metadata.check_complete()?)
+    }
+
+    pub fn add_defaults(&mut self) -> Result<()> {
+        self.offer(Field::BenchmarksCommit, self.metadata.commit.clone(), "default")?;
+        self.offer(Field::MachineType, self.metadata.cpu.clone(), "CPU model")
+    }
+
+    /// A saved run gets its time from the store instead, which keeps it out of the run's identity.
+    pub fn default_run_time_to_now(&mut self) -> Result<()> {
+        self.offer(Field::RunTime, Some(Timestamp::now().round(Unit::Second)?.to_string()), "now")
+    }
+
+    /// Prints each value with its source, so that a wrong guess is noticed.
+    pub fn report(&self) {
+        output::status("Run metadata:");
+        let fields = self.sources.iter().filter(|(field, _)| **field != Field::Cpu);
+        let fields =
+            fields.filter_map(|(field, source)| Some((field.key(), self.metadata.get(*field)?, *source)));
+        for (key, value, source) in
+            fields.chain(self.metadata.tags.iter().map(|(key, value)| (key.as_str(), value.clone(), "tag")))
+        {
+            output::status(format_args!("  {key:<18} {value} ({source})"));
+        }
+    }
+
+    /// The first offer for a field stands.
+    fn offer(&mut self, field: Field, value: Option<impl AsRef<str>>, source: &'static str) -> Result<()> {
+        if let Some(value) = value.filter(|_| !self.sources.contains_key(&field)) {
+            self.metadata
+                .set(field, value.as_ref())
+                .with_context(|| format!("bad value for --{} (source: {source})", field.key()))?;
+            self.sources.insert(field, source);
+        }
+        Ok(())
+    }
+
+    /// Go's dashboard needs a platform, under Go's names for it.
+    fn offer_this_machine(&mut self) -> Result<()> {
+        const SOURCE: &str = "this machine";
+        let in_go = |name| match name {
+            "macos" => "darwin",
+            "x86_64" => "amd64",
+            "aarch64" => "arm64",
+            "x86" => "386",
+            same => same,
+        };
+        self.offer(Field::Goos, Some(in_go(std::env::consts::OS)), SOURCE)?;
+        self.offer(Field::Goarch, Some(in_go(std::env::consts::ARCH)), SOURCE)?;
+        if self.metadata.cpu.is_none() {
+            let cpu_info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+            let model = cpu_info
+                .lines()
+                .find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim()));
+            self.offer(Field::MachineType, model.filter(|model| !model.is_empty()), SOURCE)?;
+        }
+        Ok(())
+    }
+}
+
+/// The last part of `owner/name` or of a clone URL, so that every source gives the same name.
+fn repository_name(location: &str) -> Option<&str> {
+    let name = location.trim_end_matches('/').rsplit(['/', ':', '\\']).next()?;
+    Some(name.strip_suffix(".git").unwrap_or(name))
+        .filter(|name| !name.is_empty() && !name.contains(['@', '?']))
+}

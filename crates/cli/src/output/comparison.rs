@@ -1,0 +1,222 @@
+//! A comparison, led by what matters.
+
+use std::collections::HashSet;
+
+use anstyle::Style;
+use anyhow::Result;
+use perftrail_bench::{Comparison, Estimate, Geomean, Metadata, Row, Summary, Verdict, readable};
+use perftrail_text::{count, grouped};
+
+use super::table::{Cell, Table};
+use super::{BAD, DOUBTFUL, GOOD, Page, print_document, warning};
+use crate::args::{Format, OutputArgs};
+
+/// Up to this many results, everything is listed.
+const SMALL: usize = 30;
+/// In a large comparison, a geomean is listed when it moved by this much.
+const NOTABLE_GEOMEAN: f64 = 0.02;
+
+pub fn print(comparison: &Comparison, args: &OutputArgs, all: bool, with_metadata: bool) -> Result<()> {
+    let limited;
+    let comparison = match args.limit {
+        Some(limit) => {
+            let results = by_importance(comparison).into_iter().take(limit as usize).cloned().collect();
+            limited = Comparison { results, ..comparison.clone() };
+            &limited
+        }
+        None => comparison,
+    };
+    print_document(
+        args.format,
+        comparison,
+        || exact_rows(&comparison.results),
+        || {
+            let mut page = page(comparison, all);
+            if with_metadata {
+                page.table(metadata_table(&comparison.metadata));
+            }
+            // A pasted report does not come with standard error.
+            if args.format == Format::Markdown && !comparison.warnings.is_empty() {
+                page.table(
+                    Table::new(&["Warnings"])
+                        .with_rows(comparison.warnings.iter().map(|warning| [Cell::text(warning)])),
+                );
+            }
+            page
+        },
+    )?;
+    comparison.warnings.iter().for_each(warning);
+    Ok(())
+}
+
+/// Like `2 regressed, 1 improved, 40 unchanged`.
+pub fn summary_line(summary: &Summary) -> String {
+    let counts = summary.counts().filter(|(_, count)| *count > 0);
+    counts
+        .map(|(verdict, count)| format!("{} {verdict}", grouped(count as u64)))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn by_importance(comparison: &Comparison) -> Vec<&Row> {
+    let mut rows: Vec<_> = comparison.results.iter().collect();
+    rows.sort_by(|a, b| a.cmp_importance(b));
+    rows
+}
+
+fn page(comparison: &Comparison, all: bool) -> Page {
+    let summary = &comparison.summary;
+    let everything = all || summary.total <= SMALL;
+    let is_listed = |row: &&Row| match row.verdict {
+        Verdict::Unchanged => everything,
+        Verdict::Inconclusive => everything || summary.inconclusive <= SMALL,
+        _ => true,
+    };
+    let listed: Vec<_> = by_importance(comparison).into_iter().filter(is_listed).collect();
+    let packages = Packages::of(comparison);
+
+    let mut page = Page::default();
+    page.heading(format!("{}: {}", count(summary.total, "result"), summary_line(summary)), Style::new());
+    for rows in listed.chunk_by(|a, b| a.verdict == b.verdict) {
+        let (title, style) = section(rows[0].verdict);
+        page.heading(title, style);
+        page.table(if rows[0].verdict == Verdict::Failed {
+            failures(rows, &packages)
+        } else {
+            results(rows, &packages, style)
+        });
+    }
+
+    // Counters that stay put would bury the rest.
+    let is_notable = |geomean: &&Geomean| {
+        geomean.n > 1
+            && geomean.ratio.is_some_and(|ratio| {
+                all || ratio != 1.0 && (everything || (ratio - 1.0).abs() >= NOTABLE_GEOMEAN)
+            })
+    };
+    let geomeans: Vec<_> = comparison.geomeans.iter().filter(is_notable).collect();
+    if !geomeans.is_empty() {
+        page.heading(if everything { "Geomeans" } else { "Geomeans that moved by 2% or more" }, Style::new());
+        page.table(geomean_table(&geomeans, &packages));
+    }
+    match summary.total - listed.len() {
+        0 => {}
+        hidden if comparison.results.len() < summary.total => {
+            page.line(format!("{} not shown; drop --limit to see more.", count(hidden, "result")))
+        }
+        hidden => page.line(format!("{} not shown; --all lists them.", count(hidden, "result"))),
+    }
+    page
+}
+
+fn section(verdict: Verdict) -> (&'static str, Style) {
+    match verdict {
+        Verdict::Regressed => ("Regressed", BAD),
+        Verdict::Failed => ("Failed", BAD),
+        Verdict::Suspect => ("Suspect (chance could explain these: rerun them)", DOUBTFUL),
+        Verdict::Improved => ("Improved", GOOD),
+        Verdict::Removed => ("Removed (only in the baseline)", Style::new()),
+        Verdict::Added => ("Added (only in the experiment)", Style::new()),
+        Verdict::Inconclusive => ("Inconclusive (too few samples)", Style::new()),
+        Verdict::Unchanged => ("Unchanged", Style::new()),
+    }
+}
+
+fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
+    let headings =
+        ["Package", "Benchmark", "Unit", "Baseline", "Experiment", "Change", "95% interval", "p", "n"];
+    Table::new(&headings).with_rows(rows.iter().map(|row| {
+        let side = |side: Option<Estimate>| {
+            Cell::maybe(side, |side| Cell::figure(readable::estimate(&side, &row.unit)))
+        };
+        let mut counts: Vec<_> =
+            row.baseline.iter().chain(&row.experiment).map(|side| side.n.to_string()).collect();
+        counts.dedup();
+        [
+            packages.cell(&row.pkg),
+            Cell::text(&row.name),
+            Cell::text(&row.unit),
+            side(row.baseline),
+            side(row.experiment),
+            Cell::maybe(readable::change(row), Cell::figure).styled(style),
+            Cell::maybe(readable::change_interval(row), Cell::figure),
+            Cell::maybe(row.p.map(readable::p_value), Cell::figure),
+            Cell::figure(counts.join("+")),
+        ]
+    }))
+}
+
+/// One line for a benchmark, since all of its units fail together.
+fn failures(rows: &[&Row], packages: &Packages) -> Table {
+    let mut seen = HashSet::new();
+    let benchmarks = rows.iter().filter(|row| seen.insert((&row.pkg, &row.name)));
+    let cells = |row: &&Row| {
+        [packages.cell(&row.pkg), Cell::text(&row.name), Cell::maybe(row.note.as_ref(), Cell::text)]
+    };
+    Table::new(&["Package", "Benchmark", "Reason"]).with_rows(benchmarks.map(cells))
+}
+
+fn geomean_table(geomeans: &[&Geomean], packages: &Packages) -> Table {
+    Table::new(&["Package", "Unit", "Change", "Benchmarks"]).with_rows(geomeans.iter().map(|geomean| {
+        let change = Cell::maybe(geomean.ratio.map(readable::ratio), Cell::figure);
+        [packages.cell(&geomean.pkg), Cell::text(&geomean.unit), change, Cell::figure(geomean.n)]
+    }))
+}
+
+fn metadata_table(metadata: &Metadata) -> Table {
+    let rows = metadata.entries().map(|(key, value)| [Cell::text(key), Cell::text(value)]);
+    Table::new(&["Metadata", "Value"]).with_rows(rows)
+}
+
+/// Shortens import paths by the folders that all of them share.
+struct Packages {
+    shared_prefix: usize,
+}
+
+impl Packages {
+    fn of(comparison: &Comparison) -> Self {
+        let mut packages = comparison.results.iter().map(|row| &*row.pkg).filter(|pkg| !pkg.is_empty());
+        let folder = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
+        // The standard library's paths are short, and need all their parts.
+        let first = packages.next().filter(|pkg| pkg.contains('.')).unwrap_or_default();
+        let mut shared = &first[..folder(first)];
+        for pkg in packages {
+            while !pkg.starts_with(shared) {
+                shared = &shared[..folder(&shared[..shared.len() - 1])];
+            }
+        }
+        Self { shared_prefix: shared.len() }
+    }
+
+    fn cell(&self, pkg: &str) -> Cell {
+        Cell::text(pkg.get(self.shared_prefix..).unwrap_or(pkg))
+    }
+}
+
+fn exact_rows(rows: &[Row]) -> Table {
+    #[rustfmt::skip]
+    let headings = [
+        "pkg", "name", "unit", "better", "verdict", "ratio", "low", "center", "high", "p",
+        "baseline_n", "baseline_median", "baseline_low", "baseline_high",
+        "experiment_n", "experiment_median", "experiment_low", "experiment_high", "note",
+    ];
+    let number = |value: Option<f64>| Cell::maybe(value, Cell::figure);
+    Table::new(&headings).with_rows(rows.iter().map(|row| {
+        let mut cells = vec![
+            Cell::text(&row.pkg),
+            Cell::text(&row.name),
+            Cell::text(&row.unit),
+            Cell::label(row.better.as_str()),
+            Cell::label(row.verdict),
+        ];
+        cells.extend([row.ratio, row.low, row.center, row.high, row.p].map(number));
+        for side in [row.baseline, row.experiment] {
+            cells.extend(
+                side.map_or([None; 4], |side| [Some(side.n as f64), Some(side.median), side.low, side.high])
+                    .map(number),
+            );
+        }
+        cells.push(Cell::maybe(row.note.as_ref(), Cell::text));
+        cells
+    }))
+}

@@ -1,0 +1,83 @@
+//! Results go to standard output, everything else to standard error.
+
+pub mod comparison;
+mod page;
+pub mod table;
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result, bail};
+use perftrail_text::printable;
+use serde::Serialize;
+
+pub use self::page::Page;
+use self::table::Table;
+use crate::args::Format;
+
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+pub const FAINT: Style = Style::new().dimmed();
+
+/// A closed pipe is no failure: the command goes on to publish, and to its exit code.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write to standard output"),
+    }
+}
+
+pub fn print_json(document: &impl Serialize) -> Result<()> {
+    print(|out| {
+        serde_json::to_writer(&mut *out, document)?;
+        writeln!(out)
+    })
+}
+
+/// Prints a document in the chosen format: `rows` are its exact values, `page` is for people.
+pub fn print_document(
+    format: Format,
+    document: &impl Serialize,
+    rows: impl FnOnce() -> Table,
+    page: impl FnOnce() -> Page,
+) -> Result<()> {
+    match format {
+        Format::Json => print_json(document),
+        Format::Csv => print(|out| rows().write_csv(out)),
+        Format::Markdown => print(|out| page().write_markdown(out)),
+        Format::Text => print(|out| {
+            page()
+                .write_text(out, anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never)
+        }),
+        Format::Influx => bail!("--format influx is for comparisons; use text, json, csv or markdown here"),
+    }
+}
+
+/// Abbreviates a hash, and leaves a name such as a tag whole.
+pub fn short_commit(commit: &str) -> &str {
+    if commit.len() > 12 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        &commit[..10]
+    } else {
+        commit
+    }
+}
+
+pub fn status(message: impl Display) {
+    report("", Style::new(), message);
+}
+
+pub fn warning(message: impl Display) {
+    report("warning: ", DOUBTFUL.bold(), message);
+}
+
+pub fn error(message: impl Display) {
+    report("error: ", BAD.bold(), message);
+}
+
+fn report(label: &str, style: Style, message: impl Display) {
+    // With standard error gone there is nowhere left to complain.
+    let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", printable(&message.to_string()));
+}

@@ -1,0 +1,69 @@
+//! What people read: headings, lines and tables, for a terminal or as Markdown.
+
+use std::io::{self, Write};
+
+use anstyle::Style;
+
+use super::table::Table;
+
+/// Headings and lines hold only the product's own words; users' text belongs in a table.
+#[derive(Default)]
+pub struct Page {
+    blocks: Vec<Block>,
+}
+
+enum Block {
+    Heading(String, Style),
+    Line(String),
+    Table(Table),
+}
+
+impl Page {
+    pub fn heading(&mut self, text: impl ToString, style: Style) {
+        self.blocks.push(Block::Heading(text.to_string(), style.bold()));
+    }
+
+    pub fn line(&mut self, text: impl ToString) {
+        self.blocks.push(Block::Line(text.to_string()));
+    }
+
+    pub fn table(&mut self, table: Table) {
+        self.blocks.push(Block::Table(table));
+    }
+
+    pub(super) fn write_text(&self, out: &mut dyn Write, colour: bool) -> io::Result<()> {
+        for (index, block) in self.blocks.iter().enumerate() {
+            let follows_heading = index > 0
+                && matches!((&self.blocks[index - 1], block), (Block::Heading(..), Block::Table(_)));
+            if index > 0 && !follows_heading {
+                writeln!(out)?;
+            }
+            match block {
+                Block::Heading(text, style) if colour => writeln!(out, "{style}{text}{style:#}")?,
+                Block::Heading(text, _) | Block::Line(text) => writeln!(out, "{text}")?,
+                Block::Table(table) => table.write_text(out, colour)?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (index, block) in self.blocks.iter().enumerate() {
+            if index > 0 {
+                writeln!(out)?;
+            }
+            match block {
+                Block::Heading(text, _) => writeln!(out, "{} {text}", if index == 0 { "##" } else { "###" })?,
+                Block::Line(text) => writeln!(out, "{text}")?,
+                Block::Table(table) => table.write_markdown(out)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl From<Table> for Page {
+    fn from(table: Table) -> Self {
+        Self { blocks: vec![Block::Table(table)] }
+    }
+}

@@ -1,0 +1,112 @@
+//! The `benchmark-result` schema. Its tags and fields are a contract.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use perftrail_bench::{Comparison, Field, Metadata, Row};
+use perftrail_text::{count, excerpt};
+
+use crate::line::{FieldValue, encode};
+
+const MEASUREMENT: &str = "benchmark-result";
+
+/// Points to write, and what the user should know about them.
+#[derive(Debug, Default)]
+pub struct Points {
+    pub lines: Vec<String>,
+    not_finite: BTreeSet<String>,
+    unqueryable: BTreeSet<String>,
+    one_sided: usize,
+}
+
+impl Points {
+    /// Adds a point at `time` for each result that both sides have. The metadata must be complete.
+    pub fn add(&mut self, comparison: &Comparison, time: Timestamp) {
+        let metadata = &comparison.metadata;
+        let text_fields = [
+            ("upload-time", Field::RunTime),
+            ("baseline-commit", Field::BaselineCommit),
+            ("experiment-commit", Field::Commit),
+            ("benchmarks-commit", Field::BenchmarksCommit),
+            ("cpu", Field::Cpu),
+        ];
+        let text_fields: Vec<_> =
+            text_fields.into_iter().filter_map(|(key, field)| Some((key, metadata.get(field)?))).collect();
+        for row in &comparison.results {
+            let Some((baseline, experiment)) = row.medians() else {
+                self.one_sided += 1;
+                continue;
+            };
+            // One point without all three ratios fails the dashboard's whole request.
+            let (Some(low), Some(center), Some(high), Some(p)) = (row.low, row.center, row.high, row.p)
+            else {
+                self.not_finite.insert(format!("{} {}", row.name, row.unit));
+                continue;
+            };
+            let numbers = [
+                ("low", low),
+                ("center", center),
+                ("high", high),
+                ("baseline-median", baseline),
+                ("experiment-median", experiment),
+                ("p", p),
+            ];
+            let numbers = numbers.into_iter().map(|(key, number)| (key, FieldValue::Float(number)));
+            let fields: Vec<_> =
+                numbers.chain(text_fields.iter().map(|(key, text)| (*key, FieldValue::Text(text)))).collect();
+
+            let tags = tags(metadata, row);
+            let is_queried =
+                |key| matches!(key, "name" | "unit" | "repository" | "branch" | "goos" | "goarch");
+            let unqueryable =
+                tags.iter().filter(|(key, value)| is_queried(*key) && !dashboard_can_query(value));
+            self.unqueryable.extend(unqueryable.map(|(_, value)| (*value).to_owned()));
+            self.lines.push(encode(MEASUREMENT, &tags, &fields, time.as_nanosecond()));
+        }
+    }
+
+    /// One message for each kind of trouble, however many points have it.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if self.one_sided > 0 {
+            warnings.push(format!("no point for {} that only one side has", count(self.one_sided, "result")));
+        }
+        if let Some(example) = self.not_finite.first() {
+            let results = count(self.not_finite.len(), "result");
+            warnings.push(format!(
+                "no point for {results} whose ratio is not finite, such as `{}`",
+                excerpt(example, 80)
+            ));
+        }
+        if let Some(example) = self.unqueryable.first() {
+            warnings.push(format!(
+                "Go's dashboard cannot query {}, such as `{}`: it accepts only ASCII letters, digits and (),=/_:;.- (other clients can)",
+                count(self.unqueryable.len(), "name"),
+                excerpt(example, 80)
+            ));
+        }
+        warnings
+    }
+}
+
+/// Sorted by key, as InfluxDB prefers.
+fn tags<'a>(metadata: &'a Metadata, row: &'a Row) -> Vec<(&'a str, &'a str)> {
+    let text = |value: &'a Option<String>| value.as_deref().unwrap_or_default();
+    let mut tags = vec![
+        ("name", &*row.name),
+        ("unit", &*row.unit),
+        ("pkg", &*row.pkg),
+        ("repository", text(&metadata.repository)),
+        ("branch", text(&metadata.branch)),
+        ("goos", text(&metadata.goos)),
+        ("goarch", text(&metadata.goarch)),
+        ("machine-type", text(&metadata.machine_type)),
+    ];
+    tags.extend(metadata.tags.iter().map(|(key, value)| (key.as_str(), value.as_str())));
+    tags.sort_unstable();
+    tags
+}
+
+fn dashboard_can_query(value: &str) -> bool {
+    value.chars().all(|c| c.is_ascii_alphanumeric() || "(),=/_:;.-".contains(c))
+}

@@ -1,0 +1,28 @@
+//! Why a use case failed, sorted by whose move it is.
+
+use perftrail_bench::{MetadataError, PairError};
+use perftrail_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServiceError {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl From<PairError> for ServiceError {
+    fn from(error: PairError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<MetadataError> for ServiceError {
+    fn from(error: MetadataError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

@@ -1,0 +1,38 @@
+//! Remakes the index from the archive.
+
+use std::path::Path;
+
+use perftrail_store::{Archive, StoreError};
+use tokio::runtime::Handle;
+
+use crate::{ARCHIVE_FOLDER, INDEX_FILE, Service, ServiceError};
+
+#[derive(Debug)]
+pub struct Rebuilt {
+    pub events: u64,
+    pub runs: u64,
+    /// One message for each object that could not be read; all else is in the new index.
+    pub damage: Vec<String>,
+}
+
+/// Builds a new index beside the old one, which stays in use until the new one is complete.
+pub fn rebuild(data: &Path, runtime: Handle) -> Result<Rebuilt, ServiceError> {
+    if !data.join(ARCHIVE_FOLDER).exists() {
+        return Err(ServiceError::NotFound(format!(
+            "{} has no archive to rebuild from; check --data",
+            data.display()
+        )));
+    }
+    let archive = Archive::open(&data.join(ARCHIVE_FOLDER), runtime)?;
+    let scratch = tempfile::TempDir::with_prefix_in("rebuild-", data)
+        .map_err(|cause| StoreError::Folder { path: data.to_owned(), cause })?;
+    let fresh = Service::with_index(archive, &scratch.path().join(INDEX_FILE))?;
+    fresh.index.copy_over(&data.join(INDEX_FILE))?;
+
+    let damaged = fresh.index.damaged_runs()?.into_iter();
+    Ok(Rebuilt {
+        events: fresh.index.position()?,
+        runs: fresh.index.next_run_id()? - 1,
+        damage: damaged.filter_map(|run| Some(format!("run {}: {}", run.id, run.damage?))).collect(),
+    })
+}

@@ -1,0 +1,72 @@
+//! The few probability functions that the tests need.
+
+pub fn ln_choose(n: usize, k: usize) -> f64 {
+    let ln_factorial = |x: usize| libm::lgamma(x as f64 + 1.0);
+    ln_factorial(n) - ln_factorial(k) - ln_factorial(n - k)
+}
+
+/// P(|Z| ≥ z) for a standard normal Z.
+pub fn normal_two_sided(z: f64) -> f64 {
+    libm::erfc(z.abs() / std::f64::consts::SQRT_2)
+}
+
+/// P(|T| ≥ t) for Student's T.
+pub fn student_two_sided(t: f64, degrees: f64) -> f64 {
+    incomplete_beta(degrees / 2.0, 0.5, degrees / (degrees + t * t))
+}
+
+/// P(X ≥ k) for X ~ Binomial(n, p), with 1 ≤ k ≤ n.
+pub fn binomial_at_least(k: usize, n: usize, p: f64) -> f64 {
+    incomplete_beta(k as f64, (n - k + 1) as f64, p)
+}
+
+/// The regularised incomplete beta function, by its continued fraction (DLMF 8.17.22).
+fn incomplete_beta(a: f64, b: f64, x: f64) -> f64 {
+    if x <= 0.0 || x >= 1.0 {
+        return x.clamp(0.0, 1.0);
+    }
+    // The fraction converges quickly only left of the mean.
+    let mirrored = x > (a + 1.0) / (a + b + 2.0);
+    let (a, b, x) = if mirrored { (b, a, 1.0 - x) } else { (a, b, x) };
+
+    let nonzero = |value: f64| if value.abs() < 1e-300 { 1e-300 } else { value };
+    let (mut fraction, mut numerators, mut denominators) = (1.0, 1.0, 0.0);
+    for step in 1..1_000_000 {
+        let m = f64::from(step / 2);
+        let term = match step % 2 {
+            0 => m * (b - m) * x / ((a + 2.0 * m - 1.0) * (a + 2.0 * m)),
+            _ => -(a + m) * (a + b + m) * x / ((a + 2.0 * m) * (a + 2.0 * m + 1.0)),
+        };
+        numerators = nonzero(1.0 + term / numerators);
+        denominators = 1.0 / nonzero(1.0 + term * denominators);
+        fraction *= numerators * denominators;
+        if (numerators * denominators - 1.0).abs() < 1e-15 {
+            break;
+        }
+    }
+    let ln_beta = libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b);
+    let area = (a * x.ln() + b * (-x).ln_1p() - ln_beta).exp() / (a * fraction);
+    if mirrored { 1.0 - area } else { area }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn student_matches_its_closed_forms() {
+        for t in [0.0, 0.3, 1.0, 4.0, 250.0] {
+            let cauchy = 1.0 - 2.0 * f64::atan(t) / std::f64::consts::PI;
+            let two_degrees = 1.0 - t / f64::sqrt(2.0 + t * t);
+            assert!((student_two_sided(t, 1.0) - cauchy).abs() < 1e-13);
+            assert!((student_two_sided(t, 2.0) - two_degrees).abs() < 1e-13);
+        }
+        assert!((student_two_sided(2.5, 2e5) - normal_two_sided(2.5)).abs() < 1e-5);
+    }
+
+    #[test]
+    fn binomial_tails_are_exact() {
+        assert!((binomial_at_least(8, 10, 0.5) - 56.0 / 1024.0).abs() < 1e-14);
+        assert!((binomial_at_least(50_001, 100_001, 0.5) - 0.5).abs() < 1e-9);
+    }
+}

@@ -1,0 +1,19 @@
+//! Statistics on plain numbers: no benchmarks, no files, no randomness.
+//!
+//! Samples are slices of finite values, never empty, and sorted ascending where a parameter is
+//! called `sorted`, `baseline` or `experiment`. Internal to perftrail: no stable Rust API.
+
+mod bootstrap;
+mod discoveries;
+mod distributions;
+mod mann_whitney;
+mod serial;
+mod summary;
+mod trimmed;
+
+pub use bootstrap::{Bootstrap, RatioInterval};
+pub use discoveries::benjamini_hochberg_cutoff;
+pub use mann_whitney::{mann_whitney_p, smallest_p};
+pub use serial::SerialCorrelation;
+pub use summary::{MIN_SAMPLES_FOR_INTERVAL, geomean, median, median_interval, mode};
+pub use trimmed::trimmed_means_p;

@@ -1,0 +1,105 @@
+//! The two-sided Mann-Whitney U test, with average ranks for ties.
+//!
+//! U counts the pairs in which the baseline's value is the larger, a tie counting half. The code
+//! works with 2U, which is whole.
+
+use crate::distributions::{ln_choose, normal_two_sided};
+
+// benchstat's limits for the exact test, kept so that both tools print the same p.
+const MAX_EXACT: usize = 50;
+const MAX_EXACT_WITH_TIES: usize = 25;
+
+/// Twice the smaller tail, capped at 1.
+pub fn mann_whitney_p(baseline: &[f64], experiment: &[f64]) -> f64 {
+    let (mut n1, mut n2) = (baseline.len(), experiment.len());
+    let (ties, mut twice_u) = tie_sizes_and_twice_u(baseline, experiment);
+    if twice_u == n1 * n2 {
+        return 1.0;
+    }
+    if twice_u > n1 * n2 {
+        (twice_u, n1, n2) = (2 * n1 * n2 - twice_u, n2, n1);
+    }
+    let has_ties = ties.len() < n1 + n2;
+    if n1.max(n2) > if has_ties { MAX_EXACT_WITH_TIES } else { MAX_EXACT } {
+        return approximate_p(n1, n2, &ties, twice_u);
+    }
+    let ways = if has_ties {
+        ways_with_ties(n1, n2, &ties, twice_u)
+    } else {
+        ways_without_ties(n1, n2, twice_u / 2)
+    };
+    let splits = choose(n1 + n2, n1);
+    let at_most: f64 = ways.iter().sum();
+    let at_least = splits - at_most + ways[ways.len() - 1];
+    (2.0 * at_most.min(at_least) / splits).min(1.0)
+}
+
+/// The p of two samples of these sizes that do not overlap at all.
+pub fn smallest_p(n1: usize, n2: usize) -> f64 {
+    (2.0 * (-ln_choose(n1 + n2, n1)).exp()).min(1.0)
+}
+
+fn tie_sizes_and_twice_u(baseline: &[f64], experiment: &[f64]) -> (Vec<usize>, usize) {
+    let mut ties = Vec::with_capacity(baseline.len() + experiment.len());
+    let (mut i, mut j, mut twice_u) = (0, 0, 0);
+    while let Some(value) = baseline.get(i).into_iter().chain(experiment.get(j)).copied().reduce(f64::min) {
+        let equal = |rest: &[f64]| rest.iter().take_while(|&&other| other == value).count();
+        let (from_baseline, from_experiment) = (equal(&baseline[i..]), equal(&experiment[j..]));
+        twice_u += from_baseline * (2 * j + from_experiment);
+        ties.push(from_baseline + from_experiment);
+        (i, j) = (i + from_baseline, j + from_experiment);
+    }
+    (ties, twice_u)
+}
+
+fn choose(n: usize, k: usize) -> f64 {
+    (1..=k).fold(1.0, |product, i| product * (n - k + i) as f64 / i as f64)
+}
+
+/// How many splits give each U up to `u`: the coefficients of a Gaussian binomial.
+fn ways_without_ties(n1: usize, n2: usize, u: usize) -> Vec<f64> {
+    let mut ways = vec![0_i128; u + 1];
+    ways[0] = 1;
+    for i in 1..=n1 {
+        for power in (n2 + i..=u).rev() {
+            ways[power] -= ways[power - n2 - i];
+        }
+        for power in i..=u {
+            ways[power] += ways[power - i];
+        }
+    }
+    ways.into_iter().map(|count| count as f64).collect()
+}
+
+/// How many splits give each 2U up to `twice_u`, dealing out one group of equal values at a time.
+fn ways_with_ties(n1: usize, n2: usize, ties: &[usize], twice_u: usize) -> Vec<f64> {
+    // Row k holds the splits that have given k values to the first sample.
+    let width = twice_u + 1;
+    let mut table = vec![0.0; (n1 + 1) * width];
+    table[0] = 1.0;
+    let mut dealt = 0_usize;
+    for &size in ties {
+        for first in (dealt.saturating_sub(n2)..=dealt.min(n1)).rev() {
+            let second = dealt - first;
+            let (done, later) = table.split_at_mut((first + 1) * width);
+            let source = &done[first * width..][..width.min(2 * first * second + 1)];
+            for taken in (second + size).saturating_sub(n2).max(1)..=size.min(n1 - first) {
+                let added = taken * (2 * second + size - taken);
+                let choices = choose(size, taken);
+                let target = &mut later[(taken - 1) * width..][added.min(width)..width];
+                for (ways, earlier) in target.iter_mut().zip(source) {
+                    *ways += choices * earlier;
+                }
+            }
+        }
+        dealt += size;
+    }
+    table.split_off(n1 * width)
+}
+
+fn approximate_p(n1: usize, n2: usize, ties: &[usize], twice_u: usize) -> f64 {
+    let (pairs, pooled) = ((n1 * n2) as f64, (n1 + n2) as f64);
+    let tie_term: f64 = ties.iter().map(|&size| (size as f64).powi(3) - size as f64).sum();
+    let variance = pairs / 12.0 * (pooled + 1.0 - tie_term / (pooled * (pooled - 1.0)));
+    normal_two_sided(((pairs - twice_u as f64) / 2.0 - 0.5) / variance.sqrt())
+}

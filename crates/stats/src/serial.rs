@@ -1,0 +1,67 @@
+//! How much consecutive samples resemble each other.
+//!
+//! On a machine whose speed wanders, n samples carry less than n samples' worth of evidence. Ten
+//! values cannot show that, but the many samples of one suite together can.
+
+/// Beyond this the correction would hide even plain changes in a tidy, ordered sample.
+const MAX_CORRELATION: f64 = 0.5;
+
+/// Pools the lag-one rank correlation of many samples.
+#[derive(Default)]
+pub struct SerialCorrelation {
+    weighted_sum: f64,
+    weight: f64,
+}
+
+impl SerialCorrelation {
+    /// Adds one sample, given both in the order of measurement and sorted.
+    pub fn add(&mut self, in_order: &[f64], sorted: &[f64]) {
+        if sorted.len() < 4 || sorted.first() == sorted.last() {
+            return;
+        }
+        let n = sorted.len() as f64;
+        let (mut previous, mut products, mut squares) = (0.0, 0.0, 0.0);
+        for value in in_order {
+            let twice_rank = sorted.partition_point(|other| other < value)
+                + sorted.partition_point(|other| other <= value);
+            let centred = twice_rank as f64 - n;
+            (previous, products, squares) =
+                (centred, products + previous * centred, squares + centred * centred);
+        }
+        // Independent values give −1/n on average, with a variance of about 1/n.
+        self.weighted_sum += n * products / squares + 1.0;
+        self.weight += n;
+    }
+
+    /// The factor by which a mean varies more than independent samples would make it.
+    ///
+    /// One standard error is taken off the correlation, so that chance alone costs little.
+    pub fn variance_inflation(&self) -> f64 {
+        if self.weight == 0.0 {
+            return 1.0;
+        }
+        let correlation =
+            (self.weighted_sum / self.weight - self.weight.sqrt().recip()).clamp(0.0, MAX_CORRELATION);
+        (1.0 + correlation) / (1.0 - correlation)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn inflation(in_order: [f64; 8]) -> f64 {
+        let mut sorted = in_order;
+        sorted.sort_by(f64::total_cmp);
+        let mut correlation = SerialCorrelation::default();
+        (0..50).for_each(|_| correlation.add(&in_order, &sorted));
+        correlation.variance_inflation()
+    }
+
+    #[test]
+    fn only_wandering_samples_inflate_the_variance() {
+        assert_eq!(inflation([5.0, 1.0, 7.0, 3.0, 4.0, 8.0, 2.0, 6.0]), 1.0);
+        assert_eq!(inflation([3.0; 8]), 1.0);
+        assert_eq!(inflation([1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]), 3.0);
+    }
+}

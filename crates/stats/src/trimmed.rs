@@ -1,0 +1,84 @@
+//! A test of location that reaches far smaller p than ranks can, and still shrugs off outliers.
+
+use crate::distributions::student_two_sided;
+
+/// Yuen's test with 0, 10 and 20% trimmed from each end: the best p, times the number tried.
+///
+/// No trimming has the most power on clean samples, and more trimming survives more outliers.
+/// Positive samples are compared as logarithms, since their noise grows with their level.
+/// `variance_inflation` is at least 1; see [`crate::SerialCorrelation`].
+pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation: f64) -> f64 {
+    if baseline.len() < 2 || experiment.len() < 2 {
+        return 1.0;
+    }
+    if baseline.first() == baseline.last() && experiment.first() == experiment.last() {
+        return if baseline[0] == experiment[0] { 1.0 } else { 0.0 };
+    }
+    let positive = baseline[0] > 0.0 && experiment[0] > 0.0;
+    let scaled =
+        |sorted: &[f64]| -> Vec<f64> { sorted.iter().map(|&x| if positive { x.ln() } else { x }).collect() };
+    let (baseline, experiment) = (scaled(baseline), scaled(experiment));
+
+    let mut trims =
+        [0, 1, 2].map(|tenths| (baseline.len() * tenths / 10, experiment.len() * tenths / 10)).to_vec();
+    trims.dedup();
+    let p_with = |&(from_baseline, from_experiment): &(usize, usize)| {
+        let (a, b) =
+            (TrimmedMean::new(&baseline, from_baseline), TrimmedMean::new(&experiment, from_experiment));
+        let variance = a.variance + b.variance;
+        let degrees =
+            1.0 / ((a.variance / variance).powi(2) / a.degrees + (b.variance / variance).powi(2) / b.degrees);
+        let t = (a.mean - b.mean) / (variance * variance_inflation).sqrt();
+        // Trimming coarse counts can remove all of their spread, which proves nothing.
+        (t.is_finite() && degrees.is_finite()).then(|| student_two_sided(t, degrees))
+    };
+    (trims.iter().filter_map(p_with).fold(1.0, f64::min) * trims.len() as f64).min(1.0)
+}
+
+struct TrimmedMean {
+    mean: f64,
+    variance: f64,
+    degrees: f64,
+}
+
+impl TrimmedMean {
+    fn new(sorted: &[f64], trim: usize) -> Self {
+        let kept = &sorted[trim..sorted.len() - trim];
+        let (least, most, count) = (kept[0], kept[kept.len() - 1], kept.len() as f64);
+        // Measured from `least`, equal values have a variance of exactly zero.
+        let winsorised = || sorted.iter().map(|value| value.clamp(least, most) - least);
+        let winsorised_mean = winsorised().sum::<f64>() / sorted.len() as f64;
+        let squares: f64 = winsorised().map(|value| (value - winsorised_mean).powi(2)).sum();
+        Self {
+            mean: kept.iter().sum::<f64>() / count,
+            variance: squares / (count * (count - 1.0)),
+            degrees: count - 1.0,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn small_samples_get_welchs_test() {
+        // Means 1 and 5, each with variance 1: t = √8 on two degrees of freedom.
+        let p = trimmed_means_p(&[0.0, 2.0], &[4.0, 6.0], 1.0);
+        assert!((p - (1.0 - f64::sqrt(0.8))).abs() < 1e-12, "{p}");
+    }
+
+    #[test]
+    fn outliers_do_not_hide_a_shift() {
+        let baseline = [98.0, 99.0, 99.5, 100.0, 100.0, 100.5, 101.0, 102.0, 190.0, 400.0];
+        let experiment = [127.0, 128.0, 129.0, 130.0, 130.0, 130.5, 131.0, 131.5, 132.0, 133.0];
+        assert!(trimmed_means_p(&baseline, &experiment, 1.0) < 1e-8);
+    }
+
+    #[test]
+    fn a_flickering_counter_is_no_certainty() {
+        let mostly_one = [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0];
+        let mostly_two = [1.0, 1.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0];
+        assert!(trimmed_means_p(&mostly_one, &mostly_two, 1.0) > 0.01);
+    }
+}

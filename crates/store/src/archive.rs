@@ -1,0 +1,120 @@
+//! Immutable objects: logs named by their content, and numbered events.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use sha2::{Digest, Sha256};
+use tokio::runtime::Handle;
+
+use crate::error::StoreError;
+use crate::event::Event;
+
+const FORMAT: u32 = 1;
+pub(crate) const ZSTD_LEVEL: i32 = 3;
+
+/// A write that has returned is durable.
+#[derive(Clone)]
+pub struct Archive {
+    objects: Arc<dyn ObjectStore>,
+    runtime: Handle,
+}
+
+pub fn content_hash(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+impl Archive {
+    /// Creates the folder if needed, and refuses an archive of a newer format untouched.
+    pub fn open(folder: &std::path::Path, runtime: Handle) -> Result<Self, StoreError> {
+        std::fs::create_dir_all(folder).map_err(StoreError::folder(folder))?;
+        let objects = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true);
+        let archive = Self { objects: Arc::new(objects), runtime };
+        let marker = Path::from("format");
+        match archive.get(&marker)? {
+            None => drop(archive.create(&marker, format!("{FORMAT}\n").into())?),
+            Some(text) => match String::from_utf8_lossy(&text).trim().parse() {
+                Ok(..=FORMAT) => {}
+                Ok(found) => {
+                    return Err(StoreError::TooNew { what: "the archive".to_owned(), found, known: FORMAT });
+                }
+                Err(problem) => return Err(StoreError::damaged(marker, problem)),
+            },
+        }
+        Ok(archive)
+    }
+
+    /// Saving a log again repairs a damaged copy.
+    pub fn put_log(&self, sha256: &str, raw: &[u8]) -> Result<(), StoreError> {
+        match self.log(sha256) {
+            Err(StoreError::Damaged { .. }) => {
+                let compressed = zstd::bulk::compress(raw, ZSTD_LEVEL)?;
+                self.runtime.block_on(self.objects.put(&log_path(sha256), compressed.into()))?;
+                Ok(())
+            }
+            sound_or_unreachable => sound_or_unreachable.map(drop),
+        }
+    }
+
+    pub fn log(&self, sha256: &str) -> Result<Bytes, StoreError> {
+        let path = log_path(sha256);
+        let compressed = self.get(&path)?.ok_or_else(|| StoreError::damaged(&path, "it is missing"))?;
+        let raw = zstd::decode_all(&*compressed).map_err(|problem| StoreError::damaged(&path, problem))?;
+        if content_hash(&raw) == sha256 {
+            Ok(raw.into())
+        } else {
+            Err(StoreError::damaged(path, "its content does not match its name"))
+        }
+    }
+
+    /// Returns false when another writer took this number first.
+    pub fn append_event(&self, number: u64, event: &Event) -> Result<bool, StoreError> {
+        self.create(&event_path(number), serde_json::to_vec(event)?.into())
+    }
+
+    pub fn event(&self, number: u64) -> Result<Option<Event>, StoreError> {
+        let path = event_path(number);
+        self.get(&path)?
+            .map(|json| serde_json::from_slice(&json).map_err(|problem| StoreError::damaged(path, problem)))
+            .transpose()
+    }
+
+    /// Fails if events follow a gap after `last`: appending there would reassign their ids.
+    pub fn check_no_gap_after(&self, last: u64) -> Result<(), StoreError> {
+        let continues =
+            self.list(&Path::from("events"))?.iter().any(|object| object.location > event_path(last));
+        if continues && self.event(last + 1)?.is_none() {
+            return Err(StoreError::damaged(event_path(last + 1), "it is missing, yet later events exist"));
+        }
+        Ok(())
+    }
+
+    fn list(&self, prefix: &Path) -> Result<Vec<ObjectMeta>, StoreError> {
+        Ok(self.runtime.block_on(self.objects.list(Some(prefix)).try_collect())?)
+    }
+
+    fn get(&self, path: &Path) -> Result<Option<Bytes>, StoreError> {
+        match self.runtime.block_on(async { self.objects.get(path).await?.bytes().await }) {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            other => Ok(Some(other?)),
+        }
+    }
+
+    fn create(&self, path: &Path, bytes: Bytes) -> Result<bool, StoreError> {
+        match self.runtime.block_on(self.objects.put_opts(path, bytes.into(), PutMode::Create.into())) {
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            other => Ok(other.map(|_| true)?),
+        }
+    }
+}
+
+fn log_path(sha256: &str) -> Path {
+    Path::from(format!("logs/{sha256}.zst"))
+}
+
+fn event_path(number: u64) -> Path {
+    Path::from(format!("events/{number:012}.json"))
+}

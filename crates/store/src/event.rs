@@ -1,0 +1,72 @@
+//! The entries of the archive's event log. Their JSON is a stored format: only ever add to it.
+
+use jiff::Timestamp;
+use perftrail_bench::Metadata;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Events carry their own ids and times, so that replaying them decides nothing anew.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    ProjectCreated(Project),
+    RunSaved(Box<SavedRun>),
+    RunRetracted { run_id: u64, retraction: Retraction },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Project {
+    pub id: u64,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SavedRun {
+    pub id: u64,
+    pub project_id: u64,
+    /// A hash of the logs' content and the metadata that was given.
+    pub identity: String,
+    pub metadata: Metadata,
+    pub logs: Vec<StoredLog>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct StoredLog {
+    pub side: Side,
+    /// A relative path with `/` between its parts.
+    pub name: String,
+    pub sha256: String,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Side {
+    Baseline,
+    Experiment,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Retraction {
+    #[schema(value_type = String, format = DateTime)]
+    pub time: Timestamp,
+    pub note: Option<String>,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Baseline, Self::Experiment];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Baseline => "baseline",
+            Self::Experiment => "experiment",
+        }
+    }
+}
+
+impl StoredLog {
+    /// Like `baseline/old.txt`: unique within a run.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.side.as_str(), self.name)
+    }
+}

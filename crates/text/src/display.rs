@@ -1,0 +1,70 @@
+//! Small helpers for messages that quote users' text.
+
+use std::borrow::Cow;
+
+/// Shows control and direction-changing characters as escapes, so that text cannot drive a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_hidden =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_hidden) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_hidden(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// The start of `text`, at most `max_chars` long and safe to print.
+pub fn excerpt(text: &str, max_chars: usize) -> String {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", printable(&text[..end])),
+        None => printable(text).into_owned(),
+    }
+}
+
+/// An error and all that led to it, on one line: HTTP clients keep the telling part deep down.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// `1234567` as `1,234,567`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// `1 run`, `1,200 runs`: for nouns whose plural adds an s.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_become_visible() {
+        assert_eq!(printable("a\u{1b}[2J\u{202e}é\n"), r"a\u{1b}[2J\u{202e}é\n");
+    }
+
+    #[test]
+    fn excerpts_end_on_a_character() {
+        assert_eq!(excerpt("ééé", 2), "éé…");
+        assert_eq!(excerpt("éé", 2), "éé");
+    }
+
+    #[test]
+    fn counts_read_naturally() {
+        assert_eq!(count(1, "run"), "1 run");
+        assert_eq!(count(1_002_030, "run"), "1,002,030 runs");
+    }
+}
