@@ -23,7 +23,6 @@ use crate::warning::{Warning, WarningCode, Warnings};
 struct UnitContext {
     facts: UnitFacts,
     correlation: SerialCorrelation,
-    series: usize,
 }
 
 type Units = BTreeMap<Arc<str>, UnitContext>;
@@ -84,7 +83,6 @@ fn prepare(side: &mut Results, units: &mut Units, doubts: &mut Warnings) {
         samples.sort_unstable_by(f64::total_cmp);
         let context = units.entry(key.unit.clone()).or_default();
         context.correlation.add(&in_order, samples);
-        context.series += 1;
     }
 }
 
@@ -183,9 +181,8 @@ fn too_few_samples(rows: &[Row]) -> Option<Warning> {
 }
 
 fn machine_drift(units: &Units) -> Option<Warning> {
-    const MIN_SERIES: usize = 20;
-    const NOTABLE_INFLATION: f64 = 1.2;
-    let timings = units.get("sec/op").filter(|unit| unit.series >= MIN_SERIES)?;
+    const NOTABLE_INFLATION: f64 = 1.3;
+    let timings = units.get("sec/op")?;
     (timings.correlation.variance_inflation() >= NOTABLE_INFLATION).then(|| {
         let message = "the machine's speed wandered during the runs, so verdicts on timings are stricter; alternate the two sides to cancel it";
         Warning::new(WarningCode::MachineDrift, message.to_owned())

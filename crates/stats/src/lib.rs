@@ -7,6 +7,7 @@ mod bootstrap;
 mod discoveries;
 mod distributions;
 mod mann_whitney;
+mod ratio_quantiles;
 mod serial;
 mod summary;
 mod trimmed;

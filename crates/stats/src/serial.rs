@@ -5,12 +5,15 @@
 
 /// Beyond this the correction would hide even plain changes in a tidy, ordered sample.
 const MAX_CORRELATION: f64 = 0.5;
+/// Fewer samples than this say too little about the machine.
+const MIN_SAMPLES: usize = 20;
 
 /// Pools the lag-one rank correlation of many samples.
 #[derive(Default)]
 pub struct SerialCorrelation {
     weighted_sum: f64,
     weight: f64,
+    samples: usize,
 }
 
 impl SerialCorrelation {
@@ -28,16 +31,17 @@ impl SerialCorrelation {
             (previous, products, squares) =
                 (centred, products + previous * centred, squares + centred * centred);
         }
-        // Independent values give −1/n on average, with a variance of about 1/n.
+        // For a correlation ρ the estimate averages ρ − (1 + 3ρ)/n, with a variance of about 1/n.
         self.weighted_sum += n * products / squares + 1.0;
-        self.weight += n;
+        self.weight += n - 3.0;
+        self.samples += 1;
     }
 
     /// The factor by which a mean varies more than independent samples would make it.
     ///
     /// One standard error is taken off the correlation, so that chance alone costs little.
     pub fn variance_inflation(&self) -> f64 {
-        if self.weight == 0.0 {
+        if self.samples < MIN_SAMPLES {
             return 1.0;
         }
         let correlation =

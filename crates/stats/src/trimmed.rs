@@ -6,7 +6,7 @@ use crate::distributions::student_two_sided;
 ///
 /// No trimming has the most power on clean samples, and more trimming survives more outliers.
 /// Positive samples are compared as logarithms, since their noise grows with their level.
-/// `variance_inflation` is at least 1; see [`crate::SerialCorrelation`].
+/// The samples count as fewer by the factor `variance_inflation`; see [`crate::SerialCorrelation`].
 pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation: f64) -> f64 {
     if baseline.len() < 2 || experiment.len() < 2 {
         return 1.0;
@@ -30,7 +30,7 @@ pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation:
             1.0 / ((a.variance / variance).powi(2) / a.degrees + (b.variance / variance).powi(2) / b.degrees);
         let t = (a.mean - b.mean) / (variance * variance_inflation).sqrt();
         // Trimming coarse counts can remove all of their spread, which proves nothing.
-        (t.is_finite() && degrees.is_finite()).then(|| student_two_sided(t, degrees))
+        (t.is_finite() && degrees.is_finite()).then(|| student_two_sided(t, degrees / variance_inflation))
     };
     (trims.iter().filter_map(p_with).fold(1.0, f64::min) * trims.len() as f64).min(1.0)
 }

@@ -69,7 +69,7 @@ fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<String
     let mut place = Place { file: log.label.as_str().into(), line: None };
     // `go test -json` prints build errors as plain text, so one log can hold both forms.
     let (mut text, mut json) = (GoText::new(pkg), GoJson::default());
-    let (mut is_blank, mut buried_result) = (true, None);
+    let (mut first_char, mut buried_result) = (None, None);
     while let Some((number, line)) = lines.next_line().map_err(|cause| log.error(cause))? {
         place.line = Some(number);
         if !json.read_event(&line, &place, results)? {
@@ -78,14 +78,20 @@ fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<String
         if results.sample_count == 0 && buried_result.is_none() && go_line::holds_buried_result(&line) {
             buried_result = Some(number);
         }
-        is_blank = is_blank && line.trim().is_empty();
+        first_char = first_char.or_else(|| line.trim_start().chars().next());
     }
     text.finish(results)?;
     json.finish(&place, results)?;
 
     Ok((results.sample_count + results.failures.len() == found_before).then(|| match buried_result {
         _ if lines.looks_binary() => TextError::Binary.to_string(),
-        _ if is_blank => "it is empty; check that the benchmark command ran and wrote to it".to_owned(),
+        _ if first_char.is_none() => {
+            "it is empty; check that the benchmark command ran and wrote to it".to_owned()
+        }
+        _ if matches!(first_char, Some('[' | '{')) => {
+            "it looks like JSON; give the output of `go test -json -bench .` as it is, one event a line"
+                .to_owned()
+        }
         Some(line) => format!(
             "line {line} has text before `Benchmark`; remove that prefix, since a result starts its line"
         ),

@@ -1,5 +1,6 @@
 //! `perftrail runs`: stored runs and their raw logs.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -14,7 +15,7 @@ use super::compare::ViewArgs;
 use crate::Exit;
 use crate::args::{Format, OutputArgs, StoreArgs, TimeArgs};
 use crate::client::Client;
-use crate::output::table::{Cell, Table};
+use crate::output::table::{Cell, Table, write_csv};
 use crate::output::{self, Page};
 use crate::publish::print_lines;
 
@@ -110,7 +111,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         Some(Command::Retract { id, note }) => {
             let run: Run = client.post(&format!("runs/{id}/retract"), &Retract { note: note.clone() })?;
             let runs = std::slice::from_ref(&run);
-            output::print_document(args.output.format, &run, || exact_rows(runs), || run_table(runs).into())?;
+            output::print_document(
+                args.output.format,
+                &run,
+                |out| write_rows(out, runs),
+                || run_table(runs).into(),
+            )?;
             output::status(format_args!(
                 "Run {id} is retracted. Points that it has published stay in InfluxDB until a rerun replaces them."
             ));
@@ -129,7 +135,7 @@ fn list(client: &Client, args: &Args) -> Result<()> {
         ));
     }
     let page = || if list.runs.is_empty() { Page::default() } else { run_table(&list.runs).into() };
-    output::print_document(args.output.format, &list, || exact_rows(&list.runs), page)
+    output::print_document(args.output.format, &list, |out| write_rows(out, &list.runs), page)
 }
 
 fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<()> {
@@ -186,30 +192,34 @@ fn run_table(runs: &[Run]) -> Table {
     }))
 }
 
-fn exact_rows(runs: &[Run]) -> Table {
+fn write_rows(out: &mut dyn Write, runs: &[Run]) -> io::Result<()> {
     let mut headings = vec!["id".to_owned()];
     headings.extend(Field::all().map(Field::json_key));
     headings.extend(
         ["tags", "retracted"].into_iter().chain(Verdict::ALL.map(Verdict::as_str)).map(str::to_owned),
     );
-    Table::new(&headings).with_rows(runs.iter().map(|run| {
-        let mut cells = vec![Cell::figure(run.id)];
-        cells.extend(Field::all().map(|field| Cell::maybe(run.metadata.get(field), Cell::text)));
-        cells.push(Cell::text(
-            run.metadata
-                .tags
-                .iter()
-                .map(|(key, value)| format!("{key}={value}"))
-                .collect::<Vec<_>>()
-                .join(","),
-        ));
-        cells.push(Cell::maybe(run.retracted.as_ref(), |retraction| Cell::label(retraction.time)));
-        cells.extend(
-            run.summary.iter().flat_map(|summary| summary.counts()).map(|(_, count)| Cell::figure(count)),
-        );
-        cells.resize_with(headings.len(), Cell::default);
-        cells
-    }))
+    write_csv(
+        out,
+        &headings,
+        runs.iter().map(|run| {
+            let mut cells = vec![Cell::figure(run.id)];
+            cells.extend(Field::all().map(|field| Cell::maybe(run.metadata.get(field), Cell::text)));
+            cells.push(Cell::text(
+                run.metadata
+                    .tags
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}"))
+                    .collect::<Vec<_>>()
+                    .join(","),
+            ));
+            cells.push(Cell::maybe(run.retracted.as_ref(), |retraction| Cell::label(retraction.time)));
+            cells.extend(
+                run.summary.iter().flat_map(|summary| summary.counts()).map(|(_, count)| Cell::figure(count)),
+            );
+            cells.resize_with(headings.len(), Cell::default);
+            cells
+        }),
+    )
 }
 
 fn list_logs(logs: &RunLogs, id: u64, format: Format) -> Result<()> {
@@ -221,7 +231,7 @@ fn list_logs(logs: &RunLogs, id: u64, format: Format) -> Result<()> {
     output::print_document(
         format,
         logs,
-        || Table::new(&["name", "bytes", "sha256"]).with_rows(rows()),
+        |out| write_csv(out, &["name", "bytes", "sha256"], rows()),
         || {
             let mut page = Page::from(Table::new(&["Name", "Bytes", "SHA-256"]).with_rows(rows()));
             page.line(format!("`perftrail runs logs {id} NAME` prints one; `--output DIR` writes them all."));

@@ -1,13 +1,14 @@
 //! A comparison, led by what matters.
 
 use std::collections::HashSet;
+use std::io::{self, Write};
 
 use anstyle::Style;
 use anyhow::Result;
 use perftrail_bench::{Comparison, Estimate, Geomean, Metadata, Row, Summary, Verdict, readable};
 use perftrail_text::{count, grouped};
 
-use super::table::{Cell, Table};
+use super::table::{Cell, Table, write_csv};
 use super::{BAD, DOUBTFUL, GOOD, Page, print_document, warning};
 use crate::args::{Format, OutputArgs};
 
@@ -29,7 +30,7 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, all: bool, with_metadat
     print_document(
         args.format,
         comparison,
-        || exact_rows(&comparison.results),
+        |out| write_rows(out, &comparison.results),
         || {
             let mut page = page(comparison, all);
             if with_metadata {
@@ -193,30 +194,34 @@ impl Packages {
     }
 }
 
-fn exact_rows(rows: &[Row]) -> Table {
+fn write_rows(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     #[rustfmt::skip]
     let headings = [
         "pkg", "name", "unit", "better", "verdict", "ratio", "low", "center", "high", "p",
         "baseline_n", "baseline_median", "baseline_low", "baseline_high",
         "experiment_n", "experiment_median", "experiment_low", "experiment_high", "note",
     ];
-    let number = |value: Option<f64>| Cell::maybe(value, Cell::figure);
-    Table::new(&headings).with_rows(rows.iter().map(|row| {
-        let mut cells = vec![
-            Cell::text(&row.pkg),
-            Cell::text(&row.name),
-            Cell::text(&row.unit),
-            Cell::label(row.better.as_str()),
-            Cell::label(row.verdict),
-        ];
-        cells.extend([row.ratio, row.low, row.center, row.high, row.p].map(number));
-        for side in [row.baseline, row.experiment] {
-            cells.extend(
-                side.map_or([None; 4], |side| [Some(side.n as f64), Some(side.median), side.low, side.high])
-                    .map(number),
-            );
-        }
-        cells.push(Cell::maybe(row.note.as_ref(), Cell::text));
-        cells
-    }))
+    let number = |value: Option<f64>| Cell::maybe(value, Cell::exact);
+    write_csv(
+        out,
+        &headings,
+        rows.iter().map(|row| {
+            let mut cells = vec![
+                Cell::text(&row.pkg),
+                Cell::text(&row.name),
+                Cell::text(&row.unit),
+                Cell::label(row.better.as_str()),
+                Cell::label(row.verdict),
+            ];
+            cells.extend([row.ratio, row.low, row.center, row.high, row.p].map(number));
+            for side in [row.baseline, row.experiment] {
+                cells.push(Cell::maybe(side, |side| Cell::figure(side.n)));
+                cells.extend(
+                    side.map_or([None; 3], |side| [Some(side.median), side.low, side.high]).map(number),
+                );
+            }
+            cells.push(Cell::maybe(row.note.as_ref(), Cell::text));
+            cells
+        }),
+    )
 }

@@ -13,7 +13,6 @@ use perftrail_text::printable;
 use serde::Serialize;
 
 pub use self::page::Page;
-use self::table::Table;
 use crate::args::Format;
 
 pub const BAD: Style = AnsiColor::Red.on_default();
@@ -37,16 +36,16 @@ pub fn print_json(document: &impl Serialize) -> Result<()> {
     })
 }
 
-/// Prints a document in the chosen format: `rows` are its exact values, `page` is for people.
+/// Prints a document in the chosen format: `csv` writes its exact values, `page` is for people.
 pub fn print_document(
     format: Format,
     document: &impl Serialize,
-    rows: impl FnOnce() -> Table,
+    csv: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     page: impl FnOnce() -> Page,
 ) -> Result<()> {
     match format {
         Format::Json => print_json(document),
-        Format::Csv => print(|out| rows().write_csv(out)),
+        Format::Csv => print(csv),
         Format::Markdown => print(|out| page().write_markdown(out)),
         Format::Text => print(|out| {
             page()

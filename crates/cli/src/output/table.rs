@@ -13,7 +13,7 @@ use super::FAINT;
 const MAX_COLUMN_WIDTH: usize = 64;
 
 pub struct Table {
-    headings: Vec<String>,
+    headings: Vec<&'static str>,
     rows: Vec<Vec<Cell>>,
 }
 
@@ -46,6 +46,15 @@ impl Cell {
 
     pub fn figure(text: impl ToString) -> Self {
         Self { kind: Kind::Figure, ..Self::label(text) }
+    }
+
+    /// With all its digits, spelled as in JSON.
+    pub fn exact(number: f64) -> Self {
+        Self {
+            text: serde_json::to_string(&number).unwrap_or_default(),
+            kind: Kind::Figure,
+            ..Self::default()
+        }
     }
 
     /// Empty where the value is unknown.
@@ -89,30 +98,37 @@ fn markdown_code(text: &str) -> String {
     }
 }
 
+/// Writes rows as they come, since a spreadsheet needs no column widths.
+pub fn write_csv<R: AsRef<[Cell]>>(
+    out: &mut dyn Write,
+    headings: &[impl AsRef<[u8]>],
+    rows: impl IntoIterator<Item = R>,
+) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    let write_all = || -> csv::Result<()> {
+        writer.write_record(headings)?;
+        for row in rows {
+            row.as_ref().iter().try_for_each(|cell| writer.write_field(&*cell.csv()))?;
+            writer.write_record(None::<&[u8]>)?;
+        }
+        Ok(())
+    };
+    // csv's own conversion would hide a closed pipe.
+    write_all().map_err(|error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    })?;
+    writer.flush()
+}
+
 impl Table {
-    pub fn new(headings: &[impl ToString]) -> Self {
-        Self { headings: headings.iter().map(ToString::to_string).collect(), rows: Vec::new() }
+    pub fn new(headings: &[&'static str]) -> Self {
+        Self { headings: headings.to_vec(), rows: Vec::new() }
     }
 
     pub fn with_rows<R: Into<Vec<Cell>>>(mut self, rows: impl IntoIterator<Item = R>) -> Self {
         self.rows.extend(rows.into_iter().map(Into::into));
         self
-    }
-
-    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut writer = csv::Writer::from_writer(out);
-        let mut write_all = || -> csv::Result<()> {
-            writer.write_record(&self.headings)?;
-            self.rows
-                .iter()
-                .try_for_each(|row| writer.write_record(row.iter().map(|cell| cell.csv().into_owned())))
-        };
-        // csv's own conversion would hide a closed pipe.
-        write_all().map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => error,
-            other => io::Error::other(format!("{other:?}")),
-        })?;
-        writer.flush()
     }
 
     pub(super) fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -124,7 +140,7 @@ impl Table {
                 columns.iter().map(|&column| cell(column)).collect::<Vec<_>>().join(" | ")
             )
         };
-        write_row(&|column| self.headings[column].clone())?;
+        write_row(&|column| self.headings[column].to_owned())?;
         write_row(&|column| if self.holds_figures(column) { "-:" } else { "-" }.to_owned())?;
         self.rows.iter().try_for_each(|row| write_row(&|column| row[column].markdown()))
     }
