@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use crate::comparison::{Comparison, Estimate, Row};
 use crate::failures::mark_failed;
-use crate::results::{Results, SeriesKey};
+use crate::results::{Failed, Results, SeriesKey};
 use crate::sides::Sides;
 use crate::unit::{Better, UnitFacts, involves_time};
 use crate::verdict::{Evidence, MIN_SAMPLES, Verdict, enough_samples, judge};
@@ -31,6 +31,12 @@ pub fn compare(sides: Sides) -> Comparison {
     let mut doubts = Warnings::default();
     sides.configuration_warnings().for_each(|warning| doubts.push(warning));
     let Sides { mut baseline, mut experiment } = sides;
+    // Logs that were filtered down to their results have no endings to miss.
+    if !baseline.marks_endings && !experiment.marks_endings {
+        [&mut baseline, &mut experiment]
+            .into_iter()
+            .for_each(|side| side.failures.retain(|failure| failure.what != Failed::CutOff));
+    }
     let mut units = Units::new();
     for side in [&mut baseline, &mut experiment] {
         prepare(side, &mut units, &mut doubts);
@@ -50,8 +56,15 @@ pub fn compare(sides: Sides) -> Comparison {
     judge(&mut rows, &evidence);
     mark_failed(&mut rows, &experiment.failures);
 
+    for failure in experiment.failures.iter().filter(|failure| failure.what == Failed::CutOff) {
+        doubts.push(Warning::at(
+            &failure.place,
+            WarningCode::CutOff,
+            format!("{}; was the run killed, or the log cut off?", failure.reason),
+        ));
+    }
     for failure in &baseline.failures {
-        let name = excerpt(failure.name.as_deref().or(failure.pkg.as_deref()).unwrap_or_default(), 80);
+        let name = excerpt(failure.name().or(failure.pkg.as_deref()).unwrap_or_default(), 80);
         doubts.push(Warning::at(
             &failure.place,
             WarningCode::BaselineFailed,

@@ -94,7 +94,8 @@ impl Comparison {
         self.results.retain(|row| {
             pattern.is_match(&row.name)
                 || pattern.is_match(&format!("{}.{}", row.pkg, row.name))
-                || pattern.is_match(&format!("Benchmark{}", row.name))
+                || pattern.as_str().contains("Benchmark")
+                    && pattern.is_match(&format!("Benchmark{}", row.name))
         });
         (self.summary, self.geomeans) = (Summary::of(&self.results), geomeans(&self.results));
     }

@@ -26,7 +26,7 @@ pub use formats::{ReadError, read};
 pub use gate::{Gate, GateOutcome};
 pub use log::{Content, Log};
 pub use metadata::{Field, Metadata, MetadataError};
-pub use results::{Results, SeriesKey};
+pub use results::{Results, SeriesKey, pool_samples};
 pub use sides::{PairError, Sides};
 pub use unit::Better;
 pub use verdict::Verdict;

@@ -36,13 +36,16 @@ impl Log {
     }
 
     pub(crate) fn lines(&self) -> Result<Lines<'static>, TextError> {
-        let (source, size) = self.open().map_err(TextError::Io)?;
+        let (source, size) = self.content.open().map_err(TextError::Io)?;
         check_size(source, size)?;
-        Lines::new(self.open().map_err(TextError::Io)?.0)
+        Lines::new(self.content.open().map_err(TextError::Io)?.0)
     }
+}
 
-    fn open(&self) -> std::io::Result<(Box<dyn Read>, u64)> {
-        Ok(match &self.content {
+impl Content {
+    /// The raw bytes, and how many there are.
+    pub fn open(&self) -> std::io::Result<(Box<dyn Read + Send>, u64)> {
+        Ok(match self {
             Content::File(path) => (Box::new(File::open(path)?), path.metadata()?.len()),
             Content::Bytes(bytes) => (Box::new(Cursor::new(bytes.clone())), bytes.len() as u64),
         })

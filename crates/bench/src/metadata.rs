@@ -157,7 +157,9 @@ impl Metadata {
             !text.is_empty() && text.len() <= MAX_VALUE_BYTES && !text.contains(char::is_control)
         };
         if let Some((key, _)) = self.entries().find(|(key, value)| !is_plain(key) || !is_plain(value)) {
-            return invalid(key, "give 1 to 1,024 bytes of text on one line");
+            let flag =
+                Field::named(key).map_or(format!("--tag `{key}`"), |field| format!("--{}", field.key()));
+            return invalid(&flag, "give 1 to 1,024 bytes of text on one line");
         }
         if let Some(key) = self.tags.keys().find(|key| {
             key.starts_with('_') || Field::named(key).is_some() || RESERVED_TAGS.contains(&key.as_str())

@@ -37,11 +37,43 @@ impl Equivalent<SeriesKey> for BorrowedKey<'_> {
 #[derive(Debug)]
 pub(crate) struct Failure {
     /// Unknown where failure output is kept apart from the results.
-    pub pkg: Option<String>,
-    /// None when the package as a whole stopped.
-    pub name: Option<String>,
+    pub pkg: Option<Arc<str>>,
+    pub what: Failed,
     pub reason: String,
     pub place: Place,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Failed {
+    Benchmark(String),
+    Package,
+    /// The output stops without `PASS` or `FAIL`, as when it was killed, or filtered.
+    CutOff,
+}
+
+impl Failure {
+    pub fn name(&self) -> Option<&str> {
+        match &self.what {
+            Failed::Benchmark(name) => Some(name),
+            Failed::Package | Failed::CutOff => None,
+        }
+    }
+}
+
+/// The samples of several runs of one series, in the order of the runs.
+///
+/// A run that repeats an earlier one's samples adds only what is new: its log is a cached baseline,
+/// the same log compressed, or the old log with more appended.
+pub fn pool_samples<'a>(runs: impl IntoIterator<Item = &'a [f64]>) -> Vec<f64> {
+    let mut kept: Vec<&[f64]> = Vec::new();
+    let includes = |longer: &[f64], shorter: &[f64]| longer.starts_with(shorter) || longer.ends_with(shorter);
+    for samples in runs {
+        if !kept.iter().any(|earlier| includes(earlier, samples)) {
+            kept.retain(|earlier| !includes(samples, earlier));
+            kept.push(samples);
+        }
+    }
+    kept.concat()
 }
 
 /// Everything read from one side's logs.
@@ -56,6 +88,8 @@ pub struct Results {
     pub(crate) configuration: BTreeMap<String, String>,
     pub(crate) warnings: Warnings,
     pub(crate) sample_count: usize,
+    /// Some package ended with `PASS`, `FAIL` or `ok`, so one that does not was cut off.
+    pub(crate) marks_endings: bool,
     names: HashSet<Arc<str>>,
     mixed_keys: HashSet<String>,
     /// A setting changed after this many series. That matters only if one of them goes on.
@@ -88,6 +122,17 @@ impl Results {
         let key = SeriesKey { pkg: self.intern(pkg), name: self.intern(name), unit: self.intern(unit) };
         self.series.insert(key, samples);
         Ok(())
+    }
+
+    /// Adds the samples of reruns; see [`pool_samples`].
+    pub(crate) fn pool(&mut self, reruns: &[Self]) {
+        for key in reruns.iter().flat_map(|rerun| rerun.series.keys()) {
+            self.series.entry(key.clone()).or_default();
+        }
+        for (key, samples) in &mut self.series {
+            let others = reruns.iter().filter_map(|rerun| rerun.series.get(key));
+            *samples = pool_samples(std::iter::once(&*samples).chain(others).map(Vec::as_slice));
+        }
     }
 
     pub(crate) fn add_failure(&mut self, failure: Failure) -> Result<(), ReadError> {

@@ -7,7 +7,7 @@ use perftrail_text::{excerpt, printable};
 use crate::formats::{ReadError, read};
 use crate::log::Log;
 use crate::metadata::Field;
-use crate::results::{Results, SeriesKey};
+use crate::results::{MAX_SERIES, Results, SeriesKey};
 use crate::warning::{Warning, WarningCode};
 
 #[derive(Debug, thiserror::Error)]
@@ -37,14 +37,24 @@ impl Sides {
         let (baseline, experiment) = (baseline?, experiment?);
         let label = |side: &Results| printable(&side.label).into_owned();
 
-        let is_experiment = |side: &Results| side.setting("experiment-commit").is_some();
-        if is_experiment(&baseline)
-            && !is_experiment(&experiment)
-            && experiment.setting("baseline-commit").is_some()
-        {
+        let is_baseline_of = |side: &Results, other: &Results| match (
+            side.setting("experiment-commit"),
+            other.setting("experiment-commit"),
+        ) {
+            (None, Some(_)) => side.setting("baseline-commit").is_some(),
+            (Some(own), Some(others)) => own != others && other.setting("baseline-commit") == Some(own),
+            (_, None) => false,
+        };
+        if is_baseline_of(&experiment, &baseline) {
             return Err(PairError::Swapped { baseline: label(&experiment), experiment: label(&baseline) });
         }
-        if !baseline.series.keys().any(|key| experiment.series.contains_key(key)) {
+        let shared = baseline.series.keys().filter(|key| experiment.series.contains_key(*key)).count();
+        if baseline.series.len() + experiment.series.len() - shared > MAX_SERIES {
+            return Err(
+                ReadError::TooManySeries(format!("{} and {}", baseline.label, experiment.label)).into()
+            );
+        }
+        if shared == 0 {
             let (examples, remedy) = explain_mismatch(&baseline, &experiment);
             return Err(PairError::NothingInCommon {
                 baseline: label(&baseline),
@@ -54,6 +64,15 @@ impl Sides {
             });
         }
         Ok(Self { baseline, experiment })
+    }
+
+    /// Adds the samples of later runs of the same two commits, counting repeated ones once.
+    pub fn pooled_with(mut self, reruns: Vec<Self>) -> Self {
+        let (baselines, experiments): (Vec<_>, Vec<_>) =
+            reruns.into_iter().map(|rerun| (rerun.baseline, rerun.experiment)).unzip();
+        self.baseline.pool(&baselines);
+        self.experiment.pool(&experiments);
+        self
     }
 
     /// What `metadata.log` and configuration lines say; the experiment's word counts first.
@@ -80,7 +99,17 @@ impl Sides {
         let shown = |value: Option<&str>| {
             value.map_or("not stated".to_owned(), |value| format!("`{}`", excerpt(value, 80)))
         };
-        ["goos", "goarch", "cpu", "machine"].into_iter().filter_map(move |key| {
+        let commits = self.measured_baseline_commit().zip(self.experiment.setting("baseline-commit"));
+        let other_baseline =
+            commits.filter(|(measured, intended)| measured != intended).map(|(measured, intended)| {
+                let message = format!(
+                    "the baseline is commit {}, but the experiment names {} as its baseline",
+                    shown(Some(measured)),
+                    shown(Some(intended))
+                );
+                Warning::new(WarningCode::DifferentConfiguration, message)
+            });
+        let other_machine = ["goos", "goarch", "cpu", "machine"].into_iter().filter_map(move |key| {
             let (baseline, experiment) = (self.baseline.setting(key), self.experiment.setting(key));
             (baseline != experiment).then(|| {
                 let message = format!(
@@ -88,9 +117,8 @@ impl Sides {
                     shown(baseline),
                     shown(experiment)
                 );
-                Warning::new(WarningCode::DifferentConfiguration, message)
-            })
-        })
+                Warning::new(WarningCode::DifferentConfiguration, message) }) });
+        other_machine.chain(other_baseline)
     }
 }
 
@@ -110,7 +138,7 @@ fn explain_mismatch(baseline: &Results, experiment: &Results) -> (String, &'stat
     });
     let Some(nearest) = nearest else { return Default::default() };
     let remedy = if nearest.name == first.name && nearest.pkg != first.pkg {
-        "the packages differ, so keep the `pkg:` lines on both sides and make them agree"
+        "the packages differ; they come from `pkg:` lines, or else from a file name ending in `-report.log`, so make those agree"
     } else if nearest.name != first.name && stem(&nearest.name) == stem(&first.name) {
         "the `-N` endings are core counts, so run both sides with the same -cpu or GOMAXPROCS"
     } else {

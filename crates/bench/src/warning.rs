@@ -21,6 +21,7 @@ pub enum WarningCode {
     BadLine,
     BadValue,
     SkippedFile,
+    CutOff,
     UnitConflict,
     MixedConfiguration,
     DifferentConfiguration,

@@ -87,7 +87,7 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }
 
-/// CI systems set a variable that has no value to the empty string.
+/// A script passes `--flag "$UNSET"` as the empty string.
 pub fn non_empty(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }

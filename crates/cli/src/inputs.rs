@@ -1,5 +1,6 @@
 //! From a path on the command line to logs.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::path::Path;
@@ -31,7 +32,7 @@ impl Input {
                 label,
             });
         }
-        let mut logs = Vec::new();
+        let (mut logs, mut seen) = (Vec::new(), HashSet::new());
         let is_hidden = |entry: &walkdir::DirEntry| {
             entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
         };
@@ -42,6 +43,10 @@ impl Input {
             .filter_entry(|entry| !is_hidden(entry))
         {
             let entry = entry.map_err(|error| unreadable(path, &error))?;
+            // A link such as `latest` must not count its log twice.
+            if entry.path().canonicalize().is_ok_and(|real| !seen.insert(real)) {
+                continue;
+            }
             // A pipe counts only when it is named itself, as by `<(go test -bench .)`.
             if entry.file_type().is_file() || entry.depth() == 0 && !entry.file_type().is_dir() {
                 let parts: Vec<_> = entry

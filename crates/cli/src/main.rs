@@ -10,7 +10,7 @@ mod publish;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{compare, influx, rebuild, runs};
 
@@ -45,7 +45,9 @@ pub enum Exit {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let matches = ignoring_empty_variables(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let outcome = match cli.command {
         Command::Compare(args) => compare::run(&args),
         Command::Runs(args) => runs::run(&args),
         Command::Influx(command) => influx::run(&command),
@@ -56,4 +58,14 @@ fn main() -> ExitCode {
         Exit::Failure
     });
     ExitCode::from(exit as u8)
+}
+
+/// CI systems set a variable that has no value to the empty string.
+fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
+    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
+    command
+        .mut_args(|arg| {
+            if arg.get_env().map(ToOwned::to_owned).is_some_and(is_empty) { arg.env(None) } else { arg }
+        })
+        .mut_subcommands(ignoring_empty_variables)
 }

@@ -76,7 +76,13 @@ impl Publisher {
     }
 }
 
-/// Prints the points' lines instead of sending them, and takes them out.
-pub fn print_lines(points: &mut Points) -> Result<()> {
-    output::print(|out| points.lines.drain(..).try_for_each(|line| writeln!(out, "{line}")))
+/// Prints the points' lines instead of sending them.
+pub fn print_lines(points: &Points, limit: Option<u32>) -> Result<()> {
+    output::print(|out| {
+        points
+            .lines
+            .iter()
+            .take(limit.map_or(usize::MAX, |limit| limit as usize))
+            .try_for_each(|line| writeln!(out, "{line}"))
+    })
 }

@@ -111,7 +111,7 @@ enum Refusal {
     Final,
     Transient {
         retry_after: Option<Duration>,
-        may_have_arrived: bool,
+        unanswered: bool,
     },
 }
 
@@ -165,7 +165,8 @@ impl Client {
         let (mut rest, mut batch_size) = (lines, BATCH_POINTS);
         while !rest.is_empty() {
             let (batch, after) = rest.split_at(batch_size.min(rest.len()));
-            match self.write_with_retries(batch) {
+            let mut may_have_arrived = false;
+            match self.write_with_retries(batch, &mut may_have_arrived) {
                 Ok(()) => outcome.confirmed += batch.len(),
                 Err((Refusal::TooLarge, _)) if batch.len() > 1 => {
                     batch_size = batch.len() / 2;
@@ -177,10 +178,8 @@ impl Client {
                     outcome.uncertain += batch.len();
                     outcome.dropped += dropped.min(batch.len());
                 }
-                Err((refusal, reason)) => {
-                    if matches!(refusal, Refusal::Transient { may_have_arrived: true, .. }) {
-                        outcome.uncertain += batch.len();
-                    }
+                Err((_, reason)) => {
+                    outcome.uncertain += if may_have_arrived { batch.len() } else { 0 };
                     return Err(WriteError { reason, ..outcome });
                 }
             }
@@ -190,12 +189,17 @@ impl Client {
         if outcome.confirmed == outcome.total { Ok(()) } else { Err(outcome) }
     }
 
-    fn write_with_retries(&self, batch: &[String]) -> Result<(), (Refusal, String)> {
+    fn write_with_retries(
+        &self,
+        batch: &[String],
+        may_have_arrived: &mut bool,
+    ) -> Result<(), (Refusal, String)> {
         let body = gzip_lines(batch).map_err(|error| (Refusal::Final, error.to_string()))?;
         let mut attempt = 1;
         loop {
             match self.post(body.clone()) {
-                Err((refusal @ Refusal::Transient { retry_after, .. }, reason)) => {
+                Err((refusal @ Refusal::Transient { retry_after, unanswered }, reason)) => {
+                    *may_have_arrived |= unanswered;
                     if let Some(wait) = retry_after.filter(|wait| *wait > self.patience.longest_retry_after) {
                         return Err((
                             refusal,
@@ -235,7 +239,7 @@ impl Client {
             Ok(response) if response.status() == StatusCode::NO_CONTENT => Ok(()),
             Ok(response) => Err(self.refusal(response)),
             Err(error) => Err((
-                Refusal::Transient { retry_after: None, may_have_arrived: !error.is_connect() },
+                Refusal::Transient { retry_after: None, unanswered: !error.is_connect() },
                 with_causes(&error.without_url()),
             )),
         }
@@ -251,10 +255,9 @@ impl Client {
             400 | 422 if status == 422 || said.contains("partial write") => {
                 Refusal::Partial { dropped: dropped_count(&said) }
             }
-            408 | 429 | 500 | 502..=504 => Refusal::Transient {
-                retry_after,
-                may_have_arrived: matches!(status.as_u16(), 500 | 502 | 504),
-            },
+            408 | 429 | 500 | 502..=504 => {
+                Refusal::Transient { retry_after, unanswered: matches!(status.as_u16(), 500 | 502 | 504) }
+            }
             _ => Refusal::Final,
         };
         let remedy = match (status.as_u16(), &self.target.api) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use perftrail_bench::{Comparison, Field, Metadata, Row};
+use perftrail_bench::{Comparison, Field, Metadata, Row, Verdict};
 use perftrail_text::{count, excerpt};
 
 use crate::line::{FieldValue, encode};
@@ -17,6 +17,7 @@ pub struct Points {
     not_finite: BTreeSet<String>,
     unqueryable: BTreeSet<String>,
     one_sided: usize,
+    failed: usize,
 }
 
 impl Points {
@@ -55,6 +56,7 @@ impl Points {
             let fields: Vec<_> =
                 numbers.chain(text_fields.iter().map(|(key, text)| (*key, FieldValue::Text(text)))).collect();
 
+            self.failed += usize::from(row.verdict == Verdict::Failed);
             let tags = tags(metadata, row);
             let is_queried =
                 |key| matches!(key, "name" | "unit" | "repository" | "branch" | "goos" | "goarch");
@@ -70,6 +72,12 @@ impl Points {
         let mut warnings = Vec::new();
         if self.one_sided > 0 {
             warnings.push(format!("no point for {} that only one side has", count(self.one_sided, "result")));
+        }
+        if self.failed > 0 {
+            warnings.push(format!(
+                "benchmarks that failed part of the time gave {}, from the samples that exist",
+                count(self.failed, "point")
+            ));
         }
         if let Some(example) = self.not_finite.first() {
             let results = count(self.not_finite.len(), "result");

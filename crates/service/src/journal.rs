@@ -4,7 +4,7 @@
 //! only if it is absent; the loser of a race reads on and decides again. After a crash between the
 //! two steps, the next reader applies the event.
 
-use perftrail_bench::Comparison;
+use perftrail_bench::{Comparison, compare};
 use perftrail_store::{Event, StoreError};
 
 use crate::{Service, ServiceError};
@@ -19,7 +19,7 @@ impl Service {
     /// Checks at start that the index and the archive belong together, and catches up.
     pub(crate) fn resume(&self) -> Result<(), ServiceError> {
         let position = self.index.position()?;
-        if position > 0 && self.archive.event(position)?.is_none() {
+        if position > 0 && !self.archive.has_event(position)? {
             return Err(StoreError::IndexAhead(position).into());
         }
         let reached = self.catch_up()?;
@@ -57,11 +57,13 @@ impl Service {
             let number = self.catch_up()? + 1;
             match decide()? {
                 Decision::Done(value) => return Ok(value),
-                Decision::Append(event, value) if self.archive.append_event(number, &event)? => {
-                    self.apply(number, &event, comparison)?;
-                    return Ok(value);
+                Decision::Append(event, value) => {
+                    self.archive.check_no_gap_after(number - 1)?;
+                    if self.archive.append_event(number, &event)? {
+                        self.apply(number, &event, comparison)?;
+                        return Ok(value);
+                    }
                 }
-                Decision::Append(..) => {}
             }
         }
     }
@@ -79,7 +81,7 @@ impl Service {
             }
             (Event::RunSaved(run), None) => {
                 // One lost log must not lock the user out of every later run.
-                let outcome = match self.compare_stored(&run.logs) {
+                let outcome = match self.read_stored(&run.logs).map(compare) {
                     Err(
                         error @ (ServiceError::Invalid(_) | ServiceError::Store(StoreError::Damaged { .. })),
                     ) => Err(error.to_string()),

@@ -1,14 +1,11 @@
 //! What a stored run means for InfluxDB, where one series has room for one point per timestamp.
 
-use std::collections::HashSet;
-
 use jiff::{SignedDuration, Timestamp};
-use perftrail_bench::{Comparison, Field};
+use perftrail_bench::{Comparison, Field, Metadata, Sides, compare};
 use perftrail_store::{Project, Run, RunFilter};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::runs::log_identity;
 use crate::{Service, ServiceError};
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -29,40 +26,65 @@ impl Service {
                 "run {id} is retracted, so it is not published; save its logs again to bring it back"
             )));
         }
-        // Retracted runs keep their nanosecond, so that no published point ever moves.
-        let commit_time = run.metadata.commit_time;
-        let mut rivals = self.index.runs(
-            project.id,
-            &RunFilter { since: commit_time, until: commit_time, all: true, ..RunFilter::default() },
-        )?;
-        rivals.retain(|rival| rival.metadata.same_series(&run.metadata));
-        rivals.reverse();
-
-        let commits = |run: &Run| {
-            [Field::Commit, Field::BaselineCommit, Field::BenchmarksCommit]
-                .map(|field| run.metadata.get(field))
-        };
-        let earlier: HashSet<_> =
-            rivals.iter().map(commits).take_while(|other| *other != commits(&run)).collect();
-        let time = commit_time.unwrap_or_default() + SignedDuration::from_nanos(earlier.len() as i64);
-
-        rivals.retain(|rival| commits(rival) == commits(&run) && rival.retracted.is_none());
-        let comparison = match &rivals[..] {
-            [_, .., latest] => Comparison { metadata: latest.metadata.clone(), ..self.pooled(&rivals)? },
+        let mut reruns = self.runs_in_the_same_second(project, &run.metadata)?;
+        reruns.retain(|other| same_commits(&other.metadata, &run.metadata));
+        let comparison = match &reruns[..] {
+            [first, later @ ..] if let Some(latest) = later.last() => {
+                let later =
+                    later.iter().map(|rerun| self.read_for_pooling(rerun)).collect::<Result<_, _>>()?;
+                Comparison {
+                    metadata: latest.metadata.clone(),
+                    ..compare(self.read_for_pooling(first)?.pooled_with(later))
+                }
+            }
             _ => self.comparison(project, id)?,
         };
-        Ok(Publication { time, run_ids: rivals.iter().map(|rival| rival.id).collect(), comparison })
+        let time =
+            run.metadata.commit_time.unwrap_or_default() + SignedDuration::from_nanos(run.nanosecond.into());
+        Ok(Publication { time, run_ids: reruns.iter().map(|rerun| rerun.id).collect(), comparison })
     }
 
-    /// A log that several runs share, such as a cached baseline, counts once.
-    fn pooled(&self, runs: &[Run]) -> Result<Comparison, ServiceError> {
-        let (mut logs, mut seen) = (Vec::new(), HashSet::new());
-        for run in runs {
-            let mut own = self.index.run_logs(run.id)?;
-            own.retain(|log| !seen.contains(&log_identity(log)));
-            seen.extend(own.iter().map(log_identity));
-            logs.extend(own);
-        }
-        self.compare_stored(&logs)
+    /// A rerun shares its point. Another comparison takes the first free one, which may be that of a
+    /// retracted run, and so replaces it.
+    pub(crate) fn free_nanosecond(
+        &self,
+        project: &Project,
+        metadata: &Metadata,
+    ) -> Result<u32, ServiceError> {
+        let rivals = self.runs_in_the_same_second(project, metadata)?;
+        let shared =
+            rivals.iter().find(|rival| same_commits(&rival.metadata, metadata)).map(|rerun| rerun.nanosecond);
+        Ok(shared
+            .or_else(|| (0..).find(|&free| rivals.iter().all(|rival| rival.nanosecond != free)))
+            .unwrap_or_default())
     }
+
+    /// Of the same series, oldest first.
+    fn runs_in_the_same_second(
+        &self,
+        project: &Project,
+        metadata: &Metadata,
+    ) -> Result<Vec<Run>, ServiceError> {
+        let filter =
+            RunFilter { since: metadata.commit_time, until: metadata.commit_time, ..RunFilter::default() };
+        Ok(self
+            .index
+            .runs(project.id, &filter)?
+            .into_iter()
+            .rev()
+            .filter(|run| run.metadata.same_series(metadata))
+            .collect())
+    }
+
+    fn read_for_pooling(&self, run: &Run) -> Result<Sides, ServiceError> {
+        self.read_stored(&self.index.run_logs(run.id)?).map_err(|error| {
+            ServiceError::Conflict(format!("run {0} of the same commits cannot be pooled: {error}; or leave it out with `perftrail runs retract {0}`", run.id))
+        })
+    }
+}
+
+fn same_commits(a: &Metadata, b: &Metadata) -> bool {
+    [Field::Commit, Field::BaselineCommit, Field::BenchmarksCommit]
+        .into_iter()
+        .all(|field| a.get(field) == b.get(field))
 }

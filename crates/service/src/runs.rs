@@ -63,7 +63,7 @@ impl Service {
         let logs: Vec<_> = logs.into_iter().map(describe).collect();
         let stored: Vec<_> = logs.iter().map(|(log, _)| log.clone()).collect();
         check_names(&stored)?;
-        let comparison = compare_logs(&logs)?;
+        let comparison = compare(read_logs(&logs)?);
 
         let identity = identity(&metadata, &stored)?;
         metadata.run_time = metadata.run_time.or_else(|| Timestamp::now().round(Unit::Second).ok());
@@ -80,12 +80,16 @@ impl Service {
                 id,
                 project_id: project.id,
                 identity: identity.clone(),
+                nanosecond: self.free_nanosecond(&project, &metadata)?,
                 metadata: metadata.clone(),
                 logs: stored.clone(),
             };
             Ok(Decision::Append(Event::RunSaved(Box::new(run)), (id, true)))
         })?;
-        let metadata = self.run(&project, id)?.metadata;
+        let Run { metadata, damage, .. } = self.run(&project, id)?;
+        if damage.is_some() {
+            self.index.repair_run(id, &comparison)?;
+        }
         Ok(Saved { comparison: Comparison { metadata, run_id: Some(id), ..comparison }, is_new })
     }
 
@@ -148,13 +152,13 @@ impl Service {
         self.run(project, id)
     }
 
-    pub(crate) fn compare_stored(&self, logs: &[StoredLog]) -> Result<Comparison, ServiceError> {
+    pub(crate) fn read_stored(&self, logs: &[StoredLog]) -> Result<Sides, ServiceError> {
         let fetch = |log: &StoredLog| Ok((log.clone(), self.archive.log(&log.sha256)?));
-        compare_logs(&logs.iter().map(fetch).collect::<Result<Vec<_>, StoreError>>()?)
+        read_logs(&logs.iter().map(fetch).collect::<Result<Vec<_>, StoreError>>()?)
     }
 }
 
-fn compare_logs(logs: &[(StoredLog, Bytes)]) -> Result<Comparison, ServiceError> {
+fn read_logs(logs: &[(StoredLog, Bytes)]) -> Result<Sides, ServiceError> {
     let readable = |(log, raw): &(StoredLog, Bytes)| Log {
         name: log.name.clone(),
         label: log.path(),
@@ -162,7 +166,7 @@ fn compare_logs(logs: &[(StoredLog, Bytes)]) -> Result<Comparison, ServiceError>
     };
     let [baseline, experiment] = Side::BOTH
         .map(|side| logs.iter().filter(|(log, _)| log.side == side).map(readable).collect::<Vec<_>>());
-    Ok(compare(Sides::read(("baseline", &baseline), ("experiment", &experiment))?))
+    Ok(Sides::read(("baseline", &baseline), ("experiment", &experiment))?)
 }
 
 fn check_names(logs: &[StoredLog]) -> Result<(), ServiceError> {
@@ -177,7 +181,7 @@ fn check_names(logs: &[StoredLog]) -> Result<(), ServiceError> {
 }
 
 /// What decides a log's results: not its name, unless that names a package.
-pub(crate) fn log_identity(log: &StoredLog) -> (Side, String, String) {
+fn log_identity(log: &StoredLog) -> (Side, String, String) {
     (log.side, log.sha256.clone(), Log::meaning_of_name(&log.name))
 }
 

@@ -1,6 +1,7 @@
 //! A test of location that reaches far smaller p than ranks can, and still shrugs off outliers.
 
 use crate::distributions::student_two_sided;
+use crate::mann_whitney::mann_whitney_p;
 
 /// Yuen's test with 0, 10 and 20% trimmed from each end: the best p, times the number tried.
 ///
@@ -29,7 +30,10 @@ pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation:
         let degrees =
             1.0 / ((a.variance / variance).powi(2) / a.degrees + (b.variance / variance).powi(2) / b.degrees);
         let t = (a.mean - b.mean) / (variance * variance_inflation).sqrt();
-        // Trimming coarse counts can remove all of their spread, which proves nothing.
+        // Trimming can remove all the spread of coarse counts. Their ranks still tell how sure that is.
+        if variance == 0.0 && t.is_infinite() {
+            return Some(mann_whitney_p(&baseline, &experiment));
+        }
         (t.is_finite() && degrees.is_finite()).then(|| student_two_sided(t, degrees / variance_inflation))
     };
     (trims.iter().filter_map(p_with).fold(1.0, f64::min) * trims.len() as f64).min(1.0)
@@ -73,6 +77,12 @@ mod tests {
         let baseline = [98.0, 99.0, 99.5, 100.0, 100.0, 100.5, 101.0, 102.0, 190.0, 400.0];
         let experiment = [127.0, 128.0, 129.0, 130.0, 130.0, 130.5, 131.0, 131.5, 132.0, 133.0];
         assert!(trimmed_means_p(&baseline, &experiment, 1.0) < 1e-8);
+    }
+
+    #[test]
+    fn one_outlier_does_not_hide_a_counters_step() {
+        let experiment = [128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 4096.0];
+        assert!(trimmed_means_p(&[64.0; 10], &experiment, 1.0) < 1e-4);
     }
 
     #[test]

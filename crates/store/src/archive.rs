@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use sha2::{Digest, Sha256};
 use tokio::runtime::Handle;
 
@@ -82,18 +82,17 @@ impl Archive {
             .transpose()
     }
 
+    pub fn has_event(&self, number: u64) -> Result<bool, StoreError> {
+        Ok(self.get(&event_path(number))?.is_some())
+    }
+
     /// Fails if events follow a gap after `last`: appending there would reassign their ids.
     pub fn check_no_gap_after(&self, last: u64) -> Result<(), StoreError> {
-        let continues =
-            self.list(&Path::from("events"))?.iter().any(|object| object.location > event_path(last));
-        if continues && self.event(last + 1)?.is_none() {
+        let mut later = self.objects.list_with_offset(Some(&Path::from("events")), &event_path(last));
+        if self.runtime.block_on(later.try_next())?.is_some() && !self.has_event(last + 1)? {
             return Err(StoreError::damaged(event_path(last + 1), "it is missing, yet later events exist"));
         }
         Ok(())
-    }
-
-    fn list(&self, prefix: &Path) -> Result<Vec<ObjectMeta>, StoreError> {
-        Ok(self.runtime.block_on(self.objects.list(Some(prefix)).try_collect())?)
     }
 
     fn get(&self, path: &Path) -> Result<Option<Bytes>, StoreError> {

@@ -7,7 +7,7 @@ pub enum StoreError {
     #[error("cannot use {}: {cause}; check --data, its permissions and its free space", .path.display())]
     Folder { path: PathBuf, cause: std::io::Error },
     #[error("the archive cannot be read or written: {0}; check its permissions and free space")]
-    Archive(#[from] object_store::Error),
+    Archive(object_store::Error),
     #[error(
         "archive object {object} is damaged ({problem}); restore it from a backup, then run `perftrail rebuild`"
     )]
@@ -21,18 +21,25 @@ pub enum StoreError {
     #[error(
         "the index failed: {0}; if the disk is writable and not full, `perftrail rebuild` remakes it from the archive"
     )]
-    Index(#[from] rusqlite::Error),
+    Index(rusqlite::Error),
     #[error(
         "stored data cannot be encoded or decoded: {0}; `perftrail rebuild` remakes the index from the archive"
     )]
-    Encoding(#[from] std::io::Error),
+    Encoding(std::io::Error),
 }
 
-impl From<serde_json::Error> for StoreError {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Encoding(error.into())
-    }
+/// Not `#[from]`: the messages above already hold their causes, which would be printed twice.
+macro_rules! from_causes {
+    ($($cause:ty => $variant:ident),*) => {$(
+        impl From<$cause> for StoreError {
+            fn from(cause: $cause) -> Self {
+                Self::$variant(cause.into())
+            }
+        }
+    )*};
 }
+
+from_causes!(object_store::Error => Archive, rusqlite::Error => Index, std::io::Error => Encoding, serde_json::Error => Encoding);
 
 impl StoreError {
     pub(crate) fn folder(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {

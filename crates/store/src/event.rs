@@ -26,6 +26,8 @@ pub struct SavedRun {
     pub project_id: u64,
     /// A hash of the logs' content and the metadata that was given.
     pub identity: String,
+    /// Added to the commit time in InfluxDB, where another comparison has taken that.
+    pub nanosecond: u32,
     pub metadata: Metadata,
     pub logs: Vec<StoredLog>,
 }

@@ -8,5 +8,5 @@ mod lines;
 mod time;
 
 pub use display::{count, excerpt, grouped, printable, with_causes};
-pub use lines::{Lines, MAX_LINE_BYTES, MAX_TEXT_BYTES, TextError, check_size, gunzipped};
+pub use lines::{Lines, MAX_LINE_BYTES, MAX_TEXT_BYTES, TextError, check_size};
 pub use time::{TimeError, parse_instant, parse_time_bound};

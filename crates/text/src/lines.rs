@@ -28,7 +28,7 @@ pub enum TextError {
 }
 
 /// Decompresses `source` if it starts like gzip, and tells whether it did.
-pub fn gunzipped<'a>(mut source: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>, bool)> {
+fn gunzipped<'a>(mut source: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>, bool)> {
     let mut magic = Vec::new();
     source.by_ref().take(2).read_to_end(&mut magic)?;
     let is_gzip = magic == [0x1f, 0x8b];
@@ -53,11 +53,12 @@ pub fn check_size(source: impl Read, stored_bytes: u64) -> Result<(), TextError>
 pub struct Lines<'a> {
     reader: BufReader<Box<dyn Read + 'a>>,
     is_gzip: bool,
+    max_line_bytes: usize,
     line: Vec<u8>,
     number: u64,
     bytes_read: u64,
     after_carriage_return: bool,
-    saw_nul: bool,
+    first_nul: Option<u64>,
 }
 
 impl<'a> Lines<'a> {
@@ -67,12 +68,18 @@ impl<'a> Lines<'a> {
         Ok(Self {
             reader: BufReader::with_capacity(1 << 16, Box::new(text)),
             is_gzip,
+            max_line_bytes: MAX_LINE_BYTES,
             line: Vec::new(),
             number: 0,
             bytes_read: 0,
             after_carriage_return: false,
-            saw_nul: false,
+            first_nul: None,
         })
+    }
+
+    /// For text that is already in memory, such as JSON on one line.
+    pub fn of_any_length(self) -> Self {
+        Self { max_line_bytes: usize::MAX, ..self }
     }
 
     /// The next line and its number, counted from 1.
@@ -87,9 +94,9 @@ impl<'a> Lines<'a> {
         Ok(Some((self.number, Self::undecorated(line))))
     }
 
-    /// Whether the text so far held a NUL. A log may print one, so this only explains a failure.
-    pub fn looks_binary(&self) -> bool {
-        self.saw_nul
+    /// The first line so far that held a NUL. A log may print one, so that alone is no error.
+    pub fn first_nul(&self) -> Option<u64> {
+        self.first_nul
     }
 
     /// Removes what terminals and CI systems add to a line.
@@ -118,15 +125,15 @@ impl<'a> Lines<'a> {
             let start = usize::from(self.after_carriage_return && first == b'\n');
             let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|offset| start + offset);
             let content = &buffer[start..end.unwrap_or(buffer.len())];
-            self.saw_nul |= memchr::memchr(0, content).is_some();
+            self.first_nul = self.first_nul.or_else(|| memchr::memchr(0, content).map(|_| self.number + 1));
             self.line.extend_from_slice(content);
             self.after_carriage_return = end.is_some_and(|end| buffer[end] == b'\r');
 
             let used = end.map_or(buffer.len(), |end| end + 1);
             self.reader.consume(used);
             self.bytes_read += used as u64;
-            if self.line.len() > MAX_LINE_BYTES {
-                return Err(if self.saw_nul {
+            if self.line.len() > self.max_line_bytes {
+                return Err(if self.first_nul == Some(1) {
                     TextError::Binary
                 } else {
                     TextError::LineTooLong(self.number + 1)

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use perftrail_text::{Lines, MAX_LINE_BYTES, TextError};
 use serde::Deserialize;
 
@@ -17,17 +18,20 @@ struct Event<'a> {
     #[serde(borrow)]
     action: Cow<'a, str>,
     package: Option<String>,
+    test: Option<String>,
     output: Option<String>,
 }
 
 #[derive(Default)]
 pub struct GoJson {
     packages: IndexMap<String, Package>,
+    damaged_events: u64,
 }
 
 struct Package {
     text: GoText,
     unfinished_line: String,
+    damaged_events_seen: u64,
 }
 
 impl GoJson {
@@ -42,16 +46,20 @@ impl GoJson {
             return Ok(false);
         }
         match serde_json::from_str(line) {
-            Ok(Event { action, package, output: Some(output) }) if action == "output" => {
+            Ok(Event { action, package, output: Some(output), .. }) if action == "output" => {
                 self.read_output(package.unwrap_or_default(), &output, place, results)?;
+            }
+            Ok(Event { action, package: Some(pkg), test: None, .. }) if action == "fail" => {
+                let package = self.package(pkg, place, results)?;
+                package.end_line(place, results)?;
+                package.text.fail_package(place, results)?;
             }
             Ok(_) => {}
             Err(error) if !self.packages.is_empty() => {
                 let message =
                     format!("dropped a `go test -json` event that is damaged at column {}", error.column());
                 results.warn(place, WarningCode::BadLine, message);
-                // The lost event may have ended a line, and its start must not join the next one.
-                self.packages.values_mut().for_each(|package| package.unfinished_line.clear());
+                self.damaged_events += 1;
             }
             Err(_) => return Ok(false),
         }
@@ -61,9 +69,27 @@ impl GoJson {
     pub fn finish(self, place: &Place, results: &mut Results) -> Result<(), ReadError> {
         for mut package in self.packages.into_values() {
             package.end_line(place, results)?;
-            package.text.finish(results)?;
+            package.text.finish(place, results)?;
         }
         Ok(())
+    }
+
+    fn package(&mut self, pkg: String, place: &Place, results: &Results) -> Result<&mut Package, ReadError> {
+        if self.packages.len() > MAX_SERIES {
+            return Err(ReadError::TooManySeries(results.label.clone()));
+        }
+        let package = match self.packages.entry(pkg) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let text = GoText::new(new.key(), place)?;
+                new.insert(Package { text, unfinished_line: String::new(), damaged_events_seen: 0 })
+            }
+        };
+        // A lost event may have ended a line, and its start must not join the next one.
+        if std::mem::replace(&mut package.damaged_events_seen, self.damaged_events) < self.damaged_events {
+            package.unfinished_line.clear();
+        }
+        Ok(package)
     }
 
     fn read_output(
@@ -73,11 +99,7 @@ impl GoJson {
         place: &Place,
         results: &mut Results,
     ) -> Result<(), ReadError> {
-        if self.packages.len() > MAX_SERIES {
-            return Err(ReadError::TooManySeries(results.label.clone()));
-        }
-        let start = |pkg: &String| Package { text: GoText::new(pkg), unfinished_line: String::new() };
-        let package = self.packages.entry(pkg).or_insert_with_key(start);
+        let package = self.package(pkg, place, results)?;
         for piece in output.split_inclusive('\n') {
             package.unfinished_line.push_str(piece);
             if package.unfinished_line.len() > MAX_LINE_BYTES {

@@ -18,7 +18,9 @@ pub enum Line<'a> {
     },
     BenchmarkFailed(&'a str),
     /// The test binary's own `PASS` or `FAIL`: it ran to its end.
-    BinaryFinished,
+    BinaryFinished {
+        failed: bool,
+    },
     /// The go command's `ok pkg` or `FAIL pkg [build failed]`.
     PackageFinished {
         pkg: &'a str,
@@ -38,7 +40,7 @@ impl<'a> Line<'a> {
         let (second, after_second) = split_word(rest.trim_start());
         match first {
             "Unit" => Self::Unit { unit: second, facts: after_second },
-            "PASS" | "FAIL" if second.is_empty() => Self::BinaryFinished,
+            "PASS" | "FAIL" if second.is_empty() => Self::BinaryFinished { failed: first == "FAIL" },
             "ok" | "FAIL" if is_package_outcome(after_second.trim()) => {
                 Self::PackageFinished { pkg: second, failed: first == "FAIL", detail: after_second.trim() }
             }
@@ -96,10 +98,10 @@ pub fn is_crash(text: &str) -> bool {
         .any(|start| text.starts_with(start))
 }
 
-/// Whether the line would be a result without some prefix.
-pub fn holds_buried_result(line: &str) -> bool {
-    line.find("Benchmark")
-        .is_some_and(|start| start > 0 && Numbers::parse(split_word(&line[start..]).1).is_ok())
+/// The result that the line would be without some prefix.
+pub fn buried_result(line: &str) -> Option<(&str, Numbers<'_>)> {
+    let (first, rest) = split_word(&line[line.find("Benchmark").filter(|start| *start > 0)?..]);
+    benchmark_name(first).zip(Numbers::parse(rest).ok())
 }
 
 fn split_word(text: &str) -> (&str, &str) {

@@ -1,34 +1,50 @@
 //! Go's benchmark format, and what `go test` prints around it when things go wrong.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use perftrail_text::excerpt;
 
 use super::ReadError;
-use super::go_line::{Line, Numbers, failed_benchmark, is_crash};
-use crate::results::{Failure, Results};
+use super::go_line::{Line, Numbers, buried_result, failed_benchmark, is_crash};
+use crate::results::{Failed, Failure, Results};
 use crate::unit::{Better, Tidied, UnitFacts};
 use crate::warning::{Place, WarningCode};
 
 const MAX_SETTINGS: usize = 64;
 const MAX_REASON_CHARS: usize = 200;
+const MAX_PACKAGE_BYTES: usize = 1024;
 
 /// The state of one stream of output: a file, or one package of `go test -json`.
 #[derive(Default)]
 pub struct GoText {
-    pkg: String,
+    pkg: Arc<str>,
+    stage: Stage,
     tidied: HashMap<String, Tidied>,
     /// Settings that take effect with the next result.
     settings: BTreeMap<String, (String, Place)>,
     has_results: bool,
     started: Option<Started>,
+    /// The last bare name, which only `-v` prints.
+    announced: Option<String>,
+    /// With `-v` a failure's reason is the line before it, and without `-v` the line after.
+    logged_line: Option<String>,
+    wants_reason: bool,
     /// Failures wait for their package's end: a first benchmark can fail before `pkg:` is printed.
     failures: Vec<Failure>,
-    wants_reason: bool,
     crash: Option<(String, Place)>,
-    binary_finished: bool,
-    between_packages: bool,
+}
+
+#[derive(Default, Clone, Copy, PartialEq)]
+enum Stage {
+    #[default]
+    BetweenPackages,
+    /// The test binary has not yet printed `PASS` or `FAIL`.
+    Running,
+    Finished {
+        failed: bool,
+    },
 }
 
 /// A benchmark whose name has been printed, but not its numbers.
@@ -40,41 +56,63 @@ struct Started {
 }
 
 impl GoText {
-    pub fn new(pkg: &str) -> Self {
-        Self { pkg: pkg.to_owned(), ..Self::default() }
+    pub fn new(pkg: &str, place: &Place) -> Result<Self, ReadError> {
+        Ok(Self { pkg: package_name(pkg, place)?, ..Self::default() })
     }
 
     pub fn read_line(&mut self, line: &str, place: &Place, results: &mut Results) -> Result<(), ReadError> {
-        let wants_reason = std::mem::take(&mut self.wants_reason);
+        let (wants_reason, logged_line) = (std::mem::take(&mut self.wants_reason), self.logged_line.take());
         match Line::parse(line) {
             Line::Benchmark { name, rest } => self.read_benchmark(name, rest, place, results)?,
-            Line::Setting { key: "pkg", value } => self.start_package(value, results)?,
+            Line::Setting { key: "pkg", value } => self.start_package(value, place, results)?,
             Line::Setting { key, value } => self.read_setting(key, value, place, results),
             Line::Unit { unit, facts } => read_unit(unit, facts, place, results),
-            Line::BenchmarkFailed(name) => self.fail(name, "it failed", place),
-            Line::BinaryFinished => {
-                self.binary_finished = !self.between_packages || !self.failures.is_empty()
+            Line::BenchmarkFailed(name) => {
+                self.fail(name, logged_line.as_deref().unwrap_or("it failed"), place)
+            }
+            // The go command ends its whole output with one more `FAIL`.
+            Line::BinaryFinished { .. }
+                if self.stage == Stage::BetweenPackages && self.failures.is_empty() => {}
+            Line::BinaryFinished { failed } => {
+                (self.stage, results.marks_endings) = (Stage::Finished { failed }, true)
             }
             Line::PackageFinished { pkg, failed, detail } => {
                 self.finish_package(pkg, failed, detail, place, results)?
             }
             Line::Crash => self.read_crash(line, place),
             Line::Other if wants_reason && line.starts_with(char::is_whitespace) => self.give_reason(line),
-            Line::Other => self.read_late_numbers(line, place, results)?,
+            Line::Other => self.read_printed(line, place, results)?,
         }
         Ok(())
     }
 
     /// Ends the package at hand, whether or not the go command announced that.
-    pub fn finish(&mut self, results: &mut Results) -> Result<(), ReadError> {
-        if let Some((reason, place)) = self.crash.take().filter(|_| !self.binary_finished) {
-            self.abort(reason, place);
+    pub fn finish(&mut self, place: &Place, results: &mut Results) -> Result<(), ReadError> {
+        match (std::mem::take(&mut self.stage), self.crash.take()) {
+            (Stage::Running | Stage::BetweenPackages, Some((reason, place))) => {
+                self.abort(Failed::Package, reason, place)
+            }
+            (Stage::Running, None) => {
+                self.abort(Failed::CutOff, "the log ends before `PASS`".to_owned(), place.clone())
+            }
+            (Stage::Finished { failed: true }, _) if self.failures.is_empty() => {
+                self.abort(Failed::Package, "the package failed".to_owned(), place.clone())
+            }
+            _ => {}
         }
         self.abandon_started(results);
-        self.binary_finished = false;
         self.failures
             .drain(..)
             .try_for_each(|failure| results.add_failure(Failure { pkg: Some(self.pkg.clone()), ..failure }))
+    }
+
+    /// For a `fail` event of `go test -json`, which usually follows a line that says the same.
+    pub fn fail_package(&mut self, place: &Place, results: &mut Results) -> Result<(), ReadError> {
+        if self.stage == Stage::BetweenPackages {
+            Ok(())
+        } else {
+            self.finish_package(&self.pkg.clone(), true, "", place, results)
+        }
     }
 
     fn read_benchmark(
@@ -95,10 +133,13 @@ impl GoText {
         };
         self.abandon_started(results);
         let printed = rest.trim();
-        if let Some(name) = failed_benchmark(printed) {
+        if failed_benchmark(printed).is_some() {
             self.fail(name, "it failed", place);
         } else if !printed.starts_with("--- ") {
             let problem = (rest.contains('\t') || !printed.is_empty()).then_some(problem);
+            if problem.is_none() {
+                self.announced = Some(name.to_owned());
+            }
             self.started = Some(Started { name: name.to_owned(), place: place.clone(), problem });
             if is_crash(printed) {
                 self.read_crash(printed, place);
@@ -107,19 +148,25 @@ impl GoText {
         Ok(())
     }
 
-    /// Without `-v`, whatever a benchmark prints comes between its name and its numbers.
-    fn read_late_numbers(
-        &mut self,
-        line: &str,
-        place: &Place,
-        results: &mut Results,
-    ) -> Result<(), ReadError> {
-        if line.contains('\t')
+    /// What a benchmark prints comes between its name and its numbers, or with `-v` before both.
+    fn read_printed(&mut self, line: &str, place: &Place, results: &mut Results) -> Result<(), ReadError> {
+        if line.starts_with("--- SKIP") {
+            self.started = None;
+        } else if line.contains('\t')
             && self.started.as_ref().is_some_and(|started| started.problem.is_some())
             && let Ok(numbers) = Numbers::parse(line)
             && let Some(started) = self.started.take()
         {
             self.add_result(&started.name, &numbers, place, results)?;
+        } else if let Some(announced) = &self.announced {
+            if line.starts_with(char::is_whitespace) {
+                self.logged_line = Some(excerpt(line.trim(), MAX_REASON_CHARS));
+            } else if let Some((name, numbers)) =
+                buried_result(line).filter(|(name, _)| name.starts_with(announced))
+            {
+                self.started = None;
+                self.add_result(name, &numbers, place, results)?;
+            }
         }
         Ok(())
     }
@@ -131,7 +178,7 @@ impl GoText {
         place: &Place,
         results: &mut Results,
     ) -> Result<(), ReadError> {
-        (self.crash, self.between_packages, self.binary_finished) = (None, false, false);
+        (self.crash, self.stage) = (None, Stage::Running);
         if numbers.iterations == 0 {
             results.warn(
                 place,
@@ -178,12 +225,11 @@ impl GoText {
         }
     }
 
-    fn start_package(&mut self, pkg: &str, results: &mut Results) -> Result<(), ReadError> {
-        if !self.between_packages && self.has_results {
-            self.finish(results)?;
+    fn start_package(&mut self, pkg: &str, place: &Place, results: &mut Results) -> Result<(), ReadError> {
+        if self.stage != Stage::BetweenPackages {
+            self.finish(place, results)?;
         }
-        pkg.clone_into(&mut self.pkg);
-        self.between_packages = false;
+        (self.pkg, self.stage, self.crash) = (package_name(pkg, place)?, Stage::Running, None);
         Ok(())
     }
 
@@ -195,23 +241,24 @@ impl GoText {
         place: &Place,
         results: &mut Results,
     ) -> Result<(), ReadError> {
+        let is_explained = matches!(self.stage, Stage::Finished { .. }) && !self.failures.is_empty();
         let crash = self.crash.take();
-        let is_explained = self.binary_finished && !self.failures.is_empty();
         if failed && !is_explained {
             let stated = detail
                 .strip_prefix('[')
                 .and_then(|text| text.strip_suffix(']'))
                 .unwrap_or("the package failed");
             let (reason, place) = crash.unwrap_or_else(|| (excerpt(stated, MAX_REASON_CHARS), place.clone()));
-            self.abort(reason, place);
+            self.abort(Failed::Package, reason, place);
         }
         // A package that does not build prints no `pkg:` line, and must not rename later results.
-        let current = std::mem::replace(&mut self.pkg, pkg.to_owned());
-        if current.is_empty() && self.has_results {
-            self.pkg.clear();
+        let current = self.pkg.clone();
+        if !current.is_empty() || !self.has_results {
+            self.pkg = package_name(pkg, place)?;
         }
-        self.finish(results)?;
-        (self.pkg, self.between_packages) = (current, true);
+        (self.stage, results.marks_endings) = (Stage::BetweenPackages, true);
+        self.finish(place, results)?;
+        self.pkg = current;
         Ok(())
     }
 
@@ -226,20 +273,20 @@ impl GoText {
     }
 
     /// The package stopped early, taking the running benchmark with it.
-    fn abort(&mut self, reason: String, place: Place) {
-        if let Some(started) = self.started.take() {
+    fn abort(&mut self, what: Failed, reason: String, place: Place) {
+        if let Some(started) = self.started.take_if(|_| what == Failed::Package) {
             self.fail(&started.name, &reason, &place);
         }
-        self.failures.push(Failure { pkg: None, name: None, reason, place });
+        self.failures.push(Failure { pkg: None, what, reason, place });
     }
 
     fn fail(&mut self, name: &str, reason: &str, place: &Place) {
         self.started = None;
         // With `-count`, the same failure repeats.
-        if self.failures.last().is_none_or(|last| last.name.as_deref() != Some(name)) {
+        if self.failures.last().is_none_or(|last| last.name() != Some(name)) {
             self.failures.push(Failure {
                 pkg: None,
-                name: Some(name.to_owned()),
+                what: Failed::Benchmark(name.to_owned()),
                 reason: reason.to_owned(),
                 place: place.clone(),
             });
@@ -264,8 +311,14 @@ impl GoText {
     }
 }
 
+/// Every sample and failure carries its package, so a huge name would cost many times its size.
+fn package_name(pkg: &str, place: &Place) -> Result<Arc<str>, ReadError> {
+    if pkg.len() > MAX_PACKAGE_BYTES { Err(ReadError::LongPackage(place.clone())) } else { Ok(pkg.into()) }
+}
+
 fn read_unit(unit: &str, facts: &str, place: &Place, results: &mut Results) {
-    for fact in facts.split_whitespace() {
+    let tidied = Tidied::new(unit).unit;
+    for fact in facts.split_whitespace().take(MAX_SETTINGS) {
         let facts = match fact.split_once('=') {
             Some(("better", "higher")) => UnitFacts { better: Some(Better::Higher), exact: None },
             Some(("better", "lower")) => UnitFacts { better: Some(Better::Lower), exact: None },
@@ -282,6 +335,6 @@ fn read_unit(unit: &str, facts: &str, place: &Place, results: &mut Results) {
             }
             _ => continue,
         };
-        results.describe_unit(&Tidied::new(unit).unit, facts, place);
+        results.describe_unit(&tidied, facts, place);
     }
 }

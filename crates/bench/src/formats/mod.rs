@@ -11,7 +11,7 @@ use self::go_json::GoJson;
 use self::go_text::GoText;
 use self::roachprod::Role;
 use crate::log::Log;
-use crate::results::Results;
+use crate::results::{Failed, Results};
 use crate::warning::{Place, WarningCode};
 
 #[derive(Debug, thiserror::Error)]
@@ -22,6 +22,10 @@ pub enum ReadError {
     NoResults { side: String, cause: String },
     #[error("{}: more than the limit of 1,000,000 series in a run; compare fewer packages at a time", printable(.0))]
     TooManySeries(String),
+    #[error(
+        "{0}: the package's name is longer than the limit of 1,024 bytes; check that this is the right file"
+    )]
+    LongPackage(Place),
     #[error(
         "{place}: {change}; results of different platforms cannot be pooled, so compare each platform on its own"
     )]
@@ -34,6 +38,7 @@ pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
     results.label = label.to_owned();
     let mut last_cause = None;
     for log in logs {
+        let samples_before = results.sample_count;
         let outcome = match Role::of(&log.name) {
             Role::Metadata => roachprod::read_metadata(log, &mut results).map(|()| None),
             Role::FailureOutput(name) => roachprod::read_failure(log, name, &mut results).map(|()| None),
@@ -44,7 +49,7 @@ pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
             // Profiles and test binaries often lie beside the logs.
             Err(ReadError::Text {
                 cause: cause @ (TextError::Binary | TextError::LineTooLong(1)), ..
-            }) => Some(cause.to_string()),
+            }) if results.sample_count == samples_before => Some(cause.to_string()),
             other => other?,
         };
         if let Some(cause) = cause {
@@ -64,27 +69,34 @@ pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
 
 /// Returns the cause when the log holds neither a result nor a failure.
 fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<String>, ReadError> {
-    let found_before = results.sample_count + results.failures.len();
+    let (samples_before, failures_before) = (results.sample_count, results.failures.len());
     let mut lines = log.lines().map_err(|cause| log.error(cause))?;
     let mut place = Place { file: log.label.as_str().into(), line: None };
     // `go test -json` prints build errors as plain text, so one log can hold both forms.
-    let (mut text, mut json) = (GoText::new(pkg), GoJson::default());
+    let (mut text, mut json) = (GoText::new(pkg, &place)?, GoJson::default());
     let (mut first_char, mut buried_result) = (None, None);
     while let Some((number, line)) = lines.next_line().map_err(|cause| log.error(cause))? {
         place.line = Some(number);
         if !json.read_event(&line, &place, results)? {
             text.read_line(&line, &place, results)?;
         }
-        if results.sample_count == 0 && buried_result.is_none() && go_line::holds_buried_result(&line) {
+        if results.sample_count == 0 && buried_result.is_none() && go_line::buried_result(&line).is_some() {
             buried_result = Some(number);
         }
         first_char = first_char.or_else(|| line.trim_start().chars().next());
     }
-    text.finish(results)?;
+    if let Some(line) = lines.first_nul().filter(|_| results.sample_count > samples_before) {
+        let message =
+            "some text here is binary or UTF-16, as PowerShell's `>>` appends it; results in it are not read";
+        results.warn(&Place { line: Some(line), ..place.clone() }, WarningCode::BadLine, message.to_owned());
+    }
+    text.finish(&place, results)?;
     json.finish(&place, results)?;
 
-    Ok((results.sample_count + results.failures.len() == found_before).then(|| match buried_result {
-        _ if lines.looks_binary() => TextError::Binary.to_string(),
+    let has_failures =
+        results.failures[failures_before..].iter().any(|failure| failure.what != Failed::CutOff);
+    Ok((results.sample_count == samples_before && !has_failures).then(|| match buried_result {
+        _ if lines.first_nul().is_some() => TextError::Binary.to_string(),
         _ if first_char.is_none() => {
             "it is empty; check that the benchmark command ran and wrote to it".to_owned()
         }
@@ -101,7 +113,7 @@ fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<String
 }
 
 fn why_no_results(results: &Results, logs: &[Log], last_cause: Option<String>) -> String {
-    if let Some(failure) = results.failures.first() {
+    if let Some(failure) = results.failures.iter().find(|failure| failure.what != Failed::CutOff) {
         return format!(
             "the run failed at {} ({}); fix that and run it again",
             failure.place, failure.reason

@@ -7,7 +7,7 @@ use perftrail_text::excerpt;
 use super::ReadError;
 use crate::log::Log;
 use crate::metadata::Field;
-use crate::results::{Failure, Results};
+use crate::results::{Failed, Failure, Results};
 use crate::warning::Place;
 
 pub enum Role<'a> {
@@ -72,5 +72,5 @@ pub fn read_failure(log: &Log, name: &str, results: &mut Results) -> Result<(), 
         }
     }
     let place = Place { file: log.label.as_str().into(), line: line_number };
-    results.add_failure(Failure { pkg: None, name: Some(name.to_owned()), reason, place })
+    results.add_failure(Failure { pkg: None, what: Failed::Benchmark(name.to_owned()), reason, place })
 }

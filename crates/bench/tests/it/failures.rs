@@ -113,3 +113,56 @@ fn roachprod_failure_output_marks_the_package_that_lost_samples() {
     assert_eq!(verdicts(&comparison), [("X/big-2", Inconclusive), ("X/big-2", Failed)]);
     assert_eq!(comparison.results[1].note.as_deref(), Some("panic: boom (BenchmarkX-0-stdout.log:2)"));
 }
+
+#[test]
+fn a_log_that_stops_early_fails_what_it_never_reached() {
+    let baseline = package("a", &["A-2", "B-2"]) + "PASS\n" + &package("b", &["C-2"]) + "PASS\n";
+    for ending in ["", "BenchmarkB-2 \t", "BenchmarkB\n"] {
+        let comparison = compare_texts(&baseline, &(package("a", &["A-2"]) + ending));
+        assert_eq!(
+            verdicts(&comparison),
+            [("A-2", Inconclusive), ("B-2", Failed), ("C-2", Failed)],
+            "{ending}"
+        );
+        assert_eq!(warnings(&comparison, WarningCode::CutOff).len(), 1);
+    }
+    let filtered = compare_texts(&package("a", &["A-2", "B-2"]), &package("a", &["A-2"]));
+    assert_eq!(verdicts(&filtered), [("A-2", Inconclusive), ("B-2", Removed)]);
+}
+
+#[test]
+fn a_package_can_fail_without_the_go_commands_last_line() {
+    let baseline = package("a", &["A"]) + &package("b", &["B"]);
+    let event = r#"{"Action":"output","Package":"a","Output":"pkg: a\n"}
+{"Action":"fail","Package":"a"}
+"#;
+    for start in ["pkg: a\npanic: boom\n", "pkg: a\nFAIL\n", event] {
+        let comparison = compare_texts(&baseline, &(start.to_owned() + &package("b", &["B"]) + "PASS\n"));
+        assert_eq!(verdicts(&comparison), [("A", Failed), ("B", Inconclusive)], "{start}");
+    }
+}
+
+#[test]
+fn a_crash_between_repetitions_fails_the_benchmark_that_fell_short() {
+    let experiment = package("a", &["A-2", "A-2", "B-2"]) + "panic: boom\nFAIL\ta\t1s\n";
+    assert_eq!(
+        verdicts(&compare_texts(&package("a", &["A-2", "A-2", "B-2", "B-2"]), &experiment)),
+        [("A-2", Inconclusive), ("B-2", Failed)]
+    );
+}
+
+#[test]
+fn a_name_that_ends_in_a_number_fails_alone() {
+    let experiment =
+        package("a", &["S/v-2"]) + "BenchmarkS/v-2\n    s_test.go:8: boom\n--- FAIL: BenchmarkS/v-2\n";
+    let comparison = compare_texts(&package("a", &["S/v-2", "S/v-2-2"]), &experiment);
+    assert_eq!(verdicts(&comparison), [("S/v-2", Inconclusive), ("S/v-2-2", Failed)]);
+    assert_eq!(comparison.results[1].note.as_deref(), Some("s_test.go:8: boom (new.txt:5)"));
+}
+
+#[test]
+fn two_spellings_of_one_failure_make_one_row() {
+    let log = package("a", &["B-2"]);
+    let experiment = log.clone() + "BenchmarkB-2 \t--- FAIL: BenchmarkB\n--- FAIL: BenchmarkB\n";
+    assert_eq!(verdicts(&compare_texts(&log, &experiment)), [("B-2", Failed)]);
+}

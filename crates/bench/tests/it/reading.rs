@@ -94,6 +94,35 @@ fn numbers_find_their_name_across_printed_text() {
 }
 
 #[test]
+fn verbose_results_are_found_behind_text_without_a_newline() {
+    assert_eq!(series("BenchmarkX\nxxBenchmarkX-2 \t 3\t 5 x\nsee BenchmarkOther 1 9 x\n"), ["X-2 x 1 5"]);
+}
+
+#[test]
+fn text_that_cannot_be_read_after_results_is_never_passed_over() {
+    let start = "BenchmarkX 1 1 x\n\0B\0e\0\n";
+    assert!(
+        warnings(&compare_texts(start, start), WarningCode::BadLine)[0]
+            .starts_with("old.txt:2: some text here is binary or UTF-16")
+    );
+    assert!(refusal(&(start.to_owned() + &"x".repeat(2 << 20)), start).contains("line 3 is longer"));
+    assert!(refusal(&format!("pkg: {}", "p".repeat(2000)), start).contains("limit of 1,024 bytes"));
+}
+
+#[test]
+fn an_experiment_given_as_the_baseline_of_its_own_baseline_is_refused() {
+    let side = |commit, baseline| {
+        format!("experiment-commit: {commit}\nbaseline-commit: {baseline}\nBenchmarkX 1 1 x")
+    };
+    assert!(refusal(&side("c2", "c1"), &side("c1", "c0")).contains("swapped"));
+    assert_eq!(
+        warnings(&compare_texts(&side("c1", "c0"), &side("c2", "c0")), WarningCode::DifferentConfiguration)
+            .len(),
+        1
+    );
+}
+
+#[test]
 fn unit_lines_apply_across_sides_and_the_first_stays() {
     let comparison = compare_texts(
         "Unit p99-ns better=higher\nUnit p99-sec better=lower\nBenchmarkX 1 1 p99-ns",

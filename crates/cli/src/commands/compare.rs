@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use perftrail_bench::{Comparison, Content, Gate, GateOutcome, Metadata, Sides, Verdict, compare};
+use anyhow::{Context, Result, anyhow, bail};
+use perftrail_bench::{Comparison, Gate, GateOutcome, Metadata, Sides, Verdict, compare};
 use perftrail_influx::Points;
 use perftrail_service::{Publication, Side};
 use perftrail_text::{count, excerpt};
@@ -63,6 +63,10 @@ pub fn run(args: &Args) -> Result<Exit> {
     if [&args.baseline, &args.experiment] == [Path::new("-"); 2] {
         bail!("only one side can be standard input; give the other as a file");
     }
+    if args.threshold.is_some() && args.gate().is_some_and(|gate| !gate.fail_on.contains(&Verdict::Regressed))
+    {
+        output::warning("--threshold has no effect, since --fail-on does not list `regressed`");
+    }
     let publisher = args.influx.publisher()?;
     let wants_points = publisher.is_some() || args.output.format == Format::Influx;
     let inputs = [Input::open(&args.baseline, args.save)?, Input::open(&args.experiment, args.save)?];
@@ -80,19 +84,18 @@ pub fn run(args: &Args) -> Result<Exit> {
     let mut comparison = Comparison { metadata: gathered.metadata, ..compare(sides) };
     args.view.apply(&mut comparison)?;
 
-    let mut points = Points::default();
-    if args.save {
-        let client = Client::for_writing(&args.store)?;
-        let saved = save(&client, inputs, &comparison.metadata)?;
+    let client = args.save.then(|| Client::for_writing(&args.store)).transpose()?;
+    if let Some(client) = &client {
+        let saved = save(client, inputs, &comparison.metadata)?;
         (comparison.metadata, comparison.run_id, comparison.url) = (saved.metadata, saved.run_id, saved.url);
-        if let Some(id) = saved.run_id.filter(|_| wants_points) {
-            args.view.add_stored_points(&client, id, &mut points)?;
-        }
-    } else if wants_points {
-        points.add(&comparison, comparison.metadata.commit_time.unwrap_or_default());
     }
-
-    report(args, &comparison, publisher, points)?;
+    match args.output.format {
+        Format::Influx => comparison.warnings.iter().for_each(output::warning),
+        _ => output::comparison::print(&comparison, &args.output, args.view.all, false)?,
+    }
+    if wants_points {
+        publish(args, &comparison, client.as_ref(), publisher)?;
+    }
     Ok(args.gate().map_or(Exit::Done, |gate| apply_gate(&gate, &comparison)))
 }
 
@@ -135,10 +138,7 @@ fn save(client: &Client, inputs: [Input; 2], metadata: &Metadata) -> Result<Comp
     let mut form = Form::new().percent_encode_noop().text("metadata", serde_json::to_string(metadata)?);
     for (side, input) in Side::BOTH.into_iter().zip(inputs) {
         for log in input.logs {
-            let part = match log.content {
-                Content::Bytes(bytes) => Part::reader(std::io::Cursor::new(bytes)),
-                Content::File(path) => Part::file(path)?,
-            };
+            let part = Part::reader(log.content.open()?.0);
             form = form.part(side.as_str(), part.file_name(encoded(&log.name)));
         }
     }
@@ -148,32 +148,36 @@ fn save(client: &Client, inputs: [Input; 2], metadata: &Metadata) -> Result<Comp
     Ok(saved)
 }
 
-fn report(
+fn publish(
     args: &Args,
     comparison: &Comparison,
+    client: Option<&Client>,
     publisher: Option<Publisher>,
-    mut points: Points,
 ) -> Result<()> {
-    if args.output.format == Format::Influx {
-        print_lines(&mut points)?;
-        comparison.warnings.iter().for_each(output::warning);
-    } else {
-        output::comparison::print(comparison, &args.output, args.view.all, false)?;
+    let mut points = Points::default();
+    match client.zip(comparison.run_id) {
+        Some((client, id)) => args.view.add_stored_points(client, id, &mut points)?,
+        None => points.add(comparison, comparison.metadata.commit_time.unwrap_or_default()),
     }
     points.warnings().iter().for_each(output::warning);
-    match (publisher, comparison.run_id) {
-        (None, _) => {}
-        (Some(_), _) if args.output.format == Format::Influx => {
-            output::warning("nothing was sent to --influx-host: --format influx prints the points instead")
+    match publisher {
+        Some(publisher) if args.output.format != Format::Influx => {
+            publisher.deliver(&mut points).map_err(|error| match comparison.run_id {
+                Some(id) => {
+                    anyhow!("{error}. The run is saved: `perftrail influx push {id}` repeats the publish")
+                }
+                None => error,
+            })
         }
-        (Some(publisher), None) => publisher.deliver(&mut points)?,
-        (Some(publisher), Some(id)) => {
-            publisher.deliver(&mut points).map_err(|error| {
-                anyhow::anyhow!("{error}. The run is saved: `perftrail influx push {id}` repeats the publish")
-            })?;
+        unused => {
+            unused.inspect(|_| {
+                output::warning(
+                    "nothing was sent to --influx-host: --format influx prints the points instead",
+                )
+            });
+            print_lines(&points, args.output.limit)
         }
     }
-    Ok(())
 }
 
 fn apply_gate(gate: &Gate, comparison: &Comparison) -> Exit {

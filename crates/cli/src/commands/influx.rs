@@ -22,7 +22,7 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct PushArgs {
     /// The runs to publish [default: all that are not retracted]
-    #[arg(value_name = "RUN_ID", conflicts_with_all = ["repository", "branch"])]
+    #[arg(value_name = "RUN_ID", conflicts_with_all = ["repository", "branch", "since", "until"])]
     ids: Vec<u64>,
     #[command(flatten)]
     selection: Selection,

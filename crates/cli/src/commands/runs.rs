@@ -143,7 +143,7 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
         let mut points = Points::default();
         view.add_stored_points(client, id, &mut points)?;
         points.warnings().iter().for_each(output::warning);
-        return print_lines(&mut points);
+        return print_lines(&points, args.limit);
     }
     let run: Run = client.get(&format!("runs/{id}"))?;
     let mut comparison: Comparison = client.get(&format!("runs/{id}/comparison"))?;

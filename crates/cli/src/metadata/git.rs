@@ -6,6 +6,7 @@ use anyhow::Result;
 use perftrail_bench::Field;
 
 use super::{Gathered, repository_name};
+use crate::output;
 
 const SOURCE: &str = "git";
 
@@ -13,6 +14,13 @@ pub fn offer(gathered: &mut Gathered) -> Result<()> {
     let Some(commit) = commit_hash(gathered.metadata.commit.as_deref().unwrap_or("HEAD")) else {
         return Ok(());
     };
+    if let Some(baseline) =
+        gathered.metadata.baseline_commit.as_ref().filter(|baseline| commit_hash(baseline).is_none())
+    {
+        output::warning(format_args!(
+            "git knows the commit, but not its baseline `{baseline}`; it is kept as given"
+        ));
+    }
     gathered.offer(Field::Commit, Some(&commit), SOURCE)?;
     gathered.offer(
         Field::CommitTime,

@@ -82,9 +82,16 @@ impl MetadataArgs {
             gathered.offer(field, non_empty(value), FLAG)?;
         }
         for (&field, value) in from_logs {
-            gathered.offer(field, Some(value), "logs")?;
+            // A log may use such a key for something of its own.
+            if let Err(error) = gathered.offer(field, Some(value), "logs") {
+                output::warning(format_args!(
+                    "ignored `{}` in the logs: {}",
+                    field.key(),
+                    error.root_cause()
+                ));
+            }
         }
-        for (key, value) in &self.tag {
+        for (key, value) in self.tag.iter().filter(|(_, value)| !value.is_empty()) {
             if gathered
                 .metadata
                 .tags

@@ -38,6 +38,7 @@ fn files_folders_and_standard_input_agree() {
     workspace.write("folder/a.log", first);
     workspace.write("folder/deep/b", gzip(format!("pkg: shop\n{second}").as_bytes()));
     workspace.write("folder/.hidden", timings("Hidden", 1));
+    workspace.link(&workspace.path("folder/a.log"), "folder/latest");
     assert_eq!(workspace.json("compare old.txt folder"), expected);
 }
 
@@ -77,12 +78,20 @@ fn only_a_gate_turns_verdicts_into_exit_codes() {
         ("--fail-on slow", 2),
         ("--threshold -1", 2),
         ("--filter Nothing", 2),
+        ("--filter mark", 2),
+        ("--threshold 10 --filter ^BenchmarkSlow", 1),
         ("--filter (", 2),
     ] {
         assert_eq!(workspace.run(&format!("compare old.txt new.txt {flags}")).code, Some(code), "{flags}");
     }
     workspace.write("one.txt", "BenchmarkX 1 1 ns/op");
     workspace.run("compare one.txt one.txt --threshold 5").exits(3).says("no result could be judged");
+    Outcome::of(
+        workspace
+            .command("compare old.txt new.txt")
+            .envs([("PERFTRAIL_THRESHOLD", ""), ("PERFTRAIL_FORMAT", "")]),
+    )
+    .exits(0);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Publishing through the v2 API, against a stand-in.
 
 use crate::stand_in::{Reply, StandIn, TOKEN};
-use crate::support::{METADATA, Outcome, Workspace, timings};
+use crate::support::{METADATA, Outcome, Workspace, gzip, timings};
 
 fn flags(server: &StandIn) -> String {
     format!("--influx-host {} --influx-token {TOKEN}", server.url)
@@ -101,11 +101,18 @@ fn a_rerun_is_pooled_and_another_comparison_moves_on() {
     // The shared baseline counts once: 10 against 20 samples, without overlap.
     assert!((of_slow(&pooled, "p").parse::<f64>().unwrap() * 30_045_015.0 - 2.0).abs() < 1e-6, "{pooled}");
 
+    workspace.write("both.gz", gzip(&[workspace.read("new.txt"), workspace.read("rerun.txt")].concat()));
+    assert_eq!(of_slow(&save("both.gz", METADATA), "p"), of_slow(&pooled, "p"));
+
     assert_eq!(of_slow(&save("new.txt", &METADATA.replace("c1", "c0")), "time"), "1767225600000000001");
     assert_eq!(of_slow(&save("new.txt", &METADATA.replace("c2", "c3")), "time"), "1767225600000000002");
     assert_eq!(of_slow(&save("new.txt", &METADATA.replace("main", "next")), "time"), "1767225600000000000");
 
-    workspace.run("runs retract 2").exits(0);
+    for id in 2..=4 {
+        workspace.run(&format!("runs retract {id}")).exits(0);
+    }
+    // The corrected comparison replaces the retracted one's points.
+    assert_eq!(of_slow(&save("new.txt", &METADATA.replace("c1", "c9")), "time"), "1767225600000000001");
     assert_eq!(workspace.run("runs show 1 --format influx").stdout, first);
 }
 

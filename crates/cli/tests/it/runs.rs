@@ -137,8 +137,8 @@ fn a_damaged_log_is_named_and_saving_it_again_repairs_it() {
     assert_eq!(listed(&workspace, ""), [1]);
 
     save(&workspace, "");
-    workspace.run("rebuild").exits(0);
     assert_eq!(workspace.json("runs show 1"), saved);
+    workspace.run("rebuild").exits(0);
 }
 
 #[test]
@@ -152,6 +152,17 @@ fn a_gap_in_the_events_or_a_newer_format_is_refused() {
 
     workspace.write(".perftrail/archive/format", "99");
     workspace.run("runs").exits(2).says("upgrade perftrail");
+}
+
+#[test]
+fn a_missing_events_number_is_never_used_again() {
+    let workspace = Workspace::new();
+    save(&workspace, "");
+    workspace.write(".perftrail/archive/events/000000000003.json", "{}");
+    workspace
+        .run(&format!("compare old.txt new.txt --save {METADATA} --tag a=b"))
+        .exits(2)
+        .says("events/000000000002.json");
 }
 
 #[test]

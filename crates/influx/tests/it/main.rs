@@ -131,7 +131,13 @@ fn retries_end_and_say_how_much_arrived() {
         "{error}"
     );
 
-    let error = write(&StandIn::start(|_, _| Reply::DropConnection), 5).unwrap_err();
+    let error = write(
+        &StandIn::start(
+            |number, _| if number == 0 { Reply::DropConnection } else { Reply::Refuse(503, "", "") },
+        ),
+        5,
+    )
+    .unwrap_err();
     assert_eq!((error.confirmed, error.uncertain), (0, 5));
 }
 

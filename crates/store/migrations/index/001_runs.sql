@@ -13,6 +13,7 @@ CREATE TABLE runs (
     project_id INTEGER NOT NULL REFERENCES projects,
     identity TEXT NOT NULL,
     commit_second INTEGER NOT NULL,
+    nanosecond INTEGER NOT NULL,
     repository TEXT NOT NULL,
     branch TEXT NOT NULL,
     -- JSON. The summary is null where the logs could not be read again, and `damage` says why.

@@ -20,6 +20,8 @@ pub struct Run {
     pub retracted: Option<Retraction>,
     /// Why there is no summary: a log in the archive could not be read.
     pub damage: Option<String>,
+    #[serde(skip)]
+    pub nanosecond: u32,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
@@ -87,6 +89,11 @@ impl Index {
         self.select_runs("damage IS NOT NULL ORDER BY id", [])
     }
 
+    /// For a damaged run whose logs are back in the archive.
+    pub fn repair_run(&self, id: u64, comparison: &Comparison) -> Result<(), StoreError> {
+        self.database.write(|transaction| IndexWriter { transaction }.set_comparison(id, comparison))
+    }
+
     pub fn run_logs(&self, id: u64) -> Result<Vec<StoredLog>, StoreError> {
         self.database.read(|connection| {
             connection.query_row_and_then("SELECT logs FROM runs WHERE id = ?", [id], |row| {
@@ -107,7 +114,7 @@ impl Index {
     fn select_runs(&self, condition: &'static str, values: impl Params) -> Result<Vec<Run>, StoreError> {
         self.database.read(|connection| {
             let mut query = connection.prepare_cached(&format!(
-                "SELECT id, metadata, summary, retraction, damage FROM runs WHERE {condition}"
+                "SELECT id, metadata, summary, retraction, damage, nanosecond FROM runs WHERE {condition}"
             ))?;
             let rows = query.query_and_then(values, |row| {
                 Ok(Run {
@@ -116,6 +123,7 @@ impl Index {
                     summary: json_column(row, "summary")?,
                     retracted: json_column(row, "retraction")?,
                     damage: row.get("damage")?,
+                    nanosecond: row.get("nanosecond")?,
                 })
             })?;
             rows.collect()
@@ -128,7 +136,7 @@ impl IndexWriter<'_> {
     pub fn add_run(&self, run: &SavedRun, outcome: Result<&Comparison, &str>) -> Result<(), StoreError> {
         let metadata = &run.metadata;
         self.transaction.execute(
-            "INSERT INTO runs (id, project_id, identity, commit_second, repository, branch, metadata, logs, summary, damage)
+            "INSERT INTO runs (id, project_id, identity, commit_second, repository, branch, metadata, logs, nanosecond, damage)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run.id,
@@ -139,14 +147,20 @@ impl IndexWriter<'_> {
                 metadata.branch,
                 serde_json::to_string(metadata)?,
                 serde_json::to_string(&run.logs)?,
-                outcome.ok().map(|comparison| serde_json::to_string(&comparison.summary)).transpose()?,
-                outcome.err(),
+                run.nanosecond,
+outcome.err(),
             ],
         )?;
-        if let Ok(comparison) = outcome {
-            let document = zstd::bulk::compress(&serde_json::to_vec(comparison)?, ZSTD_LEVEL)?;
-            self.transaction.execute("INSERT INTO comparisons VALUES (?, ?)", params![run.id, document])?;
-        }
+        outcome.map_or(Ok(()), |comparison| self.set_comparison(run.id, comparison))
+    }
+
+    fn set_comparison(&self, id: u64, comparison: &Comparison) -> Result<(), StoreError> {
+        let document = zstd::bulk::compress(&serde_json::to_vec(comparison)?, ZSTD_LEVEL)?;
+        self.transaction
+            .execute("INSERT OR REPLACE INTO comparisons VALUES (?, ?)", params![id, document])?;
+        let summary = serde_json::to_string(&comparison.summary)?;
+        self.transaction
+            .execute("UPDATE runs SET summary = ?, damage = NULL WHERE id = ?", params![summary, id])?;
         Ok(())
     }
 
