@@ -1,0 +1,69 @@
+//! Which code is the application's own, where the sender does not say.
+
+/// The top-level modules of Python's standard library.
+const PYTHON_MODULES: &str = include_str!("python_modules.txt");
+
+/// The first parts of the import paths of Go's standard library.
+const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context crypto database debug embed encoding errors expvar flag \
+    fmt go hash html image index internal io iter log maps math mime net os path plugin reflect regexp runtime slices sort strconv \
+    strings structs sync syscall testing text time unicode unique unsafe vendor weak";
+
+/// Sentry's rule for one of its platforms; none where it has no rule.
+pub fn by_platform(platform: &str, path: &str, module: &str, package: &str) -> Option<bool> {
+    let is_library = match platform {
+        "python" => {
+            let top = module.split('.').next().unwrap_or_default();
+            is_installed_python(path)
+                || path.starts_with("/usr/local/")
+                || top == "sentry_sdk"
+                || PYTHON_MODULES.split_ascii_whitespace().any(|known| known == top)
+        }
+        "node" | "javascript" => is_installed_javascript(path),
+        "php" => path.contains("/vendor/"),
+        "rust" => package.is_empty() || is_installed_rust(package) || package.starts_with("/usr/lib/system/"),
+        _ => return None,
+    };
+    Some(!is_library)
+}
+
+/// For formats that name only a source file. Code without one is built in.
+pub fn by_source_file(path: &str) -> bool {
+    let is_library = is_installed_python(path)
+        || is_installed_javascript(path)
+        || is_installed_rust(path)
+        || [
+            "/lib/python3",
+            "\\Lib\\",
+            "<frozen ",
+            "/vendor/",
+            "/pkg/mod/",
+            "@v",
+            "/.cargo/",
+            "/usr/include/",
+        ]
+        .iter()
+        .any(|part| path.contains(part));
+    !path.is_empty() && !is_library
+}
+
+pub fn by_go_package(package: &str, path: &str) -> bool {
+    let top = package.split('/').next().unwrap_or_default();
+    !package.is_empty() && by_source_file(path) && !GO_PACKAGES.split(' ').any(|known| known == top)
+}
+
+pub fn by_binary(path: &str) -> bool {
+    !["/usr/lib", "/lib", "["].iter().any(|start| path.starts_with(start))
+}
+
+fn is_installed_python(path: &str) -> bool {
+    path.split(['/', '\\']).any(|folder| matches!(folder, "site-packages" | "dist-packages"))
+}
+
+fn is_installed_javascript(path: &str) -> bool {
+    path.starts_with("node:") || path.contains("node_modules")
+}
+
+fn is_installed_rust(path: &str) -> bool {
+    path.contains("/library/std/src/")
+        || ["/rustc/", "/usr/local/cargo/", "/usr/local/rustup/"].iter().any(|start| path.starts_with(start))
+}

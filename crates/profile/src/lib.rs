@@ -1,0 +1,29 @@
+//! Profiles: reading them, summarising them by function, and merging them into trees.
+//!
+//! Every format is [`read`] into one interned model, [`Profile`], which is checked on the way in,
+//! so nothing after that can fail. Nothing here knows of storage or HTTP. Internal to perftrail:
+//! no stable Rust API.
+
+mod builder;
+mod error;
+pub mod export;
+mod formats;
+mod function;
+mod in_app;
+mod model;
+mod summary;
+mod tree;
+mod unpack;
+mod walk;
+
+pub use error::{Notice, ProfileError, Reason};
+pub use formats::envelope::{envelope_key, read_envelope};
+pub use formats::folded::Counts;
+pub use formats::pyroscope::{PushedSeries, read_push};
+pub use formats::spans::Span;
+pub use formats::{Contents, Item, ReadOptions, read};
+pub use function::Function;
+pub use model::{Format, Origin, Profile, SampleType, Selection, Unit};
+pub use summary::{FunctionUsage, Row, Top, Usage};
+pub use tree::{CallTree, TreeBuilder};
+pub use unpack::{Encoding, MAX_PROFILE_BYTES, Reserve, unpack};
