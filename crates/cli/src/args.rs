@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 use perftrail_text::{TimeError, parse_time_bound};
+use serde::de::DeserializeOwned;
 
 #[derive(Args)]
 pub struct DataArgs {
@@ -28,6 +30,15 @@ pub struct StoreArgs {
         help_heading = "Store"
     )]
     pub project: String,
+    /// Use this perftrail server instead of the data folder
+    #[arg(long, env = "PERFTRAIL_SERVER", value_name = "URL", value_parser = base_url, hide_env_values = true, global = true, help_heading = "Store")]
+    pub server: Option<String>,
+    /// Token for --server
+    #[arg(long, env = "PERFTRAIL_TOKEN", hide_env_values = true, global = true, help_heading = "Store")]
+    pub token: Option<String>,
+    /// Without --server: where this folder's server is reached, for DSNs and links
+    #[arg(long, env = "PERFTRAIL_PUBLIC_URL", value_name = "URL", value_parser = base_url, global = true, help_heading = "Store")]
+    pub public_url: Option<String>,
 }
 
 #[derive(Args)]
@@ -68,6 +79,37 @@ pub struct TimeArgs {
     pub until: Option<Timestamp>,
 }
 
+#[derive(Args)]
+pub struct InAppArgs {
+    /// Application code is what has this prefix in its package, name or file; repeatable
+    #[arg(long, env = "PERFTRAIL_IN_APP", value_name = "PREFIX", value_delimiter = ',')]
+    in_app: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct RetentionArgs {
+    /// Keep new profiles this long from their own time [default: the project's, else 90]
+    #[arg(long, env = "PERFTRAIL_RETENTION_DAYS", value_name = "DAYS", value_parser = clap::value_parser!(u16).range(1..))]
+    pub retention_days: Option<u16>,
+}
+
+impl InAppArgs {
+    pub fn prefixes(&self) -> Vec<String> {
+        self.in_app
+            .iter()
+            .map(|prefix| prefix.trim().to_owned())
+            .filter(|prefix| !prefix.is_empty())
+            .collect()
+    }
+}
+
+impl OutputArgs {
+    /// JSON and CSV hold every row unless limited; people get a screenful.
+    pub fn limit_for_people(&self, screenful: u32) -> Option<u32> {
+        self.limit.or(matches!(self.format, Format::Text | Format::Markdown).then_some(screenful))
+    }
+}
+
 impl DataArgs {
     pub fn folder(&self) -> Result<PathBuf> {
         if let Some(folder) = &self.data {
@@ -78,7 +120,7 @@ impl DataArgs {
     }
 }
 
-fn time_bound(text: &str) -> Result<Timestamp, TimeError> {
+pub fn time_bound(text: &str) -> Result<Timestamp, TimeError> {
     parse_time_bound(text, Timestamp::now())
 }
 
@@ -90,4 +132,25 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
 /// A script passes `--flag "$UNSET"` as the empty string.
 pub fn non_empty(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+/// Parses one of the names that the API's JSON has for `T`.
+pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+}
+
+/// A URL that paths can be appended to.
+pub fn base_url(text: &str) -> Result<String, &'static str> {
+    let is_plain = |url: &reqwest::Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.authority().find('@').is_none()
+            && url.query().is_none()
+    };
+    let url = reqwest::Url::parse(text.trim())
+        .ok()
+        .filter(is_plain)
+        .ok_or("write a URL like http://localhost:7878")?;
+    Ok(url.as_str().trim_end_matches('/').to_owned())
 }

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{compare, influx, rebuild, runs};
+use crate::commands::{admin, compare, examples, functions, influx, profile, rebuild, runs, serve};
 
 /// Finds what got slower, since which commit, and in which function.
 #[derive(Parser)]
@@ -31,7 +31,20 @@ enum Command {
     /// Publish saved runs to InfluxDB
     #[command(subcommand)]
     Influx(influx::Command),
-    /// Remake the index from the archive
+    /// Summarise, store, open or export a profile
+    #[command(subcommand)]
+    Profile(profile::Command),
+    /// List the slowest functions of the stored profiles
+    Functions(functions::Args),
+    /// List the profiles behind one function
+    Examples(examples::Args),
+    /// Run the server: the API, and ingest from Sentry's SDKs and Pyroscope's clients
+    Serve(serve::Args),
+    /// Manage projects
+    Project(admin::Args<admin::ProjectCommand>),
+    /// Manage tokens
+    Token(admin::Args<admin::TokenCommand>),
+    /// Remake the indexes from the archive
     Rebuild(rebuild::Args),
 }
 
@@ -51,6 +64,12 @@ fn main() -> ExitCode {
         Command::Compare(args) => compare::run(&args),
         Command::Runs(args) => runs::run(&args),
         Command::Influx(command) => influx::run(&command),
+        Command::Profile(command) => profile::run(&command),
+        Command::Functions(args) => functions::run(&args),
+        Command::Examples(args) => examples::run(&args),
+        Command::Serve(args) => serve::run(&args),
+        Command::Project(args) => admin::project(&args),
+        Command::Token(args) => admin::token(&args),
         Command::Rebuild(args) => rebuild::run(&args),
     };
     let exit = outcome.unwrap_or_else(|error| {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use perftrail_text::{excerpt, grouped, parse_instant, with_causes};
-use reqwest::blocking::Response;
+use reqwest::blocking::{ClientBuilder, Response};
 use reqwest::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use reqwest::{StatusCode, Url};
 
@@ -142,12 +142,7 @@ impl Client {
         };
         url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
         url.query_pairs_mut().extend_pairs(query);
-        // A redirect would turn the write into a GET, whose 200 looks like success.
-        let http = reqwest::blocking::Client::builder()
-            .timeout(patience.timeout)
-            .redirect(reqwest::redirect::Policy::none());
-        // Plain HTTP must also work in a container without root certificates.
-        let http = if url.scheme() == "http" { http.tls_certs_only([]) } else { http }.build()?;
+        let http = plain_client(ClientBuilder::new().timeout(patience.timeout), url.scheme() == "http")?;
         Ok(Self { http, url, target, patience })
     }
 
@@ -276,6 +271,13 @@ impl Client {
     fn without_secret(&self, text: String) -> String {
         self.target.token.iter().fold(text, |text, token| text.replace(token, "[token]"))
     }
+}
+
+/// An HTTP client for writes. It follows no redirect, which would turn a write into a GET whose 200
+/// looks like success. Without TLS it also works in a container that has no root certificates.
+pub fn plain_client(builder: ClientBuilder, without_tls: bool) -> reqwest::Result<reqwest::blocking::Client> {
+    let builder = builder.redirect(reqwest::redirect::Policy::none());
+    if without_tls { builder.tls_certs_only([]) } else { builder }.build()
 }
 
 fn gzip_lines(lines: &[String]) -> std::io::Result<Vec<u8>> {

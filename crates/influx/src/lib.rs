@@ -6,5 +6,5 @@ mod client;
 mod line;
 mod points;
 
-pub use client::{Api, Client, Patience, Target, TargetError, WriteError};
+pub use client::{Api, Client, Patience, Target, TargetError, WriteError, plain_client};
 pub use points::Points;

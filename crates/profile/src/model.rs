@@ -135,6 +135,11 @@ pub struct Selection {
 }
 
 impl SampleType {
+    /// Elapsed time, whether or not the thread was running.
+    pub fn wall() -> Self {
+        Self::new("wall", Unit::Ns)
+    }
+
     pub fn new(name: &str, unit: Unit) -> Self {
         Self { name: name.to_owned(), unit }
     }
@@ -156,6 +161,10 @@ impl Profile {
             let names: Vec<_> = self.sample_types.iter().map(|known| known.name.as_str()).collect();
             format!("there is no sample type `{name}`; give one of: {}", names.join(", "))
         })
+    }
+
+    pub fn has_timeline(&self) -> bool {
+        self.tracks.iter().any(|track| track.is_timeline)
     }
 
     pub fn thread_ids(&self) -> Vec<&str> {

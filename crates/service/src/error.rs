@@ -1,6 +1,7 @@
 //! Why a use case failed, sorted by whose move it is.
 
 use perftrail_bench::{MetadataError, PairError};
+use perftrail_profile::ProfileError;
 use perftrail_store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
@@ -11,6 +12,11 @@ pub enum ServiceError {
     NotFound(String),
     #[error("{0}")]
     Conflict(String),
+    /// Nothing is wrong with the request; it may work later.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error(transparent)]
+    Profile(#[from] ProfileError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }

@@ -70,8 +70,14 @@ impl Service {
 
     fn apply(&self, number: u64, event: &Event, comparison: Option<&Comparison>) -> Result<(), ServiceError> {
         match (event, comparison) {
-            (Event::ProjectCreated(project), _) => {
-                self.index.apply(number, |index| index.add_project(project))?
+            (Event::ProjectCreated(project) | Event::ProjectChanged(project), _) => {
+                self.index.apply(number, |index| index.put_project(project))?
+            }
+            (Event::TokenCreated { token, sha256 }, _) => {
+                self.index.apply(number, |index| index.add_token(token, sha256))?
+            }
+            (Event::TokenRevoked { token_id }, _) => {
+                self.index.apply(number, |index| index.revoke_token(*token_id))?
             }
             (Event::RunRetracted { run_id, retraction }, _) => {
                 self.index.apply(number, |index| index.retract_run(*run_id, retraction))?

@@ -1,40 +1,62 @@
 //! The use cases on stored data.
 //!
-//! Every change is first an event in the archive, and only then a row in the index; see
-//! [`journal`]. Methods block, and know nothing of HTTP or terminals. Internal to perftrail: no
-//! stable Rust API.
+//! Every change is first in the archive, and only then a row in an index; see [`journal`]. Methods
+//! block, and know nothing of HTTP or terminals. Internal to perftrail: no stable Rust API.
 
 mod error;
 mod journal;
+pub mod profiles;
 mod projects;
 mod publication;
 mod rebuild;
 mod runs;
+mod tokens;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use jiff::Timestamp;
+pub use perftrail_store::profiles::{
+    Cursor, Example, ExampleOrder, ExampleQuery, Filter, FunctionQuery, FunctionStats, Percentiles,
+    SeriesPoint, Sort,
+};
+pub use perftrail_store::segments::Given;
 use perftrail_store::{Archive, Index};
-pub use perftrail_store::{Project, Run, RunFilter, Side, StoredLog};
+pub use perftrail_store::{Project, Run, RunFilter, Scope, Side, StoredLog, TokenState};
 use tokio::runtime::Handle;
 
 pub use self::error::ServiceError;
+use self::profiles::Profiles;
+pub use self::projects::{NewProject, ProjectList};
 pub use self::publication::Publication;
 pub use self::rebuild::{Rebuilt, rebuild};
 pub use self::runs::{NewRun, RunList, RunLogs, Saved, is_safe_log_name};
+pub use self::tokens::{Identity, TokenList};
 
 const ARCHIVE_FOLDER: &str = "archive";
 const INDEX_FILE: &str = "index.sqlite";
+const PROFILES_FILE: &str = "profiles.sqlite";
+
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 pub struct Service {
     archive: Archive,
     index: Index,
+    index_folder: PathBuf,
+    /// Opened on first use, so that commands about benchmarks do not pay for it.
+    profiles: OnceLock<Profiles>,
+    opening_profiles: Mutex<()>,
+    clock: Clock,
 }
 
 impl Service {
     /// Opens or creates a data folder, and brings its index up to date.
     pub fn open(data: &Path, runtime: Handle) -> Result<Self, ServiceError> {
-        let archive = Archive::open(&data.join(ARCHIVE_FOLDER), runtime)?;
-        Self::with_index(archive, &data.join(INDEX_FILE))
+        Self::open_with_clock(data, runtime, Arc::new(Timestamp::now))
+    }
+
+    pub fn open_with_clock(data: &Path, runtime: Handle, clock: Clock) -> Result<Self, ServiceError> {
+        Self::with_indexes(Archive::open(&data.join(ARCHIVE_FOLDER), runtime)?, data, clock)
     }
 
     /// Whether anything was ever stored in this data folder.
@@ -42,9 +64,55 @@ impl Service {
         data.join(ARCHIVE_FOLDER).exists() || data.join(INDEX_FILE).exists()
     }
 
-    fn with_index(archive: Archive, index: &Path) -> Result<Self, ServiceError> {
-        let service = Self { archive, index: Index::open(index)? };
+    pub fn profiles(&self) -> Result<&Profiles, ServiceError> {
+        let _turn = self
+            .profiles
+            .get()
+            .is_none()
+            .then(|| self.opening_profiles.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(profiles) = self.profiles.get() {
+            return Ok(profiles);
+        }
+        let profiles = self.open_profiles(&self.index_folder)?;
+        profiles.upkeep()?.iter().for_each(|damage| tracing::warn!("{damage}"));
+        Ok(self.profiles.get_or_init(|| profiles))
+    }
+
+    fn open_profiles(&self, folder: &Path) -> Result<Profiles, ServiceError> {
+        Profiles::open(self.archive.clone(), &folder.join(PROFILES_FILE), self.clock.clone())
+    }
+
+    fn with_indexes(archive: Archive, folder: &Path, clock: Clock) -> Result<Self, ServiceError> {
+        let index = Index::open(&folder.join(INDEX_FILE))?;
+        let service = Self {
+            archive,
+            index,
+            index_folder: folder.to_owned(),
+            profiles: OnceLock::new(),
+            opening_profiles: Mutex::default(),
+            clock,
+        };
         service.resume()?;
         Ok(service)
     }
+
+    fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+}
+
+fn check_note(note: Option<&str>) -> Result<(), ServiceError> {
+    match note.map_or(0, str::len) {
+        ..=4096 => Ok(()),
+        _ => Err(ServiceError::Invalid(
+            "the note is longer than the limit of 4,096 bytes; shorten it".to_owned(),
+        )),
+    }
+}
+
+fn random_hex<const BYTES: usize>() -> Result<String, ServiceError> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| ServiceError::Unavailable(format!("the system gives no random numbers: {error}")))?;
+    Ok(hex::encode(bytes))
 }

@@ -1,16 +1,19 @@
 //! Remakes the index from the archive.
 
 use std::path::Path;
+use std::sync::Arc;
+
+use jiff::Timestamp;
 
 use perftrail_store::{Archive, StoreError};
 use tokio::runtime::Handle;
 
-use crate::{ARCHIVE_FOLDER, INDEX_FILE, Service, ServiceError};
+use crate::{ARCHIVE_FOLDER, INDEX_FILE, PROFILES_FILE, Service, ServiceError};
 
 #[derive(Debug)]
 pub struct Rebuilt {
-    pub events: u64,
     pub runs: u64,
+    pub profiles: u64,
     /// One message for each object that could not be read; all else is in the new index.
     pub damage: Vec<String>,
 }
@@ -26,13 +29,20 @@ pub fn rebuild(data: &Path, runtime: Handle) -> Result<Rebuilt, ServiceError> {
     let archive = Archive::open(&data.join(ARCHIVE_FOLDER), runtime)?;
     let scratch = tempfile::TempDir::with_prefix_in("rebuild-", data)
         .map_err(|cause| StoreError::Folder { path: data.to_owned(), cause })?;
-    let fresh = Service::with_index(archive, &scratch.path().join(INDEX_FILE))?;
-    fresh.index.copy_over(&data.join(INDEX_FILE))?;
+    let fresh = Service::with_indexes(archive, scratch.path(), Arc::new(Timestamp::now))?;
+    let profiles = fresh.open_profiles(scratch.path())?;
+    let mut damage = profiles.upkeep()?;
+    damage.extend(
+        fresh
+            .index
+            .damaged_runs()?
+            .into_iter()
+            .filter_map(|run| Some(format!("run {}: {}", run.id, run.damage?))),
+    );
 
-    let damaged = fresh.index.damaged_runs()?.into_iter();
-    Ok(Rebuilt {
-        events: fresh.index.position()?,
-        runs: fresh.index.next_run_id()? - 1,
-        damage: damaged.filter_map(|run| Some(format!("run {}: {}", run.id, run.damage?))).collect(),
-    })
+    fresh.index.copy_over(&data.join(INDEX_FILE))?;
+    profiles.index.copy_over(&data.join(PROFILES_FILE))?;
+    // A server may have taken in more meanwhile.
+    damage.extend(fresh.open_profiles(data)?.upkeep()?);
+    Ok(Rebuilt { runs: fresh.index.next_run_id()? - 1, profiles: profiles.index.profile_count()?, damage })
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use jiff::{Timestamp, Unit};
+use jiff::Unit;
 use perftrail_bench::{Comparison, Content, Log, Metadata, Sides, compare};
 use perftrail_store::{
     Event, Project, Retraction, Run, RunFilter, SavedRun, Side, StoreError, StoredLog, content_hash,
@@ -13,9 +13,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::journal::Decision;
-use crate::{Service, ServiceError};
-
-const MAX_NOTE_BYTES: usize = 4096;
+use crate::{Service, ServiceError, check_note};
 
 #[derive(Default)]
 pub struct NewRun {
@@ -66,7 +64,7 @@ impl Service {
         let comparison = compare(read_logs(&logs)?);
 
         let identity = identity(&metadata, &stored)?;
-        metadata.run_time = metadata.run_time.or_else(|| Timestamp::now().round(Unit::Second).ok());
+        metadata.run_time = metadata.run_time.or_else(|| self.now().round(Unit::Second).ok());
         let project = self.project_for_writing(project)?;
         for (log, raw) in logs {
             self.archive.put_log(&log.sha256, &raw)?;
@@ -135,12 +133,8 @@ impl Service {
 
     /// The run and its logs are kept, but no longer count.
     pub fn retract_run(&self, project: &Project, id: u64, note: Option<String>) -> Result<Run, ServiceError> {
-        if note.as_ref().is_some_and(|note| note.len() > MAX_NOTE_BYTES) {
-            return Err(ServiceError::Invalid(
-                "the note is longer than the limit of 4,096 bytes; shorten it".to_owned(),
-            ));
-        }
-        let retraction = Retraction { time: Timestamp::now(), note };
+        check_note(note.as_deref())?;
+        let retraction = Retraction { time: self.now(), note };
         self.commit(|| {
             Ok(match self.run(project, id)?.retracted {
                 Some(_) => Decision::Done(()),

@@ -9,6 +9,7 @@ mod distributions;
 mod mann_whitney;
 mod ratio_quantiles;
 mod serial;
+mod sketch;
 mod summary;
 mod trimmed;
 
@@ -16,5 +17,6 @@ pub use bootstrap::{Bootstrap, RatioInterval};
 pub use discoveries::benjamini_hochberg_cutoff;
 pub use mann_whitney::{mann_whitney_p, smallest_p};
 pub use serial::SerialCorrelation;
+pub use sketch::Sketch;
 pub use summary::{MIN_SAMPLES_FOR_INTERVAL, geomean, median, median_interval, mode};
 pub use trimmed::trimmed_means_p;

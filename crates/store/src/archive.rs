@@ -1,5 +1,6 @@
 //! Immutable objects: logs named by their content, and numbered events.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -31,7 +32,7 @@ impl Archive {
     /// Creates the folder if needed, and refuses an archive of a newer format untouched.
     pub fn open(folder: &std::path::Path, runtime: Handle) -> Result<Self, StoreError> {
         std::fs::create_dir_all(folder).map_err(StoreError::folder(folder))?;
-        let objects = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true);
+        let objects = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true).with_automatic_cleanup(true);
         let archive = Self { objects: Arc::new(objects), runtime };
         let marker = Path::from("format");
         match archive.get(&marker)? {
@@ -95,14 +96,38 @@ impl Archive {
         Ok(())
     }
 
-    fn get(&self, path: &Path) -> Result<Option<Bytes>, StoreError> {
+    pub(crate) fn get(&self, path: &Path) -> Result<Option<Bytes>, StoreError> {
         match self.runtime.block_on(async { self.objects.get(path).await?.bytes().await }) {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             other => Ok(Some(other?)),
         }
     }
 
-    fn create(&self, path: &Path, bytes: Bytes) -> Result<bool, StoreError> {
+    pub(crate) fn get_range(&self, path: &Path, range: Range<u64>) -> Result<Bytes, StoreError> {
+        match self.runtime.block_on(self.objects.get_range(path, range)) {
+            Err(object_store::Error::NotFound { .. }) => Err(StoreError::damaged(path, "it is missing")),
+            other => Ok(other?),
+        }
+    }
+
+    /// The sorted names of the objects and folders directly below `folder`.
+    pub(crate) fn children(&self, folder: &Path) -> Result<Vec<String>, StoreError> {
+        let listing = self.runtime.block_on(self.objects.list_with_delimiter(Some(folder)))?;
+        let paths =
+            listing.common_prefixes.iter().chain(listing.objects.iter().map(|object| &object.location));
+        let mut names: Vec<_> = paths.filter_map(Path::filename).map(str::to_owned).collect();
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    pub(crate) fn delete(&self, path: &Path) -> Result<(), StoreError> {
+        match self.runtime.block_on(self.objects.delete(path)) {
+            Err(object_store::Error::NotFound { .. }) => Ok(()),
+            other => Ok(other?),
+        }
+    }
+
+    pub(crate) fn create(&self, path: &Path, bytes: Bytes) -> Result<bool, StoreError> {
         match self.runtime.block_on(self.objects.put_opts(path, bytes.into(), PutMode::Create.into())) {
             Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
             other => Ok(other.map(|_| true)?),

@@ -46,7 +46,7 @@ impl StoreError {
         |cause| Self::Folder { path: path.into(), cause }
     }
 
-    pub(crate) fn damaged(object: impl ToString, problem: impl ToString) -> Self {
+    pub fn damaged(object: impl ToString, problem: impl ToString) -> Self {
         Self::Damaged { object: object.to_string(), problem: problem.to_string() }
     }
 }

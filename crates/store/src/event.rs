@@ -10,6 +10,9 @@ use utoipa::ToSchema;
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     ProjectCreated(Project),
+    ProjectChanged(Project),
+    TokenCreated { token: Token, sha256: String },
+    TokenRevoked { token_id: u64 },
     RunSaved(Box<SavedRun>),
     RunRetracted { run_id: u64, retraction: Retraction },
 }
@@ -18,6 +21,38 @@ pub enum Event {
 pub struct Project {
     pub id: u64,
     pub name: String,
+    /// For new profiles; null leaves it to the server.
+    pub retention_days: Option<u16>,
+}
+
+/// All about a token but its secret, of which only a hash is kept.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Token {
+    pub id: u64,
+    pub project_id: u64,
+    pub scope: Scope,
+    pub note: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Ingest,
+    Read,
+    Write,
+    Admin,
+}
+
+impl Scope {
+    pub fn allows(self, needed: Self) -> bool {
+        self == needed || self == Self::Admin || self == Self::Write && needed != Self::Admin
+    }
+
+    pub fn as_str(self) -> &'static str {
+        ["ingest", "read", "write", "admin"][self as usize]
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

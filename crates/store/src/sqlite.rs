@@ -15,14 +15,15 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 pub struct Database {
     path: PathBuf,
     idle: Mutex<Vec<Connection>>,
-    /// Queues this process's writers, which SQLite would make poll.
-    writing: Mutex<()>,
+    /// Queues this process's writers, which SQLite would make poll, and keeps their cache warm.
+    writer: Mutex<Connection>,
 }
 
 impl Database {
     /// Applies the migrations that the file lacks; `user_version` counts those that it has.
     pub fn open(path: &Path, migrations: &[&str]) -> Result<Self, StoreError> {
-        let database = Self { path: path.to_owned(), idle: Mutex::default(), writing: Mutex::default() };
+        let database =
+            Self { path: path.to_owned(), idle: Mutex::default(), writer: Mutex::new(connect(path)?) };
         let known = migrations.len() as u32;
         let version =
             |connection: &Connection| match connection
@@ -33,8 +34,15 @@ impl Database {
                 }
                 found => Ok(found),
             };
-        if database.read(version)? < known {
-            database.read(enable_wal)?;
+        let is_behind = {
+            let writer = database.writer.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_behind = version(&writer)? < known;
+            if is_behind {
+                enable_wal(&writer)?;
+            }
+            is_behind
+        };
+        if is_behind {
             database.write(|transaction| {
                 migrations[version(transaction)? as usize..]
                     .iter()
@@ -45,21 +53,27 @@ impl Database {
         Ok(database)
     }
 
+    /// All of the query's statements see the same state.
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
-        self.with_connection(|connection| query(connection))
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let reused = idle().pop();
+        let connection = reused.map_or_else(|| connect(&self.path), Ok)?;
+        connection.prepare_cached("BEGIN")?.execute([])?;
+        let value = query(&connection)?;
+        connection.prepare_cached("COMMIT")?.execute([])?;
+        idle().push(connection);
+        Ok(value)
     }
 
     pub fn write<T>(
         &self,
         change: impl FnOnce(&Transaction) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
-        let _turn = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
-        self.with_connection(|connection| {
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let value = change(&transaction)?;
-            transaction.commit()?;
-            Ok(value)
-        })
+        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let value = change(&transaction)?;
+        transaction.commit()?;
+        Ok(value)
     }
 
     /// Replaces the content of the file at `target` in one transaction, so that a running server
@@ -91,25 +105,14 @@ impl Database {
             done => done,
         }
     }
-
-    fn with_connection<T>(
-        &self,
-        work: impl FnOnce(&mut Connection) -> Result<T, StoreError>,
-    ) -> Result<T, StoreError> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop();
-        let mut connection = reused.map_or_else(|| connect(&self.path), Ok)?;
-        let result = work(&mut connection);
-        idle().push(connection);
-        result
-    }
 }
 
 fn connect(path: &Path) -> Result<Connection, StoreError> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     // Losing the last commits in a power cut is harmless: they are read from the archive again.
-    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;")?;
+    connection.execute_batch("PRAGMA page_size = 8192; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY;")?;
+    connection.set_prepared_statement_cache_capacity(64);
     Ok(connection)
 }
 

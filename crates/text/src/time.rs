@@ -1,6 +1,8 @@
 //! Times in the spellings that git, CI systems and people use.
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use crate::excerpt;
 
@@ -23,13 +25,19 @@ pub fn parse_instant(text: &str) -> Result<Timestamp, TimeError> {
 
 /// As [`parse_instant`], and also an age such as `7d` or `90m`, counted back from `now`.
 pub fn parse_time_bound(text: &str, now: Timestamp) -> Result<Timestamp, TimeError> {
-    let age = |text: &str| -> Option<SignedDuration> {
-        text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
-    };
-    instant(text.trim()).or_else(|| now.checked_sub(age(text.trim())?.abs()).ok()).ok_or_else(|| TimeError {
+    instant(text.trim()).or_else(|| now.checked_sub(parse_duration(text).ok()?).ok()).ok_or_else(|| TimeError {
         text: excerpt(text, 60),
         expected: "an age like 90m, 24h or 7d, a date, or a time with its offset like 2026-01-31T15:04:05Z",
     })
+}
+
+/// Like `90m`, `7d` or `1h30m`; at least a second.
+pub fn parse_duration(text: &str) -> Result<Duration, TimeError> {
+    let span =
+        text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let duration =
+        span.ok().map(|duration| duration.unsigned_abs()).filter(|duration| duration.as_secs() > 0);
+    duration.ok_or_else(|| TimeError { text: excerpt(text, 60), expected: "a duration like 30s, 15m or 1d" })
 }
 
 fn instant(text: &str) -> Option<Timestamp> {

@@ -1,9 +1,12 @@
-//! axum's extractors, rejecting with a [`Problem`] instead of plain text.
+//! Extractors that reject with a [`Problem`] instead of plain text.
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::uri::Authority;
 use serde::de::DeserializeOwned;
 
+use crate::App;
 use crate::problem::Problem;
 
 pub struct Path<T>(pub T);
@@ -31,5 +34,17 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         Ok(Self(axum::Json::from_request(request, state).await?.0))
+    }
+}
+
+/// Where the caller reaches this server; unknown in-process, unless the user said.
+pub struct BaseUrl(pub Option<String>);
+
+impl FromRequestParts<App> for BaseUrl {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
+        let host = || parts.headers.get(header::HOST)?.to_str().ok()?.parse::<Authority>().ok();
+        Ok(Self(app.settings.public_url.clone().or_else(|| Some(format!("http://{}", host()?)))))
     }
 }

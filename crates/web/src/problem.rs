@@ -1,15 +1,16 @@
 //! Errors as RFC 9457 problems.
 
-use axum::Json;
 use axum::extract::multipart::{MultipartError, MultipartRejection};
 use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
+use perftrail_profile::ProfileError;
 use perftrail_service::ServiceError;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Problem {
     pub title: String,
     pub status: u16,
@@ -30,6 +31,10 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
+    pub(crate) fn keys_disagree() -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "the request has two different keys; send one")
+    }
+
     pub(crate) fn no_such_route() -> Self {
         Self::new(StatusCode::NOT_FOUND, "there is no such route; /api/v1/openapi.json lists them")
     }
@@ -42,7 +47,20 @@ impl Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, [(header::CONTENT_TYPE, "application/problem+json")], Json(self)).into_response()
+        let advice = match status {
+            StatusCode::SERVICE_UNAVAILABLE => Some([(header::RETRY_AFTER, "2")]),
+            StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
+            _ => None,
+        };
+        // The extension is for the log.
+        (
+            status,
+            advice,
+            [(header::CONTENT_TYPE, "application/problem+json")],
+            Extension(self.clone()),
+            Json(self),
+        )
+            .into_response()
     }
 }
 
@@ -52,7 +70,23 @@ impl From<ServiceError> for Problem {
             ServiceError::Invalid(_) => StatusCode::BAD_REQUEST,
             ServiceError::NotFound(_) => StatusCode::NOT_FOUND,
             ServiceError::Conflict(_) => StatusCode::CONFLICT,
+            ServiceError::Profile(error) => return error.into(),
+            ServiceError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
             ServiceError::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self::new(status, error)
+    }
+}
+
+impl From<ProfileError> for Problem {
+    fn from(error: ProfileError) -> Self {
+        let status = match error {
+            ProfileError::TooLarge | ProfileError::TooMany(_) => StatusCode::PAYLOAD_TOO_LARGE,
+            ProfileError::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            ProfileError::Unsupported(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            ProfileError::TooDeep | ProfileError::Malformed(_) | ProfileError::Unrecognised => {
+                StatusCode::BAD_REQUEST
+            }
         };
         Self::new(status, error)
     }

@@ -1,5 +1,7 @@
 //! Routes for benchmark runs.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::multipart::{Field, MultipartRejection};
@@ -9,6 +11,7 @@ use perftrail_bench::{Comparison, Metadata};
 use perftrail_service::{NewRun, Publication, Run, RunFilter, RunList, RunLogs, Side};
 use perftrail_text::MAX_TEXT_BYTES;
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -69,8 +72,25 @@ async fn save(
     Path(project): Path<String>,
     form: Result<Multipart, MultipartRejection>,
 ) -> Result<(StatusCode, Json<Comparison>), Problem> {
-    let run = read_form(form?).await?;
-    let saved = app.call(move |service| service.save_run(&project, run)).await?;
+    let busy = || {
+        Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "other runs are being saved; send this one again shortly",
+        )
+    };
+    let turn = timeout(Duration::from_secs(30), app.run_uploads.clone().acquire_owned())
+        .await
+        .ok()
+        .and_then(Result::ok)
+        .ok_or_else(busy)?;
+    let too_slow = |_| {
+        Problem::new(
+            StatusCode::REQUEST_TIMEOUT,
+            "the logs took longer than the limit of 10 minutes to arrive; compress them",
+        )
+    };
+    let run = timeout(Duration::from_secs(600), read_form(form?)).await.map_err(too_slow)??;
+    let saved = app.call(move |service| service.save_run(&project, run).inspect(|_| drop(turn))).await?;
     Ok((if saved.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(saved.comparison)))
 }
 

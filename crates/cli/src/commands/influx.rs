@@ -11,7 +11,7 @@ use super::runs::Selection;
 use crate::args::StoreArgs;
 use crate::client::Client;
 use crate::publish::InfluxArgs;
-use crate::{Exit, output};
+use crate::{Exit, output, with_query};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -38,7 +38,12 @@ pub fn run(Command::Push(args): &Command) -> Result<Exit> {
     let mut ids = args.ids.clone();
     if ids.is_empty() {
         ids.extend(
-            client.query::<RunList>("runs", &args.selection.filter())?.runs.iter().rev().map(|run| run.id),
+            client
+                .get::<RunList>(with_query!("runs", args.selection.filter()))?
+                .runs
+                .iter()
+                .rev()
+                .map(|run| run.id),
         );
     }
     if ids.is_empty() {

@@ -1,6 +1,11 @@
 //! A file for each command.
 
+pub mod admin;
 pub mod compare;
+pub mod examples;
+pub mod functions;
 pub mod influx;
+pub mod profile;
 pub mod rebuild;
 pub mod runs;
+pub mod serve;

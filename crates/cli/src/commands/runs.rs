@@ -12,12 +12,12 @@ use perftrail_text::{count, excerpt};
 use perftrail_web::Retract;
 
 use super::compare::ViewArgs;
-use crate::Exit;
 use crate::args::{Format, OutputArgs, StoreArgs, TimeArgs};
 use crate::client::Client;
 use crate::output::table::{Cell, Table, write_csv};
 use crate::output::{self, Page};
 use crate::publish::print_lines;
+use crate::{Exit, with_query};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -126,15 +126,17 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn list(client: &Client, args: &Args) -> Result<()> {
-    let list: RunList = client
-        .query("runs", &RunFilter { all: args.all, limit: args.output.limit, ..args.selection.filter() })?;
+    let list: RunList = client.get(with_query!(
+        "runs",
+        &RunFilter { all: args.all, limit: args.output.limit, ..args.selection.filter() }
+    ))?;
     if list.runs.is_empty() {
         output::status(format_args!(
             "No runs found in {}; `perftrail compare BASELINE EXPERIMENT --save` adds one.",
             client.location
         ));
     }
-    let page = || if list.runs.is_empty() { Page::default() } else { run_table(&list.runs).into() };
+    let page = || run_table(&list.runs).into();
     output::print_document(args.output.format, &list, |out| write_rows(out, &list.runs), page)
 }
 

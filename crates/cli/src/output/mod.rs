@@ -3,6 +3,7 @@
 pub mod comparison;
 mod page;
 pub mod table;
+pub mod usage;
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
@@ -51,8 +52,26 @@ pub fn print_document(
             page()
                 .write_text(out, anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never)
         }),
-        Format::Influx => bail!("--format influx is for comparisons; use text, json, csv or markdown here"),
+        Format::Influx => check_plain_format(format),
     }
+}
+
+pub fn check_plain_format(format: Format) -> Result<()> {
+    if format == Format::Influx {
+        bail!("--format influx is for comparisons; use text, json, csv or markdown here");
+    }
+    Ok(())
+}
+
+/// Shows what the service would put in a server's log, such as damage found while catching up.
+pub fn show_service_warnings() {
+    let log = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .without_time()
+        .with_target(false);
+    // Fails only when it has been set up already.
+    let _ = log.try_init();
 }
 
 /// Abbreviates a hash, and leaves a name such as a tag whole.

@@ -28,7 +28,9 @@ impl Page {
     }
 
     pub fn table(&mut self, table: Table) {
-        self.blocks.push(Block::Table(table));
+        if !table.is_empty() {
+            self.blocks.push(Block::Table(table));
+        }
     }
 
     pub(super) fn write_text(&self, out: &mut dyn Write, colour: bool) -> io::Result<()> {
@@ -64,6 +66,8 @@ impl Page {
 
 impl From<Table> for Page {
     fn from(table: Table) -> Self {
-        Self { blocks: vec![Block::Table(table)] }
+        let mut page = Self::default();
+        page.table(table);
+        page
     }
 }

@@ -131,6 +131,10 @@ impl Table {
         self
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     pub(super) fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
         let columns = self.used_columns();
         let mut write_row = |cell: &dyn Fn(usize) -> String| {

@@ -3,10 +3,15 @@
 mod accuracy;
 mod captures;
 mod compare;
+mod functions;
 mod influxdb;
 mod metadata;
+mod profile_captures;
 mod publishing;
 mod runs;
+mod sdks;
+mod server;
+mod serving;
 #[path = "../../../influx/tests/it/stand_in.rs"]
 mod stand_in;
 mod support;

@@ -66,7 +66,7 @@ fn identity_is_content_and_given_metadata() {
     assert_eq!(save(&workspace, "--project other")["run_id"], 3);
     assert_eq!((listed(&workspace, ""), listed(&workspace, "--project 2")), (vec![2, 1], vec![3]));
     workspace.run("runs show 3").exits(2);
-    workspace.run("runs --project typo").exits(2).says("give one of: default, other");
+    workspace.run("runs --project typo").exits(2).says("there is no project `typo`");
 }
 
 #[test]

@@ -79,6 +79,8 @@ impl Workspace {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        // The captures keep their dates, so they must never grow too old.
+        command.env("PERFTRAIL_RETENTION_DAYS", "36500");
         command.env("GIT_CEILING_DIRECTORIES", self.folder.path().parent().unwrap());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -15,7 +15,7 @@ use crate::builder::{
 };
 use crate::error::ProfileError;
 use crate::in_app;
-use crate::model::{Format, FrameId, Origin, Profile, Role, Sample, SampleType, StackId, Track, Unit};
+use crate::model::{Format, FrameId, Origin, Profile, Role, Sample, SampleType, StackId, Track};
 
 const FORMAT: &str = "Sentry profile";
 
@@ -138,11 +138,7 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
         environment: document.environment.non_empty(),
         platform: document.platform.non_empty(),
     };
-    Ok(Profile {
-        origin,
-        start,
-        ..builder.finish(Format::Sentry, vec![SampleType::new("wall", Unit::Ns)], tracks)?
-    })
+    Ok(Profile { origin, start, ..builder.finish(Format::Sentry, vec![SampleType::wall()], tracks)? })
 }
 
 /// Android's first format puts a base64 trace where the others have an object.

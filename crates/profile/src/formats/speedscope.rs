@@ -81,10 +81,10 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
     let (mut sample_types, mut tracks) = (Vec::new(), Vec::new());
     for (number, part) in document.profiles.0.iter().enumerate() {
         let (sample_type, scale) = match &*part.unit {
-            "nanoseconds" => (SampleType::new("wall", Unit::Ns), 1.0),
-            "microseconds" => (SampleType::new("wall", Unit::Ns), 1e3),
-            "milliseconds" => (SampleType::new("wall", Unit::Ns), 1e6),
-            "seconds" => (SampleType::new("wall", Unit::Ns), 1e9),
+            "nanoseconds" => (SampleType::wall(), 1.0),
+            "microseconds" => (SampleType::wall(), 1e3),
+            "milliseconds" => (SampleType::wall(), 1e6),
+            "seconds" => (SampleType::wall(), 1e9),
             "bytes" => (SampleType::new("bytes", Unit::Bytes), 1.0),
             "none" | "" => (SampleType::new("samples", Unit::Samples), 1.0),
             other => {

@@ -8,7 +8,7 @@ use super::json::{Capped, Text, lossy, parse};
 use crate::builder::{Builder, MAX_SAMPLES, NewFrame, weigh_by_gaps};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
-use crate::model::{Format, Profile, Sample, SampleType, StackId, Track, Unit};
+use crate::model::{Format, Profile, Sample, SampleType, StackId, Track};
 
 const FORMAT: &str = ".cpuprofile";
 const MAX_NODES: usize = 4_000_000;
@@ -76,7 +76,7 @@ pub fn read(
     samples.iter_mut().for_each(|sample| sample.offset = sample.offset.saturating_sub(first));
 
     let track = Track { is_timeline: true, samples, ..Track::default() };
-    let mut profile = builder.finish(Format::V8, vec![SampleType::new("wall", Unit::Ns)], vec![track])?;
+    let mut profile = builder.finish(Format::V8, vec![SampleType::wall()], vec![track])?;
     profile.origin.platform = Some("javascript".to_owned());
     Ok(profile)
 }

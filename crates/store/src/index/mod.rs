@@ -1,17 +1,21 @@
 //! The SQLite index of the event log.
 
-mod projects;
+mod access;
 mod runs;
 
 use std::path::Path;
 
 use rusqlite::{Connection, Transaction};
 
+pub use self::access::TokenState;
 pub use self::runs::{Run, RunFilter};
 use crate::error::StoreError;
 use crate::sqlite::Database;
 
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/index/001_runs.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/index/001_runs.sql"),
+    include_str!("../../migrations/index/002_access.sql"),
+];
 
 pub struct Index {
     database: Database,

@@ -1,0 +1,146 @@
+#!/usr/bin/env python3
+"""Measures summarising, ingest and queries of profiles. Needs `pip install brotli vroomrs`."""
+
+import argparse
+import gzip
+import itertools
+import json
+import random
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+import brotli  # type: ignore[import-untyped, import-not-found, unused-ignore]
+import vroomrs  # type: ignore[import-untyped, import-not-found, unused-ignore]
+from measuring import ROOT, Targets, measure, release_binary
+from serving import serve
+
+CAPTURES = ROOT / "testdata/profiles/sentry"
+FUNCTIONS = 5000
+FUNCTIONS_PER_PROFILE = 100
+TRANSACTIONS = 20
+DAY = 86400
+
+
+def capture(name: str) -> bytes:
+    envelope: bytes = brotli.decompress((CAPTURES / name).read_bytes())
+    return envelope
+
+
+def vroomrs_cpu_seconds(chunk: str) -> float:
+    started = time.process_time()
+    parsed = vroomrs.profile_chunk_from_json_str_and_version(chunk, "2")
+    parsed.normalize()
+    parsed.extract_functions_metrics(
+        min_depth=1, filter_system_frames=False, max_unique_functions=1000, filter_non_leaf_functions=False
+    )
+    return time.process_time() - started
+
+
+def summarise(perftrail: Path, scratch: Path, targets: Targets) -> None:
+    envelope = capture("python3-long/08-chunk.envelope.br")
+    (scratch / "chunk").write_bytes(envelope)
+    added = {"organization_id": 1, "project_id": 1, "received": 0.0, "retention_days": 90}
+    chunk = json.dumps(json.loads(envelope.split(b"\n")[2]) | added, separators=(",", ":"))
+    command = [str(perftrail), "profile", "top", str(scratch / "chunk"), "--format=json"]
+    own = measure({"profile top": command}, 51)["profile top"].cpu_seconds
+    peer = statistics.median(vroomrs_cpu_seconds(chunk) for _ in range(51))
+    print(f"vroomrs, its calls alone: {peer * 1000:.1f} ms CPU")
+    targets.at_least("vroomrs's CPU time over perftrail's", peer / own, 1)
+
+
+def chunks(seconds: float) -> Iterator[bytes]:
+    """One real chunk under ever new ids. Only the gzip member with the id is compressed anew."""
+    envelope = capture("python3-continuous/06-before-chunk.envelope.br")
+    before, rest = envelope.split(b'"chunk_id":"')
+    tail = gzip.compress(rest[32:])
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        yield gzip.compress(b'%s"chunk_id":"%032x' % (before, random.getrandbits(128)), 0) + tail
+
+
+def ingest(perftrail: Path, scratch: Path, targets: Targets) -> None:
+    with serve(perftrail, scratch / "ingest") as server:
+        started = time.monotonic()
+        latencies = server.send_envelopes(chunks(60), 64, "gzip")
+        rate = len(latencies) / (time.monotonic() - started)
+        percentiles = statistics.quantiles(latencies, n=100)
+        print(f"acknowledged after {percentiles[49] * 1000:.0f} ms, p99 {percentiles[98] * 1000:.0f} ms")
+        print(f"server's peak memory: {server.peak_mib():.0f} MiB")
+        targets.at_least("chunks of 48 KB a second", rate, 1000)
+        targets.at_most("chunks lost or doubled", abs(len(latencies) - server.get("functions")[0]["profiles"]), 0)
+
+
+def transaction_profiles(count: int) -> Iterator[bytes]:
+    """Over 30 days. Functions are skewed, a third are libraries, and most run more than once."""
+    generator = random.Random(1)
+    popularity = list(itertools.accumulate(1 / rank for rank in range(1, FUNCTIONS + 1)))
+    frames = [
+        json.dumps({"function": f"function_{n}", "module": f"shop.module_{n % 97}", "in_app": n % 3 != 2})
+        for n in range(FUNCTIONS)
+    ]
+    # Frame 0 is the root, which makes no row; frames 1 to 10 call the others.
+    stacks = [[n, 0] if n <= 10 else [n, n % 10 + 1, 0] for n in range(1, FUNCTIONS_PER_PROFILE + 1)]
+    first_second = time.time() - 30 * DAY
+    for number in range(count):
+        chosen: dict[int, None] = {}
+        while len(chosen) < FUNCTIONS_PER_PROFILE:
+            chosen |= dict.fromkeys(generator.choices(range(FUNCTIONS), cum_weights=popularity, k=64))
+        order = [*range(FUNCTIONS_PER_PROFILE), *generator.choices(range(FUNCTIONS_PER_PROFILE), k=101)]
+        times = itertools.accumulate(int(generator.lognormvariate(16, 0.8)) for _ in order)
+        samples = ",".join(
+            f'{{"stack_id":{stack},"thread_id":"1","elapsed_since_start_ns":{elapsed}}}'
+            for stack, elapsed in zip(order, times, strict=True)
+        )
+        elapsed_days = 30 * number / count
+        head = {
+            "version": "1",
+            "platform": "python",
+            "event_id": f"{generator.getrandbits(128):032x}",
+            "timestamp": datetime.fromtimestamp(first_second + elapsed_days * DAY, UTC).isoformat(),
+            "release": f"shop@1.{int(elapsed_days / 3)}",
+            "environment": "production",
+            "transaction": {"name": f"GET /page/{number % TRANSACTIONS}", "active_thread_id": "1"},
+        }
+        own_frames = ",".join(frames[n] for n in list(chosen)[:FUNCTIONS_PER_PROFILE])
+        body = f'"frames":[{{"function":"main"}},{own_frames}],"stacks":{stacks},"samples":[{samples}]'
+        yield f'{{}}\n{{"type":"profile"}}\n{json.dumps(head)[:-1]},"profile":{{{body}}}}}'.encode()
+
+
+def queries(perftrail: Path, scratch: Path, targets: Targets) -> None:
+    data, profiles = scratch / "queries", 50_000
+    with serve(perftrail, data) as server:
+        server.send_envelopes(transaction_profiles(profiles), 16, "identity")
+    index_bytes = sum(file.stat().st_size for file in data.glob("*.sqlite*"))
+    with serve(perftrail, data) as server:
+        rows = sum(function["profiles"] for function in server.get("functions?all=true")[0]["functions"])
+        targets.at_least("function rows", rows, profiles * FUNCTIONS_PER_PROFILE)
+        targets.at_most("bytes of index a row", index_bytes / rows, 60)
+        day_ago = datetime.fromtimestamp(time.time() - DAY, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        for name, only in [("30 days", ""), ("24 hours", f"since={day_ago}"), ("a transaction", "transaction=GET+/page/1")]:
+            targets.at_most(f"top 50 of {name}, ms", server.median_milliseconds(f"functions?limit=50&{only}"), 100)
+            for order in ["worst", "typical", "latest"]:
+                path = f"examples?function=function_0&limit=20&order={order}&{only}"
+                targets.at_most(f"20 {order} examples of {name}, ms", server.median_milliseconds(path), 20)
+
+
+def main() -> int:
+    parts = {part.__name__: part for part in [summarise, ingest, queries]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    args = parser.parse_args()
+
+    perftrail, targets = release_binary(), Targets()
+    # Beside the build, since the system's temporary folder may be memory, where syncing is free.
+    with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
+        for name in args.only or parts:
+            parts[name](perftrail, Path(scratch), targets)
+    return int(targets.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,266 @@
+//! Takes in files and requests: read, check, make durable, index, join.
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use perftrail_profile::{
+    Contents, Item, Notice, Profile, Reason, Reserve, Span, read, read_envelope, unpack,
+};
+use perftrail_store::profiles::{NANOSECONDS_PER_DAY, Part};
+use perftrail_store::segments::{Given, Head, Record, Subject};
+use perftrail_store::{StoreError, content_hash};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Profiles;
+use super::group_commit::Prepared;
+use super::process::{end_of, entry, heaviest_rows, label, read_options, selection_of};
+use crate::projects::check_retention;
+use crate::{Service, ServiceError};
+
+pub struct Upload {
+    pub kind: UploadKind,
+    pub body: Bytes,
+    pub given: Given,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum UploadKind {
+    /// Recognised by its content.
+    File,
+    Envelope,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Receipt {
+    pub profiles: Vec<StoredItem>,
+    /// How many transactions were kept, to be joined with continuous profiles.
+    pub spans: usize,
+    pub skipped: Vec<Notice>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct StoredItem {
+    pub id: String,
+    /// It had been stored before, and counts once.
+    pub duplicate: bool,
+}
+
+impl Service {
+    /// Once this returns, what the receipt lists is durable and visible to queries.
+    ///
+    /// `retention_days` beats the project's, which beats `default_retention_days`.
+    pub fn ingest(
+        &self,
+        project: &str,
+        uploads: Vec<Upload>,
+        retention_days: Option<u16>,
+        default_retention_days: u16,
+        reserve: Reserve,
+    ) -> Result<Receipt, ServiceError> {
+        check_retention(retention_days)?;
+        // Everything is read first: a request that is refused whole leaves nothing behind.
+        let mut read_uploads = Vec::new();
+        for upload in uploads {
+            let options = read_options(&upload.given);
+            let content = if upload.kind == UploadKind::File {
+                unpack(&upload.body, reserve)?
+            } else {
+                upload.body.clone()
+            };
+            let contents = if upload.kind == UploadKind::File {
+                read(&content, &options)?
+            } else {
+                read_envelope(&content, &options)?
+            };
+            read_uploads.push((upload, content, contents));
+        }
+        let project = self.project_for_writing(project)?;
+        let retention_days = retention_days.or(project.retention_days).unwrap_or(default_retention_days);
+        let mut intake = Intake {
+            project_id: project.id,
+            retention_days,
+            now: self.now(),
+            prepared: Vec::new(),
+            profiles: Vec::new(),
+            receipt: Receipt::default(),
+        };
+        for (upload, content, Contents { items, spans, notices }) in read_uploads {
+            intake.receipt.skipped.extend(notices);
+            items.into_iter().try_for_each(|item| intake.add_profile(item, &upload, &content))?;
+            spans.into_iter().try_for_each(|span| intake.add_span(span))?;
+        }
+        self.profiles()?.store(intake)
+    }
+}
+
+struct Intake {
+    project_id: u64,
+    retention_days: u16,
+    now: Timestamp,
+    prepared: Vec<Prepared>,
+    /// With their ids; kept so that a join need not read them back.
+    profiles: Vec<(String, Profile)>,
+    receipt: Receipt,
+}
+
+impl Intake {
+    fn add_profile(
+        &mut self,
+        Item { mut profile, payload }: Item,
+        upload: &Upload,
+        content: &Bytes,
+    ) -> Result<(), ServiceError> {
+        let given = &upload.given;
+        let id = match &profile.origin.id {
+            Some(id) => id.clone(),
+            None => content_id(payload.as_ref().unwrap_or(content), given)?,
+        };
+        let stated = given.at.map(Timestamp::as_nanosecond).or(profile.start.map(i128::from));
+        let start = i64::try_from(stated.unwrap_or(self.now.as_nanosecond()))
+            .ok()
+            .filter(|start| (0..1 << 62).contains(start));
+        let start = start.ok_or_else(|| {
+            ServiceError::Invalid(format!(
+                "the time of profile {id} is not between 1970 and 2116; give it with --at"
+            ))
+        })?;
+        profile.start = Some(start);
+        let Some(expires) = self.expiry(end_of(&profile, start, given), || format!("profile {id}")) else {
+            return Ok(());
+        };
+
+        let subject = Subject::Profile {
+            id: id.clone(),
+            start,
+            retention_days: self.retention_days,
+            given: given.clone(),
+        };
+        self.prepare(subject, expires, payload.unwrap_or(upload.body.clone()), Some(&profile))?;
+        self.profiles.push((id, profile));
+        Ok(())
+    }
+
+    fn add_span(&mut self, span: Span) -> Result<(), ServiceError> {
+        let Some(expires) = self.expiry(span.end, || format!("transaction {}", span.id)) else {
+            return Ok(());
+        };
+        self.receipt.spans += 1;
+        self.prepare(
+            Subject::Span(Span { transaction: label(&span.transaction), ..span }),
+            expires,
+            Bytes::new(),
+            None,
+        )
+    }
+
+    /// The first day on which something that ended at `end` is gone; none if it is too old already.
+    fn expiry(&mut self, end: i64, name: impl FnOnce() -> String) -> Option<i64> {
+        let days = i64::from(self.retention_days);
+        if self.now.as_nanosecond() - i128::from(end) >= i128::from(days) * i128::from(NANOSECONDS_PER_DAY) {
+            let date = Timestamp::from_nanosecond(end.into()).unwrap_or_default().strftime("%Y-%m-%d");
+            let message = || {
+                format!(
+                    "refused {}: it is from {date}, beyond the retention of {days} days; raise --retention-days, or date it anew with --at",
+                    name()
+                )
+            };
+            Notice::add(&mut self.receipt.skipped, Reason::TooOld, message);
+            return None;
+        }
+        Some(end / NANOSECONDS_PER_DAY + days + 1)
+    }
+
+    fn prepare(
+        &mut self,
+        subject: Subject,
+        expires: i64,
+        body: Bytes,
+        profile: Option<&Profile>,
+    ) -> Result<(), ServiceError> {
+        let record = Record { head: Head { project_id: self.project_id, expires, subject }, body };
+        if let Some(entry) = entry(&record.head, profile, &mut self.receipt.skipped) {
+            self.prepared.push(Prepared { entry, encoded: record.encode()? });
+        }
+        Ok(())
+    }
+}
+
+/// For a profile without an id of its own: its content and what was given, never the clock.
+fn content_id(content: &[u8], given: &Given) -> Result<String, StoreError> {
+    let Given { service, environment, release, at, sender, .. } = given;
+    let identity = serde_json::to_vec(&(content_hash(content), service, environment, release, at, sender))?;
+    Ok(content_hash(&identity)[..32].to_owned())
+}
+
+impl Profiles {
+    fn store(&self, Intake { prepared, profiles, mut receipt, .. }: Intake) -> Result<Receipt, ServiceError> {
+        let identities: Vec<_> = prepared
+            .iter()
+            .map(|item| item.entry.identity())
+            .map(|(_, profiler, id)| (profiler.map(str::to_owned), id.to_owned()))
+            .collect();
+        let are_new = self.commit(prepared)?;
+
+        let mut profilers: Vec<_> =
+            profiles.iter().filter_map(|(_, profile)| profile.origin.profiler_id.clone()).collect();
+        for ((profiler, id), is_new) in identities.into_iter().zip(are_new) {
+            match profiler {
+                Some(profiler) => profilers.push(profiler),
+                None => receipt.profiles.push(StoredItem { id, duplicate: !is_new }),
+            }
+        }
+        profilers.sort_unstable();
+        profilers.dedup();
+        // A duplicate may have come with other settings than the stored one.
+        let at_hand = profiles
+            .iter()
+            .zip(&receipt.profiles)
+            .filter(|(_, item)| !item.duplicate)
+            .map(|((id, profile), _)| (id.as_str(), profile));
+        let at_hand: Vec<_> = at_hand.collect();
+        profilers.iter().try_for_each(|profiler| self.complete_joins(Some(profiler), &at_hand))?;
+        Ok(receipt)
+    }
+
+    /// Writes the clipped rows of pending joins. Chunks that are not `at_hand` are read back.
+    pub(super) fn complete_joins(
+        &self,
+        profiler_id: Option<&str>,
+        at_hand: &[(&str, &Profile)],
+    ) -> Result<(), ServiceError> {
+        loop {
+            let pending = self.index.pending_joins(profiler_id)?;
+            if pending.is_empty() {
+                return Ok(());
+            }
+            pending
+                .chunk_by(|a, b| a.profile.location == b.profile.location)
+                .try_for_each(|of_chunk| self.join_chunk(of_chunk, at_hand))?;
+        }
+    }
+
+    fn join_chunk(&self, parts: &[Part], at_hand: &[(&str, &Profile)]) -> Result<(), StoreError> {
+        let stored = &parts[0].profile;
+        let loaded;
+        let chunk = match at_hand.iter().find(|(id, _)| *id == stored.info.id) {
+            Some((_, chunk)) => Some(*chunk),
+            None => {
+                loaded = match self.load(stored) {
+                    // It would stay pending for ever, and fail every later request of its profiler.
+                    Err(error @ StoreError::Damaged { .. }) => {
+                        tracing::warn!(
+                            "chunk {} cannot be joined with its transactions: {error}",
+                            stored.info.id
+                        );
+                        None
+                    }
+                    other => Some(other?),
+                };
+                loaded.as_ref()
+            }
+        };
+        let rows = |part| chunk.map_or(Vec::new(), |chunk| heaviest_rows(chunk, &selection_of(part, 0)).0);
+        let joins: Vec<_> = parts.iter().map(|part| (part, rows(part))).collect();
+        self.index.complete_joins(&perftrail_profile::SampleType::wall(), &joins)
+    }
+}

@@ -1,0 +1,43 @@
+//! How far the index has read the archive's segments.
+
+use rusqlite::{OptionalExtension, Transaction, params};
+
+use super::ProfileIndex;
+use crate::error::StoreError;
+use crate::segments::{Lane, SegmentKey};
+
+impl ProfileIndex {
+    /// Segments of earlier hours have all been read.
+    pub fn watermark(&self) -> Result<i64, StoreError> {
+        self.database.read(|connection| {
+            Ok(connection.prepare_cached("SELECT hour FROM watermark")?.query_row([], |row| row.get(0))?)
+        })
+    }
+
+    pub fn raise_watermark(&self, hour: i64) -> Result<(), StoreError> {
+        self.database.write(|transaction| {
+            transaction.execute("UPDATE watermark SET hour = max(hour, ?)", [hour])?;
+            transaction.execute("DELETE FROM positions WHERE hour < ?", [hour])?;
+            Ok(())
+        })
+    }
+
+    /// The last sequence read of a lane.
+    pub fn position(&self, lane: &Lane) -> Result<Option<u64>, StoreError> {
+        self.database.read(|connection| {
+            let mut query =
+                connection.prepare_cached("SELECT sequence FROM positions WHERE hour = ? AND node = ?")?;
+            Ok(query.query_row(params![lane.hour, lane.node], |row| row.get(0)).optional()?)
+        })
+    }
+}
+
+/// A position never jumps a segment, so one that was missed is found by the next reader.
+pub fn advance(transaction: &Transaction, key: &SegmentKey, previous: u64) -> Result<(), StoreError> {
+    let mut statement = transaction.prepare_cached(match previous {
+        0 => "INSERT OR IGNORE INTO positions SELECT ?1, ?2, ?3 WHERE ?4 = 0",
+        _ => "UPDATE positions SET sequence = ?3 WHERE hour = ?1 AND node = ?2 AND sequence = ?4",
+    })?;
+    statement.execute(params![key.lane.hour, key.lane.node, key.sequence, previous])?;
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! The questions that can be asked of profiles, and their answers.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use perftrail_profile::FunctionUsage;
+use perftrail_stats::Sketch;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Filter {
+    /// The earliest start of a profile.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
+    /// The latest start of a profile.
+    #[param(value_type = Option<String>, format = DateTime)]
+    pub until: Option<Timestamp>,
+    pub release: Option<String>,
+    pub environment: Option<String>,
+    pub service: Option<String>,
+    /// Continuous profiles are then clipped to this transaction's spans.
+    pub transaction: Option<String>,
+    /// Default: the commonest.
+    pub sample_type: Option<String>,
+}
+
+/// The days that have profiles, and the 20 latest values of each other filter.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct FilterValues {
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub first_day: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_day: Option<Timestamp>,
+    pub releases: Vec<String>,
+    pub environments: Vec<String>,
+    pub services: Vec<String>,
+    pub transactions: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(default)]
+pub struct FunctionQuery {
+    /// A part of the name or package, in any case.
+    pub search: Option<String>,
+    #[param(inline, required = false)]
+    pub sort: Sort,
+    /// Include library code and waiting.
+    #[param(required = false)]
+    pub all: bool,
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    pub cursor: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Sort {
+    #[default]
+    Charged,
+    #[serde(rename = "self")]
+    Own,
+    Total,
+    Count,
+    Max,
+    Profiles,
+    P50,
+    P75,
+    P95,
+    P99,
+    Name,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct FunctionStats {
+    #[serde(flatten)]
+    pub function: FunctionUsage,
+    #[serde(flatten)]
+    pub percentiles: Percentiles,
+}
+
+/// Of the charged value per profile, over the profiles that have the function; within 1%.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+pub struct Percentiles {
+    pub profiles: u64,
+    pub p50: i64,
+    pub p75: i64,
+    pub p95: i64,
+    pub p99: i64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct SeriesPoint {
+    /// The start of the step.
+    #[schema(value_type = String, format = DateTime)]
+    pub time: Timestamp,
+    pub charged: i64,
+    #[serde(flatten)]
+    pub percentiles: Percentiles,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(default)]
+pub struct ExampleQuery {
+    #[param(inline, required = false)]
+    pub order: ExampleOrder,
+    /// The least `sum`.
+    pub min: Option<i64>,
+    /// The greatest `sum`.
+    pub max: Option<i64>,
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    #[param(value_type = Option<String>)]
+    pub cursor: Option<Cursor>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ExampleOrder {
+    #[default]
+    Worst,
+    /// Nearest to the median first.
+    Typical,
+    Latest,
+}
+
+/// The last example of a page, so that new profiles cannot make later pages repeat one.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Cursor {
+    pub(super) rank: i64,
+    pub(super) part: i64,
+    pub(super) median: i64,
+}
+
+/// One profile or chunk in which a function appears; under a transaction filter, one span of a chunk.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Example {
+    pub id: String,
+    /// For a continuous profile, its profiler.
+    pub profile_id: String,
+    pub is_continuous: bool,
+    pub chunk_id: Option<String>,
+    /// The thread of the longest stretch.
+    pub thread_id: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub start: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub end: Timestamp,
+    pub transaction_name: Option<String>,
+    pub release: Option<String>,
+    pub environment: Option<String>,
+    pub service: Option<String>,
+    pub platform: Option<String>,
+    pub retention_days: u16,
+    pub min: i64,
+    pub max: i64,
+    pub sum: i64,
+    pub count: u64,
+    #[serde(rename = "self")]
+    pub own: i64,
+    pub total: i64,
+    pub url: Option<String>,
+}
+
+impl Filter {
+    /// In nanoseconds since 1970, both ends included.
+    pub(super) fn time(&self) -> (i64, i64) {
+        let nanoseconds =
+            |time: Timestamp| time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+        // Times are shown to the microsecond, and such a time must find its own profile.
+        (
+            self.since.map_or(i64::MIN, nanoseconds),
+            self.until.map_or(i64::MAX, |until| nanoseconds(until).saturating_add(999)),
+        )
+    }
+}
+
+impl From<&Sketch> for Percentiles {
+    fn from(sketch: &Sketch) -> Self {
+        let [p50, p75, p95, p99] = sketch.percentiles([50, 75, 95, 99]);
+        Self { profiles: sketch.count(), p50, p75, p95, p99 }
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:x}.{:x}.{:x}", self.rank, self.part, self.median)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split('.').map(|number| u64::from_str_radix(number, 16).ok()).collect::<Vec<_>>()[..] {
+            [Some(rank), Some(part), Some(median)] => {
+                Ok(Self { rank: rank as i64, part: part as i64, median: median as i64 })
+            }
+            _ => Err("give the `next_cursor` of the previous page"),
+        }
+    }
+}
+
+impl From<Cursor> for String {
+    fn from(cursor: Cursor) -> Self {
+        cursor.to_string()
+    }
+}
+
+impl TryFrom<String> for Cursor {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
