@@ -72,7 +72,9 @@ def ingest(perftrail: Path, scratch: Path, targets: Targets) -> None:
         print(f"acknowledged after {percentiles[49] * 1000:.0f} ms, p99 {percentiles[98] * 1000:.0f} ms")
         print(f"server's peak memory: {server.peak_mib():.0f} MiB")
         targets.at_least("chunks of 48 KB a second", rate, 1000)
-        targets.at_most("chunks lost or doubled", abs(len(latencies) - server.get("functions")[0]["profiles"]), 0)
+        targets.at_most(
+            "chunks lost or doubled", abs(len(latencies) - server.get("functions")[0]["profiles"]), 0
+        )
 
 
 def transaction_profiles(count: int) -> Iterator[bytes]:
@@ -120,9 +122,17 @@ def queries(perftrail: Path, scratch: Path, targets: Targets) -> None:
         rows = sum(function["profiles"] for function in server.get("functions?all=true")[0]["functions"])
         targets.at_least("function rows", rows, profiles * FUNCTIONS_PER_PROFILE)
         targets.at_most("bytes of index a row", index_bytes / rows, 60)
+        by_p95 = server.median_milliseconds("functions?limit=50&sort=p95")
+        targets.at_most("top 50 of 30 days by p95, ms", by_p95, 100)
         day_ago = datetime.fromtimestamp(time.time() - DAY, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        for name, only in [("30 days", ""), ("24 hours", f"since={day_ago}"), ("a transaction", "transaction=GET+/page/1")]:
-            targets.at_most(f"top 50 of {name}, ms", server.median_milliseconds(f"functions?limit=50&{only}"), 100)
+        for name, only in [
+            ("30 days", ""),
+            ("24 hours", f"since={day_ago}"),
+            ("a transaction", "transaction=GET+/page/1"),
+        ]:
+            targets.at_most(
+                f"top 50 of {name}, ms", server.median_milliseconds(f"functions?limit=50&{only}"), 100
+            )
             for order in ["worst", "typical", "latest"]:
                 path = f"examples?function=function_0&limit=20&order={order}&{only}"
                 targets.at_most(f"20 {order} examples of {name}, ms", server.median_milliseconds(path), 20)

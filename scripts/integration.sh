@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the real servers, starts them on loopback, runs the ignored tests, and stops them.
+# Installs real servers and SDKs, starts the servers on loopback, runs the ignored tests, and stops them.
 # Arguments go to the test runner. TEST_SHARED is the folder with outside data and generators.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -10,7 +10,8 @@ scratch=$(mktemp -d)
 servers=()
 stop() {
   for server in "${servers[@]}"; do
-    kill "$server" && wait "$server" || true
+    kill "$server" || true
+    wait "$server" || true
   done
   rm -rf "$scratch"
 }
@@ -53,5 +54,9 @@ if [ ! -d "$TEST_SHARED" ]; then
   skipped=(--skip outside_data)
 fi
 
+install_sdks
+TEST_NODE=$(command -v node)
+export TEST_NODE TEST_SDK_PROGRAMS=$TOOLS/sdk
+export TEST_PYTHON_SENTRY_2=$TOOLS/sentry-2/bin/python TEST_PYTHON_SENTRY_3=$TOOLS/python/bin/python
 start_influxdb
 cargo test --workspace --locked -- --ignored "${skipped[@]}" "$@"

@@ -20,7 +20,19 @@ install_debian() {
   touch "$marker"
 }
 
+# The first argument names the virtual environment; the one called `python` is on the PATH.
 install_python() {
-  [ -e "$TOOLS/python" ] || python3 -m venv "$TOOLS/python"
-  "$TOOLS/python/bin/pip" install --quiet --disable-pip-version-check "$@"
+  local environment=$TOOLS/$1
+  shift
+  [ -e "$environment" ] || python3 -m venv "$environment"
+  "$environment/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# The programs that real SDKs profile, beside the SDKs.
+install_sdks() {
+  install_python python sentry-sdk==3.1.0 pyroscope-io==1.4.0 brotli
+  install_python sentry-2 sentry-sdk==2.78.0
+  mkdir -p "$TOOLS/sdk"
+  cp scripts/sdk/*.* "$TOOLS/sdk"
+  npm install --prefix "$TOOLS/sdk" --silent --ignore-scripts --no-audit --no-fund
 }

@@ -1,7 +1,12 @@
 //! Which code is the application's own, where the sender does not say.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
 /// The top-level modules of Python's standard library.
-const PYTHON_MODULES: &str = include_str!("python_modules.txt");
+static PYTHON_MODULES: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| include_str!("python_modules.txt").split_ascii_whitespace().collect());
 
 /// The first parts of the import paths of Go's standard library.
 const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context crypto database debug embed encoding errors expvar flag \
@@ -16,7 +21,7 @@ pub fn by_platform(platform: &str, path: &str, module: &str, package: &str) -> O
             is_installed_python(path)
                 || path.starts_with("/usr/local/")
                 || top == "sentry_sdk"
-                || PYTHON_MODULES.split_ascii_whitespace().any(|known| known == top)
+                || PYTHON_MODULES.contains(top)
         }
         "node" | "javascript" => is_installed_javascript(path),
         "php" => path.contains("/vendor/"),

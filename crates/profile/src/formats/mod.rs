@@ -8,6 +8,7 @@ pub mod pprof;
 pub mod pprof_messages;
 pub mod pyroscope;
 mod sentry;
+mod sentry_samples;
 pub mod spans;
 mod speedscope;
 mod v8;

@@ -2,17 +2,16 @@
 //!
 //! The arithmetic follows vroom, so that figures and fingerprints agree with Sentry's.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::ReadOptions;
 use super::json::{Capped, Text, lossy, parse};
+use super::sentry_samples::{Samples, whole_number};
 use super::spans::{LATEST_SECOND, checked_id, nanoseconds};
-use crate::builder::{
-    Builder, MAX_DEPTH, MAX_FRAMES, MAX_SAMPLES, MAX_STACKS, MAX_TRACKS, NewFrame, weigh_by_gaps,
-};
+use crate::builder::{Builder, MAX_DEPTH, MAX_FRAMES, MAX_STACKS, NewFrame, weigh_by_gaps};
 use crate::error::ProfileError;
 use crate::in_app;
 use crate::model::{Format, FrameId, Origin, Profile, Role, Sample, SampleType, StackId, Track};
@@ -49,7 +48,7 @@ struct Transaction<'a> {
 struct Body<'a> {
     frames: Capped<Frame<'a>, MAX_FRAMES>,
     stacks: Capped<Capped<u32, MAX_DEPTH>, MAX_STACKS>,
-    samples: Capped<RawSample<'a>, MAX_SAMPLES>,
+    samples: Samples<'a>,
     thread_metadata: Option<BTreeMap<String, ThreadMetadata<'a>>>,
 }
 
@@ -67,15 +66,6 @@ struct Frame<'a> {
     in_app: Option<bool>,
 }
 
-#[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a"))]
-struct RawSample<'a> {
-    stack_id: u32,
-    thread_id: Text<'a>,
-    timestamp: Option<f64>,
-    elapsed_since_start_ns: Option<Box<Text<'a>>>,
-}
-
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct ThreadMetadata<'a> {
@@ -89,9 +79,9 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
             "it is not in Sentry's sample format (Android's traces are not supported)".to_owned(),
         )
     };
-    let document: Document =
+    let mut document: Document =
         parse(FORMAT, &json).map_err(|error| if is_android_trace(&json) { not_sampled() } else { error })?;
-    let body = document.profile.as_ref().ok_or_else(not_sampled)?;
+    let body = document.profile.take().ok_or_else(not_sampled)?;
     let is_chunk = match &*document.version {
         "1" => false,
         "2" => true,
@@ -103,7 +93,7 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
     };
 
     let mut builder = Builder::new(&options.in_app);
-    let stacks = intern_stacks(&mut builder, body, &document.platform)?;
+    let stacks = intern_stacks(&mut builder, &body, &document.platform)?;
     let mut tracks = split_by_thread(body, &stacks, is_chunk)?;
     let transaction = document
         .transaction
@@ -220,41 +210,37 @@ fn library_name(path: &str) -> &str {
         .unwrap_or(file)
 }
 
-fn split_by_thread(body: &Body, stacks: &[StackId], is_chunk: bool) -> Result<Vec<Track>, ProfileError> {
-    let mut threads = IndexMap::<&str, Vec<Sample>, foldhash::fast::RandomState>::default();
-    for (number, sample) in body.samples.0.iter().enumerate() {
-        let bad = |problem: &str| ProfileError::malformed(FORMAT, format_args!("sample {number} {problem}"));
-        let time = match (sample.timestamp, &sample.elapsed_since_start_ns) {
-            (Some(seconds), _) if is_chunk && seconds > LATEST_SECOND => {
-                return Err(ProfileError::Unsupported(
-                    "its samples are timed in milliseconds, not seconds; upgrade the SDK".to_owned(),
-                ));
-            }
-            (Some(seconds), _) if is_chunk => Some((seconds * 1e9) as i64),
-            (_, Some(elapsed)) if !is_chunk => whole_number(elapsed),
-            _ => None,
-        };
-        let offset = time.filter(|time| *time >= 0).ok_or_else(|| bad("has no valid time"))?;
-        let stack =
-            *stacks.get(sample.stack_id as usize).ok_or_else(|| bad("names a stack that does not exist"))?;
-        threads.entry(&sample.thread_id).or_default().push(Sample { stack, offset, value: 0 });
-        if threads.len() > MAX_TRACKS {
-            return Err(ProfileError::TooMany("100,000 threads"));
-        }
+fn split_by_thread(body: Body, stacks: &[StackId], is_chunk: bool) -> Result<Vec<Track>, ProfileError> {
+    let Samples { threads, without_timestamp, without_elapsed, latest_timestamp } = body.samples;
+    if let Some(number) = if is_chunk { without_timestamp } else { without_elapsed } {
+        return Err(ProfileError::malformed(FORMAT, format_args!("sample {number} has no valid time")));
+    }
+    if is_chunk && latest_timestamp > LATEST_SECOND {
+        return Err(ProfileError::Unsupported(
+            "its samples are timed in milliseconds, not seconds; upgrade the SDK".to_owned(),
+        ));
     }
     let name_of = |id: &str| body.thread_metadata.as_ref()?.get(id)?.name.non_empty();
-    let track = |(id, samples): (&str, _)| Track {
-        thread_id: Some(id.into()),
-        thread_name: name_of(id),
-        is_timeline: true,
-        samples,
-        ..Track::default()
+    let track = |(id, mut samples): (Cow<str>, Vec<Sample>)| {
+        for sample in &mut samples {
+            let dangling = || {
+                ProfileError::malformed(
+                    FORMAT,
+                    format_args!("a sample names stack {}, which does not exist", sample.stack.0),
+                )
+            };
+            let stack = *stacks.get(sample.stack.0 as usize).ok_or_else(dangling)?;
+            *sample = Sample { stack, offset: if is_chunk { sample.offset } else { sample.value }, value: 0 };
+        }
+        Ok(Track {
+            thread_name: name_of(&id),
+            thread_id: Some(id.into()),
+            is_timeline: true,
+            samples,
+            ..Track::default()
+        })
     };
-    Ok(threads.into_iter().map(track).collect())
-}
-
-fn whole_number(text: &str) -> Option<i64> {
-    text.parse().ok().or_else(|| Some(text.parse::<f64>().ok()? as i64))
+    threads.into_iter().map(track).collect()
 }
 
 fn keep_within(track: &mut Track, transaction: &Transaction) {

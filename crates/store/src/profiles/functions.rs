@@ -6,7 +6,7 @@ use perftrail_profile::{Function, FunctionUsage, SampleType};
 use rusqlite::Connection;
 
 use super::buckets::matching;
-use super::packing::Totals;
+use super::packing::{Total, Totals};
 use super::{Filter, FunctionQuery, FunctionStats, ProfileIndex, Sort};
 use crate::error::StoreError;
 
@@ -27,38 +27,42 @@ impl ProfileIndex {
             }
             let mut found = Vec::with_capacity(totals.0.len());
             each_function(connection, project_id, |id, package, name| {
-                if let Some((usage, sketch)) = totals.0.get(&id) {
-                    let function =
-                        FunctionUsage::new(Function { package: package.into(), name: name.into() }, *usage);
-                    found.push(FunctionStats { function, percentiles: sketch.into() });
-                }
+                found.extend(
+                    totals
+                        .0
+                        .remove(&id)
+                        .map(|total| (Function { package: package.into(), name: name.into() }, total)),
+                );
             })?;
             Ok((found, profiles))
         })?;
 
         // Where nothing is application code, everything is.
-        if !found.iter().any(|stats| stats.function.usage.in_app) {
-            found.iter_mut().for_each(|stats| stats.function.usage.in_app = true);
+        if !found.iter().any(|(_, total)| total.usage.in_app) {
+            found.iter_mut().for_each(|(_, total)| total.usage.in_app = true);
         }
         let search = query.search.as_deref().map(str::to_lowercase);
-        found.retain(|FunctionStats { function: FunctionUsage { package, name, usage, .. }, .. }| {
+        found.retain(|(Function { package, name }, Total { usage, .. })| {
             let is_sought =
                 search.as_ref().is_none_or(|text| format!("{package}.{name}").to_lowercase().contains(text));
             is_sought && (query.all || usage.in_app && !usage.is_idle())
         });
-        found.sort_by_cached_key(|stats| {
-            (
-                Reverse(sort_value(stats, query.sort)),
-                stats.function.name.clone(),
-                stats.function.package.clone(),
-            )
-        });
-        let matching = found.len();
-        let page = found
-            .into_iter()
+        let ranked = found
+            .iter()
+            .map(|(function, total)| Ok((Reverse(sort_value(total, query.sort)?), function, total)));
+        let mut ranked = ranked.collect::<std::io::Result<Vec<_>>>()?;
+        ranked.sort_unstable_by_key(|&(value, function, _)| (value, &function.name, &function.package));
+        let page = ranked
+            .iter()
             .skip(query.cursor.unwrap_or(0) as usize)
             .take(query.limit.map_or(usize::MAX, |limit| limit as usize));
-        Ok((page.collect(), matching, profiles))
+        let stats = page.map(|&(_, function, total)| {
+            Ok(FunctionStats {
+                function: FunctionUsage::new(function.clone(), total.usage),
+                percentiles: (&total.sketch()?).into(),
+            })
+        });
+        Ok((stats.collect::<std::io::Result<_>>()?, ranked.len(), profiles))
     }
 
     /// The functions that a person could mean by `text`; only the closest matches.
@@ -96,22 +100,20 @@ fn each_function(
 }
 
 /// The total breaks ties, as among the many functions that are never charged.
-fn sort_value(
-    FunctionStats { function: FunctionUsage { usage, .. }, percentiles }: &FunctionStats,
-    sort: Sort,
-) -> (i64, i64) {
+fn sort_value(total: &Total, sort: Sort) -> std::io::Result<(i64, i64)> {
+    let percentile = |percent| total.sketch().map(|sketch| sketch.percentiles([percent])[0]);
     let value = match sort {
-        Sort::Charged => usage.charged,
-        Sort::Own => usage.own,
-        Sort::Total => usage.total,
-        Sort::Count => usage.count as i64,
-        Sort::Max => usage.max,
-        Sort::Profiles => percentiles.profiles as i64,
-        Sort::P50 => percentiles.p50,
-        Sort::P75 => percentiles.p75,
-        Sort::P95 => percentiles.p95,
-        Sort::P99 => percentiles.p99,
-        Sort::Name => return (0, 0),
+        Sort::Charged => total.usage.charged,
+        Sort::Own => total.usage.own,
+        Sort::Total => total.usage.total,
+        Sort::Count => total.usage.count as i64,
+        Sort::Max => total.usage.max,
+        Sort::Profiles => total.parts as i64,
+        Sort::P50 => percentile(50)?,
+        Sort::P75 => percentile(75)?,
+        Sort::P95 => percentile(95)?,
+        Sort::P99 => percentile(99)?,
+        Sort::Name => return Ok((0, 0)),
     };
-    (value, usage.total)
+    Ok((value, total.usage.total))
 }

@@ -1,7 +1,7 @@
 //! The blobs of parts and rollups: zigzag varints, with function ids ascending as differences.
 //!
 //! A part lists its thread ids, then for each function its usage and thread. A rollup has for each
-//! function its usage and sketch. In a usage, flags stand in for values that equal `charged`.
+//! function its usage, parts and sketch. In a usage, flags stand in for values that equal `charged`.
 
 use std::io;
 use std::sync::Arc;
@@ -16,6 +16,8 @@ const OWN_IS_CHARGED: i64 = 2;
 const TOTAL_IS_CHARGED: i64 = 4;
 const ONE_STRETCH: i64 = 8;
 const HAS_WAITING: i64 = 16;
+/// Beyond this, waiting values would take more memory than their sketch.
+const MAX_WAITING_BYTES: usize = 4096;
 
 /// The rows of a part, with each function's id; sorted by that.
 pub fn pack_part(rows: &[(i64, &Row)]) -> Vec<u8> {
@@ -23,8 +25,7 @@ pub fn pack_part(rows: &[(i64, &Row)]) -> Vec<u8> {
     let mut out = Packer::default();
     out.number(threads.len() as i64);
     for thread in &threads {
-        out.number(thread.len() as i64);
-        out.bytes.extend_from_slice(thread.as_bytes());
+        out.text(thread.as_bytes());
     }
     for (function, row) in rows {
         out.function(*function, &row.usage);
@@ -57,16 +58,31 @@ pub fn unpack_part<'a>(
     Ok(())
 }
 
-/// Each function's usage over many parts, and the distribution of its charged value per part.
+/// Each function's totals over many parts.
 #[derive(Default)]
-pub struct Totals(pub HashMap<i64, (Usage, Sketch)>);
+pub struct Totals(pub HashMap<i64, Total>);
+
+#[derive(Default)]
+pub struct Total {
+    pub usage: Usage,
+    pub parts: u64,
+    /// The charged value per part. Most of it waits in `packed` and `values`: thousands of sketches
+    /// do not fit the cache, and a query shows the percentiles of only a few.
+    sketch: Sketch,
+    packed: Vec<u8>,
+    values: Vec<i64>,
+}
 
 impl Totals {
     pub fn add_part(&mut self, blob: &[u8]) -> io::Result<()> {
         unpack_part(blob, |function, usage, _| {
-            let (total, sketch) = self.0.entry(function).or_default();
-            total.add(usage);
-            sketch.add(usage.charged);
+            let total = self.0.entry(function).or_default();
+            total.usage.add(usage);
+            total.parts += 1;
+            total.values.push(usage.charged);
+            if total.values.len() * size_of::<i64>() > MAX_WAITING_BYTES {
+                total.values.drain(..).for_each(|value| total.sketch.add(value));
+            }
             true
         })
     }
@@ -75,32 +91,51 @@ impl Totals {
         let mut input = Unpacker { rest: blob, function: 0 };
         while !input.rest.is_empty() {
             let (function, usage) = input.function()?;
-            let (total, sketch) = self.0.entry(function).or_default();
-            total.add(&usage);
-            let mut bucket = 0_i16;
-            for _ in 0..input.number()? {
-                bucket = bucket.wrapping_add(input.number()? as i16);
-                sketch.add_bucket(bucket.into(), input.number()? as u64);
+            let total = self.0.entry(function).or_default();
+            total.usage.add(&usage);
+            total.parts += input.number()? as u64;
+            total.packed.extend_from_slice(input.text()?);
+            if total.packed.len() > MAX_WAITING_BYTES {
+                unpack_buckets(&std::mem::take(&mut total.packed), &mut total.sketch)?;
             }
         }
         Ok(())
     }
 
-    pub fn into_rollup(self) -> Vec<u8> {
+    pub fn into_rollup(self) -> io::Result<Vec<u8>> {
         let mut functions = Vec::from_iter(self.0);
         functions.sort_unstable_by_key(|(function, _)| *function);
-        let mut out = Packer::default();
-        for (function, (usage, sketch)) in functions {
-            out.function(function, &usage);
-            out.number(sketch.buckets().count() as i64);
-            let mut previous = 0;
-            for (bucket, count) in sketch.buckets() {
-                out.number((bucket - std::mem::replace(&mut previous, bucket)).into());
-                out.number(count as i64);
+        let (mut out, mut buckets) = (Packer::default(), Packer::default());
+        for (function, total) in functions {
+            buckets.bytes.clear();
+            for (bucket, count) in total.sketch()?.buckets() {
+                // Most buckets hold one value, which the lowest bit says.
+                buckets.number(i64::from(bucket) << 1 | i64::from(count == 1));
+                (count != 1).then(|| buckets.number(count as i64));
             }
+            out.function(function, &total.usage);
+            out.number(total.parts as i64);
+            out.text(&buckets.bytes);
         }
-        out.bytes
+        Ok(out.bytes)
     }
+}
+
+impl Total {
+    pub fn sketch(&self) -> io::Result<Sketch> {
+        let mut sketch = self.sketch.clone();
+        self.values.iter().for_each(|value| sketch.add(*value));
+        unpack_buckets(&self.packed, &mut sketch).map(|()| sketch)
+    }
+}
+
+fn unpack_buckets(packed: &[u8], sketch: &mut Sketch) -> io::Result<()> {
+    let mut input = Unpacker { rest: packed, function: 0 };
+    while !input.rest.is_empty() {
+        let bucket = input.number()? as i16;
+        sketch.add_bucket((bucket >> 1).into(), if bucket & 1 == 1 { 1 } else { input.number()? as u64 });
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -117,6 +152,11 @@ impl Packer {
             rest >>= 7;
         }
         self.bytes.push(rest as u8);
+    }
+
+    fn text(&mut self, bytes: &[u8]) {
+        self.number(bytes.len() as i64);
+        self.bytes.extend_from_slice(bytes);
     }
 
     fn function(&mut self, function: i64, usage: &Usage) {
@@ -242,7 +282,16 @@ mod tests {
 
         let (mut parts, mut rolled) = (Totals::default(), Totals::default());
         parts.add_part(&blob).unwrap();
-        rolled.add_rollup(&parts.into_rollup()).unwrap();
-        assert_eq!((rolled.0[&3].0, rolled.0[&4].1.percentiles([50])), (rows[0].usage, [-9]));
+        rolled.add_rollup(&parts.into_rollup().unwrap()).unwrap();
+        assert_eq!(
+            (rolled.0[&3].usage, rolled.0[&4].sketch().unwrap().percentiles([50])),
+            (rows[0].usage, [-9])
+        );
+
+        let (mut once, mut many) = (Totals::default(), Totals::default());
+        (0..2000).for_each(|_| once.add_part(&blob).unwrap());
+        let rollup = once.into_rollup().unwrap();
+        (0..2000).for_each(|_| many.add_rollup(&rollup).unwrap());
+        assert_eq!((many.0[&3].parts, many.0[&3].sketch().unwrap().count()), (4_000_000, 4_000_000));
     }
 }

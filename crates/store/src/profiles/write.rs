@@ -310,7 +310,7 @@ impl<'a> PartWriter<'a> {
         };
         let mut totals = Totals::default();
         add_bucket(&mut totals, self.transaction, bucket, rolled_part, (i64::MIN, i64::MAX))?;
-        let rollup = totals.into_rollup();
+        let rollup = totals.into_rollup()?;
         self.transaction
             .prepare_cached("INSERT OR REPLACE INTO rollups VALUES (?, ?)")?
             .execute(params![bucket, rollup])?;

@@ -1,0 +1,294 @@
+//! Each format's rules and pitfalls, on profiles written for the purpose.
+
+use bytes::Bytes;
+use perftrail_profile::{Contents, ProfileError, ReadOptions, Reason, Selection, Top, read, unpack};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+fn try_read(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Contents, ProfileError> {
+    read(&unpack(&Bytes::copy_from_slice(bytes.as_ref()), &mut |_| true)?, options)
+}
+
+/// `name self total charged` for each function, with a star for application code.
+fn figures_of(contents: &Contents, sample_type: usize) -> Vec<String> {
+    let profile = &contents.items[0].profile;
+    let top = Top::new(
+        profile.sample_types[sample_type].clone(),
+        &[(profile, Selection { sample_type, ..Selection::default() })],
+    );
+    top.functions
+        .iter()
+        .map(|f| {
+            format!(
+                "{}{} {} {} {}",
+                f.name,
+                if f.usage.in_app { "*" } else { "" },
+                f.usage.own,
+                f.usage.total,
+                f.usage.charged
+            )
+        })
+        .collect()
+}
+
+fn figures(bytes: impl AsRef<[u8]>) -> Vec<String> {
+    figures_of(&try_read(bytes, &ReadOptions::default()).unwrap(), 0)
+}
+
+fn refusal(bytes: impl AsRef<[u8]>) -> String {
+    try_read(bytes, &ReadOptions::default()).unwrap_err().to_string()
+}
+
+fn capture(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/../../testdata/profiles/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn folded_stacks_skip_junk_and_add_repeats() {
+    let text = "# a comment 5\n{main};shard 7 30  \nstray line\n\n{main};shard 7 12\n 4\n{main};f;f\t3";
+    assert_eq!(figures(text), ["shard 7* 42 42 42", "f* 3 3 3", "{main}* 0 45 0"]);
+    assert!(
+        try_read(text, &ReadOptions::default()).unwrap().notices[0]
+            .message
+            .starts_with("line 3: skipped `stray line`")
+    );
+}
+
+#[test]
+fn prefixes_choose_the_application_and_its_callers_are_charged() {
+    let options = ReadOptions { in_app: vec!["app.".to_owned()], ..ReadOptions::default() };
+    let contents =
+        try_read("app.main;app.load;lib.parse;lib.scan 5\napp.main;lib.sort;app.less 2", &options).unwrap();
+    assert_eq!(
+        figures_of(&contents, 0),
+        [
+            "lib.scan 5 5 5",
+            "app.less* 2 2 2",
+            "app.main* 0 7 0",
+            "app.load* 0 5 5",
+            "lib.parse 0 5 0",
+            "lib.sort 0 2 0"
+        ]
+    );
+}
+
+#[test]
+fn text_gives_the_same_however_it_was_saved() {
+    for name in [
+        "text/pyspy.folded",
+        "text/perf-script.txt",
+        "text/pyspy.speedscope.json",
+        "v8/node-after.cpuprofile",
+        "sentry/node10-transaction/01-before-profile.envelope",
+    ] {
+        let text = String::from_utf8(capture(name)).unwrap();
+        let utf16: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let in_ci: String =
+            text.lines().map(|line| format!("2031-02-03T04:05:06.1234567Z \x1b[1m{line}\x1b[0m\n")).collect();
+        for form in [
+            utf16,
+            in_ci.into(),
+            text.replace('\n', "\r\n").into(),
+            format!("\u{feff}My profile\n\n{text}").into(),
+        ] {
+            assert_eq!(figures(form), figures(&text), "{name}");
+        }
+    }
+}
+
+#[test]
+fn what_is_no_profile_says_so() {
+    for (content, cause) in [
+        ("", "it is empty"),
+        ("hello\nworld\nexit status 2", "no profile that"),
+        ("{\"a\": 1}", "no profile that"),
+        ("{\"nodes\": [", "cut off or damaged"),
+    ] {
+        assert!(refusal(content).contains(cause), "{}", refusal(content));
+    }
+    assert!(refusal(&capture("pprof/go-heap.pb.gz")[..500]).contains("gzip data is cut off"));
+    assert!(refusal(b"PERFILE2\x68\0\0\0\0\0\0\0").contains("perf script"));
+}
+
+#[test]
+fn perf_script_takes_spaces_brackets_inlining_and_counts() {
+    let text = "\
+my app 7/8 [001] 1.5: 100 cycles:ppp:
+\t1a std::less<int>::operator()(int) const+0x4 (inlined)
+\t1a sort it+0x10 (/opt/my app (deleted))
+\t2b [unknown] ([unknown])
+
+              dd 9 2.5: 7 cycles:ppp:  ffff copy+0x1 ([kernel.kallsyms])
+my app 7/8 [001] 3.5: 9 task-clock:u:
+\t1a sort it+0x10 (/opt/my app)
+";
+    let contents = try_read(text, &ReadOptions::default()).unwrap();
+    assert_eq!(
+        figures_of(&contents, 0),
+        [
+            "std::less<int>::operator()(int) const* 100 100 100",
+            "copy 7 7 7",
+            "[unknown] 0 100 0",
+            "sort it* 0 100 0"
+        ]
+    );
+    let types: Vec<_> = contents.items[0]
+        .profile
+        .sample_types
+        .iter()
+        .map(|found| (found.name.as_str(), found.unit.as_str()))
+        .collect();
+    assert_eq!(types, [("cycles", "samples"), ("cpu", "ns")]);
+}
+
+#[test]
+fn cpuprofile_nodes_may_name_their_parent_in_any_order() {
+    let node = |id, parent: Option<u32>, name| json!({"id": id, "parent": parent, "callFrame": {"functionName": name, "url": "a.js"}});
+    let nodes = [node(3, Some(2), ""), node(2, Some(1), "outer"), node(1, None, "(root)")];
+    // The times are 10, 5, 3 and 20.
+    let profile = json!({"nodes": nodes, "samples": [3, 2, 3, 2], "timeDeltas": [10, -5, -2, 17]});
+    assert_eq!(figures(profile.to_string()), ["(anonymous)* 12000 12000 12000", "outer* 5000 17000 5000"]);
+}
+
+fn speedscope(profiles: Value) -> String {
+    json!({"activeProfileIndex": 0, "shared": {"frames": [{"name": "a"}, {"name": "b"}]}, "profiles": profiles}).to_string()
+}
+
+#[test]
+fn speedscope_converts_each_profile_before_adding() {
+    let events = json!([{"type": "O", "frame": 0, "at": 1}, {"type": "O", "frame": 1, "at": 1.5}, {"type": "C", "frame": 1, "at": 2}, {"type": "C", "frame": 0, "at": 4}]);
+    let file = speedscope(json!([
+        {"type": "sampled", "unit": "nanoseconds", "samples": [[0], [0], [0], [0], [0]], "weights": [0.4, 0.4, 0.4, 0.4, 0.4]},
+        {"type": "evented", "unit": "microseconds", "events": events},
+        {"type": "sampled", "unit": "bytes", "samples": [[1]], "weights": [64]},
+    ]));
+    let contents = try_read(file, &ReadOptions::default()).unwrap();
+    assert_eq!(
+        [figures_of(&contents, 0), figures_of(&contents, 1)],
+        [vec!["a* 2502 3002 2502", "b* 500 500 500"], vec!["b* 64 64 64"]]
+    );
+
+    let crossed = json!([{"type": "O", "frame": 0, "at": 0}, {"type": "O", "frame": 1, "at": 1}, {"type": "C", "frame": 0, "at": 2}]);
+    assert!(
+        refusal(speedscope(json!([{"unit": "seconds", "events": crossed}])))
+            .contains("event 2 closing frame 0")
+    );
+}
+
+/// Thread 1 is the transaction's; its samples are 10 ns apart.
+fn sentry_v1(platform: &str, frames: Value, stacks: Value, stack_ids: &[u32]) -> String {
+    let sample = |(index, id): (usize, &u32)| {
+        [1, 2]
+            .map(|thread| json!({"stack_id": id, "thread_id": thread, "elapsed_since_start_ns": index * 10}))
+    };
+    let samples: Vec<_> = stack_ids.iter().enumerate().flat_map(sample).collect();
+    let transaction =
+        json!({"name": "t", "active_thread_id": "1", "relative_start_ns": 0, "relative_end_ns": "45"});
+    json!({"version": "1", "platform": platform, "transaction": transaction, "profile": {"frames": frames, "stacks": stacks, "samples": samples}}).to_string()
+}
+
+#[test]
+fn sentrys_cleanup_is_followed() {
+    let frames = json!([
+        {"function": "<module>", "filename": "<string>"}, {"function": "root"}, {"function": "app", "module": "shop"},
+        {"function": "dumps", "module": "json"}, {"module": "shop"},
+    ]);
+    // The idle sample stays within `app`, the nameless frame's time goes to `app`, and the last is outside the transaction.
+    let profile = sentry_v1("python", frames, json!([[3, 2, 1, 0], [], [4, 2, 1, 0]]), &[0, 1, 2, 0, 0, 0]);
+    assert_eq!(figures(profile), ["dumps 20 20 20", "app* 10 40 40"]);
+}
+
+#[test]
+fn each_platform_has_its_rule() {
+    let is_app = |platform: &str, mut frame: Value| {
+        frame["function"] = "f".into();
+        let frames =
+            json!([{"function": "root"}, {"function": "own", "module": "a.b", "in_app": true}, frame]);
+        figures(sentry_v1(platform, frames, json!([[2, 1, 0]]), &[0, 0]))
+            .iter()
+            .find(|row| row.starts_with('f'))
+            .map(|row| row.contains('*'))
+    };
+    assert_eq!(is_app("php", json!({"abs_path": "/srv/vendor/a.php"})), Some(false));
+    assert_eq!(is_app("php", json!({"abs_path": "/srv/a.php"})), Some(true));
+    assert_eq!(is_app("rust", json!({"package": "/srv/shop"})), Some(true));
+    assert_eq!(is_app("rust", json!({"package": "/usr/local/cargo/a.so"})), Some(false));
+    assert_eq!(is_app("python", json!({"abs_path": "C:\\v\\site-packages\\a.py"})), Some(false));
+    assert_eq!(is_app("node", json!({"platform": "python", "module": "os", "in_app": true})), Some(false));
+    assert_eq!(is_app("cobol", json!({})), Some(false));
+    assert_eq!(is_app("java", json!({"module": "a"})), None);
+}
+
+#[test]
+fn a_profile_without_samples_is_empty() {
+    assert_eq!(figures(sentry_v1("node", json!([]), json!([]), &[])), [""; 0]);
+    assert_eq!(figures(r#"{"version": "2", "chunk_id": "a", "profile": {}}"#), [""; 0]);
+}
+
+/// A protobuf field; its payload is short enough for one length byte.
+fn field(tag: u8, payload: &[u8]) -> Vec<u8> {
+    [&[tag << 3 | 2, payload.len() as u8], payload].concat()
+}
+
+#[test]
+fn pprof_is_read_as_loosely_as_it_is_written() {
+    let mut file = Vec::new();
+    // Samples first: unpacked, packed, dangling, and short of a value.
+    for sample in
+        [&[8, 70, 8, 9, 16, 5, 16, 1][..], &[10, 1, 9, 18, 2, 2, 1], &[8, 55, 16, 9, 16, 9], &[8, 9, 16, 9]]
+    {
+        file.extend(field(2, sample));
+    }
+    // Two types, of which the default is the first: string 1, not index 1. No mappings, and ids that are no indexes.
+    file.extend([field(1, &[8, 1, 16, 2]), field(1, &[8, 3, 16, 2]), vec![14 << 3, 1]].concat());
+    file.extend(
+        [
+            field(4, &[8, 70, 34, 2, 8, 40]),
+            field(4, &[8, 9, 34, 2, 8, 30]),
+            field(5, &[8, 40, 16, 4]),
+            field(5, &[8, 30, 16, 5]),
+        ]
+        .concat(),
+    );
+    file.extend(
+        [&b""[..], b"delay", b"microseconds", b"other", b"le\xffaf", b"main"]
+            .iter()
+            .flat_map(|text| field(6, text)),
+    );
+
+    let contents = try_read(&file, &ReadOptions::default()).unwrap();
+    assert_eq!(figures_of(&contents, 0), ["le\u{fffd}af* 5000 5000 5000", "main* 2000 7000 2000"]);
+    assert_eq!((contents.notices[0].reason, contents.notices[0].more), (Reason::BadSample, 1));
+    assert!(refusal(&file[..file.len() - 1]).contains("is incomplete"));
+}
+
+#[test]
+fn a_label_that_matches_nothing_lists_those_that_exist() {
+    let options =
+        ReadOptions { labels: vec![("endpoint".to_owned(), "/typo".to_owned())], ..ReadOptions::default() };
+    assert!(
+        try_read(capture("pprof/go-cpu-before.pb.gz"), &options)
+            .unwrap_err()
+            .to_string()
+            .contains("endpoint=/search")
+    );
+    assert!(try_read("a 1", &options).unwrap_err().to_string().contains("only pprof"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_damaged_file_is_refused_or_adds_up(
+        name in prop::sample::select(&["pprof/go-heap.pb.gz", "text/pyspy.folded", "text/pyspy.speedscope.json", "v8/negative-delta.cpuprofile", "sentry/python2-transaction/01-before-profile.envelope.gz"][..]),
+        edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b'0'..=b'9']), 1..4),
+    ) {
+        let mut bytes = unpack(&capture(name).into(), &mut |_| true).unwrap().to_vec();
+        edits.into_iter().for_each(|(index, byte)| *index.get_mut(&mut bytes) = byte);
+        for item in try_read(bytes, &ReadOptions::default()).into_iter().flat_map(|contents| contents.items) {
+            let top = Top::new(item.profile.sample_types[0].clone(), &[(&item.profile, Selection::default())]);
+            prop_assert!(top.functions.iter().all(|function| function.usage.own <= function.usage.total && function.usage.total <= top.total));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Retention and recovery of profiles, with the clock under control.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use jiff::Timestamp;
+use perftrail_service::profiles::{ExportFormat, Receipt, Upload, UploadKind, Window};
+use perftrail_service::{ExampleQuery, Filter, Given, NewProject, Service, rebuild};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+const DAY: i64 = 86_400;
+/// Noon of some day in the future, so that `rebuild`, on the real clock, expires nothing.
+const START: i64 = 40_000 * DAY + DAY / 2;
+
+struct Store {
+    folder: TempDir,
+    runtime: Runtime,
+    second: Arc<AtomicI64>,
+}
+
+impl Store {
+    fn new() -> Self {
+        Self {
+            folder: TempDir::new().unwrap(),
+            runtime: Runtime::new().unwrap(),
+            second: Arc::new(START.into()),
+        }
+    }
+
+    fn open(&self) -> Service {
+        let second = self.second.clone();
+        let clock = Arc::new(move || Timestamp::from_second(second.load(Ordering::Relaxed)).unwrap());
+        Service::open_with_clock(self.folder.path(), self.runtime.handle().clone(), clock).unwrap()
+    }
+
+    fn wait(&self, seconds: i64) {
+        self.second.fetch_add(seconds, Ordering::Relaxed);
+    }
+
+    fn segments(&self) -> Vec<PathBuf> {
+        let children = |folder: PathBuf| {
+            std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path())
+        };
+        children(self.folder.path().join("archive/profiles")).flat_map(children).flat_map(children).collect()
+    }
+}
+
+fn add(service: &Service, project: &str, count: i64, at: Option<i64>) -> Receipt {
+    let given = Given { at: at.map(|second| Timestamp::from_second(second).unwrap()), ..Given::default() };
+    let upload = Upload { kind: UploadKind::File, body: format!("work {count}").into(), given };
+    service.ingest(project, vec![upload], None, 10, &mut |_| true).unwrap()
+}
+
+/// The sums of the examples, each of which must open.
+fn sums(service: &Service, project: &str) -> Vec<i64> {
+    let (profiles, project) = (service.profiles().unwrap(), service.project(project).unwrap());
+    let examples =
+        profiles.examples(&project, &Filter::default(), "work", &ExampleQuery::default()).unwrap().examples;
+    for example in &examples {
+        assert_eq!(
+            profiles.export(&project, &example.id, ExportFormat::Original, &Window::default()).unwrap(),
+            format!("work {}", example.sum)
+        );
+    }
+    let listed = profiles.functions(&project, &Filter::default(), &Default::default()).unwrap().functions;
+    assert_eq!(
+        listed.iter().map(|stats| stats.function.usage.charged).sum::<i64>(),
+        examples.iter().map(|example| example.sum).sum::<i64>()
+    );
+    examples.iter().map(|example| example.sum).collect()
+}
+
+#[test]
+fn retention_counts_from_a_profiles_own_time_and_removes_rows_and_bytes_together() {
+    let store = Store::new();
+    let service = store.open();
+    service
+        .create_project(&NewProject { name: "long".to_owned(), id: None, retention_days: Some(30) })
+        .unwrap();
+    add(&service, "default", 1, Some(START - 9 * DAY));
+    add(&service, "default", 2, None);
+    add(&service, "long", 3, None);
+    let too_old = add(&service, "default", 4, Some(START - 10 * DAY));
+    assert!(too_old.profiles.is_empty() && too_old.skipped[0].message.contains("retention of 10 days"));
+
+    for (days, default, segments) in [(1, vec![2, 1], 3), (1, vec![2], 2), (9, vec![], 1)] {
+        store.wait(days * DAY);
+        service.profiles().unwrap().upkeep().unwrap();
+        assert_eq!(
+            (sums(&service, "default"), sums(&service, "long"), store.segments().len()),
+            (default, vec![3], segments)
+        );
+    }
+    rebuild(store.folder.path(), store.runtime.handle().clone()).unwrap();
+    assert_eq!(sums(&store.open(), "long"), [3]);
+}
+
+#[test]
+fn segments_that_the_index_missed_are_found_at_the_next_start() {
+    let store = Store::new();
+    let index = store.folder.path().join("profiles.sqlite");
+    add(&store.open(), "default", 1, None);
+    let before = std::fs::read(&index).unwrap();
+
+    let service = store.open();
+    add(&service, "default", 2, None);
+    store.wait(3600);
+    add(&service, "default", 3, None);
+    store.wait(-5 * 3600);
+    add(&store.open(), "default", 4, None);
+    drop(service);
+
+    // As after a crash, or a power cut that lost the index's last commits.
+    std::fs::write(&index, before).unwrap();
+    store.wait(2 * DAY);
+    assert_eq!(sums(&store.open(), "default"), [4, 3, 2, 1]);
+}
+
+#[test]
+fn concurrent_repeats_count_once() {
+    let store = Store::new();
+    let services = [store.open(), store.open()];
+    std::thread::scope(|scope| {
+        for writer in 0..8 {
+            let service = &services[writer % 2];
+            scope.spawn(move || {
+                (1..=40).for_each(|count| assert_eq!(add(service, "default", count, None).profiles.len(), 1))
+            });
+        }
+    });
+    let expected = Vec::from_iter((1..=40).rev());
+    assert_eq!(sums(&services[0], "default"), expected);
+    rebuild(store.folder.path(), store.runtime.handle().clone()).unwrap();
+    assert_eq!(sums(&services[1], "default"), expected);
+}
+
+#[test]
+fn a_damaged_segment_is_named_and_the_others_are_kept() {
+    let store = Store::new();
+    add(&store.open(), "default", 1, None);
+    let damaged = store.segments().remove(0);
+    add(&store.open(), "default", 2, None);
+    let mut bytes = std::fs::read(&damaged).unwrap();
+    bytes[30] ^= 1;
+    std::fs::write(&damaged, bytes).unwrap();
+
+    let rebuilt = rebuild(store.folder.path(), store.runtime.handle().clone()).unwrap();
+    let [message] = &rebuilt.damage[..] else { panic!("{:?}", rebuilt.damage) };
+    assert!(
+        message
+            .contains(damaged.strip_prefix(store.folder.path().join("archive")).unwrap().to_str().unwrap()),
+        "{message}"
+    );
+    assert_eq!(sums(&store.open(), "default"), [2]);
+}
