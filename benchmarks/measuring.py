@@ -22,7 +22,8 @@ class Cost:
     peak_mib: float
 
     def __str__(self) -> str:
-        return f"{self.cpu_seconds * 1000:.1f} ms CPU, {self.wall_seconds * 1000:.1f} ms wall, {self.peak_mib:.0f} MiB"
+        cpu, wall = self.cpu_seconds * 1000, self.wall_seconds * 1000
+        return f"{cpu:.1f} ms CPU, {wall:.1f} ms wall, {self.peak_mib:.0f} MiB"
 
 
 def release_binary() -> Path:
