@@ -120,7 +120,7 @@ impl DataArgs {
     }
 }
 
-pub fn time_bound(text: &str) -> Result<Timestamp, TimeError> {
+fn time_bound(text: &str) -> Result<Timestamp, TimeError> {
     parse_time_bound(text, Timestamp::now())
 }
 

@@ -3,7 +3,9 @@
 //! A small file can describe a huge profile, so the limits are on what is described.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use indexmap::IndexSet;
@@ -48,6 +50,8 @@ pub struct Builder<'a> {
     hasher: RandomState,
     functions: Vec<FunctionInfo>,
     function_ids: HashTable<u32>,
+    /// Thousands of functions can share one long file name.
+    texts: HashSet<Arc<str>>,
     frames: IndexSet<(Frame, u64), RandomState>,
     stacks: Vec<Stack>,
     stack_ids: HashTable<u32>,
@@ -61,6 +65,7 @@ impl<'a> Builder<'a> {
             hasher: RandomState::default(),
             functions: Vec::new(),
             function_ids: HashTable::new(),
+            texts: HashSet::default(),
             frames: IndexSet::default(),
             stacks: vec![Stack { parent: StackId::EMPTY, frame: FrameId(u32::MAX), depth: 0 }],
             stack_ids: HashTable::new(),
@@ -74,7 +79,7 @@ impl<'a> Builder<'a> {
         }
         let [package, name, file] = [frame.package, frame.name, frame.file]
             .map(|text| &text[..text.floor_char_boundary(MAX_NAME_BYTES)]);
-        let Self { hasher, functions, function_ids, .. } = self;
+        let Self { hasher, functions, function_ids, texts, .. } = self;
         let key =
             |id: &u32| (&*functions[*id as usize].function.package, &*functions[*id as usize].function.name);
         let entry = function_ids.entry(
@@ -84,11 +89,12 @@ impl<'a> Builder<'a> {
         );
         let function = *entry.or_insert(functions.len() as u32).get();
         if function as usize == functions.len() {
-            functions.push(FunctionInfo {
-                function: Function { package: package.into(), name: name.into() },
-                file: file.into(),
-                line: frame.line,
+            let [package, name, file] = [package, name, file].map(|text| {
+                let shared = texts.get(text).cloned().unwrap_or_else(|| text.into());
+                texts.insert(shared.clone());
+                shared
             });
+            functions.push(FunctionInfo { function: Function { package, name }, file, line: frame.line });
         }
         let in_app = match self.in_app_prefixes {
             [] => frame.in_app,

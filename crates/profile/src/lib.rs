@@ -20,6 +20,7 @@ pub use error::{Notice, ProfileError, Reason};
 pub use formats::envelope::{envelope_key, read_envelope};
 pub use formats::folded::Counts;
 pub use formats::pyroscope::{PushedSeries, read_push};
+pub use formats::sentry::read as read_payload;
 pub use formats::spans::Span;
 pub use formats::{Contents, Item, ReadOptions, read};
 pub use function::Function;

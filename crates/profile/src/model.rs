@@ -163,6 +163,12 @@ impl Profile {
         })
     }
 
+    /// Roughly, and without its texts, which are no larger than in the file.
+    pub fn memory_bytes(&self) -> usize {
+        let samples: usize = self.tracks.iter().map(|track| size_of_val(&track.samples[..])).sum();
+        samples + size_of_val(&self.stacks[..]) + 2 * size_of_val(&self.functions[..])
+    }
+
     pub fn has_timeline(&self) -> bool {
         self.tracks.iter().any(|track| track.is_timeline)
     }

@@ -46,7 +46,7 @@ fn capture(name: &str) -> Vec<u8> {
 
 #[test]
 fn folded_stacks_skip_junk_and_add_repeats() {
-    let text = "# a comment 5\n{main};shard 7 30  \nstray line\n\n{main};shard 7 12\n 4\n{main};f;f\t3";
+    let text = "# a comment 5\n{main};shard 7 30  \nstray line\nTotal samples: 5\n\n{main};shard 7 12\n 4\n{main};f;f\t3";
     assert_eq!(figures(text), ["shard 7* 42 42 42", "f* 3 3 3", "{main}* 0 45 0"]);
     assert!(
         try_read(text, &ReadOptions::default()).unwrap().notices[0]
@@ -109,6 +109,8 @@ fn what_is_no_profile_says_so() {
     }
     assert!(refusal(&capture("pprof/go-heap.pb.gz")[..500]).contains("gzip data is cut off"));
     assert!(refusal(b"PERFILE2\x68\0\0\0\0\0\0\0").contains("perf script"));
+    assert!(refusal(capture("pprof/go-heap.pb.gz").repeat(2)).contains("are joined"));
+    assert!(refusal("exit status 1").contains("no profile that"));
 }
 
 #[test]
@@ -140,6 +142,7 @@ my app 7/8 [001] 3.5: 9 task-clock:u:
         .map(|found| (found.name.as_str(), found.unit.as_str()))
         .collect();
     assert_eq!(types, [("cycles", "samples"), ("cpu", "ns")]);
+    assert_eq!(figures("app 7 1.5: \n\t1a work (/opt/app)\n"), ["work* 1 1 1"]);
 }
 
 #[test]

@@ -119,6 +119,23 @@ fn segments_that_the_index_missed_are_found_at_the_next_start() {
 }
 
 #[test]
+fn a_gap_left_by_retention_hides_no_later_segment() {
+    let store = Store::new();
+    let (service, index) = (store.open(), store.folder.path().join("profiles.sqlite"));
+    add(&service, "default", 1, None);
+    let files =
+        [index.clone(), index.with_extension("sqlite-wal")].map(|file| (std::fs::read(&file).unwrap(), file));
+    add(&service, "default", 2, Some(START - 9 * DAY));
+    add(&service, "default", 3, None);
+    store.wait(3 * DAY);
+    service.profiles().unwrap().upkeep().unwrap();
+    drop(service);
+
+    files.iter().for_each(|(bytes, file)| std::fs::write(file, bytes).unwrap());
+    assert_eq!(sums(&store.open(), "default"), [3, 1]);
+}
+
+#[test]
 fn concurrent_repeats_count_once() {
     let store = Store::new();
     let services = [store.open(), store.open()];

@@ -59,7 +59,9 @@ pub enum Subject {
         id: String,
         start: i64,
         retention_days: u16,
-        given: Given,
+        /// The bytes are the payload of an envelope's item, so their format needs no guessing.
+        from_envelope: bool,
+        given: Box<Given>,
     },
     Span(Span),
 }

@@ -11,19 +11,27 @@ use perftrail_profile::{Encoding, MAX_PROFILE_BYTES, ProfileError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::App;
+use crate::access::Caller;
 use crate::problem::Problem;
 
 /// What a request costs apart from its bytes. It also keeps their number to about 400.
 const REQUEST_BYTES: usize = 1 << 20;
 const BODY_DEADLINE: Duration = Duration::from_secs(120);
 
-/// Room for the largest request, both packed and unpacked.
 #[derive(Clone)]
-pub struct Budget(Arc<Semaphore>);
+pub struct Budget {
+    /// Room for the largest request, both packed and unpacked.
+    known: Arc<Semaphore>,
+    /// For envelopes whose key is still unread, so that strangers cannot crowd out the others.
+    anonymous: Arc<Semaphore>,
+}
 
 impl Default for Budget {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(2 * MAX_PROFILE_BYTES + REQUEST_BYTES)))
+        Self {
+            known: Arc::new(Semaphore::new(2 * MAX_PROFILE_BYTES + REQUEST_BYTES)),
+            anonymous: Arc::new(Semaphore::new(64 << 20)),
+        }
     }
 }
 
@@ -48,16 +56,17 @@ impl FromRequest<App> for Payload {
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
         let encoding = encoding_of(&request)?;
+        let budget = if matches!(request.extensions().get(), Some(Caller::Anonymous)) {
+            &app.memory.anonymous
+        } else {
+            &app.memory.known
+        };
         let body = request.into_body();
         if body.size_hint().lower() > MAX_PROFILE_BYTES as u64 {
             return Err(ProfileError::TooLarge.into());
         }
         let mut reservation = Reservation(
-            app.memory
-                .0
-                .clone()
-                .try_acquire_many_owned(REQUEST_BYTES as u32)
-                .map_err(|_| ProfileError::Busy)?,
+            budget.clone().try_acquire_many_owned(REQUEST_BYTES as u32).map_err(|_| ProfileError::Busy)?,
         );
         let mut packed = Vec::with_capacity((body.size_hint().lower() as usize).min(REQUEST_BYTES));
         let receive = async {

@@ -69,10 +69,17 @@ async fn envelope(
 async fn add(
     State(app): State<App>,
     Path(project): Path<String>,
+    Extension(caller): Extension<Caller>,
     Query(options): Query<AddOptions>,
     payload: Payload,
 ) -> Result<Json<Receipt>, Problem> {
     let AddOptions { release, environment, service, at, in_app, retention_days } = options;
+    if retention_days.is_some() && caller.check(Scope::Write, None).is_err() {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "an ingest key cannot set the retention; leave it out, or use a token with the scope `write`",
+        ));
+    }
     let in_app = in_app.map_or_else(
         || app.settings.in_app.clone(),
         |prefixes| prefixes.split(',').map(str::to_owned).collect(),

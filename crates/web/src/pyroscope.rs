@@ -37,9 +37,9 @@ pub fn routes() -> OpenApiRouter<App> {
 struct IngestQuery {
     /// `application{key=value,…}`
     name: String,
-    /// Unix time, in seconds down to nanoseconds.
-    from: Option<u64>,
-    until: Option<u64>,
+    /// Unix time, in seconds down to nanoseconds. Default: now.
+    from: Option<String>,
+    until: Option<String>,
     /// `folded` (the default), `lines`, `pprof` or `speedscope`.
     format: Option<String>,
     sample_rate: Option<u32>,
@@ -82,8 +82,8 @@ async fn ingest(
         }
     };
     let given = Given {
-        at: query.from.and_then(instant),
-        until: query.until.and_then(instant),
+        at: instant(query.from.as_deref())?,
+        until: instant(query.until.as_deref())?,
         counts,
         ..given_by(&app, &labels)
     };
@@ -156,12 +156,19 @@ fn counts(query: &IngestQuery, profile_type: Option<&str>, one_per_line: bool) -
 }
 
 /// Clients differ in their unit, which the size of the number gives away.
-fn instant(time: u64) -> Option<Timestamp> {
-    let nanoseconds = [1_000_000_000, 1_000_000, 1000, 1]
-        .into_iter()
-        .map(|scale| i128::from(time) * scale)
-        .find(|time| *time < 10_i128.pow(19));
-    Timestamp::from_nanosecond(nanoseconds.filter(|time| *time > 0)?).ok()
+fn instant(text: Option<&str>) -> Result<Option<Timestamp>, Problem> {
+    let Some(text) = text.filter(|text| !matches!(*text, "" | "0" | "now")) else { return Ok(None) };
+    let in_nanoseconds = |time: u64| {
+        [1_000_000_000, 1_000_000, 1000, 1]
+            .into_iter()
+            .map(|scale| i128::from(time) * scale)
+            .find(|time| *time < 10_i128.pow(19))
+    };
+    let time =
+        text.parse().ok().and_then(in_nanoseconds).and_then(|time| Timestamp::from_nanosecond(time).ok());
+    time.map(Some).ok_or_else(|| {
+        Problem::bad_request("`from` and `until` are Unix times, like 1767225600; leave them out for now")
+    })
 }
 
 async fn profile_in_form(body: Bytes, boundary: String) -> Result<Bytes, Problem> {

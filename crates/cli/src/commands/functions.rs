@@ -1,7 +1,7 @@
 //! `perftrail functions`: the slowest functions, or one over time.
 
 use anstyle::Style;
-use anyhow::Result;
+use anyhow::{Result, bail};
 use perftrail_profile::Unit;
 use perftrail_service::profiles::{FilterValues, FunctionList, Series};
 use perftrail_service::{Filter, FunctionQuery, Percentiles, Sort};
@@ -84,6 +84,9 @@ impl FilterArgs {
 
     /// Says that no profile matches, and what would.
     pub fn explain_empty(&self, client: &Client) -> Result<()> {
+        if self.time.since.zip(self.time.until).is_some_and(|(since, until)| since > until) {
+            bail!("--since is later than --until, so nothing can match");
+        }
         let known: FilterValues = client.get("filters")?;
         let filter = self.filter();
         let filters = [
@@ -100,7 +103,7 @@ impl FilterArgs {
             return Ok(());
         };
         output::status(format_args!(
-            "No profile matches. There are profiles from {} to {}.",
+            "No profile matches. There are profiles on the days from {} to {}; a date alone means 00:00 UTC.",
             first.strftime("%Y-%m-%d"),
             last.strftime("%Y-%m-%d")
         ));

@@ -160,6 +160,21 @@ fn a_span_is_clipped_to_each_chunk_and_opens_across_them() {
 }
 
 #[test]
+fn a_new_date_moves_an_envelopes_chunks_and_spans_together() {
+    let workspace = Workspace::new();
+    // The extra key would make a bare file look like a .cpuprofile.
+    let second = chunk("c2", 8.0, 16.0).replace("{\"chunk_id", "{\"nodes\":[],\"chunk_id");
+    workspace.write(
+        "all",
+        chunk("c1", 0.0, 8.0) + &second[3..] + &span("s1", "checkout", Some("1"), 6.0, 11.0)[3..],
+    );
+    workspace.run("profile add all --at 2031-01-01").exits(0);
+    workspace.run("rebuild").exits(0).says("2 profiles");
+    let examples = &workspace.json("examples work --transaction checkout")["examples"];
+    assert_eq!(column(examples, "start"), ["2031-01-01T00:00:08Z", "2031-01-01T00:00:06Z"]);
+}
+
+#[test]
 fn sample_types_never_add_up_and_names_are_never_guessed() {
     let workspace = Workspace::new();
     workspace.run("profile add testdata/profiles/pprof/go-cpu-before.pb.gz testdata/profiles/pprof/go-cpu-after.pb.gz testdata/profiles/pprof/go-heap.pb.gz").exits(0);
@@ -196,7 +211,7 @@ fn adding_reports_each_file_and_keeps_the_sound_ones() {
     );
     workspace.run("examples f4").exits(2);
     workspace
-        .run("profile add good --at 100d --retention-days 90")
+        .run("profile add good --at 2020-01-01 --retention-days 90")
         .exits(2)
         .says("good: refused profile")
         .says("retention of 90 days");

@@ -60,6 +60,8 @@ fn keys_are_checked_for_project_and_scope() {
         .is(200, "c1");
     Answer::to(server.post(ENVELOPE, with_dsn(key))).is(200, "c2");
 
+    Answer::to(server.post("/api/v1/projects/1/profiles?retention_days=999", "a 1").bearer_auth(key))
+        .is(403, "cannot set the retention");
     Answer::to(server.post("/ingest?name=app", "a 1").basic_auth("anyone", Some(&foreign))).is(200, "");
     assert_eq!(workspace.json("functions --project other")["profiles"], 1);
     Answer::to(server.get(FUNCTIONS).bearer_auth(&foreign)).is(403, "");
@@ -181,6 +183,9 @@ fn every_encoding_is_understood() {
     ingest("name=app.cpu{env=prod,host=b}&from=1893456000&until=1893456010&sampleRate=0", "main;work 3")
         .is(200, "\"duplicate\":false");
     ingest("name=app&format=lines&sampleRate=50", "main;work\nmain;work").is(200, "");
+    for kind in ["alloc_objects", "inuse_objects"] {
+        ingest(&format!("name=heap.{kind}&units=objects"), "a 5").is(200, "\"duplicate\":false");
+    }
     ingest("name=app", "").is(200, "");
     ingest("name=app&format=jfr", "x").is(422, "`jfr` is not supported");
     ingest("format=pprof", "x").is(400, "name");
@@ -257,25 +262,28 @@ fn hostile_bodies_are_refused_and_the_next_request_succeeds() {
 #[test]
 fn overload_is_refused_until_there_is_room_again() {
     let workspace = Workspace::new();
+    let key = token(&workspace, "--scope write");
     let server = Server::start(&workspace, "");
     // `100 Continue` comes once the request holds its share of memory.
-    let stall = |_| {
+    let stall = |key: &str| {
         let mut stream = std::net::TcpStream::connect(&server.url[7..]).unwrap();
         write!(
             stream,
-            "POST {ENVELOPE} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
+            "POST {ENVELOPE}?sentry_key={key} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
         )
         .unwrap();
         let mut status = [0; 12];
         stream.read_exact(&mut status).unwrap();
         (&status == b"HTTP/1.1 100").then_some(stream)
     };
-    let stalled: Vec<_> = (0..500).map_while(stall).collect();
-    let refused = server.post(ENVELOPE, chunk("c1", 0.0, 1.0)).send().unwrap();
+    let _strangers: Vec<_> = (0..500).map_while(|_| stall("")).collect();
+    Answer::to(server.post(ENVELOPE, chunk("c0", 0.0, 1.0)).bearer_auth(&key)).is(200, "");
+    let stalled: Vec<_> = (0..500).map_while(|_| stall(&key)).collect();
+    let refused = server.post(ENVELOPE, chunk("c1", 0.0, 1.0)).bearer_auth(&key).send().unwrap();
     assert_eq!((refused.status().as_u16(), refused.headers()["retry-after"].to_str().unwrap()), (503, "2"));
-    Answer::to(server.get(FUNCTIONS)).is(200, "");
+    Answer::to(server.get(FUNCTIONS).bearer_auth(&key)).is(200, "");
 
     drop(stalled);
     workspace.write("chunk", chunk("c1", 0.0, 1.0));
-    workspace.run(&format!("profile add chunk --server {}", server.url)).exits(0);
+    workspace.run(&format!("profile add chunk --token {key} --server {}", server.url)).exits(0);
 }

@@ -9,6 +9,8 @@ use super::{Contents, Item, ReadOptions, sentry, spans};
 use crate::error::{Notice, ProfileError, Reason};
 
 const MAX_PROFILES: usize = 1000;
+/// Each chunk may have to be joined with each transaction.
+const MAX_PAIRS: usize = 100_000;
 
 #[derive(Deserialize)]
 struct Header {
@@ -56,8 +58,13 @@ pub fn read_envelope(content: &Bytes, options: &ReadOptions) -> Result<Contents,
             })?,
         };
         read_item(number, &header.kind, content.slice_ref(payload), options, &mut contents);
-        if contents.items.len() > MAX_PROFILES || contents.spans.len() > spans::MAX_SPANS {
-            return Err(ProfileError::TooMany("1,000 profiles or 10,000 transactions in an envelope"));
+        if contents.items.len() > MAX_PROFILES
+            || contents.spans.len() > spans::MAX_SPANS
+            || contents.items.len() * contents.spans.len() > MAX_PAIRS
+        {
+            return Err(ProfileError::TooMany(
+                "1,000 profiles, 10,000 transactions or 100,000 pairs of them in an envelope",
+            ));
         }
     }
     Ok(contents)

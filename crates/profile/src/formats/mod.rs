@@ -7,7 +7,7 @@ mod perf_script;
 pub mod pprof;
 pub mod pprof_messages;
 pub mod pyroscope;
-mod sentry;
+pub mod sentry;
 mod sentry_samples;
 pub mod spans;
 mod speedscope;
@@ -62,6 +62,11 @@ fn read_any(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileE
     // Clean JSON skips the tidying below: it is the hot path, and envelopes count their bytes.
     if let Some(kind) = JsonKind::of(content).filter(|_| content.starts_with(b"{")) {
         return read_json(kind, content, options);
+    }
+    if content.starts_with(b"PERFILE2") {
+        return Err(ProfileError::Unsupported(
+            "it is perf's binary data; give the text of `perf script -i FILE` instead".to_owned(),
+        ));
     }
     if pprof::is_pprof(content) {
         return single(|notices| pprof::read(content, options, notices));

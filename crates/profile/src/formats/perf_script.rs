@@ -14,7 +14,7 @@ use crate::model::{Format, Profile, Sample, SampleType, StackId, Track, Unit};
 
 /// `command pid/tid [cpu] time: period event:`, and without `-g` the one frame after that.
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"^(.*?) +(?:[0-9]+/)?(-?[0-9]+) +(?:\[[0-9]+\] +)?[0-9]+\.[0-9]+: +(?:([0-9]+) +)?([^ ]+):(?: +(.*))?$";
+    let pattern = r"^(.*?) +(?:[0-9]+/)?(-?[0-9]+) +(?:\[[0-9]+\] +)?[0-9]+\.[0-9]+:(?: +(?:([0-9]+) +)?([^ ]+):)?(?: +(.*))?$";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -84,7 +84,7 @@ fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 fn parse_header(line: &str) -> Option<Header<'_>> {
     // Spares nearly all frames the pattern.
-    if !line.contains(": ") {
+    if !line.contains(": ") && !line.ends_with(':') {
         return None;
     }
     let captures = HEADER.captures(line)?;
@@ -108,6 +108,7 @@ fn sample_type(header: &Header) -> SampleType {
         .map_or(header.event, |(event, _)| event);
     match event.split('/').next() {
         Some("cpu-clock" | "task-clock") if header.period.is_some() => SampleType::new("cpu", Unit::Ns),
+        Some("") => SampleType::new("samples", Unit::Samples),
         _ => SampleType::new(&excerpt(event, 100), Unit::Samples),
     }
 }

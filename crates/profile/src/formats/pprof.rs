@@ -173,6 +173,11 @@ fn intern_locations(
     strings: &Strings,
 ) -> Result<HashMap<u64, Vec<FrameId>>, ProfileError> {
     let functions: HashMap<_, _> = tables.function.iter().map(|function| (function.id, function)).collect();
+    if functions.len() < tables.function.len() {
+        return Err(ProfileError::Malformed(
+            "its function ids repeat, as when pprof files are joined; give each file on its own".to_owned(),
+        ));
+    }
     let mappings: HashMap<_, _> = tables.mapping.iter().map(|mapping| (mapping.id, mapping)).collect();
     let has_files = tables.function.iter().any(|function| !strings.get(function.filename).is_empty());
     let (mut locations, mut known) = (HashMap::default(), HashMap::default());

@@ -72,6 +72,7 @@ struct ThreadMetadata<'a> {
     name: Text<'a>,
 }
 
+/// Reads a bare profile, or the payload of an envelope's item.
 pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileError> {
     let json = lossy(content);
     let not_sampled = || {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use jiff::Timestamp;
 use perftrail_profile::{
-    Contents, Item, Notice, Profile, Reason, Reserve, Span, read, read_envelope, unpack,
+    Contents, Item, Notice, Profile, ProfileError, Reason, Reserve, Span, read, read_envelope, unpack,
 };
 use perftrail_store::profiles::{NANOSECONDS_PER_DAY, Part};
 use perftrail_store::segments::{Given, Head, Record, Subject};
@@ -72,6 +72,12 @@ impl Service {
             } else {
                 read_envelope(&content, &options)?
             };
+            // Capped, so that the largest profile still fits on its own.
+            if !reserve(
+                contents.items.iter().map(|item| item.profile.memory_bytes()).sum::<usize>().min(64 << 20),
+            ) {
+                return Err(ProfileError::Busy.into());
+            }
             read_uploads.push((upload, content, contents));
         }
         let project = self.project_for_writing(project)?;
@@ -84,7 +90,11 @@ impl Service {
             profiles: Vec::new(),
             receipt: Receipt::default(),
         };
-        for (upload, content, Contents { items, spans, notices }) in read_uploads {
+        for (upload, content, mut contents) in read_uploads {
+            if let Some(at) = upload.given.at {
+                move_to(&mut contents, at);
+            }
+            let Contents { items, spans, notices } = contents;
             intake.receipt.skipped.extend(notices);
             items.into_iter().try_for_each(|item| intake.add_profile(item, &upload, &content))?;
             spans.into_iter().try_for_each(|span| intake.add_span(span))?;
@@ -115,9 +125,7 @@ impl Intake {
             Some(id) => id.clone(),
             None => content_id(payload.as_ref().unwrap_or(content), given)?,
         };
-        let stated = given.at.map(Timestamp::as_nanosecond).or(profile.start.map(i128::from));
-        let start = i64::try_from(stated.unwrap_or(self.now.as_nanosecond()))
-            .ok()
+        let start = Some(profile.start.unwrap_or(self.now.as_nanosecond() as i64))
             .filter(|start| (0..1 << 62).contains(start));
         let start = start.ok_or_else(|| {
             ServiceError::Invalid(format!(
@@ -125,7 +133,9 @@ impl Intake {
             ))
         })?;
         profile.start = Some(start);
-        let Some(expires) = self.expiry(end_of(&profile, start, given), || format!("profile {id}")) else {
+        // A claimed duration must not stretch the retention.
+        let end = end_of(&profile, start, given).min(start.max(self.now.as_nanosecond() as i64));
+        let Some(expires) = self.expiry(end, || format!("profile {id}")) else {
             return Ok(());
         };
 
@@ -133,7 +143,8 @@ impl Intake {
             id: id.clone(),
             start,
             retention_days: self.retention_days,
-            given: given.clone(),
+            from_envelope: payload.is_some(),
+            given: Box::new(given.clone()),
         };
         self.prepare(subject, expires, payload.unwrap_or(upload.body.clone()), Some(&profile))?;
         self.profiles.push((id, profile));
@@ -144,10 +155,11 @@ impl Intake {
         let Some(expires) = self.expiry(span.end, || format!("transaction {}", span.id)) else {
             return Ok(());
         };
+        // Kept a day longer, since a chunk that it overlaps may end after midnight.
         self.receipt.spans += 1;
         self.prepare(
             Subject::Span(Span { transaction: label(&span.transaction), ..span }),
-            expires,
+            expires + 1,
             Bytes::new(),
             None,
         )
@@ -160,7 +172,7 @@ impl Intake {
             let date = Timestamp::from_nanosecond(end.into()).unwrap_or_default().strftime("%Y-%m-%d");
             let message = || {
                 format!(
-                    "refused {}: it is from {date}, beyond the retention of {days} days; raise --retention-days, or date it anew with --at",
+                    "refused {}: it is from {date}, beyond the retention of {days} days; raise --retention-days",
                     name()
                 )
             };
@@ -185,15 +197,40 @@ impl Intake {
     }
 }
 
+/// Lets the first profile start at `at`. All else moves along, so that spans still meet their chunks.
+fn move_to(Contents { items, spans, .. }: &mut Contents, at: Timestamp) {
+    let at = i64::try_from(at.as_nanosecond()).unwrap_or(i64::MAX);
+    let shift =
+        items.iter().filter_map(|item| item.profile.start).min().map_or(0, |first| at.saturating_sub(first));
+    for Item { profile, .. } in items {
+        profile.start = Some(profile.start.map_or(at, |start| start.saturating_add(shift)));
+    }
+    spans.iter_mut().for_each(|span| {
+        (span.start, span.end) = (span.start.saturating_add(shift), span.end.saturating_add(shift))
+    });
+}
+
 /// For a profile without an id of its own: its content and what was given, never the clock.
 fn content_id(content: &[u8], given: &Given) -> Result<String, StoreError> {
-    let Given { service, environment, release, at, sender, .. } = given;
-    let identity = serde_json::to_vec(&(content_hash(content), service, environment, release, at, sender))?;
+    let Given { service, environment, release, at, until, sender, counts, .. } = given;
+    let identity = serde_json::to_vec(&(
+        content_hash(content),
+        service,
+        environment,
+        release,
+        at,
+        until,
+        sender,
+        counts,
+    ))?;
     Ok(content_hash(&identity)[..32].to_owned())
 }
 
 impl Profiles {
-    fn store(&self, Intake { prepared, profiles, mut receipt, .. }: Intake) -> Result<Receipt, ServiceError> {
+    fn store(
+        &self,
+        Intake { project_id, prepared, profiles, mut receipt, .. }: Intake,
+    ) -> Result<Receipt, ServiceError> {
         let identities: Vec<_> = prepared
             .iter()
             .map(|item| item.entry.identity())
@@ -218,18 +255,20 @@ impl Profiles {
             .filter(|(_, item)| !item.duplicate)
             .map(|((id, profile), _)| (id.as_str(), profile));
         let at_hand: Vec<_> = at_hand.collect();
-        profilers.iter().try_for_each(|profiler| self.complete_joins(Some(profiler), &at_hand))?;
+        profilers
+            .iter()
+            .try_for_each(|profiler| self.complete_joins(Some((project_id, profiler)), &at_hand))?;
         Ok(receipt)
     }
 
     /// Writes the clipped rows of pending joins. Chunks that are not `at_hand` are read back.
     pub(super) fn complete_joins(
         &self,
-        profiler_id: Option<&str>,
+        profiler: Option<(u64, &str)>,
         at_hand: &[(&str, &Profile)],
     ) -> Result<(), ServiceError> {
         loop {
-            let pending = self.index.pending_joins(profiler_id)?;
+            let pending = self.index.pending_joins(profiler)?;
             if pending.is_empty() {
                 return Ok(());
             }

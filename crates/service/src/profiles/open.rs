@@ -208,8 +208,14 @@ fn narrowed(part: &Part, profile: &Profile, window: &Window) -> Result<Selection
         }
         let own = selection.time.unwrap_or(part.time());
         let nanoseconds = |time: Timestamp| time.as_nanosecond().clamp(0, 1 << 62) as i64;
-        selection.time =
-            Some(window.since.map_or(own.start, nanoseconds)..window.until.map_or(own.end, nanoseconds));
+        let time = window.since.map_or(own.start, nanoseconds)..window.until.map_or(own.end, nanoseconds);
+        if time.is_empty() {
+            let [start, end] = [own.start, own.end].map(timestamp);
+            return Err(ServiceError::Invalid(format!(
+                "that time is empty; the profile runs from {start} to {end}, so give both ends for any other"
+            )));
+        }
+        selection.time = Some(time);
     }
     Ok(selection)
 }

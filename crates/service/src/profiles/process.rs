@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use perftrail_profile::{Notice, Profile, ReadOptions, Reason, Row, Selection, read, unpack};
+use perftrail_profile::{Notice, Profile, ReadOptions, Reason, Row, Selection, read, read_payload, unpack};
 use perftrail_store::StoreError;
 use perftrail_store::profiles::{Entry, Part, ProfileInfo, StoredProfile};
 use perftrail_store::segments::{Given, Head, Location, Record, Subject};
@@ -27,7 +27,7 @@ pub fn entry(head: &Head, profile: Option<&Profile>, notices: &mut Vec<Notice>) 
     let Head { project_id, expires, .. } = *head;
     let (id, start, retention_days, given) = match &head.subject {
         Subject::Span(span) => return Some(Entry::Span { project_id, expires, span: span.clone() }),
-        Subject::Profile { id, start, retention_days, given } => (id, *start, *retention_days, given),
+        Subject::Profile { id, start, retention_days, given, .. } => (id, *start, *retention_days, given),
     };
     let profile = profile?;
     let either = |given: &Option<String>, own: &Option<String>| {
@@ -101,14 +101,16 @@ pub fn selection_of(part: &Part, sample_type: usize) -> Selection {
 
 /// None for a span.
 pub fn parse(record: &Record, location: &Location) -> Result<Option<Profile>, StoreError> {
-    let Subject::Profile { start, given, .. } = &record.head.subject else { return Ok(None) };
-    let contents =
-        unpack(&record.body, &mut |_| true).and_then(|content| read(&content, &read_options(given)));
-    let items = contents.map_err(|error| StoreError::damaged(&location.segment, error))?.items;
-    Ok(items.into_iter().next().map(|mut item| {
-        item.profile.start = Some(*start);
-        item.profile
-    }))
+    let Subject::Profile { start, given, from_envelope, .. } = &record.head.subject else { return Ok(None) };
+    let options = read_options(given);
+    let profile = match from_envelope {
+        true => read_payload(&record.body, &options).map(Some),
+        false => unpack(&record.body, &mut |_| true)
+            .and_then(|content| Ok(read(&content, &options)?.items.pop().map(|item| item.profile))),
+    };
+    let mut profile = profile.map_err(|error| StoreError::damaged(&location.segment, error))?;
+    profile.iter_mut().for_each(|profile| profile.start = Some(*start));
+    Ok(profile)
 }
 
 impl Profiles {

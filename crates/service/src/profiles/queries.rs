@@ -73,7 +73,7 @@ impl Profiles {
             sample_types: available.into_iter().map(|found| found.name).collect(),
             profiles,
             functions,
-            next_cursor: (shown < matching).then(|| shown.to_string()),
+            next_cursor: (shown < matching && query.limit != Some(0)).then(|| shown.to_string()),
         })
     }
 

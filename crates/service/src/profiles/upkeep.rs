@@ -18,7 +18,7 @@ impl Profiles {
         let (hour, watermark) = (self.hour(), self.index.watermark()?);
         let mut damage = Vec::new();
         for lane in self.archive.lanes(watermark)? {
-            self.catch_up(&lane, &mut damage)?;
+            self.catch_up(&lane, lane.hour < hour - OPEN_HOURS, &mut damage)?;
         }
         if hour - OPEN_HOURS > watermark {
             self.index.raise_watermark(hour - OPEN_HOURS)?;
@@ -33,18 +33,21 @@ impl Profiles {
         Ok(damage)
     }
 
-    fn catch_up(&self, lane: &Lane, damage: &mut Vec<String>) -> Result<(), StoreError> {
-        let position = self.index.position(lane)?;
-        // A busy lane is long, so past a known position it is probed instead of listed.
-        let sequences: Box<dyn Iterator<Item = u64>> = match position {
-            Some(position) => Box::new(position + 1..),
-            None => Box::new(self.archive.sequences(lane)?.into_iter()),
+    fn catch_up(&self, lane: &Lane, is_last_look: bool, damage: &mut Vec<String>) -> Result<(), StoreError> {
+        let mut previous = self.index.position(lane)?.unwrap_or(0);
+        // A busy lane is long, so it is probed instead of listed. That stops at a gap left by
+        // retention, so the last look lists it after all.
+        let is_probing = previous > 0 && !is_last_look;
+        let sequences: Box<dyn Iterator<Item = u64>> = match is_probing {
+            true => Box::new(previous + 1..),
+            false => Box::new(
+                self.archive.sequences(lane)?.into_iter().filter(move |sequence| *sequence > previous),
+            ),
         };
-        let mut previous = position.unwrap_or(0);
         for sequence in sequences {
             let key = SegmentKey { lane: lane.clone(), sequence };
             let Some(records) = self.archive.segment(&key)? else {
-                if position.is_some() { break } else { continue }
+                if is_probing { break } else { continue }
             };
             let mut entries = Vec::new();
             for (location, record) in records {

@@ -1,5 +1,7 @@
 //! Finds the buckets of a filter, and reads their parts.
 
+use std::cmp::Reverse;
+
 use perftrail_profile::{SampleType, Unit};
 use rusqlite::{Connection, params};
 
@@ -30,7 +32,10 @@ impl ProfileIndex {
                 *count = (count.0 + parts.min(bucket.default_parts), count.1 + parts);
             }
             counts.retain(|_, (_, parts)| *parts > 0);
-            counts.sort_by(|a, a_count, b, b_count| b_count.cmp(a_count).then(a.name.cmp(&b.name)));
+            // In a tie, time is what people ask about.
+            counts.sort_by_cached_key(|found, (defaults, parts)| {
+                (Reverse((*defaults, found.unit == Unit::Ns, *parts)), found.name.clone())
+            });
             Ok(counts.into_keys().collect())
         })
     }

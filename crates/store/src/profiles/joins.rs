@@ -12,13 +12,13 @@ use super::write::{NewPart, PartWriter};
 use crate::error::StoreError;
 
 impl ProfileIndex {
-    /// Some of the pending joins, of one profiler or of all; those of one chunk are adjacent.
-    pub fn pending_joins(&self, profiler_id: Option<&str>) -> Result<Vec<Part>, StoreError> {
+    /// Some of the pending joins, of one project's profiler or of all; those of one chunk are adjacent.
+    pub fn pending_joins(&self, profiler: Option<(u64, &str)>) -> Result<Vec<Part>, StoreError> {
         self.database.read(|connection| {
             let mut query = connection.prepare_cached(
-                "SELECT profile_id, span_id FROM pending_joins CROSS JOIN spans ON spans.id = span_id WHERE ?1 IS NULL OR profiler_id = ?1 ORDER BY profile_id LIMIT 1000",
+                "SELECT profile_id, span_id FROM pending_joins CROSS JOIN spans ON spans.id = span_id WHERE ?1 IS NULL OR project_id = ?1 AND profiler_id = ?2 ORDER BY profile_id LIMIT 1000",
             )?;
-            query.query_and_then([profiler_id], |row| part_of(connection, row.get(0)?, row.get(1)?))?.collect()
+            query.query_and_then(profiler.unzip(), |row| part_of(connection, row.get(0)?, row.get(1)?))?.collect()
         })
     }
 

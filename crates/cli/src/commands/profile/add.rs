@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use perftrail_profile::Notice;
 use perftrail_service::profiles::Receipt;
-use perftrail_text::count;
+use perftrail_text::{count, parse_instant};
 use perftrail_web::AddOptions;
 use serde::Serialize;
 
-use crate::args::{InAppArgs, OutputArgs, RetentionArgs, StoreArgs, non_empty, time_bound};
+use crate::args::{InAppArgs, OutputArgs, RetentionArgs, StoreArgs, non_empty};
 use crate::client::Client;
 use crate::output::table::{Cell, Table, write_csv};
 use crate::{Exit, output, with_query};
@@ -29,8 +29,8 @@ pub struct Args {
     /// The service that was profiled
     #[arg(long)]
     service: Option<String>,
-    /// When it started: an age like 2h, a date, or RFC 3339 [default: the file's own time, else now]
-    #[arg(long, value_name = "TIME", value_parser = time_bound)]
+    /// When it started: a date, or RFC 3339 [default: the file's own time, else now]
+    #[arg(long, value_name = "TIME", value_parser = parse_instant)]
     at: Option<Timestamp>,
     #[command(flatten)]
     in_app: InAppArgs,
@@ -71,6 +71,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let path = with_query!("profiles", &options);
 
+    if args.at.is_some_and(|at| at > Timestamp::now() + SignedDuration::from_hours(24)) {
+        output::warning("--at is in the future, so these profiles will count as the latest until then");
+    }
     let (mut added, mut exit) = (Added::default(), Exit::Done);
     // One bad file does not hold back the others.
     for (file, name) in args.files.iter().map(|file| (file, file.display().to_string())) {
@@ -105,7 +108,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     };
     let page = || {
         Table::new(&["Id", "File", ""])
-            .with_rows(rows(|duplicate| Cell::label(if duplicate { "already stored" } else { "" })))
+            .with_rows(rows(|duplicate| {
+                Cell::label(if duplicate { "already stored, with its first settings" } else { "" })
+            }))
             .into()
     };
     output::print_document(
