@@ -22,6 +22,7 @@ mod warning;
 
 pub use compare::compare;
 pub use comparison::{Comparison, Estimate, Geomean, Row, Summary};
+pub use formats::series::{PlainSeries, read_series};
 pub use formats::{ReadError, read};
 pub use gate::{Gate, GateOutcome};
 pub use log::{Content, Log};

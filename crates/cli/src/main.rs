@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{admin, compare, examples, functions, influx, profile, rebuild, runs, serve};
+use crate::commands::{admin, compare, detect, examples, functions, influx, profile, rebuild, runs, serve};
 
 /// Finds what got slower, since which commit, and in which function.
 #[derive(Parser)]
@@ -28,6 +28,8 @@ enum Command {
     Compare(Box<compare::Args>),
     /// List saved runs, show one, get its raw logs back, or retract it
     Runs(runs::Args),
+    /// Find steps and drift in any series; needs no store
+    Detect(detect::Args),
     /// Publish saved runs to InfluxDB
     #[command(subcommand)]
     Influx(influx::Command),
@@ -63,6 +65,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Compare(args) => compare::run(&args),
         Command::Runs(args) => runs::run(&args),
+        Command::Detect(args) => detect::run(&args),
         Command::Influx(command) => influx::run(&command),
         Command::Profile(command) => profile::run(&command),
         Command::Functions(args) => functions::run(&args),

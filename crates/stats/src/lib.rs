@@ -4,6 +4,7 @@
 //! called `sorted`, `baseline` or `experiment`. Internal to perftrail: no stable Rust API.
 
 mod bootstrap;
+mod changes;
 mod discoveries;
 mod distributions;
 mod mann_whitney;
@@ -14,6 +15,7 @@ mod summary;
 mod trimmed;
 
 pub use bootstrap::{Bootstrap, RatioInterval};
+pub use changes::{Changes, Drift, Step, detect_changes, usual_noise};
 pub use discoveries::benjamini_hochberg_cutoff;
 pub use mann_whitney::{mann_whitney_p, smallest_p};
 pub use serial::SerialCorrelation;

@@ -4,6 +4,7 @@ mod go_json;
 mod go_line;
 mod go_text;
 pub(crate) mod roachprod;
+pub(crate) mod series;
 
 use perftrail_text::{TextError, printable};
 

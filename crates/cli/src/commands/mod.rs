@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod compare;
+pub mod detect;
 pub mod examples;
 pub mod functions;
 pub mod influx;

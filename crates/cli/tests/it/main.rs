@@ -3,6 +3,7 @@
 mod accuracy;
 mod captures;
 mod compare;
+mod detect;
 mod functions;
 mod influxdb;
 mod metadata;
