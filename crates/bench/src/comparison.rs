@@ -44,6 +44,19 @@ pub struct Row {
     pub experiment: Option<Estimate>,
     /// Why the result failed.
     pub note: Option<Arc<str>>,
+    /// Why the policy mutes the result; no gate counts it.
+    pub muted: Option<Arc<str>>,
+    /// Only in a saved comparison.
+    pub history: Option<PastNoise>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct PastNoise {
+    /// At up to 20 earlier commits, oldest first: the medians, or ratios where only those were imported.
+    pub values: Vec<f32>,
+    pub are_ratios: bool,
+    /// The usual relative difference of one run from its level; null with fewer than eight points.
+    pub noise: Option<f64>,
 }
 
 /// A median and its 95% interval, which needs six samples.
@@ -83,9 +96,23 @@ pub struct Summary {
 }
 
 impl Comparison {
-    pub(crate) fn new(results: Vec<Row>, warnings: Vec<Warning>) -> Self {
+    pub fn new(results: Vec<Row>, warnings: Vec<Warning>) -> Self {
         let (summary, geomeans) = (Summary::of(&results), geomeans(&results));
         Self { metadata: Metadata::default(), run_id: None, url: None, summary, geomeans, warnings, results }
+    }
+
+    /// A change within three times its series' past noise becomes a suspect.
+    pub fn set_beside_history(&mut self, history_of: impl Fn(&Row) -> Option<PastNoise>) {
+        for row in &mut self.results {
+            row.history = history_of(row);
+            let noise = row.history.as_ref().and_then(|past| past.noise);
+            if matches!(row.verdict, Verdict::Regressed | Verdict::Improved)
+                && noise.zip(row.ratio).is_some_and(|(noise, ratio)| ratio.ln().abs() < 3.0 * noise)
+            {
+                row.verdict = Verdict::Suspect;
+            }
+        }
+        self.summary = Summary::of(&self.results);
     }
 
     /// Keeps the results whose `Name`, `BenchmarkName` or `pkg.Name` matches. Verdicts stay as they
@@ -102,7 +129,7 @@ impl Comparison {
 }
 
 impl Row {
-    pub(crate) fn empty(SeriesKey { pkg, name, unit }: SeriesKey, better: Better) -> Self {
+    pub fn empty(SeriesKey { pkg, name, unit }: SeriesKey, better: Better) -> Self {
         let verdict = Verdict::Inconclusive;
         Self {
             pkg,
@@ -118,7 +145,13 @@ impl Row {
             baseline: None,
             experiment: None,
             note: None,
+            muted: None,
+            history: None,
         }
+    }
+
+    pub fn key(&self) -> SeriesKey {
+        SeriesKey { pkg: self.pkg.clone(), name: self.name.clone(), unit: self.unit.clone() }
     }
 
     /// The baseline's and the experiment's, where both exist.

@@ -29,7 +29,9 @@ impl Gate {
         let count = |verdict| {
             rows.iter()
                 .filter(|row| {
-                    row.verdict == verdict && (verdict != Verdict::Regressed || passes_threshold(row))
+                    row.verdict == verdict
+                        && row.muted.is_none()
+                        && (verdict != Verdict::Regressed || passes_threshold(row))
                 })
                 .count()
         };

@@ -35,7 +35,7 @@ impl Log {
         roachprod::Role::of(name).to_string()
     }
 
-    pub(crate) fn lines(&self) -> Result<Lines<'static>, TextError> {
+    pub fn lines(&self) -> Result<Lines<'static>, TextError> {
         let (source, size) = self.content.open().map_err(TextError::Io)?;
         check_size(source, size)?;
         Lines::new(self.content.open().map_err(TextError::Io)?.0)

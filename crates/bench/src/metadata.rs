@@ -144,11 +144,14 @@ impl Metadata {
         Ok(())
     }
 
-    /// Checks that a comparison with this metadata can be saved and published.
-    pub fn check_complete(&self) -> Result<(), MetadataError> {
+    /// Checks that a run with this metadata can be saved and published.
+    pub fn check_complete(&self, has_baseline: bool) -> Result<(), MetadataError> {
         let needed =
             [Field::Repository, Field::Branch, Field::Commit, Field::CommitTime, Field::BaselineCommit];
-        let missing: Vec<_> = needed.into_iter().filter(|&field| self.get(field).is_none()).collect();
+        let missing: Vec<_> = needed
+            .into_iter()
+            .filter(|&field| self.get(field).is_none() && (has_baseline || field != Field::BaselineCommit))
+            .collect();
         if !missing.is_empty() {
             return Err(MetadataError::Missing(missing));
         }
@@ -176,10 +179,16 @@ impl Metadata {
         Ok(())
     }
 
-    /// Whether both runs measured the same series: same code line, platform, machine and tags.
-    pub fn same_series(&self, other: &Self) -> bool {
-        let fields = [Field::Repository, Field::Branch, Field::Goos, Field::Goarch, Field::MachineType];
-        self.tags == other.tags && fields.into_iter().all(|field| self.get(field) == other.get(field))
+    /// Only what tells series apart: the code line, platform, machine type and tags.
+    pub fn stream_key(&self) -> Self {
+        let Self { repository, branch, goos, goarch, machine_type, tags, .. } = self.clone();
+        Self { repository, branch, goos, goarch, machine_type, tags, ..Self::default() }
+    }
+
+    /// None stands for any.
+    pub fn is_on(&self, repository: &Option<String>, branch: &Option<String>) -> bool {
+        (repository.is_none() || *repository == self.repository)
+            && (branch.is_none() || *branch == self.branch)
     }
 }
 

@@ -83,6 +83,20 @@ pub fn change_interval(row: &Row) -> Option<String> {
     Some(format!("{} to {}", ratio(low), ratio(high)))
 }
 
+/// One bar for each value. The scale spans at least 10%, so that noise looks flat.
+pub fn sparkline(values: &[f64]) -> String {
+    let (least, most) = values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), value| {
+        (least.min(*value), most.max(*value))
+    });
+    let span = (most - least).max(0.1 * most.abs());
+    values
+        .iter()
+        .map(|value| {
+            ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(((value - least) / span * 8.0) as usize).min(7)]
+        })
+        .collect()
+}
+
 pub fn p_value(p: f64) -> String {
     if p < 0.0005 { "<0.001".to_owned() } else { format!("{p:.3}") }
 }

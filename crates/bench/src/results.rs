@@ -9,6 +9,7 @@ use indexmap::{Equivalent, IndexMap};
 use perftrail_text::excerpt;
 use serde::{Deserialize, Serialize};
 
+use crate::failures::without_cpu_suffix;
 use crate::formats::ReadError;
 use crate::metadata::Field;
 use crate::unit::UnitFacts;
@@ -125,7 +126,23 @@ impl Results {
     }
 
     /// Adds the samples of reruns; see [`pool_samples`].
-    pub(crate) fn pool(&mut self, reruns: &[Self]) {
+    pub(crate) fn pool(&mut self, mut reruns: Vec<Self>) {
+        // Another run's failure stands unless this one has measured that benchmark.
+        let measured: HashSet<_> = self
+            .series
+            .keys()
+            .flat_map(|key| {
+                [&*key.name, without_cpu_suffix(&key.name)].map(|name| (Some(&*key.pkg), Some(name)))
+            })
+            .collect();
+        let others = reruns.iter_mut().flat_map(|rerun| rerun.failures.drain(..));
+        let standing: Vec<_> = others
+            .filter(|failure| {
+                failure.name().is_some() && !measured.contains(&(failure.pkg.as_deref(), failure.name()))
+            })
+            .collect();
+        self.failures.splice(..0, standing);
+
         for key in reruns.iter().flat_map(|rerun| rerun.series.keys()) {
             self.series.entry(key.clone()).or_default();
         }

@@ -66,12 +66,21 @@ impl Sides {
         Ok(Self { baseline, experiment })
     }
 
-    /// Adds the samples of later runs of the same two commits, counting repeated ones once.
+    pub fn without_baseline(label: &str, logs: &[Log]) -> Result<Self, PairError> {
+        let experiment = read(label, logs)?;
+        // With the same settings, nothing is said to differ between the sides.
+        let mut baseline = Results::default();
+        baseline.configuration.clone_from(&experiment.configuration);
+        baseline.configuration.retain(|key, _| !key.ends_with("commit"));
+        Ok(Self { baseline, experiment })
+    }
+
+    /// Adds the samples of other runs of the same commits, counting repeated ones once.
     pub fn pooled_with(mut self, reruns: Vec<Self>) -> Self {
         let (baselines, experiments): (Vec<_>, Vec<_>) =
             reruns.into_iter().map(|rerun| (rerun.baseline, rerun.experiment)).unzip();
-        self.baseline.pool(&baselines);
-        self.experiment.pool(&experiments);
+        self.baseline.pool(baselines);
+        self.experiment.pool(experiments);
         self
     }
 

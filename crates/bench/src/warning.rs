@@ -29,6 +29,7 @@ pub enum WarningCode {
     InexactCounter,
     TooFewSamples,
     MachineDrift,
+    CachedBaseline,
 }
 
 /// A line of a log, or the whole log.
@@ -39,7 +40,7 @@ pub struct Place {
 }
 
 impl Warning {
-    pub(crate) fn new(code: WarningCode, message: String) -> Self {
+    pub fn new(code: WarningCode, message: String) -> Self {
         Self { code, message, file: None, line: None }
     }
 

@@ -3,16 +3,21 @@
 mod args;
 mod client;
 mod commands;
+mod courier;
 mod inputs;
 mod metadata;
 mod output;
 mod publish;
+mod saving;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{admin, compare, detect, examples, functions, influx, profile, rebuild, runs, serve};
+use crate::commands::{
+    admin, changes, compare, detect, examples, functions, history, influx, profile, rebuild, record, runs,
+    serve,
+};
 
 /// Finds what got slower, since which commit, and in which function.
 #[derive(Parser)]
@@ -28,9 +33,15 @@ enum Command {
     Compare(Box<compare::Args>),
     /// List saved runs, show one, get its raw logs back, or retract it
     Runs(runs::Args),
+    /// Save one commit's results that have no baseline
+    Record(Box<record::Args>),
+    /// Show a benchmark over time
+    History(history::Args),
+    /// List the inbox of changes, or triage one
+    Changes(changes::Args),
     /// Find steps and drift in any series; needs no store
     Detect(detect::Args),
-    /// Publish saved runs to InfluxDB
+    /// Publish saved runs to InfluxDB, or import a history from it
     #[command(subcommand)]
     Influx(influx::Command),
     /// Summarise, store, open or export a profile
@@ -65,6 +76,9 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Compare(args) => compare::run(&args),
         Command::Runs(args) => runs::run(&args),
+        Command::Record(args) => record::run(&args),
+        Command::History(args) => history::run(&args),
+        Command::Changes(args) => changes::run(&args),
         Command::Detect(args) => detect::run(&args),
         Command::Influx(command) => influx::run(&command),
         Command::Profile(command) => profile::run(&command),

@@ -12,7 +12,7 @@ use crate::output;
 #[derive(Args)]
 #[command(next_help_heading = "InfluxDB")]
 pub struct InfluxArgs {
-    /// Publish to this InfluxDB, like http://localhost:8086
+    /// The InfluxDB to use, like http://localhost:8086
     #[arg(long, env = "PERFTRAIL_INFLUX_HOST", value_name = "URL", hide_env_values = true)]
     influx_host: Option<String>,
     /// API token; with --influx-database, USER:PASSWORD
@@ -36,7 +36,7 @@ pub struct InfluxArgs {
 }
 
 pub struct Publisher {
-    client: Client,
+    pub client: Client,
     host: String,
 }
 

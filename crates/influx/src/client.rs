@@ -8,9 +8,12 @@ use std::time::Duration;
 use flate2::write::GzEncoder;
 use jiff::Timestamp;
 use perftrail_text::{excerpt, grouped, parse_instant, with_causes};
-use reqwest::blocking::{ClientBuilder, Response};
+use reqwest::blocking::{ClientBuilder, RequestBuilder, Response};
 use reqwest::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use reqwest::{StatusCode, Url};
+
+use crate::points::MEASUREMENT;
+use crate::read::{ReadPoint, points_in};
 
 /// InfluxDB's advice; about 2 MB, well under every version's body limit.
 const BATCH_POINTS: usize = 5000;
@@ -222,14 +225,7 @@ impl Client {
             .post(self.url.clone())
             .header(CONTENT_TYPE, "text/plain; charset=utf-8")
             .header(CONTENT_ENCODING, "gzip");
-        let request = match (&self.target.api, self.target.token.as_deref()) {
-            (Api::V2 { .. }, Some(token)) => request.header(AUTHORIZATION, format!("Token {token}")),
-            (Api::V1 { .. }, Some(token)) if let Some((user, password)) = token.split_once(':') => {
-                request.basic_auth(user, Some(password))
-            }
-            _ => request,
-        };
-        match request.body(body).send() {
+        match self.authorised(request).body(body).send() {
             // A web page that answers 200 has stored nothing.
             Ok(response) if response.status() == StatusCode::NO_CONTENT => Ok(()),
             Ok(response) => Err(self.refusal(response)),
@@ -237,6 +233,57 @@ impl Client {
                 Refusal::Transient { retry_after: None, unanswered: !error.is_connect() },
                 with_causes(&error.without_url()),
             )),
+        }
+    }
+
+    /// One page of a history: the first timestamp from `nanoseconds` on, and all its points.
+    pub fn read_next(&self, nanoseconds: i64) -> Result<Option<(i64, Vec<ReadPoint>)>, String> {
+        let first = self.query(&format!(
+            r#"SELECT "center" FROM "{MEASUREMENT}" WHERE time >= {nanoseconds} ORDER BY time LIMIT 1"#
+        ))?;
+        let page = |time: i64| {
+            Ok((
+                time,
+                self.query(&format!(r#"SELECT * FROM "{MEASUREMENT}" WHERE time = {time} GROUP BY *"#))?,
+            ))
+        };
+        first.first().map(|point| page(point.nanoseconds)).transpose()
+    }
+
+    /// InfluxQL, which every version answers; a bucket serves as the database.
+    fn query(&self, query: &str) -> Result<Vec<ReadPoint>, String> {
+        let (Api::V1 { database } | Api::V2 { bucket: database, .. }) = &self.target.api;
+        let failed = |reason: String| format!("reading from {} failed: {reason}", self.target.host);
+        let mut url = Url::parse(&format!("{}/query", self.target.host.trim().trim_end_matches('/')))
+            .map_err(|error| failed(error.to_string()))?;
+        url.query_pairs_mut().extend_pairs([("db", database.as_str()), ("epoch", "ns"), ("q", query)]);
+        let response = self
+            .authorised(self.http.get(url))
+            .send()
+            .map_err(|error| failed(with_causes(&error.without_url())))?;
+        if !response.status().is_success() {
+            return Err(failed(self.refusal(response).1));
+        }
+        let answer: serde_json::Value = serde_json::from_reader(std::io::BufReader::new(response))
+            .map_err(|error| failed(error.to_string()))?;
+        // An error can come inside a 200.
+        match &answer["results"][0] {
+            result if let Some(error) = result["error"].as_str() => Err(failed(excerpt(error, 600))),
+            result if result["partial"] == true => Err(failed(
+                "the server cut its answer short; raise its max-row-limit, or import an exported file"
+                    .to_owned(),
+            )),
+            result => Ok(points_in(result)),
+        }
+    }
+
+    fn authorised(&self, request: RequestBuilder) -> RequestBuilder {
+        match (&self.target.api, self.target.token.as_deref()) {
+            (Api::V2 { .. }, Some(token)) => request.header(AUTHORIZATION, format!("Token {token}")),
+            (Api::V1 { .. }, Some(token)) if let Some((user, password)) = token.split_once(':') => {
+                request.basic_auth(user, Some(password))
+            }
+            _ => request,
         }
     }
 

@@ -5,6 +5,8 @@
 mod client;
 mod line;
 mod points;
+mod read;
 
 pub use client::{Api, Client, Patience, Target, TargetError, WriteError, plain_client};
 pub use points::Points;
+pub use read::{ReadPoint, parse_line};

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 /// The escapes that stand in for what the protocol cannot carry, and for a `%` that would look like one.
-const SUBSTITUTES: [(char, &str); 4] = [('%', "%25"), ('\\', "%5C"), ('\n', "%0A"), ('\r', "%0D")];
+pub const SUBSTITUTES: [(char, &str); 4] = [('%', "%25"), ('\\', "%5C"), ('\n', "%0A"), ('\r', "%0D")];
 
 pub enum FieldValue<'a> {
     /// Finite. Always a float on the wire, since the first write fixes a field's type.

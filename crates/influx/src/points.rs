@@ -8,7 +8,7 @@ use perftrail_text::{count, excerpt};
 
 use crate::line::{FieldValue, encode};
 
-const MEASUREMENT: &str = "benchmark-result";
+pub const MEASUREMENT: &str = "benchmark-result";
 
 /// Points to write, and what the user should know about them.
 #[derive(Debug, Default)]

@@ -4,8 +4,8 @@
 //! only if it is absent; the loser of a race reads on and decides again. After a crash between the
 //! two steps, the next reader applies the event.
 
-use perftrail_bench::{Comparison, compare};
-use perftrail_store::{Event, StoreError};
+use perftrail_bench::Comparison;
+use perftrail_store::{Event, SavedRun, StoreError};
 
 use crate::{Service, ServiceError};
 
@@ -69,34 +69,70 @@ impl Service {
     }
 
     fn apply(&self, number: u64, event: &Event, comparison: Option<&Comparison>) -> Result<(), ServiceError> {
-        match (event, comparison) {
-            (Event::ProjectCreated(project) | Event::ProjectChanged(project), _) => {
-                self.index.apply(number, |index| index.put_project(project))?
+        match event {
+            Event::RunSaved(run) => return self.apply_run(number, run, comparison),
+            Event::RunRetracted { run_id, retraction } => {
+                let run = self.index.saved_run(*run_id)?;
+                let point = self.point_of(self.index.siblings(&run)?, None)?;
+                self.index.apply(number, |index| {
+                    index.retract_run(*run_id, retraction)?;
+                    index.set_point(
+                        run.project_id,
+                        &run.metadata,
+                        point.as_ref().map(|(point, rows)| (point, &rows[..])),
+                        false,
+                    )
+                })
             }
-            (Event::TokenCreated { token, sha256 }, _) => {
-                self.index.apply(number, |index| index.add_token(token, sha256))?
+            Event::ProjectCreated(project) | Event::ProjectChanged(project) => {
+                self.index.apply(number, |index| index.put_project(project))
             }
-            (Event::TokenRevoked { token_id }, _) => {
-                self.index.apply(number, |index| index.revoke_token(*token_id))?
+            Event::TokenCreated { token, sha256 } => {
+                self.index.apply(number, |index| index.add_token(token, sha256))
             }
-            (Event::RunRetracted { run_id, retraction }, _) => {
-                self.index.apply(number, |index| index.retract_run(*run_id, retraction))?
+            Event::TokenRevoked { token_id } => {
+                self.index.apply(number, |index| index.revoke_token(*token_id))
             }
-            (Event::RunSaved(run), Some(comparison)) => {
-                self.index.apply(number, |index| index.add_run(run, Ok(comparison)))?
+            Event::ChangesAnchored { project_id, stream, anchors } => self.index.apply(number, |index| {
+                anchors.iter().try_for_each(|anchor| index.put_anchor(*project_id, stream, anchor))
+            }),
+            Event::ChangeTriaged { change_id, triage } => {
+                self.index.apply(number, |index| index.triage(*change_id, triage))
             }
-            (Event::RunSaved(run), None) => {
-                // One lost log must not lock the user out of every later run.
-                let outcome = match self.read_stored(&run.logs).map(compare) {
-                    Err(
-                        error @ (ServiceError::Invalid(_) | ServiceError::Store(StoreError::Damaged { .. })),
-                    ) => Err(error.to_string()),
-                    other => Ok(other?),
-                };
-                self.index
-                    .apply(number, |index| index.add_run(run, outcome.as_ref().map_err(String::as_str)))?;
+            Event::Delivered { target, id } => {
+                self.index.apply(number, |index| index.add_delivery(*target, *id))
             }
-        }
+        }?;
         Ok(())
+    }
+
+    fn apply_run(
+        &self,
+        number: u64,
+        run: &SavedRun,
+        comparison: Option<&Comparison>,
+    ) -> Result<(), ServiceError> {
+        // One lost log must not lock the user out of every later run.
+        let compared = match comparison.cloned().map_or_else(|| self.compare_run(run), Ok) {
+            Err(error @ (ServiceError::Invalid(_) | ServiceError::Store(StoreError::Damaged { .. }))) => {
+                Err(error.to_string())
+            }
+            other => Ok(other?),
+        };
+        let point =
+            self.point_of([self.index.siblings(run)?, vec![run.clone()]].concat(), compared.as_ref().ok())?;
+        let judged = match compared {
+            Ok(comparison) => Ok(self.judge_in_history(run, comparison)?),
+            Err(damage) => Err(damage),
+        };
+        Ok(self.index.apply(number, |index| {
+            index.add_run(run, judged.as_ref().map_err(String::as_str))?;
+            index.set_point(
+                run.project_id,
+                &run.metadata,
+                point.as_ref().map(|(point, rows)| (point, &rows[..])),
+                !run.context.is_backfill,
+            )
+        })?)
     }
 }

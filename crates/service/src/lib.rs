@@ -4,6 +4,7 @@
 //! block, and know nothing of HTTP or terminals. Internal to perftrail: no stable Rust API.
 
 mod error;
+pub mod history;
 mod journal;
 pub mod profiles;
 mod projects;
@@ -22,7 +23,9 @@ pub use perftrail_store::profiles::{
 };
 pub use perftrail_store::segments::Given;
 use perftrail_store::{Archive, Index};
-pub use perftrail_store::{Project, Run, RunFilter, Scope, Side, StoredLog, TokenState};
+pub use perftrail_store::{
+    Kind, Project, Run, RunContext, RunFilter, Scope, Side, State, StoredLog, Target, TokenState, Triage,
+};
 use tokio::runtime::Handle;
 
 pub use self::error::ServiceError;

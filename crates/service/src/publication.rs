@@ -26,6 +26,11 @@ impl Service {
                 "run {id} is retracted, so it is not published; save its logs again to bring it back"
             )));
         }
+        if !run.is_publishable() {
+            return Err(ServiceError::Conflict(format!(
+                "run {id} was imported or has no baseline, so it has nothing to publish"
+            )));
+        }
         let mut reruns = self.runs_in_the_same_second(project, &run.metadata)?;
         reruns.retain(|other| same_commits(&other.metadata, &run.metadata));
         let comparison = match &reruns[..] {
@@ -72,7 +77,7 @@ impl Service {
             .runs(project.id, &filter)?
             .into_iter()
             .rev()
-            .filter(|run| run.metadata.same_series(metadata))
+            .filter(|run| run.is_publishable() && run.metadata.stream_key() == metadata.stream_key())
             .collect())
     }
 

@@ -6,18 +6,22 @@ use bytes::Bytes;
 use jiff::Unit;
 use perftrail_bench::{Comparison, Content, Log, Metadata, Sides, compare};
 use perftrail_store::{
-    Event, Project, Retraction, Run, RunFilter, SavedRun, Side, StoreError, StoredLog, content_hash,
+    Event, Project, Retraction, Run, RunContext, RunFilter, SavedRun, Side, StoreError, StoredLog,
+    content_hash,
 };
 use perftrail_text::excerpt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::history::import::imported_comparison;
+use crate::history::timeline::policy_of;
 use crate::journal::Decision;
 use crate::{Service, ServiceError, check_note};
 
 #[derive(Default)]
 pub struct NewRun {
     pub metadata: Metadata,
+    pub context: RunContext,
     /// Each log's side, name and raw bytes.
     pub logs: Vec<(Side, String, Bytes)>,
 }
@@ -51,9 +55,12 @@ impl Service {
     pub fn save_run(
         &self,
         project: &str,
-        NewRun { mut metadata, logs }: NewRun,
+        NewRun { mut metadata, context, logs }: NewRun,
     ) -> Result<Saved, ServiceError> {
-        metadata.check_complete()?;
+        let has_baseline = context.is_imported || logs.iter().any(|(side, ..)| *side == Side::Baseline);
+        metadata.baseline_commit = metadata.baseline_commit.filter(|_| has_baseline);
+        metadata.check_complete(has_baseline)?;
+        policy_of(context.policy.as_deref())?;
         metadata.benchmarks_commit = metadata.benchmarks_commit.or(metadata.commit.clone());
         let describe = |(side, name, raw): (Side, String, Bytes)| {
             (StoredLog { side, name, sha256: content_hash(&raw), bytes: raw.len() as u64 }, raw)
@@ -61,7 +68,10 @@ impl Service {
         let logs: Vec<_> = logs.into_iter().map(describe).collect();
         let stored: Vec<_> = logs.iter().map(|(log, _)| log.clone()).collect();
         check_names(&stored)?;
-        let comparison = compare(read_logs(&logs)?);
+        let comparison = match &logs[..] {
+            [(_, rows)] if context.is_imported => imported_comparison(rows)?,
+            _ => compare(read_logs(&logs)?),
+        };
 
         let identity = identity(&metadata, &stored)?;
         metadata.run_time = metadata.run_time.or_else(|| self.now().round(Unit::Second).ok());
@@ -69,6 +79,13 @@ impl Service {
         for (log, raw) in logs {
             self.archive.put_log(&log.sha256, &raw)?;
         }
+        // What a backfill has left to be found must not pass for this run's news.
+        let examine = || {
+            self.examine_where_due(|stream| {
+                !context.is_backfill && stream.project_id == project.id && stream.key == metadata.stream_key()
+            })
+        };
+        examine()?;
         let (id, is_new) = self.commit_with(Some(&comparison), || {
             if let Some(run) = self.index.run_with_identity(project.id, &identity)? {
                 return Ok(Decision::Done((run.id, false)));
@@ -81,14 +98,15 @@ impl Service {
                 nanosecond: self.free_nanosecond(&project, &metadata)?,
                 metadata: metadata.clone(),
                 logs: stored.clone(),
+                context: context.clone(),
             };
             Ok(Decision::Append(Event::RunSaved(Box::new(run)), (id, true)))
         })?;
-        let Run { metadata, damage, .. } = self.run(&project, id)?;
-        if damage.is_some() {
-            self.index.repair_run(id, &comparison)?;
+        if self.run(&project, id)?.damage.is_some() {
+            self.index.repair_run(id, &self.judge_in_history(&self.index.saved_run(id)?, comparison)?)?;
         }
-        Ok(Saved { comparison: Comparison { metadata, run_id: Some(id), ..comparison }, is_new })
+        examine()?;
+        Ok(Saved { comparison: self.comparison(&project, id)?, is_new })
     }
 
     pub fn runs(&self, project: &Project, filter: &RunFilter) -> Result<RunList, ServiceError> {
@@ -160,7 +178,10 @@ fn read_logs(logs: &[(StoredLog, Bytes)]) -> Result<Sides, ServiceError> {
     };
     let [baseline, experiment] = Side::BOTH
         .map(|side| logs.iter().filter(|(log, _)| log.side == side).map(readable).collect::<Vec<_>>());
-    Ok(Sides::read(("baseline", &baseline), ("experiment", &experiment))?)
+    Ok(match baseline[..] {
+        [] => Sides::without_baseline("experiment", &experiment)?,
+        _ => Sides::read(("baseline", &baseline), ("experiment", &experiment))?,
+    })
 }
 
 fn check_names(logs: &[StoredLog]) -> Result<(), ServiceError> {

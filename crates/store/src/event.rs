@@ -1,7 +1,7 @@
 //! The entries of the archive's event log. Their JSON is a stored format: only ever add to it.
 
 use jiff::Timestamp;
-use perftrail_bench::Metadata;
+use perftrail_bench::{Metadata, SeriesKey};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,10 +11,32 @@ use utoipa::ToSchema;
 pub enum Event {
     ProjectCreated(Project),
     ProjectChanged(Project),
-    TokenCreated { token: Token, sha256: String },
-    TokenRevoked { token_id: u64 },
+    TokenCreated {
+        token: Token,
+        sha256: String,
+    },
+    TokenRevoked {
+        token_id: u64,
+    },
     RunSaved(Box<SavedRun>),
-    RunRetracted { run_id: u64, retraction: Retraction },
+    /// Changes were opened, or found again at another commit.
+    ChangesAnchored {
+        project_id: u64,
+        stream: Box<Metadata>,
+        anchors: Vec<Anchor>,
+    },
+    ChangeTriaged {
+        change_id: u64,
+        triage: Triage,
+    },
+    Delivered {
+        target: Target,
+        id: u64,
+    },
+    RunRetracted {
+        run_id: u64,
+        retraction: Retraction,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -65,6 +87,81 @@ pub struct SavedRun {
     pub nanosecond: u32,
     pub metadata: Metadata,
     pub logs: Vec<StoredLog>,
+    #[serde(default)]
+    pub context: RunContext,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct RunContext {
+    /// The text of `perftrail.toml`.
+    pub policy: Option<String>,
+    /// The branch whose history this one starts from.
+    pub history_branch: Option<String>,
+    /// An old result, of which no one is notified.
+    pub is_backfill: bool,
+    pub is_imported: bool,
+}
+
+/// What lets a change be known again when its history is examined anew.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Anchor {
+    pub id: u64,
+    pub kind: Kind,
+    pub commit: String,
+    pub commit_time: Timestamp,
+    /// Some of its series, and whether each improved.
+    pub witnesses: Vec<(SeriesKey, bool)>,
+    pub is_news: bool,
+}
+
+/// In order of importance.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Regression,
+    Failure,
+    Missing,
+    Quiet,
+    Drift,
+    Improvement,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Open,
+    Accepted,
+    Dismissed,
+    Recovered,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Triage {
+    pub state: State,
+    pub note: Option<String>,
+    pub link: Option<String>,
+}
+
+/// A webhook gets changes, and InfluxDB runs.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    Webhook,
+    Influx,
+}
+
+impl Kind {
+    pub fn as_str(self) -> &'static str {
+        ["regression", "failure", "missing", "quiet", "drift", "improvement"][self as usize]
+    }
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        ["open", "accepted", "dismissed", "recovered"][self as usize]
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

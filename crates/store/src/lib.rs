@@ -13,5 +13,10 @@ mod sqlite;
 
 pub use archive::{Archive, content_hash};
 pub use error::StoreError;
-pub use event::{Event, Project, Retraction, SavedRun, Scope, Side, StoredLog, Token};
-pub use index::{Index, IndexWriter, Run, RunFilter, TokenState};
+pub use event::{
+    Anchor, Event, Kind, Project, Retraction, RunContext, SavedRun, Scope, Side, State, StoredLog, Target,
+    Token, Triage,
+};
+pub use index::{
+    Figures, Index, IndexWriter, Level, Point, Run, RunFilter, StoredChange, Stream, TokenState,
+};

@@ -8,6 +8,7 @@ mod admin;
 mod body;
 mod extract;
 mod functions;
+mod history;
 mod ingest;
 mod observe;
 mod problem;
@@ -25,6 +26,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::admin::{CreatedToken, NewToken, ProjectSettings};
+pub use self::history::change_url;
 pub use self::ingest::AddOptions;
 pub use self::problem::Problem;
 pub use self::runs::Retract;
@@ -83,6 +85,7 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
     };
     let routes = [
         runs::routes(),
+        history::routes(),
         functions::routes(),
         ingest::routes(),
         pyroscope::routes(),

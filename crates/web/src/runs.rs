@@ -8,7 +8,7 @@ use axum::extract::multipart::{Field, MultipartRejection};
 use axum::extract::{DefaultBodyLimit, Multipart, State};
 use axum::http::StatusCode;
 use perftrail_bench::{Comparison, Metadata};
-use perftrail_service::{NewRun, Publication, Run, RunFilter, RunList, RunLogs, Side};
+use perftrail_service::{NewRun, Publication, Run, RunContext, RunFilter, RunList, RunLogs, Side};
 use perftrail_text::MAX_TEXT_BYTES;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -36,11 +36,12 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(retract))
 }
 
-/// Repeat `baseline` and `experiment` for several logs. File names may be percent-encoded.
+/// Repeat `baseline` and `experiment` for several logs; without `baseline`, the results are recorded. File names may be percent-encoded.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "only describes the form that `read_form` streams")]
 struct RunForm {
     metadata: Metadata,
+    context: Option<RunContext>,
     #[schema(value_type = Vec<String>, format = Binary)]
     baseline: Vec<Vec<u8>>,
     #[schema(value_type = Vec<String>, format = Binary)]
@@ -177,9 +178,17 @@ async fn read_form(mut form: Multipart) -> Result<NewRun, Problem> {
                 run.metadata = serde_json::from_slice(&json)
                     .map_err(|error| Problem::bad_request(format!("metadata: {error}")))?;
             }
+            None if field.name() == Some("context") => {
+                let json = read_field(field, &mut allowance).await?;
+                run.context = RunContext {
+                    is_imported: false,
+                    ..serde_json::from_slice(&json)
+                        .map_err(|error| Problem::bad_request(format!("context: {error}")))?
+                };
+            }
             None => {
                 return Err(Problem::bad_request(
-                    "the form's fields are `metadata`, `baseline` and `experiment`",
+                    "the form's fields are `metadata`, `context`, `baseline` and `experiment`",
                 ));
             }
         }

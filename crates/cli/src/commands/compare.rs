@@ -2,19 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
-use perftrail_bench::{Comparison, Gate, GateOutcome, Metadata, Sides, Verdict, compare};
+use anyhow::{Result, anyhow, bail};
+use perftrail_bench::{Comparison, Gate, GateOutcome, Sides, Verdict, WarningCode, compare};
 use perftrail_influx::Points;
 use perftrail_service::{Publication, Side};
 use perftrail_text::{count, excerpt};
 use regex::Regex;
-use reqwest::blocking::multipart::{Form, Part};
 
 use crate::args::{Format, OutputArgs, StoreArgs};
-use crate::client::{Client, encoded};
+use crate::client::Client;
 use crate::inputs::Input;
 use crate::metadata::MetadataArgs;
 use crate::publish::{InfluxArgs, Publisher, print_lines};
+use crate::saving::{ContextArgs, save};
 use crate::{Exit, output};
 
 #[derive(clap::Args)]
@@ -45,6 +45,8 @@ pub struct Args {
     #[command(flatten)]
     influx: InfluxArgs,
     #[command(flatten)]
+    context: ContextArgs,
+    #[command(flatten)]
     metadata: MetadataArgs,
 }
 
@@ -68,13 +70,14 @@ pub fn run(args: &Args) -> Result<Exit> {
         output::warning("--threshold has no effect, since --fail-on does not list `regressed`");
     }
     let publisher = args.influx.publisher()?;
+    let (context, policy) = args.context.load()?;
     let wants_points = publisher.is_some() || args.output.format == Format::Influx;
     let inputs = [Input::open(&args.baseline, args.save)?, Input::open(&args.experiment, args.save)?];
     let sides = Sides::read((&inputs[0].label, &inputs[0].logs), (&inputs[1].label, &inputs[1].logs))?;
 
     let mut gathered = args.metadata.gather(&sides.stated_metadata())?;
     if args.save || wants_points {
-        gathered.complete()?;
+        gathered.complete(true)?;
         if !args.save {
             gathered.default_run_time_to_now()?;
         }
@@ -82,12 +85,18 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     gathered.add_defaults()?;
     let mut comparison = Comparison { metadata: gathered.metadata, ..compare(sides) };
+    policy.apply(&mut comparison);
     args.view.apply(&mut comparison)?;
 
     let client = args.save.then(|| Client::for_writing(&args.store)).transpose()?;
     if let Some(client) = &client {
-        let saved = save(client, inputs, &comparison.metadata)?;
-        (comparison.metadata, comparison.run_id, comparison.url) = (saved.metadata, saved.run_id, saved.url);
+        let saved = save(client, Side::BOTH.into_iter().zip(inputs), &comparison.metadata, &context)?;
+        // The store has judged by history too, but only here do the files have the user's names.
+        let from_history =
+            saved.warnings.iter().filter(|warning| warning.code == WarningCode::CachedBaseline).cloned();
+        comparison =
+            Comparison { warnings: comparison.warnings.into_iter().chain(from_history).collect(), ..saved };
+        args.view.apply(&mut comparison)?;
     }
     match args.output.format {
         Format::Influx => comparison.warnings.iter().for_each(output::warning),
@@ -132,20 +141,6 @@ impl ViewArgs {
         points.add(&comparison, time);
         Ok(())
     }
-}
-
-fn save(client: &Client, inputs: [Input; 2], metadata: &Metadata) -> Result<Comparison> {
-    let mut form = Form::new().percent_encode_noop().text("metadata", serde_json::to_string(metadata)?);
-    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
-        for log in input.logs {
-            let part = Part::reader(log.content.open()?.0);
-            form = form.part(side.as_str(), part.file_name(encoded(&log.name)));
-        }
-    }
-    let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
-    let verb = if is_new { "Saved" } else { "Already saved" };
-    output::status(format_args!("{verb} as run {} in {}", saved.run_id.unwrap_or_default(), client.location));
-    Ok(saved)
 }
 
 fn publish(

@@ -17,6 +17,8 @@ use crate::{Exit, output, with_query};
 pub enum Command {
     /// Publish saved runs. Repeating it is safe: points are replaced, never doubled
     Push(PushArgs),
+    /// Take in the `benchmark-result` points of a server or a file. Repeating it is safe
+    Import(super::import::Args),
 }
 
 #[derive(clap::Args)]
@@ -32,7 +34,14 @@ pub struct PushArgs {
     influx: InfluxArgs,
 }
 
-pub fn run(Command::Push(args): &Command) -> Result<Exit> {
+pub fn run(command: &Command) -> Result<Exit> {
+    match command {
+        Command::Push(args) => push(args),
+        Command::Import(args) => super::import::run(args),
+    }
+}
+
+fn push(args: &PushArgs) -> Result<Exit> {
     let publisher = args.influx.publisher()?.context("give --influx-host, the InfluxDB to publish to")?;
     let client = Client::for_reading(&args.store)?;
     let mut ids = args.ids.clone();
@@ -43,6 +52,7 @@ pub fn run(Command::Push(args): &Command) -> Result<Exit> {
                 .runs
                 .iter()
                 .rev()
+                .filter(|run| run.is_publishable())
                 .map(|run| run.id),
         );
     }

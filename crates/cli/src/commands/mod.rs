@@ -1,12 +1,16 @@
 //! A file for each command.
 
 pub mod admin;
+pub mod changes;
 pub mod compare;
 pub mod detect;
 pub mod examples;
 pub mod functions;
+pub mod history;
+pub mod import;
 pub mod influx;
 pub mod profile;
 pub mod rebuild;
+pub mod record;
 pub mod runs;
 pub mod serve;

@@ -178,6 +178,10 @@ fn run_table(runs: &[Run]) -> Table {
         let metadata = &run.metadata;
         let results = match (&run.retracted, &run.summary) {
             (Some(_), _) => "retracted".to_owned(),
+            (None, Some(summary)) if run.imported => format!("{} imported", summary.total),
+            (None, Some(summary)) if run.metadata.baseline_commit.is_none() => {
+                format!("{} recorded, {} failed", summary.added, summary.failed)
+            }
             (None, Some(summary)) => output::comparison::summary_line(summary),
             (None, None) => "logs damaged".to_owned(),
         };

@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 
 use crate::args::{DataArgs, InAppArgs, RetentionArgs, base_url};
 use crate::client::create_data_folder;
+use crate::courier::CourierArgs;
 use crate::{Exit, output};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
@@ -39,6 +40,8 @@ pub struct Args {
     in_app: InAppArgs,
     #[command(flatten)]
     data: DataArgs,
+    #[command(flatten)]
+    courier: CourierArgs,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
@@ -61,6 +64,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
     }
     service.profiles()?;
+    args.courier.start(&service, args.public_url.clone())?;
 
     let retention_days = args.retention.retention_days.unwrap_or(DEFAULT_RETENTION_DAYS);
     let settings = Settings {

@@ -115,7 +115,7 @@ const FLAG: &str = "flag";
 
 impl Gathered {
     /// Adds what the surroundings know, and refuses metadata that cannot be saved or published.
-    pub fn complete(&mut self) -> Result<()> {
+    pub fn complete(&mut self, has_baseline: bool) -> Result<()> {
         for field in [Field::Commit, Field::BaselineCommit, Field::BenchmarksCommit] {
             let typed = self.metadata.get(field).filter(|_| self.sources.get(&field) == Some(&FLAG));
             if let Some(hash) = typed.and_then(|revision| git::commit_hash(&revision)) {
@@ -126,7 +126,7 @@ impl Gathered {
         git::offer(self)?;
         self.offer_this_machine()?;
         self.add_defaults()?;
-        Ok(self.metadata.check_complete()?)
+        Ok(self.metadata.check_complete(has_baseline)?)
     }
 
     pub fn add_defaults(&mut self) -> Result<()> {

@@ -124,8 +124,20 @@ fn section(verdict: Verdict) -> (&'static str, Style) {
 }
 
 fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
-    let headings =
-        ["Package", "Benchmark", "Unit", "Baseline", "Experiment", "Change", "95% interval", "p", "n"];
+    let headings = [
+        "Package",
+        "Benchmark",
+        "Unit",
+        "Baseline",
+        "Experiment",
+        "Change",
+        "95% interval",
+        "p",
+        "n",
+        "History",
+        "Noise",
+        "Muted",
+    ];
     Table::new(&headings).with_rows(rows.iter().map(|row| {
         let side = |side: Option<Estimate>| {
             Cell::maybe(side, |side| Cell::figure(readable::estimate(&side, &row.unit)))
@@ -143,6 +155,19 @@ fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
             Cell::maybe(readable::change_interval(row), Cell::figure),
             Cell::maybe(row.p.map(readable::p_value), Cell::figure),
             Cell::figure(counts.join("+")),
+            Cell::maybe(row.history.as_ref(), |past| {
+                let values = past
+                    .values
+                    .iter()
+                    .copied()
+                    .map(f64::from)
+                    .chain(row.experiment.map(|side| side.median).filter(|_| !past.are_ratios));
+                Cell::label(readable::sparkline(&Vec::from_iter(values)))
+            }),
+            Cell::maybe(row.history.as_ref().and_then(|past| past.noise), |noise| {
+                Cell::figure(format!("± {:.1}%", 100.0 * noise))
+            }),
+            Cell::maybe(row.muted.as_ref(), Cell::text),
         ]
     }))
 }

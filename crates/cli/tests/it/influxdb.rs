@@ -146,3 +146,17 @@ fn refusals_carry_the_servers_reason() {
     database.post("write?db=refusals", "benchmark-result center=1i 1767225600000000000");
     publish(database.flags()).says("field type conflict").says("0 of 2 points arrived");
 }
+
+#[test]
+#[ignore = "needs InfluxDB"]
+fn a_published_history_imports_as_it_was() {
+    let (workspace, database) = (Workspace::new(), Database::create("history"));
+    crate::history::save_a_step(&workspace, "--tag gc=off");
+    workspace.run(&format!("influx push {}", database.flags())).exits(0);
+    workspace.run(&format!("influx import --data imported {}", database.flags())).exits(0);
+    crate::history::assert_imported_alike(&workspace);
+    workspace
+        .run(&format!("influx import {}", database.flags().replace("history", "absent")))
+        .exits(2)
+        .says("database not found");
+}

@@ -3,8 +3,10 @@
 mod accuracy;
 mod captures;
 mod compare;
+mod deliveries;
 mod detect;
 mod functions;
+mod history;
 mod influxdb;
 mod metadata;
 mod profile_captures;

@@ -32,8 +32,14 @@ impl Level {
     }
 }
 
-/// Below 1 when the step between two levels fails a test; the lower, the worse.
-pub fn margin(before: &[f64], after: &[f64], series_spread: f64, inflation: f64) -> f64 {
+pub struct Evidence {
+    /// Below 1 when the step fails a test; the lower, the worse.
+    pub margin: f64,
+    pub t: f64,
+}
+
+/// For the step between two levels.
+pub fn evidence(before: &[f64], after: &[f64], series_spread: f64, inflation: f64) -> Evidence {
     let [before, after] = [before, after].map(|values| Level::new(values, series_spread));
     let (size, n) = ((after.mean - before.mean).abs(), before.n + after.n);
     let line = Line::through(&[before.values, after.values].concat());
@@ -45,7 +51,12 @@ pub fn margin(before: &[f64], after: &[f64], series_spread: f64, inflation: f64)
     let t = size / ((before.spread.powi(2) / before.n + after.spread.powi(2) / after.n) * inflation).sqrt();
     // A step must beat a straight line clearly, unless it is plain to the eye.
     let lead = (by_step - line.explained) / (variance * inflation) - if spreads > 4.0 { 0.0 } else { 2.0 };
-    [size / MIN_STEP, spreads, t / 3.0, 1.0 + lead / 10.0].into_iter().fold(f64::INFINITY, f64::min)
+    Evidence {
+        margin: [size / MIN_STEP, spreads, t / 3.0, 1.0 + lead / 10.0]
+            .into_iter()
+            .fold(f64::INFINITY, f64::min),
+        t,
+    }
 }
 
 /// Whether a level slopes by more than wandering noise would.

@@ -8,7 +8,7 @@ mod evidence;
 mod grid;
 mod noise;
 
-use self::evidence::{drift, margin};
+use self::evidence::{drift, evidence};
 use self::grid::{Grid, MIN_LENGTH};
 use self::noise::{capped_losses, learned_losses, variance_inflation};
 
@@ -22,6 +22,8 @@ pub struct Step {
     /// The medians of the levels on either side.
     pub before: f64,
     pub after: f64,
+    /// The step over its standard error.
+    pub strength: f64,
 }
 
 /// A slow, lasting change between two steps.
@@ -60,22 +62,24 @@ pub fn detect_changes(values: &[f64]) -> Changes {
     }
 
     let mut edges: Vec<_> = segments.iter().map(|segment| segment.start).chain([values.len()]).collect();
-    let margin_of =
-        |three: &[usize]| margin(&scaled[three[0]..three[1]], &scaled[three[1]..three[2]], spread, inflation);
-    let mut margins: Vec<_> = edges.windows(3).map(margin_of).collect();
-    while let Some(weakest) = (0..margins.len())
-        .min_by(|&a, &b| margins[a].total_cmp(&margins[b]))
-        .filter(|&index| margins[index] < 1.0)
+    let evidence_of = |three: &[usize]| {
+        evidence(&scaled[three[0]..three[1]], &scaled[three[1]..three[2]], spread, inflation)
+    };
+    let mut support: Vec<_> = edges.windows(3).map(evidence_of).collect();
+    while let Some(weakest) = (0..support.len())
+        .min_by(|&a, &b| support[a].margin.total_cmp(&support[b].margin))
+        .filter(|&index| support[index].margin < 1.0)
     {
         edges.remove(weakest + 1);
-        margins.remove(weakest);
-        for neighbour in weakest.saturating_sub(1)..margins.len().min(weakest + 1) {
-            margins[neighbour] = margin_of(&edges[neighbour..]);
+        support.remove(weakest);
+        for neighbour in weakest.saturating_sub(1)..support.len().min(weakest + 1) {
+            support[neighbour] = evidence_of(&edges[neighbour..]);
         }
     }
 
     let level = |start: usize, end: usize| unsorted_median(&mut values[start..end].to_vec());
-    let steps = edges.windows(3).map(|three| Step {
+    let steps = edges.windows(3).zip(support).map(|(three, evidence)| Step {
+        strength: evidence.t,
         index: three[1],
         before: level(three[0], three[1]),
         after: level(three[1], three[2]),
@@ -154,10 +158,9 @@ mod tests {
     #[test]
     fn counters_step_from_zero() {
         let values = [[0.0; 5], [3.0; 5], [4.0; 5]].concat();
-        assert_eq!(
-            detect_changes(&values).steps,
-            [Step { index: 5, before: 0.0, after: 3.0 }, Step { index: 10, before: 3.0, after: 4.0 }]
-        );
+        let steps: Vec<_> =
+            detect_changes(&values).steps.iter().map(|step| (step.index, step.before, step.after)).collect();
+        assert_eq!(steps, [(5, 0.0, 3.0), (10, 3.0, 4.0)]);
     }
 
     #[test]

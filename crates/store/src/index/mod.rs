@@ -1,6 +1,8 @@
 //! The SQLite index of the event log.
 
 mod access;
+mod changes;
+mod history;
 mod runs;
 
 use std::path::Path;
@@ -8,6 +10,8 @@ use std::path::Path;
 use rusqlite::{Connection, Transaction};
 
 pub use self::access::TokenState;
+pub use self::changes::StoredChange;
+pub use self::history::{Figures, Level, Point, Stream};
 pub use self::runs::{Run, RunFilter};
 use crate::error::StoreError;
 use crate::sqlite::Database;
@@ -15,6 +19,7 @@ use crate::sqlite::Database;
 const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/index/001_runs.sql"),
     include_str!("../../migrations/index/002_access.sql"),
+    include_str!("../../migrations/index/003_history.sql"),
 ];
 
 pub struct Index {

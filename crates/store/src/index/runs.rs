@@ -20,6 +20,8 @@ pub struct Run {
     pub retracted: Option<Retraction>,
     /// Why there is no summary: a log in the archive could not be read.
     pub damage: Option<String>,
+    /// It came from another tool, and has no samples.
+    pub imported: bool,
     #[serde(skip)]
     pub nanosecond: u32,
 }
@@ -41,6 +43,12 @@ pub struct RunFilter {
     /// The `next_cursor` of the previous page.
     pub cursor: Option<u32>,
     pub limit: Option<u32>,
+}
+
+impl Run {
+    pub fn is_publishable(&self) -> bool {
+        self.metadata.baseline_commit.is_some() && !self.imported
+    }
 }
 
 impl Index {
@@ -85,6 +93,44 @@ impl Index {
             .pop())
     }
 
+    /// A run as its event has it.
+    pub fn saved_run(&self, id: u64) -> Result<SavedRun, StoreError> {
+        self.database.read(|connection| {
+            connection.query_row_and_then(
+                "SELECT project_id, identity, nanosecond, metadata, logs, context FROM runs WHERE id = ?",
+                [id],
+                |row| {
+                    let (metadata, logs, context) = (
+                        json_column(row, "metadata")?,
+                        json_column(row, "logs")?,
+                        json_column(row, "context")?,
+                    );
+                    Ok(SavedRun {
+                        id,
+                        project_id: row.get(0)?,
+                        identity: row.get(1)?,
+                        nanosecond: row.get(2)?,
+                        metadata,
+                        logs,
+                        context,
+                    })
+                },
+            )
+        })
+    }
+
+    /// The other live runs of a run's commit and stream, oldest first.
+    pub fn siblings(&self, run: &SavedRun) -> Result<Vec<SavedRun>, StoreError> {
+        let condition =
+            "project_id = ? AND id != ? AND retraction IS NULL AND metadata ->> 'commit' = ? ORDER BY id";
+        let of_commit = self.select_runs(condition, params![run.project_id, run.id, run.metadata.commit])?;
+        of_commit
+            .iter()
+            .filter(|other| other.metadata.stream_key() == run.metadata.stream_key())
+            .map(|other| self.saved_run(other.id))
+            .collect()
+    }
+
     pub fn damaged_runs(&self) -> Result<Vec<Run>, StoreError> {
         self.select_runs("damage IS NOT NULL ORDER BY id", [])
     }
@@ -114,7 +160,7 @@ impl Index {
     fn select_runs(&self, condition: &'static str, values: impl Params) -> Result<Vec<Run>, StoreError> {
         self.database.read(|connection| {
             let mut query = connection.prepare_cached(&format!(
-                "SELECT id, metadata, summary, retraction, damage, nanosecond FROM runs WHERE {condition}"
+                "SELECT id, metadata, summary, retraction, damage, nanosecond, context ->> 'is_imported' IS TRUE AS imported FROM runs WHERE {condition}"
             ))?;
             let rows = query.query_and_then(values, |row| {
                 Ok(Run {
@@ -123,6 +169,7 @@ impl Index {
                     summary: json_column(row, "summary")?,
                     retracted: json_column(row, "retraction")?,
                     damage: row.get("damage")?,
+imported: row.get("imported")?,
                     nanosecond: row.get("nanosecond")?,
                 })
             })?;
@@ -136,8 +183,8 @@ impl IndexWriter<'_> {
     pub fn add_run(&self, run: &SavedRun, outcome: Result<&Comparison, &str>) -> Result<(), StoreError> {
         let metadata = &run.metadata;
         self.transaction.execute(
-            "INSERT INTO runs (id, project_id, identity, commit_second, repository, branch, metadata, logs, nanosecond, damage)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO runs (id, project_id, identity, commit_second, repository, branch, metadata, logs, nanosecond, damage, context)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 run.id,
                 run.project_id,
@@ -149,6 +196,7 @@ impl IndexWriter<'_> {
                 serde_json::to_string(&run.logs)?,
                 run.nanosecond,
 outcome.err(),
+serde_json::to_string(&run.context)?,
             ],
         )?;
         outcome.map_or(Ok(()), |comparison| self.set_comparison(run.id, comparison))

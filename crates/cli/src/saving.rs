@@ -1,0 +1,80 @@
+//! What `compare` and `record` share: the policy file, and sending a run to the store.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use perftrail_bench::{Comparison, Metadata, Policy};
+use perftrail_service::{RunContext, Side};
+use perftrail_text::Lines;
+use reqwest::blocking::multipart::{Form, Part};
+
+use crate::args::non_empty;
+use crate::client::{Client, encoded};
+use crate::inputs::Input;
+use crate::output;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "History")]
+pub struct ContextArgs {
+    /// Thresholds, mutes, owners and renames [default: perftrail.toml, here or above within the repository]
+    #[arg(long, env = "PERFTRAIL_POLICY", value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Let this branch's history start from that of another
+    #[arg(long, env = "PERFTRAIL_HISTORY_BRANCH", value_name = "BRANCH")]
+    history_branch: Option<String>,
+    /// This is an old result: notify no one, and leave detection until it is needed
+    #[arg(long)]
+    backfill: bool,
+}
+
+impl ContextArgs {
+    pub fn load(&self) -> Result<(RunContext, Policy)> {
+        let here = std::env::current_dir()?;
+        let depth = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+        let nearest = || {
+            here.ancestors()
+                .take(depth + 1)
+                .map(|folder| folder.join("perftrail.toml"))
+                .find(|file| file.exists())
+        };
+        let read = |file: PathBuf| read_text(&file).with_context(|| file.display().to_string());
+        let text = self.policy.clone().or_else(nearest).map(read).transpose()?;
+        let policy =
+            Policy::parse(text.as_deref().unwrap_or_default()).map_err(|problem| anyhow!(problem))?;
+        let history_branch = non_empty(&self.history_branch).map(str::to_owned);
+        Ok((
+            RunContext { policy: text, history_branch, is_backfill: self.backfill, is_imported: false },
+            policy,
+        ))
+    }
+}
+
+fn read_text(file: &std::path::Path) -> Result<String> {
+    let (mut lines, mut text) = (Lines::new(std::fs::File::open(file)?)?, String::new());
+    while let Some((_, line)) = lines.next_line()? {
+        text.extend([&line, "\n"]);
+    }
+    Ok(text)
+}
+
+pub fn save(
+    client: &Client,
+    inputs: impl IntoIterator<Item = (Side, Input)>,
+    metadata: &Metadata,
+    context: &RunContext,
+) -> Result<Comparison> {
+    let mut form = Form::new()
+        .percent_encode_noop()
+        .text("metadata", serde_json::to_string(metadata)?)
+        .text("context", serde_json::to_string(context)?);
+    for (side, input) in inputs {
+        for log in input.logs {
+            form =
+                form.part(side.as_str(), Part::reader(log.content.open()?.0).file_name(encoded(&log.name)));
+        }
+    }
+    let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
+    let verb = if is_new { "Saved" } else { "Already saved" };
+    output::status(format_args!("{verb} as run {} in {}", saved.run_id.unwrap_or_default(), client.location));
+    Ok(saved)
+}

@@ -1,0 +1,17 @@
+//! Benchmarks over time, and the inbox of their changes.
+//!
+//! Points follow from runs, and findings from points; both are derived. Only a change's id, its
+//! place and the decisions about it are events.
+
+mod delivery;
+mod findings;
+pub(crate) mod import;
+mod inbox;
+mod points;
+mod query;
+pub(crate) mod timeline;
+
+pub use self::findings::ChangedSeries;
+pub use self::import::{Import, ImportedRow};
+pub use self::inbox::{Change, ChangeFilter, ChangeList};
+pub use self::query::{History, HistoryPoint, HistoryQuery, HistorySeries};
