@@ -110,8 +110,8 @@ pub struct Anchor {
     pub kind: Kind,
     pub commit: String,
     pub commit_time: Timestamp,
-    /// Some of its series, and whether each improved.
-    pub witnesses: Vec<(SeriesKey, bool)>,
+    /// Some of its series.
+    pub witnesses: Vec<SeriesKey>,
     pub is_news: bool,
 }
 

@@ -26,7 +26,9 @@ pub fn read_series(log: &Log) -> Result<(Vec<PlainSeries>, Vec<String>), String>
     if reader.first_nul().is_some() {
         return Err("it is binary; save the sheet as CSV".to_owned());
     }
-    let is_json = |line: &String| line.trim_start().starts_with('{') && line.contains("\"values\"");
+    let is_json = |line: &String| {
+        line.trim_start().starts_with("{\"") || line.contains("\"values\"") && line.contains('[')
+    };
     let mut warnings = Vec::new();
     let series = match lines.iter().position(is_json) {
         Some(first) => read_json_lines(&lines, first)?,
@@ -45,7 +47,7 @@ fn read_json_lines(lines: &[String], first: usize) -> Result<Vec<PlainSeries>, S
             Ok(PlainSeries { id: if series.id.is_null() { number.into() } else { series.id }, ..series })
         }
         Err(error) => Err(format!(
-            "line {number} is not like {{\"id\": \"a\", \"values\": [1, 2]}}: {}",
+            "line {number} is not one whole series like {{\"id\": \"a\", \"values\": [1, 2]}}: {}",
             excerpt(&error.to_string(), 200)
         )),
     };
@@ -66,13 +68,24 @@ fn read_table(text: &str, warnings: &mut Vec<String>) -> Result<Vec<PlainSeries>
         .trim(csv::Trim::All)
         .from_reader(text.as_bytes());
     let mut rows: Vec<_> = reader.records().collect::<Result<_, _>>().map_err(|error| error.to_string())?;
-    rows.retain(|row| row.iter().any(|cell| !cell.is_empty()) && !row[0].starts_with('#'));
+    // A comment is alone on its row, unlike a label such as build `#100`.
+    rows.retain(|row| {
+        row.iter().filter(|cell| !cell.is_empty()).count() > usize::from(row[0].starts_with('#'))
+    });
+
+    let is_summary = |cell: &str| {
+        ["total", "sum", "average", "mean", "median"].contains(&&*cell.trim_end_matches(':').to_lowercase())
+    };
+    while let Some(summary) = rows.pop_if(|row| row.iter().any(is_summary)) {
+        warnings.push(format!("skipped line {}, which sums up the others", line_of(&summary)));
+    }
 
     let is_numeric = |cell: &str| number(cell, '.').or(number(cell, ',')).is_some();
     let first = rows.iter().position(|row| row.iter().any(is_numeric)).unwrap_or(rows.len());
     let (above, rows) = rows.split_at(first);
-    let line_of = |row: &csv::StringRecord| row.position().map_or(0, csv::Position::line);
-    let width = above.last().map_or(usize::MAX, csv::StringRecord::len);
+    // Titles above the header, and units below it, fill fewer cells.
+    let header = above.iter().rev().max_by_key(|row| row.iter().filter(|cell| !cell.is_empty()).count());
+    let width = header.map_or(usize::MAX, csv::StringRecord::len);
     if let Some(row) = rows.iter().find(|row| row.iter().skip(width).any(|cell| !cell.is_empty())) {
         return Err(format!(
             "line {} has more cells than the header; if its commas are decimal marks, write points instead",
@@ -82,10 +95,9 @@ fn read_table(text: &str, warnings: &mut Vec<String>) -> Result<Vec<PlainSeries>
 
     let mut series = Vec::new();
     for column in
-        0..rows.first().map_or(0, csv::StringRecord::len).max(above.last().map_or(0, csv::StringRecord::len))
+        0..rows.first().map_or(0, csv::StringRecord::len).max(header.map_or(0, csv::StringRecord::len))
     {
-        let id = above
-            .last()
+        let id = header
             .and_then(|header| header.get(column))
             .filter(|name| !name.is_empty())
             .map_or(format!("column {}", column + 1), str::to_owned);
@@ -93,11 +105,13 @@ fn read_table(text: &str, warnings: &mut Vec<String>) -> Result<Vec<PlainSeries>
         let filled = || cells().filter(|(_, cell)| !is_gap(cell));
         let numeric = filled().filter(|(_, cell)| is_numeric(cell)).count();
         // Dates and commits label the rows.
-        if numeric * 2 <= filled().count() {
+        if numeric * 2 <= filled().count()
+            || ["date", "day", "commit", "build", "run", "index"].contains(&&*id.to_lowercase())
+        {
             warnings.extend(
                 filled()
                     .next()
-                    .map(|_| format!("skipped column `{}`, which holds no numbers", excerpt(&id, 60))),
+                    .map(|_| format!("skipped column `{}`, which labels the rows", excerpt(&id, 60))),
             );
             continue;
         }
@@ -125,6 +139,10 @@ fn read_table(text: &str, warnings: &mut Vec<String>) -> Result<Vec<PlainSeries>
         });
     }
     Ok(series)
+}
+
+fn line_of(row: &csv::StringRecord) -> u64 {
+    row.position().map_or(0, csv::Position::line)
 }
 
 fn is_gap(cell: &str) -> bool {
@@ -157,6 +175,8 @@ mod tests {
         let expected = [PlainSeries { id: "time".into(), values: vec![Some(1234.5), None, Some(0.25)] }];
         for text in [
             "day,time\n2026-01-01,1234.5\n2026-01-02,\n2026-01-03,0.25",
+            "day,time\n,ms\na,1234.5\nb,n/a\nc,0.25\nTotal,1234.75",
+            "date,time\n#100,1234.5\n# a comment\n20260102,\n20260103,0.25",
             "Our results\n\nday;time\n1.1.2026;1.234,5\n2.1.2026;#N/A\n;\n3.1.2026;0,25\n",
             "day\ttime\na\t\"1,234.5\"\nb\nc\t2.5e-1",
             "title\n{\"id\": \"time\", \"values\": [1234.5, null, 0.25], \"low\": []}",

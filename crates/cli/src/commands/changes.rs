@@ -68,6 +68,9 @@ pub fn run(args: &Args) -> Result<Exit> {
         Some(Command::Dismiss(decision)) => decide(decision, State::Dismissed)?,
         Some(Command::Reopen(decision)) => decide(decision, State::Open)?,
     };
+    if matches!(args.command, Some(Command::Reopen(_))) && change.state == State::Recovered {
+        output::status("Its level has returned, so it stays out of the inbox.");
+    }
     let changes = std::slice::from_ref(&change);
     output::print_document(
         args.output.format,
@@ -107,8 +110,10 @@ fn list(client: &Client, args: &Args) -> Result<()> {
         ChangeFilter { all: args.all, repository, branch, since, until, limit: args.output.limit }
     ))?;
     if list.changes.is_empty() {
+        let hint =
+            if args.all { "A series needs six points to show one" } else { "--all lists the settled ones" };
         output::status(format_args!(
-            "No {}changes in {}. A series needs six points to show one.",
+            "No {}changes in {}. {hint}.",
             if args.all { "" } else { "open " },
             client.location
         ));

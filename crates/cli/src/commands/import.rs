@@ -113,7 +113,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     output::print(|out| importer.taken.iter().try_for_each(|taken| writeln!(out, "{}", describe(taken))))?;
     if importer.taken.keys().any(|stream| !stream.contains("machine-type=")) {
         output::warning(
-            "some points have no machine type, so they will not join new runs; give it with --set machine-type=NAME",
+            "some points have no machine type, so they will not join new runs; import them with --set machine-type=NAME instead, and retract any runs imported without",
         );
     }
     Ok(Exit::Done)

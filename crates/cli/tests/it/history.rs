@@ -322,7 +322,65 @@ fn a_file_imports_with_repairs_and_joins_new_runs() {
     assert_imported_alike(&workspace);
     workspace.run("runs show 1 --format influx --data imported").exits(2).says("was imported");
 
+    workspace.write(
+        "more.lp",
+        workspace.run("runs show 1 --format influx").stdout.replace("name=Slow", "name=Other"),
+    );
+    workspace.run("influx import more.lp --data imported").exits(0);
     save(&workspace, 13, 10_000, 13_000, "--data imported");
-    workspace.run("rebuild --data imported").exits(0).says("13 runs");
+    workspace.run("rebuild --data imported").exits(0).says("14 runs");
     assert_eq!(rows(&workspace.json("history Slow --data imported")["series"][0]["points"]).len(), 13);
+}
+
+#[test]
+fn a_decision_covers_only_what_was_decided() {
+    let workspace = Workspace::new();
+    let record = |commit: u32, log: String| {
+        workspace.write("log", log);
+        workspace.run(&format!("record log {}", at(commit))).exits(0);
+    };
+    let stepping =
+        |name, commit, after| timings(name, wobble(if commit < 6 { 10_000 } else { after }, commit));
+    (1..=10).for_each(|commit| record(commit, stepping("A", commit, 7000)));
+    workspace.run("changes accept 1").exits(0);
+    (1..=10).for_each(|commit| record(commit, stepping("B", commit, 20_000)));
+    assert_eq!(inbox(&workspace, ""), ["regression open c5..c6 2"]);
+
+    let both = |commit, rest: &str| stepping("A", commit, 7000) + &stepping("B", commit, 20_000) + rest;
+    record(11, both(11, "--- FAIL: BenchmarkA\n"));
+    workspace.run(&format!("changes dismiss {}", workspace.json("changes")["changes"][1]["id"])).exits(0);
+    record(12, both(12, ""));
+    record(13, both(13, "--- FAIL: BenchmarkA\n"));
+    assert_eq!(inbox(&workspace, "")[1], "failure open c12..c13 1");
+}
+
+#[test]
+fn comparing_a_commit_with_its_parent_hides_no_step() {
+    let workspace = Workspace::new();
+    save_a_step(&workspace, "");
+    for commit in [8, 9] {
+        workspace.run(&format!("compare b e --save --baseline-commit c7 {}", at(commit))).exits(0);
+    }
+    assert_eq!(inbox(&workspace, ""), ["regression open c7..c8 1"]);
+    workspace.run("runs retract 9").exits(0);
+    assert_eq!(inbox(&workspace, ""), ["regression open c7..c8 1"]);
+}
+
+#[test]
+fn names_that_share_a_commit_are_never_joined() {
+    let workspace = Workspace::new();
+    workspace.write("perftrail.toml", "ignore_cpu_suffix = true");
+    for commit in 1..=10 {
+        workspace.write(
+            "log",
+            timings("A-2", wobble(if commit < 6 { 4000 } else { 6000 }, commit))
+                + &timings("A-8", wobble(1000, commit)),
+        );
+        workspace.run(&format!("record log {}", at(commit))).exits(0);
+    }
+    assert_eq!(
+        rows(&workspace.json("history A")["series"]).iter().map(|series| &series["name"]).collect::<Vec<_>>(),
+        ["A-2", "A-8"]
+    );
+    assert_eq!(workspace.json("changes")["changes"][0]["series"][0]["name"], "A-2");
 }

@@ -1,6 +1,7 @@
 //! What a stream's history shows: one finding for each cause, not for each series.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -14,7 +15,7 @@ use utoipa::ToSchema;
 use super::timeline::{Matrix, Timeline};
 
 /// A step is often placed a point or two off in a noisy series.
-pub const NEARBY: usize = 2;
+const NEARBY: usize = 2;
 /// A series is missing after this many points without it, so that a partial upload is no alarm.
 const MISSING_AFTER: usize = 2;
 
@@ -68,7 +69,13 @@ impl ChangedSeries {
 
 /// Also returns when the job will count as quiet, if that is still to come.
 pub fn examine(timeline: &Timeline, matrix: &Matrix, now: Timestamp) -> (Vec<Finding>, Option<Timestamp>) {
-    let stretches = timeline.stretches();
+    let comparable = |(range, fixed): (Range<usize>, Option<&str>)| {
+        let has_baseline = |position: &usize| {
+            fixed.is_none() || timeline.points[*position].0.baseline_commit.as_deref() == fixed
+        };
+        (Vec::from_iter(range.filter(has_baseline)), fixed.is_some())
+    };
+    let stretches: Vec<_> = timeline.stretches().into_iter().map(comparable).collect();
     let sight = |index: usize| {
         let Some((key, better)) = matrix.series.get_index(index) else { return Vec::new() };
         let treatment = timeline.policy.treatment(&key.pkg, &key.name, &key.unit);
@@ -77,9 +84,8 @@ pub fn examine(timeline: &Timeline, matrix: &Matrix, now: Timestamp) -> (Vec<Fin
         }
         let (levels, series) =
             (matrix.levels_of(index), Series { key, better: treatment.better.unwrap_or(*better), treatment });
-        let shifts = stretches
-            .iter()
-            .flat_map(|(range, by_ratio)| series.shifts(&levels[range.clone()], range.start, *by_ratio));
+        let shifts =
+            stretches.iter().flat_map(|(positions, by_ratio)| series.shifts(&levels, positions, *by_ratio));
         shifts
             .chain(series.absence(&levels))
             .filter(|sighting| sighting.position >= timeline.inherited)
@@ -118,10 +124,11 @@ struct Series<'a> {
 }
 
 impl Series<'_> {
-    fn shifts(&self, levels: &[Level], offset: usize, by_ratio: bool) -> Vec<Sighting> {
-        let signal = (offset..).zip(levels).map(|(position, level)| {
-            (position, f64::from(if by_ratio { level.center } else { level.value }))
-        });
+    fn shifts(&self, levels: &[Level], positions: &[usize], by_ratio: bool) -> Vec<Sighting> {
+        let signal =
+            positions.iter().map(|&position| (position, levels[position])).map(|(position, level)| {
+                (position, f64::from(if by_ratio { level.center } else { level.value }))
+            });
         let (positions, values): (Vec<_>, Vec<_>) = signal.filter(|(_, value)| value.is_finite()).unzip();
         let changes = detect_changes(&values);
         let counts = |before: f64, after: f64| self.treatment.counts((after / before - 1.0).abs());

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use perftrail_bench::Verdict;
+
 use perftrail_store::{Anchor, Event, Kind, Project, State, StoredChange, Stream, Triage};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::findings::{ChangedSeries, Finding, NEARBY, examine};
+use super::findings::{ChangedSeries, Finding, examine};
 use super::timeline::Timeline;
 use crate::journal::Decision;
 use crate::{Service, ServiceError, check_note};
 
 /// An anchor remembers this many of its series, to know its finding again at another commit.
 const WITNESSES: usize = 5;
+/// How many points a change may move by and stay the same one.
+const MAX_MOVE: usize = 5;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Change {
@@ -203,26 +205,22 @@ fn anchor(
     mut last_id: u64,
     announce: bool,
 ) -> Vec<Anchor> {
-    // As more series show it, an improvement can turn out to be a regression too.
-    let is_step = |kind| matches!(kind, Kind::Regression | Kind::Improvement);
     let mut candidates = Vec::new();
     for (index, finding) in findings.iter().enumerate() {
-        for anchor in known
-            .iter()
-            .filter(|anchor| anchor.kind == finding.kind || is_step(anchor.kind) && is_step(finding.kind))
-        {
-            let distance = timeline
-                .points
-                .partition_point(|(point, _)| point.commit_time < anchor.commit_time)
-                .abs_diff(finding.position);
-            // While commits arrive out of order, a step's neighbours are still coming in.
-            let is_near =
-                finding.kind == Kind::Drift || finding.kind != Kind::Quiet && distance <= 2 * NEARBY + 1;
-            let shares_a_series = || {
-                finding.series.iter().any(|series| {
-                    anchor.witnesses.contains(&(series.key(), series.verdict == Verdict::Improved))
-                })
+        // A decision about an improvement says nothing of a regression at the same commit.
+        for anchor in known.iter().filter(|anchor| anchor.kind == finding.kind) {
+            let position =
+                timeline.points.partition_point(|(point, _)| point.commit_time < anchor.commit_time);
+            let distance = position.abs_diff(finding.position);
+            let is_near = match finding.kind {
+                Kind::Regression | Kind::Improvement => distance <= MAX_MOVE,
+                // Late uploads can move the start of an episode back, but a later start is a new one.
+                Kind::Failure | Kind::Missing => finding.position <= position && distance <= MAX_MOVE,
+                Kind::Drift => finding.position <= position + MAX_MOVE,
+                Kind::Quiet => false,
             };
+            let shares_a_series =
+                || finding.series.iter().any(|series| anchor.witnesses.contains(&series.key()));
             if anchor.commit == finding.commit || is_near && shares_a_series() {
                 candidates.push((anchor.commit != finding.commit, distance, anchor.id, index, anchor));
             }
@@ -240,12 +238,7 @@ fn anchor(
         _ => {
             last_id += u64::from(earlier.is_none());
             let (id, is_news) = earlier.map_or((last_id, announce), |earlier| (earlier.id, earlier.is_news));
-            let witnesses = finding
-                .series
-                .iter()
-                .take(WITNESSES)
-                .map(|series| (series.key(), series.verdict == Verdict::Improved))
-                .collect();
+            let witnesses = finding.series.iter().take(WITNESSES).map(ChangedSeries::key).collect();
             Anchor {
                 id,
                 kind: finding.kind,

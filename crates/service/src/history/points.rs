@@ -1,5 +1,6 @@
 //! From the runs of a commit to its point, and from earlier points to a run's verdicts.
 
+use indexmap::IndexMap;
 use perftrail_bench::{Comparison, Metadata, PastNoise, Row, Warning, WarningCode, compare};
 use perftrail_stats::usual_noise;
 use perftrail_store::{Point, SavedRun, Side, StoreError, StoredLog};
@@ -35,7 +36,7 @@ impl Service {
         let Some(last) = runs.last() else { return Ok(None) };
         let rows = match latest {
             Some(comparison) => Ok(comparison.results.clone()),
-            None if !is_measured => self.compare_run(last).map(|comparison| comparison.results),
+            None if !is_measured => self.imported_rows(&runs),
             None => self.pooled_rows(&runs),
         };
         let rows = match rows {
@@ -48,7 +49,7 @@ impl Service {
             id: 0,
             commit: commit.unwrap_or_default(),
             commit_time: commit_time.unwrap_or_default(),
-            baseline_commit: runs.iter().rev().find_map(|run| run.metadata.baseline_commit.clone()),
+            baseline_commit: runs.iter().find_map(|run| run.metadata.baseline_commit.clone()),
             run_ids: runs.iter().map(|run| run.id).collect(),
             run_time: run_time.unwrap_or_default(),
             context: last.context.clone(),
@@ -56,9 +57,19 @@ impl Service {
         Ok(Some((point, rows)))
     }
 
-    /// All samples of the commit, against those of its latest baseline.
+    /// Of several imports, each adds its series; a point keeps the last row of one that repeats.
+    fn imported_rows(&self, runs: &[SavedRun]) -> Result<Vec<Row>, ServiceError> {
+        let mut rows = IndexMap::new();
+        for run in runs {
+            rows.extend(self.compare_run(run)?.results.into_iter().map(|row| (row.key(), row)));
+        }
+        Ok(rows.into_values().collect())
+    }
+
+    /// All samples of the commit, against those of its first baseline: a rerun against the parent
+    /// commit must not take the point out of its series of ratios.
     fn pooled_rows(&self, runs: &[SavedRun]) -> Result<Vec<Row>, ServiceError> {
-        let baseline = runs.iter().rev().find_map(|run| run.metadata.baseline_commit.as_ref());
+        let baseline = runs.iter().find_map(|run| run.metadata.baseline_commit.as_ref());
         let mut sides = Vec::new();
         for run in runs {
             let counts = |log: &&StoredLog| {
@@ -96,7 +107,12 @@ impl Service {
             timeline.points.partition_point(|(point, _)| Some(point.commit_time) < run.metadata.commit_time);
         let matrix = self.matrix(&timeline, end.saturating_sub(RECENT_POINTS)..end)?;
         comparison.set_beside_history(|row| {
-            let levels = matrix.levels_of(matrix.series.get_index_of(&timeline.policy.renamed(&row.key()))?);
+            let levels = matrix.levels_of(
+                matrix
+                    .series
+                    .get_index_of(&row.key())
+                    .or_else(|| matrix.series.get_index_of(&timeline.policy.renamed(&row.key())))?,
+            );
             let finite = |figure: fn(&perftrail_store::Level) -> f32| {
                 Vec::from_iter(levels.iter().map(figure).filter(|figure| figure.is_finite()))
             };

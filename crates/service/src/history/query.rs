@@ -71,6 +71,9 @@ pub struct Ratio {
     pub high: f64,
 }
 
+/// A stored series: its source in the timeline, its number there, and its own name.
+type Member = (usize, usize, SeriesKey);
+
 impl Service {
     pub fn history(&self, project: &Project, query: &HistoryQuery) -> Result<History, ServiceError> {
         let mut found = Vec::new();
@@ -81,8 +84,22 @@ impl Service {
             .filter(|stream| stream.key.is_on(&query.repository, &query.branch))
         {
             let timeline = self.timeline(&stream)?;
-            for (SeriesKey { pkg, name, unit }, members) in self.matching(&timeline, query)? {
-                let mut points = self.history_points(&timeline, &members)?;
+            let mut joined = Vec::new();
+            for (key, members) in self.matching(&timeline, query)? {
+                match self.history_points(&timeline, &members)? {
+                    Some(points) => joined.push((key, points)),
+                    None => {
+                        let mut apart = IndexMap::<_, Vec<_>>::new();
+                        members
+                            .into_iter()
+                            .for_each(|member| apart.entry(member.2.clone()).or_default().push(member));
+                        for (key, members) in apart {
+                            joined.push((key, self.history_points(&timeline, &members)?.unwrap_or_default()));
+                        }
+                    }
+                }
+            }
+            for (SeriesKey { pkg, name, unit }, mut points) in joined {
                 points.retain(|point| {
                     (query.since.unwrap_or(Timestamp::MIN)..=query.until.unwrap_or(Timestamp::MAX))
                         .contains(&point.commit_time)
@@ -123,7 +140,7 @@ impl Service {
         &self,
         timeline: &Timeline,
         query: &HistoryQuery,
-    ) -> Result<IndexMap<SeriesKey, Vec<(usize, usize)>>, ServiceError> {
+    ) -> Result<IndexMap<SeriesKey, Vec<Member>>, ServiceError> {
         let (policy, typed) = (&timeline.policy, query.name.strip_prefix("Benchmark").unwrap_or(&query.name));
         let names = [&query.name, typed, &policy.current_name(query.pkg.as_deref(), typed)];
         let is_named = |name: &str| {
@@ -141,21 +158,21 @@ impl Service {
         for (source, stream_id) in timeline.sources.iter().enumerate() {
             for (number, key) in self.index.find_series(*stream_id, is_wanted)? {
                 if query.unit.as_ref().is_none_or(|unit| **unit == *key.unit) {
-                    found.entry(policy.renamed(&key)).or_default().push((source, number));
+                    found.entry(policy.renamed(&key)).or_default().push((source, number, key));
                 }
             }
         }
         Ok(found)
     }
 
-    /// `members` are the source and number of each stored series that makes up this one.
+    /// None if one point has two of the members, which then are different things.
     fn history_points(
         &self,
         timeline: &Timeline,
-        members: &[(usize, usize)],
-    ) -> Result<Vec<HistoryPoint>, ServiceError> {
+        members: &[Member],
+    ) -> Result<Option<Vec<HistoryPoint>>, ServiceError> {
         let mut figures = vec![Figures::default(); timeline.points.len()];
-        for &(source, number) in members {
+        for &(source, number, _) in members {
             let (positions, points): (Vec<_>, Vec<_>) = timeline
                 .points
                 .iter()
@@ -168,7 +185,9 @@ impl Service {
                 .zip(self.index.figures(&points, number)?)
                 .filter(|(_, found)| found.iter().any(Option::is_some))
             {
-                figures[position] = found;
+                if std::mem::replace(&mut figures[position], found) != Figures::default() {
+                    return Ok(None);
+                }
             }
         }
         let moves: Vec<_> = timeline.stretches().into_iter().skip(1).map(|(range, _)| range.start).collect();
@@ -192,6 +211,6 @@ impl Service {
                 ratio,
             })
         };
-        Ok(figures.into_iter().enumerate().filter_map(point).collect())
+        Ok(Some(figures.into_iter().enumerate().filter_map(point).collect()))
     }
 }

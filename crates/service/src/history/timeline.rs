@@ -1,5 +1,6 @@
 //! A stream as people think of it: with the history that it inherited, and with renames applied.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use indexmap::IndexMap;
@@ -59,25 +60,43 @@ impl Service {
         Ok(timeline)
     }
 
+    /// Series that a rename would join stay apart if one point has both: they are different things.
     pub(super) fn matrix(&self, timeline: &Timeline, range: Range<usize>) -> Result<Matrix, ServiceError> {
-        let mut series = IndexMap::new();
-        let mut row_of =
-            |(key, better): &(SeriesKey, Better)| series.insert_full(timeline.policy.renamed(key), *better).0;
-        let of_source =
-            |source: &u64| Ok(Vec::from_iter(self.index.series(*source)?.iter().map(&mut row_of)));
-        let rows = timeline.sources.iter().map(of_source).collect::<Result<Vec<_>, ServiceError>>()?;
+        let stored = timeline
+            .sources
+            .iter()
+            .map(|source| self.index.series(*source))
+            .collect::<Result<Vec<_>, _>>()?;
+        let (points, mut kept_apart) = (&timeline.points[range], HashSet::new());
+        loop {
+            let mut series = IndexMap::new();
+            let mut row_of = |(key, better): &(SeriesKey, Better)| {
+                let renamed =
+                    Some(timeline.policy.renamed(key)).filter(|renamed| !kept_apart.contains(renamed));
+                series.insert_full(renamed.unwrap_or_else(|| key.clone()), *better).0
+            };
+            let rows: Vec<Vec<_>> =
+                stored.iter().map(|source| source.iter().map(&mut row_of).collect()).collect();
 
-        let (points, width) = (&timeline.points[range], series.len());
-        let mut levels = vec![Level::ABSENT; points.len() * width];
-        self.index.read_levels(
-            &Vec::from_iter(points.iter().map(|(point, _)| point)),
-            |position, number, level| {
-                if let Some(row) = rows[points[position].1].get(number).filter(|_| level.is_present()) {
-                    levels[position * width + row] = level;
-                }
-            },
-        )?;
-        Ok(Matrix { series, levels, width })
+            let (width, mut collisions) = (series.len(), HashSet::new());
+            let mut levels = vec![Level::ABSENT; points.len() * width];
+            self.index.read_levels(
+                &Vec::from_iter(points.iter().map(|(point, _)| point)),
+                |position, number, level| {
+                    if let Some(&row) = rows[points[position].1].get(number).filter(|_| level.is_present())
+                        && std::mem::replace(&mut levels[position * width + row], level).is_present()
+                    {
+                        collisions.insert(row);
+                    }
+                },
+            )?;
+            let known = kept_apart.len();
+            kept_apart
+                .extend(collisions.into_iter().filter_map(|row| Some(series.get_index(row)?.0.clone())));
+            if kept_apart.len() == known {
+                return Ok(Matrix { series, levels, width });
+            }
+        }
     }
 }
 
@@ -88,18 +107,26 @@ impl Matrix {
 }
 
 impl Timeline {
-    /// The stretches within which levels are comparable, and whether their ratios are the signal.
+    /// The stretches within which levels are comparable, each with its fixed baseline if it has one.
     ///
     /// Against a fixed baseline the ratios cancel the machine's drift, and a new baseline starts a
     /// new stretch. Where baselines keep changing, only the experiment's own values say anything.
-    pub fn stretches(&self) -> Vec<(Range<usize>, bool)> {
-        let (mut stretches, mut start) = (Vec::<(Range<usize>, bool)>::new(), 0);
-        for same in self.points.chunk_by(|a, b| a.0.baseline_commit == b.0.baseline_commit) {
-            let (end, is_fixed) =
-                (start + same.len(), same[0].0.baseline_commit.is_some() && same.len() >= MIN_FIXED_BASELINE);
+    pub fn stretches(&self) -> Vec<(Range<usize>, Option<&str>)> {
+        let baseline = |position: usize| self.points[position].0.baseline_commit.as_deref();
+        let (mut stretches, mut start) = (Vec::<(Range<usize>, Option<&str>)>::new(), 0);
+        while start < self.points.len() {
+            // A stray point or two with another baseline do not end the stretch.
+            let next_alike = |last: &usize| {
+                (last + 1..self.points.len()).take(3).find(|&next| baseline(next) == baseline(start))
+            };
+            let alike: Vec<_> = std::iter::successors(Some(start), next_alike)
+                .take(if baseline(start).is_some() { usize::MAX } else { 1 })
+                .collect();
+            let fixed = baseline(start).filter(|_| alike.len() >= MIN_FIXED_BASELINE);
+            let end = 1 + if fixed.is_some() { alike[alike.len() - 1] } else { start };
             match stretches.last_mut() {
-                Some((last, false)) if !is_fixed => last.end = end,
-                _ => stretches.push((start..end, is_fixed)),
+                Some((last, None)) if fixed.is_none() => last.end = end,
+                _ => stretches.push((start..end, fixed)),
             }
             start = end;
         }

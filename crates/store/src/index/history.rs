@@ -12,6 +12,8 @@ use crate::event::RunContext;
 use crate::sqlite::json_column;
 
 const BLOCK: usize = 64;
+/// Jobs finish out of order, but a run this far behind is a backfill.
+const RECENT_POINTS: usize = 10;
 
 pub struct Stream {
     pub id: u64,
@@ -183,9 +185,14 @@ impl IndexWriter<'_> {
             "DELETE FROM points WHERE stream_id = ? AND commit_id = ?",
             params![stream, metadata.commit],
         )?;
-        let is_latest =
-            points(sql, stream)?.last().is_none_or(|last| Some(last.commit_time) <= metadata.commit_time);
-        sql.execute("UPDATE streams SET announces = ? WHERE id = ?", params![is_news && is_latest, stream])?;
+        let later = points(sql, stream)?
+            .iter()
+            .filter(|other| Some(other.commit_time) > metadata.commit_time)
+            .count();
+        sql.execute(
+            "UPDATE streams SET announces = ? WHERE id = ?",
+            params![is_news && later < RECENT_POINTS, stream],
+        )?;
         let Some((point, rows)) = content else { return Ok(()) };
 
         let id = sql.prepare("INSERT INTO points VALUES (NULL, ?, ?, ?)")?.insert(params![
