@@ -32,6 +32,10 @@ impl Level {
     }
 }
 
+pub fn robust_mean(values: &[f64], series_spread: f64) -> f64 {
+    Level::new(values, series_spread).mean
+}
+
 pub struct Evidence {
     /// Below 1 when the step fails a test; the lower, the worse.
     pub margin: f64,
@@ -50,7 +54,7 @@ pub fn evidence(before: &[f64], after: &[f64], series_spread: f64, inflation: f6
         size / ((before.spread.powi(2) * before.n + after.spread.powi(2) * after.n) / n).min(variance).sqrt();
     let t = size / ((before.spread.powi(2) / before.n + after.spread.powi(2) / after.n) * inflation).sqrt();
     // A step must beat a straight line clearly, unless it is plain to the eye.
-    let lead = (by_step - line.explained) / (variance * inflation) - if spreads > 4.0 { 0.0 } else { 2.0 };
+    let lead = (by_step - line.explained) / (variance * inflation) - if spreads > 4.0 { 0.0 } else { 4.0 };
     Evidence {
         margin: [size / MIN_STEP, spreads, t / 3.0, 1.0 + lead / 10.0]
             .into_iter()

@@ -3,10 +3,12 @@
 //! 1. Segment under a capped squared loss, which shrugs off spikes.
 //! 2. Learn the series' own noise from the residuals, second modes included, and segment again.
 //! 3. Drop the steps that are small against their neighbourhood, or that a slope explains as well.
+//! 4. Place the rest more finely.
 
 mod evidence;
 mod grid;
 mod noise;
+mod placement;
 
 use self::evidence::{drift, evidence};
 use self::grid::{Grid, MIN_LENGTH};
@@ -75,6 +77,10 @@ pub fn detect_changes(values: &[f64]) -> Changes {
         for neighbour in weakest.saturating_sub(1)..support.len().min(weakest + 1) {
             support[neighbour] = evidence_of(&edges[neighbour..]);
         }
+    }
+
+    if edges.len() > 2 {
+        placement::refine(&scaled, &mut edges, spread);
     }
 
     let level = |start: usize, end: usize| unsorted_median(&mut values[start..end].to_vec());
