@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy  # type: ignore[import-not-found, unused-ignore]
 import ruptures  # type: ignore[import-untyped, import-not-found, unused-ignore]
-from measuring import ROOT, Command, Targets, measure, release_binary, run_once
+from measuring import ROOT, Command, Cost, Targets, measure, release_binary, run_once
 from serving import serve
 
 BENCHMARKS = 10_000
@@ -49,7 +49,9 @@ def log(run: int, samples: int) -> str:
     return "\n".join(lines)
 
 
-def history(perftrail: Path, scratch: Path, targets: Targets) -> None:
+def fill_history(perftrail: Path, scratch: Path) -> Cost:
+    """Into `scratch/data`. Returns the slowest of the last three saves."""
+
     def record(run: int, samples: int) -> Command:
         (scratch / "log").write_text(log(run, samples))
         commit = [f"--commit=c{run}", f"--commit-time={1_700_000_000 + run * 86400}"]
@@ -67,7 +69,11 @@ def history(perftrail: Path, scratch: Path, targets: Targets) -> None:
         run_once([*record(run, 1), "--backfill"])
     subprocess.run([perftrail, "changes", f"--data={scratch / 'data'}"], check=True, capture_output=True)
     saves = [run_once(record(run, 10)) for run in range(RUNS - 3, RUNS)]
-    slowest = max(saves, key=lambda cost: cost.wall_seconds)
+    return max(saves, key=lambda cost: cost.wall_seconds)
+
+
+def history(perftrail: Path, scratch: Path, targets: Targets) -> None:
+    slowest = fill_history(perftrail, scratch)
     print(f"slowest of three saves: {slowest}")
     targets.at_most("saving a run and updating the inbox, s", slowest.wall_seconds, 5)
     print(f"index: {(scratch / 'data/index.sqlite').stat().st_size / 2**20:,.0f} MiB")

@@ -21,17 +21,21 @@ class Server:
 
     def get(self, path: str) -> tuple[Any, float]:
         """A document of the default project, and the milliseconds until its last byte."""
+        body, milliseconds = self.fetch(f"/api/v1/projects/default/{path}")
+        return json.loads(body), milliseconds
+
+    def fetch(self, path: str) -> tuple[bytes, float]:
         connection = http.client.HTTPConnection("127.0.0.1", self.port)
         started = time.perf_counter()
         headers = {"Authorization": f"Bearer {self.token}"}
-        connection.request("GET", f"/api/v1/projects/default/{path}", headers=headers)
+        connection.request("GET", path, headers=headers)
         response = connection.getresponse()
         body = response.read()
         milliseconds = (time.perf_counter() - started) * 1000
         connection.close()
         if response.status != 200:
             raise RuntimeError(f"{path}: {body.decode()}")
-        return json.loads(body), milliseconds
+        return body, milliseconds
 
     def median_milliseconds(self, path: str) -> float:
         return statistics.median(self.get(path)[1] for _ in range(21))

@@ -36,3 +36,20 @@ install_sdks() {
   cp scripts/sdk/*.* "$TOOLS/sdk"
   npm install --prefix "$TOOLS/sdk" --silent --ignore-scripts --no-audit --no-fund
 }
+
+# Chromium with a launcher that finds its unpacked libraries and fonts, and the tests beside their packages.
+install_browser() {
+  install_debian chromium chromium-common fonts-inter fonts-dejavu-core
+  mkdir -p "$TOOLS/browser"
+  cp browser/*.* "$TOOLS/browser"
+  npm install --prefix "$TOOLS/browser" --silent --ignore-scripts --no-audit --no-fund
+  local root=$TOOLS/debian libraries
+  libraries=$root/usr/lib/$(uname -m)-linux-gnu
+  echo "<fontconfig><dir>$root/usr/share/fonts</dir><cachedir>$TOOLS/browser/fonts</cachedir></fontconfig>" >"$TOOLS/browser/fonts.conf"
+  cat >"$TOOLS/browser/chromium" <<END
+#!/bin/sh
+export LD_LIBRARY_PATH="$libraries:$libraries/pulseaudio:${libraries/\/usr\/lib\//\/lib\/}" FONTCONFIG_FILE="$TOOLS/browser/fonts.conf"
+exec "$root/usr/lib/chromium/chromium" "\$@"
+END
+  chmod +x "$TOOLS/browser/chromium"
+}

@@ -1,6 +1,8 @@
 //! Values as people read them: `1.23 µs ± 2%`, `+46.3%`, `0 → 3`.
 
-use crate::comparison::{Estimate, Row};
+use perftrail_text::grouped;
+
+use crate::comparison::{Estimate, Row, Summary};
 use crate::unit::words;
 
 type Scale = &'static [(f64, &'static str)];
@@ -99,6 +101,49 @@ pub fn sparkline(values: &[f64]) -> String {
 
 pub fn p_value(p: f64) -> String {
     if p < 0.0005 { "<0.001".to_owned() } else { format!("{p:.3}") }
+}
+
+/// Like `2 regressed, 1 improved, 40 unchanged`.
+pub fn summary(summary: &Summary) -> String {
+    let counts = summary.counts().filter(|(_, count)| *count > 0);
+    counts
+        .map(|(verdict, count)| format!("{} {verdict}", grouped(count as u64)))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+/// Abbreviates a hash, and leaves a name such as a tag whole.
+pub fn commit(commit: &str) -> &str {
+    if commit.len() > 12 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        &commit[..10]
+    } else {
+        commit
+    }
+}
+
+/// Shortens import paths by the folders that all of them share.
+pub struct Packages {
+    shared_prefix: usize,
+}
+
+impl Packages {
+    pub fn of<'a>(packages: impl Iterator<Item = &'a str>) -> Self {
+        let mut packages = packages.filter(|pkg| !pkg.is_empty());
+        let folder = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
+        // The standard library's paths are short, and need all their parts.
+        let first = packages.next().filter(|pkg| pkg.contains('.')).unwrap_or_default();
+        let mut shared = &first[..folder(first)];
+        for pkg in packages {
+            while !pkg.starts_with(shared) {
+                shared = &shared[..folder(&shared[..shared.len() - 1])];
+            }
+        }
+        Self { shared_prefix: shared.len() }
+    }
+
+    pub fn short<'a>(&self, pkg: &'a str) -> &'a str {
+        pkg.get(self.shared_prefix..).unwrap_or(pkg)
+    }
 }
 
 #[cfg(test)]

@@ -35,7 +35,6 @@ impl Sides {
         let (baseline, experiment) =
             rayon::join(|| read(baseline.0, baseline.1), || read(experiment.0, experiment.1));
         let (baseline, experiment) = (baseline?, experiment?);
-        let label = |side: &Results| printable(&side.label).into_owned();
 
         let is_baseline_of = |side: &Results, other: &Results| match (
             side.setting("experiment-commit"),
@@ -48,6 +47,41 @@ impl Sides {
         if is_baseline_of(&experiment, &baseline) {
             return Err(PairError::Swapped { baseline: label(&experiment), experiment: label(&baseline) });
         }
+        Self::paired(baseline, experiment)
+    }
+
+    /// Each side is a label and the logs of each of its runs, the latest last.
+    pub fn of_runs(
+        baseline: (&str, &[Vec<Log>]),
+        experiment: (&str, &[Vec<Log>]),
+    ) -> Result<Self, PairError> {
+        let pooled = |(label, runs): (&str, &[Vec<Log>])| {
+            let mut runs = runs.iter().map(|logs| read(label, logs)).collect::<Result<Vec<_>, _>>()?;
+            let mut latest = runs.pop().unwrap_or_default();
+            if !runs.is_empty() {
+                latest.pool(runs);
+            }
+            Ok::<_, ReadError>(latest)
+        };
+        let (baseline, experiment) = rayon::join(|| pooled(baseline), || pooled(experiment));
+        let (mut baseline, mut experiment) = (baseline?, experiment?);
+        // What the logs say of their own baselines has no bearing on this pair.
+        for side in [&mut baseline, &mut experiment] {
+            side.configuration.retain(|key, _| !key.ends_with("commit"));
+        }
+        if baseline.series.is_empty() {
+            baseline.configuration.clone_from(&experiment.configuration);
+            return Ok(Self { baseline, experiment });
+        }
+        Self::paired(baseline, experiment)
+    }
+
+    /// The baseline's and the experiment's, in order of measurement.
+    pub fn samples(&self, key: &SeriesKey) -> [Vec<f64>; 2] {
+        [&self.baseline, &self.experiment].map(|side| side.series.get(key).cloned().unwrap_or_default())
+    }
+
+    fn paired(baseline: Results, experiment: Results) -> Result<Self, PairError> {
         let shared = baseline.series.keys().filter(|key| experiment.series.contains_key(*key)).count();
         if baseline.series.len() + experiment.series.len() - shared > MAX_SERIES {
             return Err(
@@ -129,6 +163,10 @@ impl Sides {
                 Warning::new(WarningCode::DifferentConfiguration, message) }) });
         other_machine.chain(other_baseline)
     }
+}
+
+fn label(side: &Results) -> String {
+    printable(&side.label).into_owned()
 }
 
 fn stated_by(side: &Results) -> impl Iterator<Item = (Field, &str)> {

@@ -43,7 +43,7 @@ pub struct StoreArgs {
 
 #[derive(Args)]
 pub struct OutputArgs {
-    /// How to print the result (influx: comparisons only)
+    /// How to print the result (influx and html: comparisons only)
     #[arg(
         long,
         env = "PERFTRAIL_FORMAT",
@@ -67,6 +67,7 @@ pub enum Format {
     #[value(alias = "md")]
     Markdown,
     Influx,
+    Html,
 }
 
 #[derive(Args)]

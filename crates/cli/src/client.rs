@@ -12,7 +12,7 @@ use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use perftrail_service::Service;
 use perftrail_text::{excerpt, with_causes};
-use perftrail_web::{DEFAULT_RETENTION_DAYS, Problem, Settings};
+use perftrail_web::{Problem, Settings};
 use reqwest::blocking::multipart::Form;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -70,19 +70,32 @@ impl Client {
         let runtime = Runtime::new()?;
         let service =
             Service::open(stand_in.as_ref().map_or(&folder, TempDir::path), runtime.handle().clone())?;
-        let settings = Settings {
-            in_process: true,
-            public_url: args.public_url.clone(),
-            public_read: false,
-            retention_days: DEFAULT_RETENTION_DAYS,
-            in_app: Vec::new(),
-        };
-        let router = perftrail_web::router(Arc::new(service), settings);
-        Ok(Self {
-            location: folder.display().to_string(),
+        Ok(Self::in_process(
+            folder.display().to_string(),
             project,
-            transport: Transport::InProcess { router, runtime, _stand_in: stand_in },
-        })
+            Arc::new(service),
+            args.public_url.clone(),
+            runtime,
+            stand_in,
+        ))
+    }
+
+    /// For the default project of a service that is open already.
+    pub fn of_service(service: Arc<Service>) -> Result<Self> {
+        Ok(Self::in_process(String::new(), "default".to_owned(), service, None, Runtime::new()?, None))
+    }
+
+    fn in_process(
+        location: String,
+        project: String,
+        service: Arc<Service>,
+        public_url: Option<String>,
+        runtime: Runtime,
+        _stand_in: Option<TempDir>,
+    ) -> Self {
+        let router =
+            perftrail_web::router(service, Settings { in_process: true, public_url, ..Settings::default() });
+        Self { location, project, transport: Transport::InProcess { router, runtime, _stand_in } }
     }
 
     /// `path` is below the project, unless it starts with a slash.

@@ -9,13 +9,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use perftrail_influx::{Points, plain_client};
 use perftrail_service::history::Change;
+use perftrail_service::readable::{commit_range, headline};
 use perftrail_service::{Service, ServiceError, Target};
 use perftrail_text::{excerpt, with_causes};
 use reqwest::Url;
 use serde_json::json;
 
 use crate::args::non_empty;
-use crate::commands::changes::{commit_range, headline};
+
 use crate::publish::InfluxArgs;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);

@@ -9,14 +9,15 @@ mod metadata;
 mod output;
 mod publish;
 mod saving;
+mod server;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    admin, changes, compare, detect, examples, functions, history, influx, profile, rebuild, record, runs,
-    serve,
+    admin, changes, compare, demo, detect, examples, functions, history, influx, profile, rebuild, record,
+    runs, serve,
 };
 
 /// Finds what got slower, since which commit, and in which function.
@@ -29,6 +30,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open the dashboard on a generated project
+    Demo(demo::Args),
     /// Compare two benchmark runs; optionally save and publish the comparison
     Compare(Box<compare::Args>),
     /// List saved runs, show one, get its raw logs back, or retract it
@@ -51,7 +54,7 @@ enum Command {
     Functions(functions::Args),
     /// List the profiles behind one function
     Examples(examples::Args),
-    /// Run the server: the API, and ingest from Sentry's SDKs and Pyroscope's clients
+    /// Run the server: the dashboard, the API, and ingest from Sentry's SDKs and Pyroscope's clients
     Serve(serve::Args),
     /// Manage projects
     Project(admin::Args<admin::ProjectCommand>),
@@ -74,6 +77,7 @@ fn main() -> ExitCode {
     let matches = ignoring_empty_variables(Cli::command()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let outcome = match cli.command {
+        Command::Demo(args) => demo::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Runs(args) => runs::run(&args),
         Command::Record(args) => record::run(&args),

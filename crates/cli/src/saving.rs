@@ -8,9 +8,10 @@ use perftrail_service::{RunContext, Side};
 use perftrail_text::Lines;
 use reqwest::blocking::multipart::{Form, Part};
 
-use crate::args::non_empty;
+use crate::args::{base_url, non_empty};
 use crate::client::{Client, encoded};
 use crate::inputs::Input;
+use crate::metadata::repository_url;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -22,6 +23,9 @@ pub struct ContextArgs {
     /// Let this branch's history start from that of another
     #[arg(long, env = "PERFTRAIL_HISTORY_BRANCH", value_name = "BRANCH")]
     history_branch: Option<String>,
+    /// The repository's web page, for links to commits [default: from the CI system, or git's origin]
+    #[arg(long, env = "PERFTRAIL_REPOSITORY_URL", value_name = "URL", value_parser = base_url)]
+    repository_url: Option<String>,
     /// This is an old result: notify no one, and leave detection until it is needed
     #[arg(long)]
     backfill: bool,
@@ -43,7 +47,13 @@ impl ContextArgs {
             Policy::parse(text.as_deref().unwrap_or_default()).map_err(|problem| anyhow!(problem))?;
         let history_branch = non_empty(&self.history_branch).map(str::to_owned);
         Ok((
-            RunContext { policy: text, history_branch, is_backfill: self.backfill, is_imported: false },
+            RunContext {
+                policy: text,
+                history_branch,
+                repository_url: self.repository_url.clone(),
+                is_backfill: self.backfill,
+                is_imported: false,
+            },
             policy,
         ))
     }
@@ -63,6 +73,23 @@ pub fn save(
     metadata: &Metadata,
     context: &RunContext,
 ) -> Result<Comparison> {
+    let repository_url =
+        context.repository_url.clone().or_else(|| repository_url(metadata.repository.as_ref()?));
+    let context = &RunContext { repository_url, ..context.clone() };
+    let (saved, is_new) = send(client, inputs, metadata, context)?;
+    let verb = if is_new { "Saved" } else { "Already saved" };
+    output::status(format_args!("{verb} as run {} in {}", saved.run_id.unwrap_or_default(), client.location));
+    saved.url.iter().for_each(output::status);
+    Ok(saved)
+}
+
+/// Also tells whether the run is new.
+pub fn send(
+    client: &Client,
+    inputs: impl IntoIterator<Item = (Side, Input)>,
+    metadata: &Metadata,
+    context: &RunContext,
+) -> Result<(Comparison, bool)> {
     let mut form = Form::new()
         .percent_encode_noop()
         .text("metadata", serde_json::to_string(metadata)?)
@@ -73,8 +100,5 @@ pub fn save(
                 form.part(side.as_str(), Part::reader(log.content.open()?.0).file_name(encoded(&log.name)));
         }
     }
-    let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
-    let verb = if is_new { "Saved" } else { "Already saved" };
-    output::status(format_args!("{verb} as run {} in {}", saved.run_id.unwrap_or_default(), client.location));
-    Ok(saved)
+    client.post_form("runs", form).context("the run was not saved")
 }

@@ -3,6 +3,7 @@
 //! Stacks are interned as a table of nodes that link to their parents, so a sample is one integer
 //! and two stacks share a prefix exactly when they share a node.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -173,11 +174,12 @@ impl Profile {
         self.tracks.iter().any(|track| track.is_timeline)
     }
 
-    pub fn thread_ids(&self) -> Vec<&str> {
-        let mut ids: Vec<_> = self.tracks.iter().filter_map(|track| track.thread_id.as_deref()).collect();
-        ids.sort_unstable();
-        ids.dedup();
-        ids
+    /// The ids of the threads that have one, each with its name.
+    pub fn threads(&self) -> BTreeMap<&str, Option<&str>> {
+        self.tracks
+            .iter()
+            .filter_map(|track| Some((track.thread_id.as_deref()?, track.thread_name.as_deref())))
+            .collect()
     }
 
     pub(crate) fn stack(&self, id: StackId) -> Stack {

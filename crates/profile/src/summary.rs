@@ -81,6 +81,10 @@ impl Usage {
 }
 
 impl FunctionUsage {
+    pub fn function(&self) -> Function {
+        Function { package: self.package.clone(), name: self.name.clone() }
+    }
+
     pub fn new(function: Function, usage: Usage) -> Self {
         Self {
             fingerprint: function.fingerprint().to_string(),

@@ -6,9 +6,11 @@
 mod error;
 pub mod history;
 mod journal;
+mod pairing;
 pub mod profiles;
 mod projects;
 mod publication;
+pub mod readable;
 mod rebuild;
 mod runs;
 mod tokens;
@@ -24,11 +26,13 @@ pub use perftrail_store::profiles::{
 pub use perftrail_store::segments::Given;
 use perftrail_store::{Archive, Index};
 pub use perftrail_store::{
-    Kind, Project, Run, RunContext, RunFilter, Scope, Side, State, StoredLog, Target, TokenState, Triage,
+    Kind, Project, Run, RunContext, RunFilter, Scope, Side, State, StoredLog, Stream, Target, TokenState,
+    Triage,
 };
 use tokio::runtime::Handle;
 
 pub use self::error::ServiceError;
+pub use self::pairing::{Commits, Pairing};
 use self::profiles::Profiles;
 pub use self::projects::{NewProject, ProjectList};
 pub use self::publication::Publication;
@@ -49,6 +53,7 @@ pub struct Service {
     /// Opened on first use, so that commands about benchmarks do not pay for it.
     profiles: OnceLock<Profiles>,
     opening_profiles: Mutex<()>,
+    remembered: pairing::Remembered,
     clock: Clock,
 }
 
@@ -93,6 +98,7 @@ impl Service {
             index_folder: folder.to_owned(),
             profiles: OnceLock::new(),
             opening_profiles: Mutex::default(),
+            remembered: Default::default(),
             clock,
         };
         service.resume()?;
@@ -110,6 +116,17 @@ fn check_note(note: Option<&str>) -> Result<(), ServiceError> {
         _ => Err(ServiceError::Invalid(
             "the note is longer than the limit of 4,096 bytes; shorten it".to_owned(),
         )),
+    }
+}
+
+/// Pages show links as they are, so no other scheme may get in.
+fn check_link(link: Option<&str>) -> Result<(), ServiceError> {
+    let is_web = |link: &str| link.starts_with("https://") || link.starts_with("http://");
+    match link.is_none_or(|link| is_web(link) && !link.contains(char::is_whitespace)) {
+        true => check_note(link),
+        false => {
+            Err(ServiceError::Invalid("a link starts with https:// or http://, and has no spaces".to_owned()))
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 use crate::history::import::imported_comparison;
 use crate::history::timeline::policy_of;
 use crate::journal::Decision;
-use crate::{Service, ServiceError, check_note};
+use crate::{Service, ServiceError, check_link, check_note};
 
 #[derive(Default)]
 pub struct NewRun {
@@ -61,6 +61,7 @@ impl Service {
         metadata.baseline_commit = metadata.baseline_commit.filter(|_| has_baseline);
         metadata.check_complete(has_baseline)?;
         policy_of(context.policy.as_deref())?;
+        check_link(context.repository_url.as_deref())?;
         metadata.benchmarks_commit = metadata.benchmarks_commit.or(metadata.commit.clone());
         let describe = |(side, name, raw): (Side, String, Bytes)| {
             (StoredLog { side, name, sha256: content_hash(&raw), bytes: raw.len() as u64 }, raw)
@@ -170,12 +171,12 @@ impl Service {
     }
 }
 
+pub(crate) fn readable_log(log: &StoredLog, raw: Bytes) -> Log {
+    Log { name: log.name.clone(), label: log.path(), content: Content::Bytes(raw) }
+}
+
 fn read_logs(logs: &[(StoredLog, Bytes)]) -> Result<Sides, ServiceError> {
-    let readable = |(log, raw): &(StoredLog, Bytes)| Log {
-        name: log.name.clone(),
-        label: log.path(),
-        content: Content::Bytes(raw.clone()),
-    };
+    let readable = |(log, raw): &(StoredLog, Bytes)| readable_log(log, raw.clone());
     let [baseline, experiment] = Side::BOTH
         .map(|side| logs.iter().filter(|(log, _)| log.side == side).map(readable).collect::<Vec<_>>());
     Ok(match baseline[..] {

@@ -3,6 +3,8 @@
 //! Each doubling has 64 equal buckets, and numbers below 128 have one each. Bucket numbers are
 //! stored, so this layout must stay.
 
+use std::ops::RangeInclusive;
+
 const PRECISION_BITS: u32 = 6;
 
 #[derive(Debug, Clone, Default)]
@@ -53,6 +55,26 @@ impl Sketch {
         self.zeros + self.counts.iter().map(|&count| u64::from(count)).sum::<u64>()
     }
 
+    /// Up to `most` neighbouring bars of about equal ratio, and one for zero and below if there are
+    /// such values. Each bar's count is exactly that of the values within its range.
+    pub fn histogram(&self, most: usize) -> Vec<(RangeInclusive<i64>, u64)> {
+        let (others, positive): (Vec<_>, Vec<_>) = self.buckets().partition(|(bucket, _)| *bucket <= 0);
+        let bar = |first: i32, last: i32, among: &[(i32, u64)]| {
+            let within = among.iter().filter(|(bucket, _)| (first..=last).contains(bucket));
+            (ends_of(first)[0]..=ends_of(last)[1], within.map(|(_, count)| count).sum())
+        };
+        let mut bars = Vec::from_iter(others.first().map(|(first, _)| bar(*first, 0, &others)));
+        if let Some((&(first, _), &(last, _))) = positive.first().zip(positive.last()) {
+            let width = ((last - first + 1) as usize).div_ceil(most);
+            bars.extend(
+                (first..=last)
+                    .step_by(width)
+                    .map(|start| bar(start, last.min(start + width as i32 - 1), &positive)),
+            );
+        }
+        bars
+    }
+
     /// By nearest rank, for ascending percentages; 0 when empty.
     pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [i64; N] {
         let (count, mut buckets) = (self.count(), self.buckets());
@@ -68,10 +90,22 @@ impl Sketch {
     }
 }
 
-fn middle_of(bucket: i32) -> i64 {
+/// The least and the greatest value of a bucket.
+fn ends_of(bucket: i32) -> [i64; 2] {
+    let (least, width) = extent_of(bucket);
+    let [near, far] = [least, least + (width - 1)].map(|size| i64::try_from(size).unwrap_or(i64::MAX));
+    if bucket < 0 { [-far, -near] } else { [near, far] }
+}
+
+/// The least size in a bucket, and how many sizes it has.
+fn extent_of(bucket: i32) -> (u64, u64) {
     let shift = (bucket.unsigned_abs() >> PRECISION_BITS).saturating_sub(1).min(57);
-    let least = u64::from(bucket.unsigned_abs() - (shift << PRECISION_BITS)) << shift;
-    i64::try_from(least + (1 << shift) / 2).unwrap_or(i64::MAX) * i64::from(bucket.signum())
+    (u64::from(bucket.unsigned_abs() - (shift << PRECISION_BITS)) << shift, 1 << shift)
+}
+
+fn middle_of(bucket: i32) -> i64 {
+    let (least, width) = extent_of(bucket);
+    i64::try_from(least + width / 2).unwrap_or(i64::MAX) * i64::from(bucket.signum())
 }
 
 #[cfg(test)]
@@ -96,6 +130,19 @@ mod tests {
                 let exact = values[(values.len() * percent as usize).div_ceil(100) - 1] as f64;
                 prop_assert!((found as f64 - exact).abs() <= 0.008 * exact.abs(), "{found} for {exact}");
             }
+        }
+    }
+
+    #[test]
+    fn a_bar_counts_exactly_the_values_in_its_range() {
+        let values: Vec<i64> = (0..500).map(|n| n * n * n % 90_001 * 37 - 400).chain([0, -9000]).collect();
+        let mut sketch = Sketch::default();
+        values.iter().for_each(|value| sketch.add(*value));
+        let bars = sketch.histogram(24);
+        assert!((20..=25).contains(&bars.len()));
+        assert_eq!(bars.iter().map(|(_, count)| count).sum::<u64>(), 502);
+        for (range, count) in bars {
+            assert_eq!(values.iter().filter(|value| range.contains(value)).count() as u64, count);
         }
     }
 }

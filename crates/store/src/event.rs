@@ -98,6 +98,8 @@ pub struct RunContext {
     pub policy: Option<String>,
     /// The branch whose history this one starts from.
     pub history_branch: Option<String>,
+    /// The repository's web page, for links to commits.
+    pub repository_url: Option<String>,
     /// An old result, of which no one is notified.
     pub is_backfill: bool,
     pub is_imported: bool,

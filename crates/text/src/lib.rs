@@ -1,10 +1,11 @@
-//! Text as people save and type it.
+//! Text as people save, type and read it.
 //!
 //! Every text format is read through [`Lines`], so that compression, encodings, colours and CI
 //! prefixes are dealt with once, in bounded memory. Internal to perftrail: no stable Rust API.
 
 mod display;
 mod lines;
+pub mod table;
 mod time;
 
 pub use display::{count, excerpt, grouped, printable, with_causes};

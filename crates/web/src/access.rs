@@ -13,6 +13,7 @@ use perftrail_service::{Identity, Scope, TokenState};
 use serde::Deserialize;
 
 use crate::App;
+use crate::dashboard::session::{SIGN_IN, SIGN_OUT, cookie_secret};
 use crate::problem::Problem;
 
 pub const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";
@@ -42,9 +43,24 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
     if route == "/healthz" {
         return Ok(next.run(request).await);
     }
+    if [SIGN_IN, SIGN_OUT].contains(&route.as_str()) {
+        check_same_site(&app, &request)?;
+        return Ok(next.run(request).await);
+    }
     let needed = needed_scope(request.method(), &route);
-    let secret = presented_secret(&request, route == ENVELOPE_ROUTE)?;
-    let caller = match identify(&app, secret).await? {
+    let caller =
+        match (presented_secret(&request, route == ENVELOPE_ROUTE)?, cookie_secret(request.headers())) {
+            (None, Some(secret)) => {
+                check_same_site(&app, &request)?;
+                // A stale cookie must not shut out a visitor who may read without one.
+                match identify(&app, Some(secret)).await {
+                    Err(problem) if problem.status_code() == StatusCode::UNAUTHORIZED => Caller::Anonymous,
+                    other => other?,
+                }
+            }
+            (secret, _) => identify(&app, secret).await?,
+        };
+    let caller = match caller {
         _ if app.settings.in_process => Caller::Trusted,
         Caller::Trusted => check_local(request.headers()).map(|()| Caller::Trusted)?,
         caller => caller,
@@ -175,6 +191,23 @@ fn check_local(headers: &HeaderMap) -> Result<(), Problem> {
     Err(Problem::new(
         StatusCode::FORBIDDEN,
         "without tokens, this server answers only to localhost and no other site; `perftrail token create` opens it to others",
+    ))
+}
+
+/// A browser adds the cookie by itself, so only this server's own pages may change things with it.
+fn check_same_site(app: &App, request: &Request) -> Result<(), Problem> {
+    fn host_of(url: &str) -> Option<&str> {
+        url.split_once("://")?.1.split('/').next()
+    }
+    let origin = text_of(request.headers(), header::ORIGIN).and_then(host_of);
+    let own =
+        [text_of(request.headers(), header::HOST), app.settings.public_url.as_deref().and_then(host_of)];
+    if request.method().is_safe() || origin.is_some() && own.contains(&origin) {
+        return Ok(());
+    }
+    Err(Problem::new(
+        StatusCode::FORBIDDEN,
+        "this form was not sent from the dashboard; if a proxy renames the host, set --public-url",
     ))
 }
 

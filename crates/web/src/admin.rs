@@ -8,12 +8,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::App;
 use crate::extract::{BaseUrl, JsonBody, Path};
 use crate::problem::Problem;
-
-/// Where a server is by default.
-const DEFAULT_URL: &str = "http://127.0.0.1:7878";
+use crate::{App, DEFAULT_URL};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use perftrail_service::profiles::{
     Examples, ExportFormat, FilterValues, FunctionList, MergedTree, OpenedProfile, Profiles, Series, Window,
 };
@@ -14,6 +14,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::App;
+use crate::dashboard::{example_params, page_url};
 use crate::extract::{BaseUrl, Path, Query};
 use crate::problem::Problem;
 
@@ -107,17 +108,10 @@ async fn examples(
 ) -> Result<Json<Examples>, Problem> {
     let found = app.ask(project, move |profiles, project| {
         let mut found = profiles.examples(project, &filter, &named.function, &query)?;
-        let encoded = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
-        let sample_type = encoded(found.sample_type.as_deref().unwrap_or_default());
+        let (function, sample_type) = (&found.function, found.sample_type.as_deref().unwrap_or_default());
         for example in &mut found.examples {
-            let thread =
-                example.thread_id.as_deref().map_or(String::new(), |id| format!("&thread={}", encoded(id)));
-            example.url = base.as_ref().map(|base| {
-                format!(
-                    "{base}/api/v1/projects/{}/profiles/{}/tree?sample_type={sample_type}{thread}",
-                    project.id, example.id
-                )
-            });
+            let params = example_params(example, sample_type, &function.package, &function.name);
+            example.url = base.as_ref().map(|base| page_url(base, project.id, "profile", &params));
         }
         Ok(found)
     });

@@ -9,6 +9,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::App;
+use crate::dashboard::{Params, page_url};
 use crate::extract::{BaseUrl, JsonBody, Path, Query};
 use crate::problem::Problem;
 
@@ -19,7 +20,7 @@ pub fn routes() -> OpenApiRouter<App> {
 
 /// Where a change can be seen.
 pub fn change_url(base: &str, project_id: u64, id: u64) -> String {
-    format!("{base}/api/v1/projects/{project_id}/changes/{id}")
+    page_url(base, project_id, "change", &Params::of("id", id))
 }
 
 fn linked(change: Change, base: &Option<String>, project_id: u64) -> Change {

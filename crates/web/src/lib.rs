@@ -1,4 +1,4 @@
-//! The HTTP API, and the routes on which Sentry's SDKs and Pyroscope's clients send profiles.
+//! The HTTP API, the dashboard, and the routes on which Sentry's SDKs and Pyroscope's clients send profiles.
 //!
 //! The command line calls this same router, in-process or over the network. Handlers translate, and
 //! leave the work to the service; there is no SQL here. Internal to perftrail: no stable Rust API.
@@ -6,6 +6,7 @@
 mod access;
 mod admin;
 mod body;
+mod dashboard;
 mod extract;
 mod functions;
 mod history;
@@ -17,7 +18,7 @@ mod runs;
 
 use std::sync::Arc;
 
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 use axum::{Json, Router};
 use perftrail_service::{Service, ServiceError};
@@ -26,12 +27,15 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::admin::{CreatedToken, NewToken, ProjectSettings};
+pub use self::dashboard::comparison_report;
 pub use self::history::change_url;
 pub use self::ingest::AddOptions;
 pub use self::problem::Problem;
 pub use self::runs::Retract;
 
 pub const DEFAULT_RETENTION_DAYS: u16 = 90;
+/// Where a server is by default.
+const DEFAULT_URL: &str = "http://127.0.0.1:7878";
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -43,6 +47,21 @@ pub struct Settings {
     pub retention_days: u16,
     /// For profiles from SDKs and clients, which cannot pass `--in-app`.
     pub in_app: Vec<String>,
+    /// Shown above every page.
+    pub notice: Option<&'static str>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            in_process: false,
+            public_url: None,
+            public_read: false,
+            retention_days: DEFAULT_RETENTION_DAYS,
+            in_app: Vec::new(),
+            notice: None,
+        }
+    }
 }
 
 #[derive(OpenApi)]
@@ -104,9 +123,11 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
     let document = Arc::new(document);
     router
         .route("/api/v1/openapi.json", get(async || Json(document)))
+        .merge(dashboard::routes())
         .fallback(async || Problem::no_such_route())
         .method_not_allowed_fallback(async || Problem::wrong_method())
         .layer(from_fn_with_state(app.clone(), access::guard))
+        .layer(from_fn(dashboard::present))
         .layer(from_fn_with_state(app.clone(), observe::record))
         .with_state(app)
 }

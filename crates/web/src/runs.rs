@@ -8,7 +8,7 @@ use axum::extract::multipart::{Field, MultipartRejection};
 use axum::extract::{DefaultBodyLimit, Multipart, State};
 use axum::http::StatusCode;
 use perftrail_bench::{Comparison, Metadata};
-use perftrail_service::{NewRun, Publication, Run, RunContext, RunFilter, RunList, RunLogs, Side};
+use perftrail_service::{Commits, NewRun, Publication, Run, RunContext, RunFilter, RunList, RunLogs, Side};
 use perftrail_text::MAX_TEXT_BYTES;
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -17,7 +17,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::App;
-use crate::extract::{JsonBody, Path, Query};
+use crate::dashboard::{Params, page_url};
+use crate::extract::{BaseUrl, JsonBody, Path, Query};
 use crate::problem::Problem;
 
 const MAX_RUN_BYTES: u64 = 2 * MAX_TEXT_BYTES;
@@ -30,6 +31,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .layer(DefaultBodyLimit::disable())
         .routes(routes!(show))
         .routes(routes!(comparison))
+        .routes(routes!(compare_commits))
         .routes(routes!(publication))
         .routes(routes!(logs))
         .routes(routes!(raw_log))
@@ -71,6 +73,7 @@ async fn list(
 async fn save(
     State(app): State<App>,
     Path(project): Path<String>,
+    BaseUrl(base): BaseUrl,
     form: Result<Multipart, MultipartRejection>,
 ) -> Result<(StatusCode, Json<Comparison>), Problem> {
     let busy = || {
@@ -91,8 +94,23 @@ async fn save(
         )
     };
     let run = timeout(Duration::from_secs(600), read_form(form?)).await.map_err(too_slow)??;
-    let saved = app.call(move |service| service.save_run(&project, run).inspect(|_| drop(turn))).await?;
-    Ok((if saved.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(saved.comparison)))
+    let saved = app.call(move |service| {
+        let saved = service.save_run(&project, run).inspect(|_| drop(turn))?;
+        Ok((saved.is_new, linked(saved.comparison, base, service.project(&project)?.id)))
+    });
+    let (is_new, comparison) = saved.await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(comparison)))
+}
+
+fn linked(comparison: Comparison, base: Option<String>, project_id: u64) -> Comparison {
+    let metadata = &comparison.metadata;
+    let params = match comparison.run_id {
+        Some(id) => Params::of("run", id),
+        None => Params::default()
+            .maybe("baseline", metadata.baseline_commit.as_ref())
+            .maybe("experiment", metadata.commit.as_ref()),
+    };
+    Comparison { url: base.map(|base| page_url(&base, project_id, "compare", &params)), ..comparison }
 }
 
 /// One run's metadata, summary and state.
@@ -111,8 +129,33 @@ async fn show(
 async fn comparison(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
+    BaseUrl(base): BaseUrl,
 ) -> Result<Json<Comparison>, Problem> {
-    app.call(move |service| service.comparison(&service.project(&project)?, id)).await.map(Json)
+    let found = app.call(move |service| {
+        let project = service.project(&project)?;
+        Ok(linked(service.comparison(&project, id)?, base, project.id))
+    });
+    found.await.map(Json)
+}
+
+/// Any two stored commits, compared from their raw logs.
+#[utoipa::path(get, path = "/api/v1/projects/{project}/comparison", params(Commits),
+    responses((status = 200, body = Comparison), (status = "default", body = Problem)))]
+async fn compare_commits(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    BaseUrl(base): BaseUrl,
+    Query(commits): Query<Commits>,
+) -> Result<Json<Comparison>, Problem> {
+    let found = app.call(move |service| {
+        let project = service.project(&project)?;
+        Ok(linked(
+            Comparison::clone(&*service.compare_pair(&service.pair(&project, &commits)?)?),
+            base,
+            project.id,
+        ))
+    });
+    found.await.map(Json)
 }
 
 /// A run pooled with its reruns, and the time of its points in InfluxDB.

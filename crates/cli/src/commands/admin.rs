@@ -10,8 +10,8 @@ use serde::Serialize;
 use crate::Exit;
 use crate::args::{Format, OutputArgs, StoreArgs, one_of};
 use crate::client::{Client, encoded};
-use crate::output::table::{Cell, Table, write_csv};
 use crate::output::{self, Page};
+use perftrail_text::table::{Cell, Table, write_csv};
 
 const PROJECTS: &str = "/api/v1/projects";
 
@@ -190,7 +190,7 @@ fn print_new_token(format: Format, created: &CreatedToken) -> Result<Exit> {
     if *id == 1 {
         output::status(
             "Authentication is now on for good: the server needs a token on every route but /healthz. \
-             For a token to read with, run `perftrail token create --scope read` on the data folder.",
+             For a token to sign in to the dashboard with, run `perftrail token create --scope read` on the data folder.",
         );
     }
     Ok(Exit::Done)

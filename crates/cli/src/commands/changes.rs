@@ -6,15 +6,15 @@ use anyhow::Result;
 use clap::Subcommand;
 use perftrail_bench::readable;
 use perftrail_service::history::{Change, ChangeFilter, ChangeList};
+use perftrail_service::readable::{commit_range, headline};
 use perftrail_service::{Kind, RunFilter, State, Triage};
-use perftrail_text::grouped;
 
 use super::runs::Selection;
 use crate::args::{OutputArgs, StoreArgs};
 use crate::client::Client;
-use crate::output::table::{Cell, Table, write_csv};
-use crate::output::{self, Page, short_commit};
+use crate::output::{self, Page};
 use crate::{Exit, with_query};
+use perftrail_text::table::{Cell, Table, write_csv};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -124,39 +124,6 @@ fn list(client: &Client, args: &Args) -> Result<()> {
         |out| write_rows(out, &list.changes),
         || overview(&list.changes),
     )
-}
-
-/// Like `Checksum-8 sec/op +38.0%, and 19 more`.
-pub fn headline(change: &Change) -> String {
-    let Some(worst) = change.series.first() else { return "no run has come for a while".to_owned() };
-    let size = match worst.ratio {
-        Some(ratio) => format!(" {}", readable::ratio(ratio)),
-        None if matches!(change.kind, Kind::Failure | Kind::Missing) => String::new(),
-        None => " from 0".to_owned(),
-    };
-    let more = if change.series.len() > 1 {
-        format!(", and {} more", grouped(change.series.len() as u64 - 1))
-    } else {
-        String::new()
-    };
-    format!(
-        "{} {}{size}{more}{}",
-        worst.name,
-        worst.unit,
-        if change.machine_may_be_the_cause {
-            " (nearly all moved: the machine may be the cause)"
-        } else {
-            ""
-        }
-    )
-}
-
-pub fn commit_range(change: &Change) -> String {
-    let previous = change
-        .previous_commit
-        .as_deref()
-        .map_or(String::new(), |previous| format!("{}..", short_commit(previous)));
-    format!("{previous}{}", short_commit(&change.commit))
 }
 
 fn overview(changes: &[Change]) -> Page {

@@ -13,8 +13,8 @@ use serde_json::Value;
 use crate::Exit;
 use crate::args::{Format, OutputArgs};
 use crate::inputs::Input;
-use crate::output::table::{Cell, Table, write_csv};
 use crate::output::{self, Page};
+use perftrail_text::table::{Cell, Table, write_csv};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -11,10 +11,11 @@ use perftrail_service::{Cursor, ExampleOrder, ExampleQuery};
 use super::functions::FilterArgs;
 use crate::args::{OutputArgs, StoreArgs, one_of};
 use crate::client::Client;
-use crate::output::table::{Cell, Table, write_csv};
-use crate::output::usage::{amount, plain, unit_cell};
+use crate::output::usage::{plain, unit_cell};
 use crate::output::{self, Page};
 use crate::{Exit, with_query};
+use perftrail_service::readable::amount;
+use perftrail_text::table::{Cell, Table, write_csv};
 
 #[derive(clap::Args)]
 pub struct Args {

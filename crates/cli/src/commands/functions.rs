@@ -9,10 +9,11 @@ use perftrail_text::{count, grouped};
 
 use crate::args::{OutputArgs, StoreArgs, TimeArgs, non_empty, one_of};
 use crate::client::Client;
-use crate::output::table::{Cell, Table, write_csv};
-use crate::output::usage::{USAGE_COLUMNS, amount, package_cell, plain, unit_cell, usage_cells};
+use crate::output::usage::{USAGE_COLUMNS, package_cell, plain, unit_cell, usage_cells};
 use crate::output::{self, Page};
 use crate::{Exit, with_query};
+use perftrail_service::readable::amount;
+use perftrail_text::table::{Cell, Table, write_csv};
 
 const PERCENTILE_COLUMNS: [&str; 5] = ["profiles", "p50", "p75", "p95", "p99"];
 

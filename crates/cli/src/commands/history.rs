@@ -8,9 +8,9 @@ use perftrail_service::history::{History, HistoryPoint, HistoryQuery, HistorySer
 use super::runs::Selection;
 use crate::args::{OutputArgs, StoreArgs};
 use crate::client::Client;
-use crate::output::table::{Cell, Table, write_csv};
 use crate::output::{self, Page};
 use crate::{Exit, with_query};
+use perftrail_text::table::{Cell, Table, write_csv};
 
 const SPARKLINE_POINTS: usize = 60;
 
@@ -43,6 +43,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         since,
         until,
         limit: args.output.limit,
+        exact: false,
     };
     let history: History = Client::for_reading(&args.store)?.get(with_query!("history", &query))?;
     if history.series.is_empty() {
@@ -112,7 +113,7 @@ fn page(history: &History) -> Page {
             Cell::label(line),
             Cell::maybe(range, |(least, most)| Cell::figure(format!("{} to {}", shown(least), shown(most)))),
             Cell::maybe(levels.last(), |latest| Cell::figure(shown(*latest))),
-            Cell::maybe(points.last(), |latest| Cell::text(output::short_commit(&latest.commit))),
+            Cell::maybe(points.last(), |latest| Cell::text(readable::commit(&latest.commit))),
         ]
     })));
     if history.series.iter().flat_map(|series| &series.points).any(|point| point.baseline_moved) {

@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod changes;
 pub mod compare;
+pub mod demo;
 pub mod detect;
 pub mod examples;
 pub mod functions;

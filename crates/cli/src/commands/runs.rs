@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
-use perftrail_bench::{Comparison, Field, Verdict};
+use perftrail_bench::{Comparison, Field, Verdict, readable};
 use perftrail_influx::Points;
 use perftrail_service::{Run, RunFilter, RunList, RunLogs, StoredLog, is_safe_log_name};
 use perftrail_text::{count, excerpt};
@@ -14,10 +14,10 @@ use perftrail_web::Retract;
 use super::compare::ViewArgs;
 use crate::args::{Format, OutputArgs, StoreArgs, TimeArgs};
 use crate::client::Client;
-use crate::output::table::{Cell, Table, write_csv};
 use crate::output::{self, Page};
 use crate::publish::print_lines;
 use crate::{Exit, with_query};
+use perftrail_text::table::{Cell, Table, write_csv};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -162,7 +162,7 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
 
 fn run_table(runs: &[Run]) -> Table {
     let short = |commit: &Option<String>| {
-        Cell::maybe(commit.as_deref(), |commit| Cell::text(output::short_commit(commit)))
+        Cell::maybe(commit.as_deref(), |commit| Cell::text(readable::commit(commit)))
     };
     Table::new(&[
         "Run",
@@ -176,15 +176,6 @@ fn run_table(runs: &[Run]) -> Table {
     ])
     .with_rows(runs.iter().map(|run| {
         let metadata = &run.metadata;
-        let results = match (&run.retracted, &run.summary) {
-            (Some(_), _) => "retracted".to_owned(),
-            (None, Some(summary)) if run.imported => format!("{} imported", summary.total),
-            (None, Some(summary)) if run.metadata.baseline_commit.is_none() => {
-                format!("{} recorded, {} failed", summary.added, summary.failed)
-            }
-            (None, Some(summary)) => output::comparison::summary_line(summary),
-            (None, None) => "logs damaged".to_owned(),
-        };
         [
             Cell::figure(run.id),
             Cell::maybe(metadata.commit_time, |time| Cell::label(time.strftime("%Y-%m-%d %H:%M"))),
@@ -193,7 +184,7 @@ fn run_table(runs: &[Run]) -> Table {
             short(&metadata.commit),
             short(&metadata.baseline_commit),
             Cell::maybe(metadata.machine_type.as_ref(), Cell::text),
-            Cell::label(results),
+            Cell::label(perftrail_service::readable::outcome(run)),
         ]
     }))
 }

@@ -33,8 +33,12 @@ pub fn offer(gathered: &mut Gathered) -> Result<()> {
         git(&["symbolic-ref", "--short", "HEAD"]).filter(|_| is_on_branch),
         SOURCE,
     )?;
-    let location = git(&["remote", "get-url", "origin"]).or_else(|| git(&["rev-parse", "--show-toplevel"]));
+    let location = origin().or_else(|| git(&["rev-parse", "--show-toplevel"]));
     gathered.offer(Field::Repository, location.as_deref().and_then(repository_name), SOURCE)
+}
+
+pub fn origin() -> Option<String> {
+    git(&["remote", "get-url", "origin"])
 }
 
 /// The full hash, so that `main`, a tag and an abbreviation all name one point in history.

@@ -192,3 +192,43 @@ fn repository_name(location: &str) -> Option<&str> {
     Some(name.strip_suffix(".git").unwrap_or(name))
         .filter(|name| !name.is_empty() && !name.contains(['@', '?']))
 }
+
+/// The web page of the repository of this name, if the CI system or git's `origin` is about it.
+pub fn repository_url(name: &str) -> Option<String> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let github = variable("GITHUB_SERVER_URL")
+        .zip(variable("GITHUB_REPOSITORY"))
+        .map(|(server, path)| format!("{server}/{path}"));
+    let location = github.or_else(|| variable("CI_PROJECT_URL")).or_else(git::origin)?;
+    web_page(&location).filter(|page| repository_name(page) == Some(name))
+}
+
+/// From a clone URL, without its credentials.
+fn web_page(location: &str) -> Option<String> {
+    let url = match location.split_once(':')? {
+        (_, rest) if rest.starts_with("//") => reqwest::Url::parse(location),
+        (host, path) => reqwest::Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))),
+    }
+    .ok()?;
+    let origin = if url.scheme().starts_with("http") {
+        url.origin().ascii_serialization()
+    } else {
+        format!("https://{}", url.host_str()?)
+    };
+    Some(origin + url.path().trim_end_matches('/').trim_end_matches(".git"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn clone_urls_lead_to_web_pages_without_their_secrets() {
+        for location in [
+            "git@example.com:acme/shop.git",
+            "ssh://git@example.com:2222/acme/shop",
+            "https://me:secret@example.com/acme/shop.git/",
+        ] {
+            assert_eq!(super::web_page(location).as_deref(), Some("https://example.com/acme/shop"));
+        }
+        assert_eq!(["/srv/shop", "file:///srv/shop"].map(super::web_page), [None, None]);
+    }
+}

@@ -1,16 +1,16 @@
 //! A comparison, led by what matters.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
 
 use anstyle::Style;
 use anyhow::Result;
-use perftrail_bench::{Comparison, Estimate, Geomean, Metadata, Row, Summary, Verdict, readable};
-use perftrail_text::{count, grouped};
+use perftrail_bench::readable::Packages;
+use perftrail_bench::{Comparison, Estimate, Geomean, Metadata, Row, Verdict, readable, write_rows};
+use perftrail_text::count;
 
-use super::table::{Cell, Table, write_csv};
 use super::{BAD, DOUBTFUL, GOOD, Page, print_document, warning};
 use crate::args::{Format, OutputArgs};
+use perftrail_text::table::{Cell, Table};
 
 /// Up to this many results, everything is listed.
 const SMALL: usize = 30;
@@ -27,6 +27,10 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, all: bool, with_metadat
         }
         None => comparison,
     };
+    if args.format == Format::Html {
+        comparison.warnings.iter().for_each(warning);
+        return super::print(|out| out.write_all(perftrail_web::comparison_report(comparison).as_bytes()));
+    }
     print_document(
         args.format,
         comparison,
@@ -50,15 +54,6 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, all: bool, with_metadat
     Ok(())
 }
 
-/// Like `2 regressed, 1 improved, 40 unchanged`.
-pub fn summary_line(summary: &Summary) -> String {
-    let counts = summary.counts().filter(|(_, count)| *count > 0);
-    counts
-        .map(|(verdict, count)| format!("{} {verdict}", grouped(count as u64)))
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
 fn by_importance(comparison: &Comparison) -> Vec<&Row> {
     let mut rows: Vec<_> = comparison.results.iter().collect();
     rows.sort_by(|a, b| a.cmp_importance(b));
@@ -74,10 +69,10 @@ fn page(comparison: &Comparison, all: bool) -> Page {
         _ => true,
     };
     let listed: Vec<_> = by_importance(comparison).into_iter().filter(is_listed).collect();
-    let packages = Packages::of(comparison);
+    let packages = Packages::of(comparison.results.iter().map(|row| &*row.pkg));
 
     let mut page = Page::default();
-    page.heading(format!("{}: {}", count(summary.total, "result"), summary_line(summary)), Style::new());
+    page.heading(format!("{}: {}", count(summary.total, "result"), readable::summary(summary)), Style::new());
     for rows in listed.chunk_by(|a, b| a.verdict == b.verdict) {
         let (title, style) = section(rows[0].verdict);
         page.heading(title, style);
@@ -146,7 +141,7 @@ fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
             row.baseline.iter().chain(&row.experiment).map(|side| side.n.to_string()).collect();
         counts.dedup();
         [
-            packages.cell(&row.pkg),
+            Cell::text(packages.short(&row.pkg)),
             Cell::text(&row.name),
             Cell::text(&row.unit),
             side(row.baseline),
@@ -177,7 +172,11 @@ fn failures(rows: &[&Row], packages: &Packages) -> Table {
     let mut seen = HashSet::new();
     let benchmarks = rows.iter().filter(|row| seen.insert((&row.pkg, &row.name)));
     let cells = |row: &&Row| {
-        [packages.cell(&row.pkg), Cell::text(&row.name), Cell::maybe(row.note.as_ref(), Cell::text)]
+        [
+            Cell::text(packages.short(&row.pkg)),
+            Cell::text(&row.name),
+            Cell::maybe(row.note.as_ref(), Cell::text),
+        ]
     };
     Table::new(&["Package", "Benchmark", "Reason"]).with_rows(benchmarks.map(cells))
 }
@@ -185,68 +184,11 @@ fn failures(rows: &[&Row], packages: &Packages) -> Table {
 fn geomean_table(geomeans: &[&Geomean], packages: &Packages) -> Table {
     Table::new(&["Package", "Unit", "Change", "Benchmarks"]).with_rows(geomeans.iter().map(|geomean| {
         let change = Cell::maybe(geomean.ratio.map(readable::ratio), Cell::figure);
-        [packages.cell(&geomean.pkg), Cell::text(&geomean.unit), change, Cell::figure(geomean.n)]
+        [Cell::text(packages.short(&geomean.pkg)), Cell::text(&geomean.unit), change, Cell::figure(geomean.n)]
     }))
 }
 
 fn metadata_table(metadata: &Metadata) -> Table {
     let rows = metadata.entries().map(|(key, value)| [Cell::text(key), Cell::text(value)]);
     Table::new(&["Metadata", "Value"]).with_rows(rows)
-}
-
-/// Shortens import paths by the folders that all of them share.
-struct Packages {
-    shared_prefix: usize,
-}
-
-impl Packages {
-    fn of(comparison: &Comparison) -> Self {
-        let mut packages = comparison.results.iter().map(|row| &*row.pkg).filter(|pkg| !pkg.is_empty());
-        let folder = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
-        // The standard library's paths are short, and need all their parts.
-        let first = packages.next().filter(|pkg| pkg.contains('.')).unwrap_or_default();
-        let mut shared = &first[..folder(first)];
-        for pkg in packages {
-            while !pkg.starts_with(shared) {
-                shared = &shared[..folder(&shared[..shared.len() - 1])];
-            }
-        }
-        Self { shared_prefix: shared.len() }
-    }
-
-    fn cell(&self, pkg: &str) -> Cell {
-        Cell::text(pkg.get(self.shared_prefix..).unwrap_or(pkg))
-    }
-}
-
-fn write_rows(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
-    #[rustfmt::skip]
-    let headings = [
-        "pkg", "name", "unit", "better", "verdict", "ratio", "low", "center", "high", "p",
-        "baseline_n", "baseline_median", "baseline_low", "baseline_high",
-        "experiment_n", "experiment_median", "experiment_low", "experiment_high", "note",
-    ];
-    let number = |value: Option<f64>| Cell::maybe(value, Cell::exact);
-    write_csv(
-        out,
-        &headings,
-        rows.iter().map(|row| {
-            let mut cells = vec![
-                Cell::text(&row.pkg),
-                Cell::text(&row.name),
-                Cell::text(&row.unit),
-                Cell::label(row.better.as_str()),
-                Cell::label(row.verdict),
-            ];
-            cells.extend([row.ratio, row.low, row.center, row.high, row.p].map(number));
-            for side in [row.baseline, row.experiment] {
-                cells.push(Cell::maybe(side, |side| Cell::figure(side.n)));
-                cells.extend(
-                    side.map_or([None; 3], |side| [Some(side.median), side.low, side.high]).map(number),
-                );
-            }
-            cells.push(Cell::maybe(row.note.as_ref(), Cell::text));
-            cells
-        }),
-    )
 }

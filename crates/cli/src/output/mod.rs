@@ -2,11 +2,11 @@
 
 pub mod comparison;
 mod page;
-pub mod table;
+
 pub mod usage;
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, bail};
@@ -19,7 +19,6 @@ use crate::args::Format;
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
-pub const FAINT: Style = Style::new().dimmed();
 
 /// A closed pipe is no failure: the command goes on to publish, and to its exit code.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -52,15 +51,21 @@ pub fn print_document(
             page()
                 .write_text(out, anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never)
         }),
-        Format::Influx => check_plain_format(format),
+        Format::Influx | Format::Html => check_plain_format(format),
     }
 }
 
 pub fn check_plain_format(format: Format) -> Result<()> {
-    if format == Format::Influx {
-        bail!("--format influx is for comparisons; use text, json, csv or markdown here");
+    if matches!(format, Format::Influx | Format::Html) {
+        bail!("that --format is for comparisons; use text, json, csv or markdown here");
     }
     Ok(())
+}
+
+/// A server's log: JSON, unless a person is watching.
+pub fn start_log() {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    if io::stderr().is_terminal() { log.init() } else { log.json().flatten_event(true).init() }
 }
 
 /// Shows what the service would put in a server's log, such as damage found while catching up.
@@ -72,15 +77,6 @@ pub fn show_service_warnings() {
         .with_target(false);
     // Fails only when it has been set up already.
     let _ = log.try_init();
-}
-
-/// Abbreviates a hash, and leaves a name such as a tag whole.
-pub fn short_commit(commit: &str) -> &str {
-    if commit.len() > 12 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        &commit[..10]
-    } else {
-        commit
-    }
 }
 
 pub fn status(message: impl Display) {

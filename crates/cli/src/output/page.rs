@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
-use super::table::Table;
+use perftrail_text::table::Table;
 
 /// Headings and lines hold only the product's own words; users' text belongs in a table.
 #[derive(Default)]

@@ -1,11 +1,11 @@
 //! Functions, their costs and call trees, for people and for spreadsheets.
 
-use perftrail_bench::readable;
 use perftrail_profile::{CallTree, FunctionUsage, Unit};
+use perftrail_service::readable::amount;
 use perftrail_text::{count, excerpt};
 
 use super::Page;
-use super::table::{Cell, Table};
+use perftrail_text::table::{Cell, FAINT, Table};
 
 pub const USAGE_COLUMNS: [&str; 11] = [
     "fingerprint",
@@ -24,14 +24,6 @@ pub const USAGE_COLUMNS: [&str; 11] = [
 const NOTABLE_SHARE: f64 = 0.005;
 /// Deeper calls are not indented further.
 const MAX_INDENT: usize = 60;
-
-pub fn amount(value: i64, unit: Unit) -> String {
-    match unit {
-        Unit::Ns => readable::value(value as f64 / 1e9, "sec"),
-        Unit::Bytes => readable::value(value as f64, "B"),
-        Unit::Objects | Unit::Samples => readable::value(value as f64, ""),
-    }
-}
 
 pub fn share(value: i64, total: i64) -> Cell {
     Cell::maybe((total > 0).then(|| format!("{:.1}%", 100.0 * value as f64 / total as f64)), Cell::figure)
@@ -53,7 +45,7 @@ pub fn package_cell(package: &str, name: &str) -> Cell {
     } else {
         package
     })
-    .styled(super::FAINT)
+    .styled(FAINT)
 }
 
 /// The exact values under [`USAGE_COLUMNS`].
@@ -100,7 +92,7 @@ pub fn add_tree(page: &mut Page, tree: &CallTree, all: bool) {
                 Cell::figure(amount(node.total, unit)),
                 share(node.total, tree.total),
                 own,
-                if function.in_app { name } else { name.styled(super::FAINT) },
+                if function.in_app { name } else { name.styled(FAINT) },
             ]
         },
     )));

@@ -3,6 +3,7 @@
 mod accuracy;
 mod captures;
 mod compare;
+mod dashboard;
 mod deliveries;
 mod detect;
 mod functions;

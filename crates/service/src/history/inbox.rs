@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::findings::{ChangedSeries, Finding, examine};
 use super::timeline::Timeline;
 use crate::journal::Decision;
-use crate::{Service, ServiceError, check_note};
+use crate::{Service, ServiceError, check_link, check_note};
 
 /// An anchor remembers this many of its series, to know its finding again at another commit.
 const WITNESSES: usize = 5;
@@ -49,6 +49,8 @@ pub struct Change {
     /// It was found by a new run, and not by an import or a backfill.
     #[serde(skip)]
     pub is_news: bool,
+    #[serde(skip)]
+    pub stream_id: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -124,20 +126,13 @@ impl Service {
         id: u64,
         Triage { state, note, link }: Triage,
     ) -> Result<Change, ServiceError> {
-        check_note(note.as_deref().into_iter().chain(link.as_deref()).max_by_key(|text| text.len()))?;
+        check_note(note.as_deref())?;
         if state == State::Recovered {
             return Err(ServiceError::Invalid(
                 "a change recovers by itself when its level returns; accept or dismiss it instead".to_owned(),
             ));
         }
-        if link.as_ref().is_some_and(|link| {
-            !(link.starts_with("https://") || link.starts_with("http://"))
-                || link.contains(char::is_whitespace)
-        }) {
-            return Err(ServiceError::Invalid(
-                "a link starts with https:// or http://, and has no spaces".to_owned(),
-            ));
-        }
+        check_link(link.as_deref())?;
         self.commit(|| {
             let earlier = self.change(project, id)?;
             Ok(Decision::Append(
@@ -290,5 +285,6 @@ fn change(
         url: None,
         series,
         is_news: anchor.is_news,
+        stream_id: stream.id,
     })
 }

@@ -5,6 +5,7 @@
 
 mod delivery;
 mod findings;
+mod glances;
 pub(crate) mod import;
 mod inbox;
 mod points;
@@ -12,6 +13,8 @@ mod query;
 pub(crate) mod timeline;
 
 pub use self::findings::ChangedSeries;
+pub use self::glances::{Focus, Glance};
 pub use self::import::{Import, ImportedRow};
 pub use self::inbox::{Change, ChangeFilter, ChangeList};
 pub use self::query::{History, HistoryPoint, HistoryQuery, HistorySeries};
+pub use self::timeline::Timeline;

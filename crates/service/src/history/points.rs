@@ -142,7 +142,8 @@ impl Service {
                     .map(|log| log.sha256.clone()),
             )
         };
-        if let Some(previous) = timeline.points[..end].last().and_then(|(point, _)| point.run_ids.last())
+        if !run.logs.is_empty()
+            && let Some(previous) = timeline.points[..end].last().and_then(|(point, _)| point.run_ids.last())
             && baseline_logs(&self.index.run_logs(*previous)?) == baseline_logs(&run.logs)
         {
             let message = format!(

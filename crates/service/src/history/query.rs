@@ -1,11 +1,12 @@
 //! One benchmark over time.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use perftrail_bench::{Estimate, SeriesKey, without_cpu_suffix};
+use perftrail_bench::{Estimate, Metadata, SeriesKey, without_cpu_suffix};
 use perftrail_store::{Figures, Point, Project};
 use perftrail_text::excerpt;
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,9 @@ pub struct HistoryQuery {
     pub until: Option<Timestamp>,
     /// Only this many of each series' latest points.
     pub limit: Option<u32>,
+    /// Leave out sub-benchmarks and other `-N` endings.
+    #[serde(default)]
+    pub exact: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -83,46 +87,7 @@ impl Service {
             .into_iter()
             .filter(|stream| stream.key.is_on(&query.repository, &query.branch))
         {
-            let timeline = self.timeline(&stream)?;
-            let mut joined = Vec::new();
-            for (key, members) in self.matching(&timeline, query)? {
-                match self.history_points(&timeline, &members)? {
-                    Some(points) => joined.push((key, points)),
-                    None => {
-                        let mut apart = IndexMap::<_, Vec<_>>::new();
-                        members
-                            .into_iter()
-                            .for_each(|member| apart.entry(member.2.clone()).or_default().push(member));
-                        for (key, members) in apart {
-                            joined.push((key, self.history_points(&timeline, &members)?.unwrap_or_default()));
-                        }
-                    }
-                }
-            }
-            for (SeriesKey { pkg, name, unit }, mut points) in joined {
-                points.retain(|point| {
-                    (query.since.unwrap_or(Timestamp::MIN)..=query.until.unwrap_or(Timestamp::MAX))
-                        .contains(&point.commit_time)
-                });
-                points.drain(
-                    ..points.len().saturating_sub(query.limit.map_or(usize::MAX, |limit| limit as usize)),
-                );
-                let key = stream.key.clone();
-                let (repository, branch, goos, goarch, machine_type, tags) =
-                    (key.repository, key.branch, key.goos, key.goarch, key.machine_type, key.tags);
-                found.push(HistorySeries {
-                    repository,
-                    branch,
-                    pkg,
-                    name,
-                    unit,
-                    goos,
-                    goarch,
-                    machine_type,
-                    tags,
-                    points,
-                });
-            }
+            found.extend(self.history_on(&stream.key, &self.timeline(&stream)?, query)?);
         }
         if found.is_empty() {
             let name = excerpt(&query.name, 200);
@@ -133,6 +98,55 @@ impl Service {
         }
         found.retain(|series| !series.points.is_empty());
         Ok(History { series: found })
+    }
+
+    /// The matching series of one stream, whether or not they have points in the query's time.
+    pub fn history_on(
+        &self,
+        stream: &Metadata,
+        timeline: &Timeline,
+        query: &HistoryQuery,
+    ) -> Result<Vec<HistorySeries>, ServiceError> {
+        let mut found = Vec::new();
+        let mut joined = Vec::new();
+        for (key, members) in self.matching(timeline, query)? {
+            match self.history_points(timeline, &members)? {
+                Some(points) => joined.push((key, points)),
+                None => {
+                    let mut apart = IndexMap::<_, Vec<_>>::new();
+                    members
+                        .into_iter()
+                        .for_each(|member| apart.entry(member.2.clone()).or_default().push(member));
+                    for (key, members) in apart {
+                        joined.push((key, self.history_points(timeline, &members)?.unwrap_or_default()));
+                    }
+                }
+            }
+        }
+        for (SeriesKey { pkg, name, unit }, mut points) in joined {
+            points.retain(|point| {
+                (query.since.unwrap_or(Timestamp::MIN)..=query.until.unwrap_or(Timestamp::MAX))
+                    .contains(&point.commit_time)
+            });
+            points
+                .drain(..points.len().saturating_sub(query.limit.map_or(usize::MAX, |limit| limit as usize)));
+            let key = stream.clone();
+            let (repository, branch, goos, goarch, machine_type, tags) =
+                (key.repository, key.branch, key.goos, key.goarch, key.machine_type, key.tags);
+            found.push(HistorySeries {
+                repository,
+                branch,
+                pkg,
+                name,
+                unit,
+                goos,
+                goarch,
+                machine_type,
+                tags,
+                points,
+            });
+        }
+        Ok(found)
     }
 
     /// The series that the query means, under their current names. An old name finds the new one.
@@ -146,13 +160,15 @@ impl Service {
         let is_named = |name: &str| {
             names.iter().any(|wanted| {
                 name.strip_prefix(wanted).is_some_and(|rest| {
-                    rest.is_empty() || rest.starts_with('/') || without_cpu_suffix(name) == *wanted
+                    rest.is_empty()
+                        || !query.exact && (rest.starts_with('/') || without_cpu_suffix(name) == *wanted)
                 })
             })
         };
         let is_wanted = |pkg: &str, name: &str| {
             query.pkg.as_ref().is_none_or(|wanted| wanted == pkg)
-                && (is_named(name) || is_named(&policy.current_name(Some(pkg), name)))
+                && (is_named(name)
+                    || matches!(policy.current_name(Some(pkg), name), Cow::Owned(renamed) if is_named(&renamed)))
         };
         let mut found = IndexMap::<_, Vec<_>>::new();
         for (source, stream_id) in timeline.sources.iter().enumerate() {

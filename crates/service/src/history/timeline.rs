@@ -31,7 +31,7 @@ pub struct Matrix {
 }
 
 impl Service {
-    pub(super) fn timeline(&self, stream: &Stream) -> Result<Timeline, ServiceError> {
+    pub fn timeline(&self, stream: &Stream) -> Result<Timeline, ServiceError> {
         let streams = self.index.streams(Some(stream.project_id))?;
         let mut timeline =
             Timeline { points: Vec::new(), inherited: 0, policy: Policy::default(), sources: Vec::new() };
@@ -107,6 +107,11 @@ impl Matrix {
 }
 
 impl Timeline {
+    /// The repository's web page, as the latest run that knew it gave it.
+    pub fn repository_url(&self) -> Option<&str> {
+        self.points.iter().rev().find_map(|(point, _)| point.context.repository_url.as_deref())
+    }
+
     /// The stretches within which levels are comparable, each with its fixed baseline if it has one.
     ///
     /// Against a fixed baseline the ratios cancel the machine's drift, and a new baseline starts a

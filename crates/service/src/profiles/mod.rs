@@ -3,6 +3,7 @@
 mod group_commit;
 mod ingest;
 mod open;
+mod overview;
 mod process;
 mod queries;
 mod upkeep;
@@ -15,9 +16,10 @@ use perftrail_store::profiles::ProfileIndex;
 use self::group_commit::GroupCommit;
 pub use self::ingest::{Receipt, StoredItem, Upload, UploadKind};
 pub use self::open::{ExportFormat, MergedTree, OpenedProfile, Window};
+pub use self::overview::FunctionOverview;
 pub use self::queries::{Examples, FunctionList, FunctionName, Series};
 use crate::{Clock, ServiceError};
-pub use perftrail_store::profiles::FilterValues;
+pub use perftrail_store::profiles::{FilterValues, Part, Release, Trend, timestamp};
 
 pub struct Profiles {
     archive: Archive,

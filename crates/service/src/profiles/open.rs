@@ -1,8 +1,10 @@
 //! Opens examples as trees and timelines, merges many, and exports one.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use jiff::Timestamp;
-use perftrail_profile::{CallTree, Format, Profile, Selection, TreeBuilder, export};
+use perftrail_profile::{CallTree, Format, Profile, SampleType, Selection, TreeBuilder, export};
 use perftrail_store::Project;
 use perftrail_store::profiles::{Filter, Part, timestamp};
 use perftrail_text::excerpt;
@@ -35,6 +37,8 @@ pub struct Window {
 pub struct OpenedProfile {
     pub id: String,
     pub thread_id: Option<String>,
+    /// All that can be opened: each thread's id and name.
+    pub threads: BTreeMap<String, Option<String>>,
     /// Times on the timeline count from here.
     #[schema(value_type = String, format = DateTime)]
     pub start: Timestamp,
@@ -95,6 +99,11 @@ impl Profiles {
         Ok(OpenedProfile {
             id: part.id(),
             thread_id: selection.thread_id,
+            threads: own
+                .threads()
+                .into_iter()
+                .map(|(id, name)| (id.to_owned(), name.map(str::to_owned)))
+                .collect(),
             start: timestamp(time.start),
             end: timestamp(time.end),
             tree: tree.finish(),
@@ -126,13 +135,21 @@ impl Profiles {
             &sample_type,
             limit.unwrap_or(DEFAULT_MERGED) as usize,
         )?;
+        Ok(MergedTree { matching, tree: self.merge_parts(&parts, &sample_type)? })
+    }
+
+    pub(super) fn merge_parts(
+        &self,
+        parts: &[Part],
+        sample_type: &SampleType,
+    ) -> Result<CallTree, ServiceError> {
         let mut tree = TreeBuilder::new(sample_type.clone(), None);
         for of_profile in parts.chunk_by(|a, b| a.profile.location == b.profile.location) {
             let profile = self.load(&of_profile[0].profile)?;
             let index = profile.sample_type_named(Some(&sample_type.name)).map_err(ServiceError::Invalid)?;
             of_profile.iter().for_each(|part| tree.add(&profile, &selection_of(part, index)));
         }
-        Ok(MergedTree { matching, tree: tree.finish() })
+        Ok(tree.finish())
     }
 
     /// A conversion holds what the example's figures are made of, narrowed by `window`.
@@ -168,7 +185,7 @@ impl Profiles {
             .into())
     }
 
-    fn find(&self, project: &Project, id: &str) -> Result<Part, ServiceError> {
+    pub fn find(&self, project: &Project, id: &str) -> Result<Part, ServiceError> {
         let missing = || {
             format!(
                 "project {} has no profile `{}`, or it has expired; give an `id` from `perftrail examples`",
@@ -186,7 +203,7 @@ fn narrowed(part: &Part, profile: &Profile, window: &Window) -> Result<Selection
         profile.sample_type_named(window.sample_type.as_deref()).map_err(ServiceError::Invalid)?,
     );
     if let Some(thread) = &window.thread {
-        let threads = profile.thread_ids();
+        let threads = Vec::from_iter(profile.threads().into_keys());
         if !threads.contains(&thread.as_str()) {
             let known = if threads.is_empty() {
                 "its format has none".to_owned()

@@ -101,15 +101,13 @@ impl Profiles {
         function: &str,
         step_seconds: Option<u32>,
     ) -> Result<Series, ServiceError> {
-        const ROUND_STEPS: [i64; 9] = [1, 10, 60, 300, 900, 3600, 21_600, 86_400, 604_800];
-        let round_step =
-            |extent: i64| ROUND_STEPS.into_iter().find(|step| extent / step < 60).unwrap_or(604_800);
         let choose_step = |extent| step_seconds.map_or_else(|| round_step(extent), |step| step.max(1).into());
         let (function, sample_type) = self.resolve(project, filter, function)?;
         let series = sample_type
             .as_ref()
             .map(|sample_type| self.index.series(project.id, filter, sample_type, &function, choose_step));
-        let (points, step_seconds) = series.transpose()?.unzip();
+        let (points, step_seconds) =
+            series.transpose()?.map(|course| (course.points, course.step_seconds)).unzip();
         let (sample_type, unit) = sample_type.map(|found| (found.name, found.unit)).unzip();
         Ok(Series {
             sample_type,
@@ -125,16 +123,12 @@ impl Profiles {
     }
 
     /// The sample types that a query may use, the commonest first.
-    pub(super) fn sample_types(
-        &self,
-        project: &Project,
-        filter: &Filter,
-    ) -> Result<Vec<SampleType>, ServiceError> {
+    pub fn sample_types(&self, project: &Project, filter: &Filter) -> Result<Vec<SampleType>, ServiceError> {
         chosen(&self.index.sample_types(project.id, filter)?, filter)
     }
 
     /// The one function that `text` means within the filter, and the commonest sample type that has it.
-    fn resolve(
+    pub(super) fn resolve(
         &self,
         project: &Project,
         filter: &Filter,
@@ -180,6 +174,12 @@ impl Profiles {
         };
         present.pop().ok_or_else(unknown)
     }
+}
+
+/// A round step that gives up to 60 points in `extent` seconds.
+pub(super) fn round_step(extent: i64) -> i64 {
+    const ROUND_STEPS: [i64; 9] = [1, 10, 60, 300, 900, 3600, 21_600, 86_400, 604_800];
+    ROUND_STEPS.into_iter().find(|step| extent / step < 60).unwrap_or(604_800)
 }
 
 fn chosen(available: &[SampleType], filter: &Filter) -> Result<Vec<SampleType>, ServiceError> {

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use jiff::Timestamp;
 use perftrail_bench::{Better, Metadata, Row, SeriesKey, Verdict};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::{Index, IndexWriter};
@@ -52,6 +52,10 @@ pub type Figures = [Option<f64>; 7];
 
 impl Level {
     pub const ABSENT: Self = Self { value: f32::NAN, center: f32::NAN };
+
+    fn from_bytes(&[a, b, c, d, e, f, g, h]: &[u8; 8]) -> Self {
+        Self { value: f32::from_le_bytes([a, b, c, d]), center: f32::from_le_bytes([e, f, g, h]) }
+    }
 
     pub fn is_present(self) -> bool {
         !self.value.is_nan() || !self.center.is_nan()
@@ -118,14 +122,9 @@ impl Index {
             for (position, point) in points.iter().enumerate() {
                 let mut rows = query.query([point.id])?;
                 while let Some(row) = rows.next()? {
-                    let (numbers, _) =
-                        row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?.as_chunks::<4>();
-                    for (number, pair) in (row.get::<_, usize>(0)? * BLOCK..).zip(numbers.chunks_exact(2)) {
-                        visit(
-                            position,
-                            number,
-                            Level { value: f32::from_le_bytes(pair[0]), center: f32::from_le_bytes(pair[1]) },
-                        );
+                    let (cells, _) = row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?.as_chunks();
+                    for (number, cell) in (row.get::<_, usize>(0)? * BLOCK..).zip(cells) {
+                        visit(position, number, Level::from_bytes(cell));
                     }
                 }
             }
@@ -133,26 +132,42 @@ impl Index {
         })
     }
 
+    /// What the detector reads of one series at each of `points`.
+    pub fn levels(&self, points: &[&Point], number: usize) -> Result<Vec<Level>, StoreError> {
+        self.cells("SELECT cells FROM levels WHERE point_id = ? AND block = ?", points, number, |cell| {
+            cell.map_or(Level::ABSENT, Level::from_bytes)
+        })
+    }
+
     /// One series at each of `points`.
     pub fn figures(&self, points: &[&Point], number: usize) -> Result<Vec<Figures>, StoreError> {
+        self.cells(
+            "SELECT cells FROM figures WHERE point_id = ? AND block = ?",
+            points,
+            number,
+            |cell: Option<&[u8; 56]>| {
+                let figure = |index: usize| {
+                    Some(f64::from_le_bytes(cell?.as_chunks().0[index])).filter(|figure| !figure.is_nan())
+                };
+                std::array::from_fn(figure)
+            },
+        )
+    }
+
+    fn cells<T, const BYTES: usize>(
+        &self,
+        sql: &str,
+        points: &[&Point],
+        number: usize,
+        decode: impl Fn(Option<&[u8; BYTES]>) -> T,
+    ) -> Result<Vec<T>, StoreError> {
         self.database.read(|connection| {
-            let mut query = connection.prepare_cached(
-                "SELECT substr(cells, ?, 56) FROM figures WHERE point_id = ? AND block = ?",
-            )?;
+            let mut query = connection.prepare_cached(sql)?;
             let of_point = |point: &&Point| {
-                let bytes: Vec<u8> = query
-                    .query_map(params![number % BLOCK * 56 + 1, point.id, number / BLOCK], |row| row.get(0))?
-                    .next()
-                    .transpose()?
-                    .unwrap_or_default();
-                Ok(std::array::from_fn(|index| {
-                    bytes
-                        .as_chunks()
-                        .0
-                        .get(index)
-                        .map(|figure| f64::from_le_bytes(*figure))
-                        .filter(|figure| !figure.is_nan())
-                }))
+                let cell = query.query_row(params![point.id, number / BLOCK], |row| {
+                    Ok(row.get_ref(0)?.as_blob()?.as_chunks().0.get(number % BLOCK).copied())
+                });
+                Ok(decode(cell.optional()?.flatten().as_ref()))
             };
             points.iter().map(of_point).collect()
         })

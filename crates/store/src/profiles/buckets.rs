@@ -12,6 +12,8 @@ use crate::error::StoreError;
 pub struct Bucket {
     pub id: i64,
     pub day: i64,
+    /// Empty for none.
+    pub release: String,
     pub sample_type: SampleType,
     /// How many of its parts are their profile's default sample type.
     pub default_parts: u64,
@@ -62,7 +64,7 @@ pub fn matching(
 ) -> Result<Vec<Bucket>, StoreError> {
     let (since, until) = filter.time();
     let mut query = connection.prepare_cached(
-        "SELECT id, day, sample_type, unit, is_default * parts, parts, rolled_part FROM buckets
+        "SELECT id, day, sample_type, unit, is_default * parts, parts, rolled_part, release FROM buckets
          WHERE project_id = ?1 AND transaction_name = coalesce(?2, '') AND day BETWEEN ?3 AND ?4
            AND (?5 IS NULL OR sample_type = ?5 AND unit = ?6)
            AND (?7 IS NULL OR service = ?7) AND (?8 IS NULL OR environment = ?8) AND (?9 IS NULL OR release = ?9)
@@ -91,6 +93,7 @@ pub fn matching(
                 name: row.get(2)?,
                 unit: Unit::ALL.into_iter().find(|known| known.as_str() == unit).unwrap_or(Unit::Samples),
             },
+            release: row.get(7)?,
             default_parts: row.get(4)?,
             parts: row.get(5)?,
             rolled_part: row.get(6)?,
@@ -132,10 +135,18 @@ pub fn add_bucket(
     time: (i64, i64),
 ) -> Result<(), StoreError> {
     if rolled_part != 0 {
-        let mut query = connection.prepare_cached("SELECT totals FROM rollups WHERE bucket_id = ?")?;
-        query.query_row([id], |row| Ok(totals.add_rollup(row.get_ref(0)?.as_blob()?)))??;
+        read_rollup(connection, id, |blob| totals.add_rollup(blob))?;
     }
     each_part(connection, id, rolled_part, time, |_, _, blob| totals.add_part(blob))
+}
+
+pub fn read_rollup(
+    connection: &Connection,
+    bucket: i64,
+    visit: impl FnOnce(&[u8]) -> std::io::Result<()>,
+) -> Result<(), StoreError> {
+    let mut query = connection.prepare_cached("SELECT totals FROM rollups WHERE bucket_id = ?")?;
+    Ok(query.query_row([bucket], |row| Ok(visit(row.get_ref(0)?.as_blob()?)))??)
 }
 
 /// Calls `visit` with the id, start and rows of each part after `after`.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use perftrail_profile::{Function, SampleType, Usage};
 use perftrail_stats::Sketch;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::Connection;
 
 use super::buckets::{Bucket, each_part, matching};
+use super::functions::function_id;
 use super::packing::unpack_part;
 use super::stored::{Part, part, timestamp};
-use super::{Cursor, Example, ExampleOrder, ExampleQuery, Filter, ProfileIndex, SeriesPoint};
+use super::{Course, Cursor, Example, ExampleOrder, ExampleQuery, Filter, ProfileIndex, SeriesPoint};
 use crate::error::StoreError;
 
 struct Appearance {
@@ -81,7 +82,7 @@ impl ProfileIndex {
         sample_type: &SampleType,
         function: &Function,
         choose_step: impl FnOnce(i64) -> i64,
-    ) -> Result<(Vec<SeriesPoint>, i64), StoreError> {
+    ) -> Result<Course, StoreError> {
         const NANOSECONDS: i64 = 1_000_000_000;
         let found = self.database.read(|connection| {
             let (search, mut found) =
@@ -91,18 +92,19 @@ impl ProfileIndex {
         })?;
         let seconds = || found.iter().map(|appearance| appearance.start / NANOSECONDS);
         let step = choose_step(seconds().max().zip(seconds().min()).map_or(0, |(last, first)| last - first));
-        let mut steps = BTreeMap::<_, (i64, Sketch)>::new();
+        let (mut steps, mut overall) = (BTreeMap::<_, (i64, Sketch)>::new(), Sketch::default());
         for (appearance, second) in found.iter().zip(seconds()) {
             let (charged, sketch) = steps.entry(second - second % step).or_default();
             *charged = charged.saturating_add(appearance.charged);
             sketch.add(appearance.charged);
+            overall.add(appearance.charged);
         }
         let point = |(second, (charged, sketch)): (i64, (i64, Sketch))| SeriesPoint {
             time: timestamp(second * NANOSECONDS),
             charged,
             percentiles: (&sketch).into(),
         };
-        Ok((steps.into_iter().map(point).collect(), step))
+        Ok(Course { step_seconds: step, points: steps.into_iter().map(point).collect(), overall })
     }
 }
 
@@ -114,12 +116,7 @@ impl<'a> Search<'a> {
         sample_type: &SampleType,
         function: &Function,
     ) -> Result<Self, StoreError> {
-        let mut query = connection
-            .prepare_cached("SELECT id FROM functions WHERE project_id = ? AND package = ? AND name = ?")?;
-        let function = query
-            .query_row(params![project_id, &*function.package, &*function.name], |row| row.get(0))
-            .optional()?
-            .unwrap_or(0);
+        let function = function_id(connection, project_id, function)?.unwrap_or(0);
         let has_postings = filter.transaction.as_ref().is_none_or(String::is_empty);
         Ok(Self {
             connection,

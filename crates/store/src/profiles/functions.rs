@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use perftrail_profile::{Function, FunctionUsage, SampleType};
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::buckets::matching;
 use super::packing::{Total, Totals};
@@ -116,4 +116,16 @@ fn sort_value(total: &Total, sort: Sort) -> std::io::Result<(i64, i64)> {
         Sort::Name => return Ok((0, 0)),
     };
     Ok((value, total.usage.total))
+}
+
+pub fn function_id(
+    connection: &Connection,
+    project_id: u64,
+    function: &Function,
+) -> Result<Option<i64>, StoreError> {
+    let mut query = connection
+        .prepare_cached("SELECT id FROM functions WHERE project_id = ? AND package = ? AND name = ?")?;
+    Ok(query
+        .query_row(params![project_id, &*function.package, &*function.name], |row| row.get(0))
+        .optional()?)
 }

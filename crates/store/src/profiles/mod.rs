@@ -13,13 +13,14 @@ mod positions;
 mod query;
 mod retention;
 mod stored;
+mod trends;
 mod write;
 
 use std::path::Path;
 
 pub use self::query::{
-    Cursor, Example, ExampleOrder, ExampleQuery, Filter, FilterValues, FunctionQuery, FunctionStats,
-    Percentiles, SeriesPoint, Sort,
+    Course, Cursor, Example, ExampleOrder, ExampleQuery, Filter, FilterValues, FunctionQuery, FunctionStats,
+    Percentiles, Release, SeriesPoint, Sort, Sums, Trend,
 };
 pub use self::stored::{Part, ProfileInfo, StoredProfile, timestamp};
 pub use self::write::{Entry, IndexedSegment};

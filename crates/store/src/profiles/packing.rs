@@ -58,6 +58,19 @@ pub fn unpack_part<'a>(
     Ok(())
 }
 
+/// Calls `visit` with each function's id, usage, number of parts and packed sketch.
+pub fn unpack_rollup(
+    blob: &[u8],
+    mut visit: impl FnMut(i64, &Usage, u64, &[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut input = Unpacker { rest: blob, function: 0 };
+    while !input.rest.is_empty() {
+        let (function, usage) = input.function()?;
+        visit(function, &usage, input.number()? as u64, input.text()?)?;
+    }
+    Ok(())
+}
+
 /// Each function's totals over many parts.
 #[derive(Default)]
 pub struct Totals(pub HashMap<i64, Total>);
@@ -88,18 +101,16 @@ impl Totals {
     }
 
     pub fn add_rollup(&mut self, blob: &[u8]) -> io::Result<()> {
-        let mut input = Unpacker { rest: blob, function: 0 };
-        while !input.rest.is_empty() {
-            let (function, usage) = input.function()?;
+        unpack_rollup(blob, |function, usage, parts, buckets| {
             let total = self.0.entry(function).or_default();
-            total.usage.add(&usage);
-            total.parts += input.number()? as u64;
-            total.packed.extend_from_slice(input.text()?);
+            total.usage.add(usage);
+            total.parts += parts;
+            total.packed.extend_from_slice(buckets);
             if total.packed.len() > MAX_WAITING_BYTES {
                 unpack_buckets(&std::mem::take(&mut total.packed), &mut total.sketch)?;
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     pub fn into_rollup(self) -> io::Result<Vec<u8>> {

@@ -1,5 +1,6 @@
 //! The questions that can be asked of profiles, and their answers.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -100,6 +101,34 @@ pub struct SeriesPoint {
     pub charged: i64,
     #[serde(flatten)]
     pub percentiles: Percentiles,
+}
+
+/// One function's charged value per profile: in each step that has it, and over all of them.
+#[derive(Debug, Default)]
+pub struct Course {
+    pub step_seconds: i64,
+    pub points: Vec<SeriesPoint>,
+    pub overall: Sketch,
+}
+
+/// One function's sums, by the first second of each step that has it.
+pub type Trend = BTreeMap<i64, Sums>;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Sums {
+    pub charged: i64,
+    pub total: i64,
+    pub profiles: u64,
+}
+
+/// The profiles of one release, or of none.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Release {
+    pub name: Option<String>,
+    /// The starts of its first and last profile.
+    pub first: Timestamp,
+    pub last: Timestamp,
+    pub profiles: u64,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]

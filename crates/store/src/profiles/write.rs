@@ -8,6 +8,7 @@ use perftrail_profile::{Function, Row, SampleType, Span};
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
 
 use super::buckets::add_bucket;
+use super::functions::function_id;
 use super::packing::{Totals, pack_part};
 use super::{NANOSECONDS_PER_DAY, ProfileIndex, ProfileInfo, positions};
 use crate::error::StoreError;
@@ -251,10 +252,7 @@ impl<'a> PartWriter<'a> {
             return Ok(id);
         }
         let values = params![project_id, &*function.package, &*function.name];
-        let mut select = self
-            .transaction
-            .prepare_cached("SELECT id FROM functions WHERE project_id = ? AND package = ? AND name = ?")?;
-        let id = match select.query_row(values, |row| row.get(0)).optional()? {
+        let id = match function_id(self.transaction, project_id, function)? {
             Some(id) => id,
             None => self
                 .transaction

@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use crate::args::{InAppArgs, OutputArgs, RetentionArgs, StoreArgs, non_empty};
 use crate::client::Client;
-use crate::output::table::{Cell, Table, write_csv};
 use crate::{Exit, output, with_query};
+use perftrail_text::table::{Cell, Table, write_csv};
 
 #[derive(clap::Args)]
 pub struct Args {

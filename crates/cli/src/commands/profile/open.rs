@@ -13,10 +13,11 @@ use serde::Serialize;
 use crate::args::{OutputArgs, StoreArgs};
 use crate::client::{Client, encoded};
 use crate::commands::functions::FilterArgs;
-use crate::output::table::{Cell, write_csv};
-use crate::output::usage::{add_tree, amount, depth_first, plain, unit_cell};
+use crate::output::usage::{add_tree, depth_first, plain, unit_cell};
 use crate::output::{self, Page};
 use crate::{Exit, with_query};
+use perftrail_service::readable::amount;
+use perftrail_text::table::{Cell, write_csv};
 
 #[derive(clap::Args)]
 #[command(

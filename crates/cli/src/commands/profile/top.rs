@@ -9,9 +9,10 @@ use perftrail_text::count;
 
 use crate::Exit;
 use crate::args::{InAppArgs, OutputArgs, key_value};
-use crate::output::table::{Cell, Table, write_csv};
-use crate::output::usage::{USAGE_COLUMNS, amount, package_cell, plain, share, unit_cell, usage_cells};
+use crate::output::usage::{USAGE_COLUMNS, package_cell, plain, share, unit_cell, usage_cells};
 use crate::output::{self, Page};
+use perftrail_service::readable::amount;
+use perftrail_text::table::{Cell, Table, write_csv};
 
 #[derive(clap::Args)]
 pub struct Args {

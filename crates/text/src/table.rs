@@ -4,10 +4,12 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use anstyle::Style;
-use perftrail_text::printable;
+
 use unicode_width::UnicodeWidthStr;
 
-use super::FAINT;
+use crate::printable;
+
+pub const FAINT: Style = Style::new().dimmed();
 
 /// A longer cell pushes its own row along instead of widening all the others.
 const MAX_COLUMN_WIDTH: usize = 64;
@@ -131,11 +133,11 @@ impl Table {
         self
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
 
-    pub(super) fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
         let columns = self.used_columns();
         let mut write_row = |cell: &dyn Fn(usize) -> String| {
             writeln!(
@@ -149,7 +151,7 @@ impl Table {
         self.rows.iter().try_for_each(|row| write_row(&|column| row[column].markdown()))
     }
 
-    pub(super) fn write_text(&self, out: &mut dyn Write, colour: bool) -> io::Result<()> {
+    pub fn write_text(&self, out: &mut dyn Write, colour: bool) -> io::Result<()> {
         let headings: Vec<_> =
             self.headings.iter().map(|heading| Cell::label(heading).styled(FAINT)).collect();
         let rows = || std::iter::once(&headings).chain(&self.rows);

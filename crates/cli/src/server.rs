@@ -1,0 +1,105 @@
+//! Listens until told to stop, and keeps the store in order meanwhile.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use axum::serve::ListenerExt;
+use perftrail_service::Service;
+use perftrail_web::Settings;
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+use crate::args::base_url;
+use crate::output;
+
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// Less than the 30 s after which Kubernetes kills. What is cut off then was never acknowledged.
+const STOP_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub struct ListenArgs {
+    /// Address and port; port 0 picks a free one. Beyond loopback it needs a token to exist
+    #[arg(long = "listen", env = "PERFTRAIL_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:7878", value_parser = address)]
+    pub address: SocketAddr,
+    /// Where users reach this server, for DSNs and links
+    #[arg(long, env = "PERFTRAIL_PUBLIC_URL", value_name = "URL", value_parser = base_url)]
+    pub public_url: Option<String>,
+}
+
+impl ListenArgs {
+    /// Prints the URL as the first line of standard output.
+    pub fn serve(&self, runtime: Runtime, service: Arc<Service>, settings: Settings) -> Result<()> {
+        let settings = Settings { public_url: self.public_url.clone(), ..settings };
+        runtime.block_on(async {
+            let stop = stop_signal()?;
+            let listener = TcpListener::bind(self.address).await.with_context(|| {
+                format!("cannot listen on {}; choose another address with --listen", self.address)
+            })?;
+            let url = format!("http://{}", listener.local_addr()?);
+            output::print(|out| writeln!(out, "{url}"))?;
+            tracing::info!(url, "listening");
+            tokio::spawn(upkeep(service.clone()));
+            serve_until(listener, perftrail_web::router(service, settings), stop).await
+        })?;
+        runtime.shutdown_timeout(Duration::from_secs(5));
+        Ok(())
+    }
+}
+
+async fn serve_until(
+    listener: TcpListener,
+    router: axum::Router,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    let (stopping, stopped) = oneshot::channel();
+    // This fails only on a connection that is already closed.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let server = tokio::spawn(
+        axum::serve(listener, router)
+            .with_graceful_shutdown(async { stopped.await.unwrap_or(()) })
+            .into_future(),
+    );
+    stop.await;
+    tracing::info!("stopping once the requests under way are answered");
+    let _ = stopping.send(());
+    match tokio::time::timeout(STOP_TIMEOUT, server).await {
+        Ok(finished) => finished??,
+        Err(_) => tracing::warn!("cut off requests that were still under way"),
+    }
+    Ok(())
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+async fn upkeep(service: Arc<Service>) {
+    loop {
+        tokio::time::sleep(UPKEEP_INTERVAL).await;
+        let service = service.clone();
+        let run = move || match service.profiles().and_then(|profiles| profiles.upkeep()) {
+            Ok(damage) => damage.iter().for_each(|damage| tracing::warn!("{damage}")),
+            Err(error) => {
+                tracing::error!("retention and catching up failed, and will be tried again: {error}")
+            }
+        };
+        tokio::task::spawn_blocking(run).await.unwrap_or_else(|error| tracing::error!("{error}"));
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.to_socket_addrs()
+        .ok()
+        .and_then(|mut addresses| addresses.next())
+        .ok_or("write an address and a port, like 127.0.0.1:7878 or 0.0.0.0:7878")
+}
