@@ -2,7 +2,7 @@
 # Installs tools below target/tools, and nothing on the system. Source it from the repository's root.
 
 TOOLS=$PWD/target/tools
-PATH=$TOOLS/python/bin:$TOOLS/debian/usr/bin:$PATH
+PATH=$TOOLS/python/bin:$TOOLS/conda/bin:$TOOLS/debian/usr/bin:$PATH
 
 # Unpacks Debian packages and the dependencies that the machine lacks; no daemon starts.
 install_debian() {
@@ -17,6 +17,15 @@ install_debian() {
     dpkg --extract "$package" "$TOOLS/debian"
     rm "$package"
   done
+  touch "$marker"
+}
+
+# Programs from conda-forge; needs micromamba.
+install_conda() {
+  local marker="$TOOLS/conda/.has-$*" verb=install
+  [ ! -e "$marker" ] || return 0
+  [ -e "$TOOLS/conda/conda-meta" ] || verb=create
+  micromamba "$verb" --quiet --yes --prefix "$TOOLS/conda" --channel conda-forge "$@" >/dev/null
   touch "$marker"
 }
 

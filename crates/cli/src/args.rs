@@ -1,20 +1,12 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 use perftrail_text::{TimeError, parse_time_bound};
 use serde::de::DeserializeOwned;
 
-#[derive(Args)]
-pub struct DataArgs {
-    /// Data folder [default: .perftrail at the git root, else here]
-    #[arg(long, env = "PERFTRAIL_DATA", value_name = "DIR", global = true, help_heading = "Store")]
-    data: Option<PathBuf>,
-}
+use crate::storage::DataArgs;
 
 #[derive(Args)]
 pub struct StoreArgs {
@@ -108,16 +100,6 @@ impl OutputArgs {
     /// JSON and CSV hold every row unless limited; people get a screenful.
     pub fn limit_for_people(&self, screenful: u32) -> Option<u32> {
         self.limit.or(matches!(self.format, Format::Text | Format::Markdown).then_some(screenful))
-    }
-}
-
-impl DataArgs {
-    pub fn folder(&self) -> Result<PathBuf> {
-        if let Some(folder) = &self.data {
-            return Ok(folder.clone());
-        }
-        let here = std::env::current_dir().context("cannot find the current folder; give --data")?;
-        Ok(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).join(".perftrail"))
     }
 }
 

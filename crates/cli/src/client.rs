@@ -1,7 +1,7 @@
 //! Calls the HTTP API: over the network with `--server`, else the same router in this process.
 
 use std::io::Read;
-use std::path::Path;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use axum::Router;
 use axum::http::{Method, Request, Response, StatusCode, header};
 use bytes::Bytes;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use perftrail_service::Service;
+use perftrail_service::{Service, Storage};
 use perftrail_text::{excerpt, with_causes};
 use perftrail_web::{Problem, Settings};
 use reqwest::blocking::multipart::Form;
@@ -61,19 +61,20 @@ impl Client {
                 transport: Transport::Network { http, token: non_empty(&args.token).map(str::to_owned) },
             });
         }
-        let folder = args.data.folder()?;
-        let stand_in = match creates || Service::exists(&folder) {
-            true => create_data_folder(&folder).map(|()| None)?,
-            false => Some(TempDir::new().context("cannot create a temporary folder")?),
-        };
+        let (chosen, runtime) = (args.data.choose()?, Runtime::new()?);
         output::show_service_warnings();
-        let runtime = Runtime::new()?;
-        let service =
-            Service::open(stand_in.as_ref().map_or(&folder, TempDir::path), runtime.handle().clone())?;
+        let stand_in = (!creates && !chosen.may_have_data())
+            .then(TempDir::new)
+            .transpose()
+            .context("cannot create a temporary folder")?;
+        let service = match &stand_in {
+            Some(folder) => Service::open(Storage::embedded(folder.path()), runtime.handle().clone())?.into(),
+            None => chosen.open(&runtime)?,
+        };
         Ok(Self::in_process(
-            folder.display().to_string(),
+            chosen.storage.folder.display().to_string(),
             project,
-            Arc::new(service),
+            service,
             args.public_url.clone(),
             runtime,
             stand_in,
@@ -220,15 +221,4 @@ pub fn encoded(text: &str) -> String {
 
 fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
     serde_json::from_slice(body).context("the answer is not what perftrail's API sends; check --server")
-}
-
-/// The default folder lies in the user's repository, so it tells git to ignore it.
-pub fn create_data_folder(folder: &Path) -> Result<()> {
-    if !folder.exists() {
-        let create = || {
-            std::fs::create_dir_all(folder).and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"))
-        };
-        create().with_context(|| format!("cannot create {}; check --data", folder.display()))?;
-    }
-    Ok(())
 }

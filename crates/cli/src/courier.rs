@@ -34,6 +34,13 @@ pub struct CourierArgs {
 impl CourierArgs {
     /// Starts a thread for each target that is set.
     pub fn start(&self, service: &Arc<Service>, public_url: Option<String>) -> Result<()> {
+        if service.is_profiles_only()
+            && (non_empty(&self.webhook).is_some() || self.influx.publisher()?.is_some())
+        {
+            bail!(
+                "a server with --profiles-only delivers nothing; give --webhook and --influx-host to the full server"
+            );
+        }
         if let Some(webhook) = non_empty(&self.webhook) {
             // The URL is a secret, so it is never shown.
             let url = Url::parse(webhook)

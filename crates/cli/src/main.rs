@@ -10,14 +10,15 @@ mod output;
 mod publish;
 mod saving;
 mod server;
+mod storage;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    admin, changes, compare, demo, detect, examples, functions, history, influx, profile, rebuild, record,
-    runs, serve,
+    admin, changes, compare, consume, demo, detect, examples, functions, history, influx, migrate, profile,
+    rebuild, record, runs, serve,
 };
 
 /// Finds what got slower, since which commit, and in which function.
@@ -56,10 +57,14 @@ enum Command {
     Examples(examples::Args),
     /// Run the server: the dashboard, the API, and ingest from Sentry's SDKs and Pyroscope's clients
     Serve(serve::Args),
+    /// Take in function summaries from Kafka or a file
+    Consume(consume::Args),
     /// Manage projects
     Project(admin::Args<admin::ProjectCommand>),
     /// Manage tokens
     Token(admin::Args<admin::TokenCommand>),
+    /// Manage ClickHouse's schema, or copy the archive
+    Migrate(migrate::Args),
     /// Remake the indexes from the archive
     Rebuild(rebuild::Args),
 }
@@ -91,6 +96,8 @@ fn main() -> ExitCode {
         Command::Serve(args) => serve::run(&args),
         Command::Project(args) => admin::project(&args),
         Command::Token(args) => admin::token(&args),
+        Command::Consume(args) => consume::run(&args),
+        Command::Migrate(args) => migrate::run(&args),
         Command::Rebuild(args) => rebuild::run(&args),
     };
     let exit = outcome.unwrap_or_else(|error| {

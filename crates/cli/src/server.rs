@@ -42,7 +42,7 @@ impl ListenArgs {
             let url = format!("http://{}", listener.local_addr()?);
             output::print(|out| writeln!(out, "{url}"))?;
             tracing::info!(url, "listening");
-            tokio::spawn(upkeep(service.clone()));
+            start_upkeep(service.clone());
             serve_until(listener, perftrail_web::router(service, settings), stop).await
         })?;
         runtime.shutdown_timeout(Duration::from_secs(5));
@@ -73,7 +73,7 @@ async fn serve_until(
     Ok(())
 }
 
-fn stop_signal() -> Result<impl Future<Output = ()>> {
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {
@@ -83,18 +83,19 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-async fn upkeep(service: Arc<Service>) {
-    loop {
-        tokio::time::sleep(UPKEEP_INTERVAL).await;
-        let service = service.clone();
-        let run = move || match service.profiles().and_then(|profiles| profiles.upkeep()) {
-            Ok(damage) => damage.iter().for_each(|damage| tracing::warn!("{damage}")),
-            Err(error) => {
-                tracing::error!("retention and catching up failed, and will be tried again: {error}")
-            }
-        };
-        tokio::task::spawn_blocking(run).await.unwrap_or_else(|error| tracing::error!("{error}"));
-    }
+/// Retention, catching up and rollups, each minute for as long as the process lives.
+pub fn start_upkeep(service: Arc<Service>) {
+    let once = move || {
+        let profiles = service.profiles()?;
+        profiles.upkeep()?.iter().for_each(|damage| tracing::warn!("{damage}"));
+        profiles.roll_up()
+    };
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(UPKEEP_INTERVAL);
+            once().unwrap_or_else(|error| tracing::error!("upkeep failed, and will be tried again: {error}"));
+        }
+    });
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

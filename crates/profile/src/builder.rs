@@ -26,7 +26,7 @@ pub const MAX_SAMPLE_TYPES: usize = 32;
 const MAX_STEPS: u64 = 200_000_000;
 const TOO_MANY_STEPS: ProfileError = ProfileError::TooMany("200 million frames over all samples");
 /// Longer names, such as whole `data:` URLs, are cut.
-const MAX_NAME_BYTES: usize = 4096;
+pub const MAX_NAME_BYTES: usize = 4096;
 /// Leaves room to add a time to any total.
 const MAX_TOTAL: u64 = 1 << 61;
 

@@ -18,6 +18,7 @@ mod unpack;
 mod walk;
 
 pub use error::{Notice, ProfileError, Reason};
+pub use formats::call_tree::{MAX_MESSAGE_BYTES, Summary, read_summary};
 pub use formats::envelope::{envelope_key, read_envelope};
 pub use formats::folded::Counts;
 pub use formats::pyroscope::{PushedSeries, read_push};

@@ -147,7 +147,13 @@ impl SampleType {
 }
 
 impl Unit {
-    pub const ALL: [Self; 4] = [Self::Ns, Self::Bytes, Self::Objects, Self::Samples];
+    /// The reverse of [`Self::as_str`].
+    pub fn named(name: &str) -> Self {
+        [Self::Ns, Self::Bytes, Self::Objects]
+            .into_iter()
+            .find(|unit| unit.as_str() == name)
+            .unwrap_or(Self::Samples)
+    }
 
     pub fn as_str(self) -> &'static str {
         ["ns", "bytes", "objects", "samples"][self as usize]

@@ -12,12 +12,15 @@ use crate::walk::{Visitor, walk};
 
 /// What a function cost, in the unit of the sample type.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(from = "UsageDocument", into = "UsageDocument")]
 pub struct Usage {
     pub in_app: bool,
     /// As the leaf.
     #[serde(rename = "self")]
+    #[schema(value_type = Option<i64>)]
     pub own: i64,
     /// On the stack, with recursion counted once.
+    #[schema(value_type = Option<i64>)]
     pub total: i64,
     /// As the leaf, or as the nearest application caller of a library leaf.
     pub charged: i64,
@@ -27,6 +30,54 @@ pub struct Usage {
     pub count: u64,
     pub min: i64,
     pub max: i64,
+    /// Some of it came without stacks, so `own` and `total` are unknown.
+    #[serde(skip)]
+    pub is_summary: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct UsageDocument {
+    in_app: bool,
+    #[serde(rename = "self")]
+    own: Option<i64>,
+    total: Option<i64>,
+    charged: i64,
+    waiting: i64,
+    count: u64,
+    min: i64,
+    max: i64,
+}
+
+impl From<Usage> for UsageDocument {
+    fn from(usage: Usage) -> Self {
+        let Usage { in_app, charged, waiting, count, min, max, .. } = usage;
+        Self {
+            in_app,
+            own: usage.known(usage.own),
+            total: usage.known(usage.total),
+            charged,
+            waiting,
+            count,
+            min,
+            max,
+        }
+    }
+}
+
+impl From<UsageDocument> for Usage {
+    fn from(UsageDocument { in_app, own, total, charged, waiting, count, min, max }: UsageDocument) -> Self {
+        Self {
+            in_app,
+            own: own.unwrap_or(0),
+            total: total.unwrap_or(0),
+            charged,
+            waiting,
+            count,
+            min,
+            max,
+            is_summary: own.is_none(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -67,11 +118,17 @@ impl Usage {
             };
         }
         self.in_app |= other.in_app;
+        self.is_summary |= other.is_summary;
         self.own = self.own.saturating_add(other.own);
         self.total = self.total.saturating_add(other.total);
         self.charged = self.charged.saturating_add(other.charged);
         self.waiting = self.waiting.saturating_add(other.waiting);
         self.count += other.count;
+    }
+
+    /// For `own` and `total`.
+    pub fn known(&self, value: i64) -> Option<i64> {
+        (!self.is_summary).then_some(value)
     }
 
     /// Nearly all that it is charged with is waiting.

@@ -4,6 +4,9 @@
 //! only if it is absent; the loser of a race reads on and decides again. After a crash between the
 //! two steps, the next reader applies the event.
 
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
 use perftrail_bench::Comparison;
 use perftrail_store::{Event, SavedRun, StoreError};
 
@@ -32,12 +35,22 @@ impl Service {
     /// Applies what other writers have appended; returns the last event's number.
     pub(crate) fn catch_up(&self) -> Result<u64, ServiceError> {
         loop {
-            let position = self.index.position()?;
+            let (position, started) = (self.index.position()?, Instant::now());
             match self.archive.event(position + 1)? {
                 Some(event) => self.apply(position + 1, &event, None)?,
-                None => return Ok(position),
+                None => {
+                    *self.caught_up.lock().unwrap_or_else(PoisonError::into_inner) = started;
+                    return Ok(position);
+                }
             }
         }
+    }
+
+    /// Whether asking the archive again would cost more than it could tell.
+    pub(crate) fn is_fresh_enough(&self) -> bool {
+        self.archive.is_remote()
+            && self.caught_up.lock().unwrap_or_else(PoisonError::into_inner).elapsed()
+                < Duration::from_secs(1)
     }
 
     pub(crate) fn commit<T>(
@@ -70,6 +83,7 @@ impl Service {
 
     fn apply(&self, number: u64, event: &Event, comparison: Option<&Comparison>) -> Result<(), ServiceError> {
         match event {
+            _ if self.is_profiles_only() && !event.is_about_access() => self.index.apply(number, |_| Ok(())),
             Event::RunSaved(run) => return self.apply_run(number, run, comparison),
             Event::RunRetracted { run_id, retraction } => {
                 let run = self.index.saved_run(*run_id)?;

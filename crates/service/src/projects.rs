@@ -26,10 +26,15 @@ const MAX_ID: u64 = 1 << 53;
 
 impl Service {
     pub fn projects(&self) -> Result<ProjectList, ServiceError> {
+        self.catch_up()?;
         Ok(ProjectList { projects: self.index.projects()? })
     }
 
     pub fn project(&self, name_or_id: &str) -> Result<Project, ServiceError> {
+        // Another server may have just created it.
+        if self.index.project(name_or_id)?.is_none() {
+            self.catch_up()?;
+        }
         match self.index.project(name_or_id)? {
             Some(project) => Ok(project),
             None => Err(ServiceError::NotFound(format!(

@@ -1,14 +1,10 @@
-//! Remakes the index from the archive.
+//! Remakes the indexes from the archive, or copies the archive.
 
-use std::path::Path;
-use std::sync::Arc;
-
-use jiff::Timestamp;
-
-use perftrail_store::{Archive, StoreError};
+use perftrail_store::profiles::SqliteIndex;
+use perftrail_store::{Archive, Place, StoreError};
 use tokio::runtime::Handle;
 
-use crate::{ARCHIVE_FOLDER, INDEX_FILE, PROFILES_FILE, Service, ServiceError};
+use crate::{PROFILES_FILE, Service, ServiceError, Storage};
 
 #[derive(Debug)]
 pub struct Rebuilt {
@@ -19,19 +15,15 @@ pub struct Rebuilt {
 }
 
 /// Builds a new index beside the old one, which stays in use until the new one is complete.
-pub fn rebuild(data: &Path, runtime: Handle) -> Result<Rebuilt, ServiceError> {
-    if !data.join(ARCHIVE_FOLDER).exists() {
-        return Err(ServiceError::NotFound(format!(
-            "{} has no archive to rebuild from; check --data",
-            data.display()
-        )));
-    }
-    let archive = Archive::open(&data.join(ARCHIVE_FOLDER), runtime)?;
+/// ClickHouse is shared, so it is only given what it lacks.
+pub fn rebuild(storage: &Storage, runtime: Handle) -> Result<Rebuilt, ServiceError> {
+    let data = &storage.folder;
+    check_present(&storage.archive)?;
     let scratch = tempfile::TempDir::with_prefix_in("rebuild-", data)
         .map_err(|cause| StoreError::Folder { path: data.to_owned(), cause })?;
-    let fresh = Service::with_indexes(archive, scratch.path(), Arc::new(Timestamp::now))?;
+    let fresh = Service::open(Storage { folder: scratch.path().to_owned(), ..storage.clone() }, runtime)?;
     let profiles = fresh.open_profiles(scratch.path())?;
-    let mut damage = profiles.upkeep()?;
+    let mut damage = profiles.read_everything()?;
     damage.extend(
         fresh
             .index
@@ -39,10 +31,26 @@ pub fn rebuild(data: &Path, runtime: Handle) -> Result<Rebuilt, ServiceError> {
             .into_iter()
             .filter_map(|run| Some(format!("run {}: {}", run.id, run.damage?))),
     );
-
-    fresh.index.copy_over(&data.join(INDEX_FILE))?;
-    profiles.index.copy_over(&data.join(PROFILES_FILE))?;
-    // A server may have taken in more meanwhile.
-    damage.extend(fresh.open_profiles(data)?.upkeep()?);
+    fresh.index.copy_over(&data.join(storage.index_file()))?;
+    if storage.clickhouse.is_none() {
+        SqliteIndex::open(&scratch.path().join(PROFILES_FILE))?.copy_over(&data.join(PROFILES_FILE))?;
+        // A server may have taken in more meanwhile.
+        damage.extend(fresh.open_profiles(data)?.upkeep()?);
+    }
     Ok(Rebuilt { runs: fresh.index.next_run_id()? - 1, profiles: profiles.index.profile_count()?, damage })
+}
+
+/// Returns how many objects were copied, and how many the archive has.
+pub fn copy_archive(source: &Place, target: &Place, runtime: Handle) -> Result<(usize, usize), ServiceError> {
+    check_present(source)?;
+    Ok(Archive::open(source, runtime.clone())?.copy_to(&Archive::open(target, runtime)?)?)
+}
+
+fn check_present(archive: &Place) -> Result<(), ServiceError> {
+    match archive {
+        Place::Folder(folder) if !folder.exists() => {
+            Err(ServiceError::NotFound(format!("there is no archive at {archive}; check --data")))
+        }
+        _ => Ok(()),
+    }
 }

@@ -23,8 +23,18 @@ pub struct TokenList {
 
 impl Service {
     /// Reads to the end of the event log first, so that a revocation counts from the next request.
+    /// In a bucket, a valid token is looked up again only each second.
     pub fn identify(&self, secret: Option<&str>) -> Result<Identity, ServiceError> {
+        if self.is_fresh_enough()
+            && let known @ Identity::Known(_) = self.look_up(secret)?
+        {
+            return Ok(known);
+        }
         self.catch_up()?;
+        self.look_up(secret)
+    }
+
+    fn look_up(&self, secret: Option<&str>) -> Result<Identity, ServiceError> {
         let known = secret
             .map(|secret| self.index.token_with_hash(&content_hash(secret.as_bytes())))
             .transpose()?
@@ -64,6 +74,7 @@ impl Service {
     }
 
     pub fn tokens(&self, project: &Project) -> Result<TokenList, ServiceError> {
+        self.catch_up()?;
         Ok(TokenList { tokens: self.index.tokens(project.id)? })
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use jiff::Timestamp;
 use perftrail_service::profiles::{ExportFormat, Receipt, Upload, UploadKind, Window};
-use perftrail_service::{ExampleQuery, Filter, Given, NewProject, Service, rebuild};
+use perftrail_service::{ExampleQuery, Filter, Given, NewProject, Service, Storage, clickhouse, rebuild};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -18,6 +18,7 @@ struct Store {
     folder: TempDir,
     runtime: Runtime,
     second: Arc<AtomicI64>,
+    clickhouse: Option<clickhouse::Settings>,
 }
 
 impl Store {
@@ -26,13 +27,18 @@ impl Store {
             folder: TempDir::new().unwrap(),
             runtime: Runtime::new().unwrap(),
             second: Arc::new(START.into()),
+            clickhouse: None,
         }
+    }
+
+    fn storage(&self) -> Storage {
+        Storage { clickhouse: self.clickhouse.clone(), ..Storage::embedded(self.folder.path()) }
     }
 
     fn open(&self) -> Service {
         let second = self.second.clone();
         let clock = Arc::new(move || Timestamp::from_second(second.load(Ordering::Relaxed)).unwrap());
-        Service::open_with_clock(self.folder.path(), self.runtime.handle().clone(), clock).unwrap()
+        Service::open_with_clock(self.storage(), self.runtime.handle().clone(), clock).unwrap()
     }
 
     fn wait(&self, seconds: i64) {
@@ -74,7 +80,32 @@ fn sums(service: &Service, project: &str) -> Vec<i64> {
 
 #[test]
 fn retention_counts_from_a_profiles_own_time_and_removes_rows_and_bytes_together() {
-    let store = Store::new();
+    check_retention(&Store::new());
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn retention_is_the_same_on_clickhouse() {
+    let url = std::env::var("TEST_CLICKHOUSE_URL")
+        .expect("run this through scripts/integration.sh")
+        .parse()
+        .unwrap();
+    let settings = clickhouse::Settings {
+        url,
+        password: Some("loopback-only".to_owned()),
+        cluster: None,
+        authorities: None,
+        timeout: std::time::Duration::from_secs(60),
+    };
+    let store = Store { clickhouse: Some(settings.clone()), ..Store::new() };
+    let client = clickhouse::Client::new(settings, store.runtime.handle().clone()).unwrap();
+    for version in 0..clickhouse::MIGRATIONS.len() {
+        clickhouse::Schema::new(&client).step(version, version + 1).unwrap();
+    }
+    check_retention(&store);
+}
+
+fn check_retention(store: &Store) {
     let service = store.open();
     service
         .create_project(&NewProject { name: "long".to_owned(), id: None, retention_days: Some(30) })
@@ -87,13 +118,14 @@ fn retention_counts_from_a_profiles_own_time_and_removes_rows_and_bytes_together
 
     for (days, default, segments) in [(1, vec![2, 1], 3), (1, vec![2], 2), (9, vec![], 1)] {
         store.wait(days * DAY);
+        service.profiles().unwrap().roll_up().unwrap();
         service.profiles().unwrap().upkeep().unwrap();
         assert_eq!(
             (sums(&service, "default"), sums(&service, "long"), store.segments().len()),
             (default, vec![3], segments)
         );
     }
-    rebuild(store.folder.path(), store.runtime.handle().clone()).unwrap();
+    rebuild(&store.storage(), store.runtime.handle().clone()).unwrap();
     assert_eq!(sums(&store.open(), "long"), [3]);
 }
 
@@ -149,7 +181,7 @@ fn concurrent_repeats_count_once() {
     });
     let expected = Vec::from_iter((1..=40).rev());
     assert_eq!(sums(&services[0], "default"), expected);
-    rebuild(store.folder.path(), store.runtime.handle().clone()).unwrap();
+    rebuild(&store.storage(), store.runtime.handle().clone()).unwrap();
     assert_eq!(sums(&services[1], "default"), expected);
 }
 
@@ -163,7 +195,7 @@ fn a_damaged_segment_is_named_and_the_others_are_kept() {
     bytes[30] ^= 1;
     std::fs::write(&damaged, bytes).unwrap();
 
-    let rebuilt = rebuild(store.folder.path(), store.runtime.handle().clone()).unwrap();
+    let rebuilt = rebuild(&store.storage(), store.runtime.handle().clone()).unwrap();
     let [message] = &rebuilt.damage[..] else { panic!("{:?}", rebuilt.damage) };
     assert!(
         message

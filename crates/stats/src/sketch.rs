@@ -17,10 +17,20 @@ pub struct Sketch {
 
 impl Sketch {
     pub fn add(&mut self, value: i64) {
+        self.add_bucket(Self::bucket_of(value), 1);
+    }
+
+    /// The value that stands for a bucket.
+    pub fn value_of(bucket: i32) -> i64 {
+        let (least, width) = extent_of(bucket);
+        i64::try_from(least + width / 2).unwrap_or(i64::MAX) * i64::from(bucket.signum())
+    }
+
+    pub fn bucket_of(value: i64) -> i32 {
         let size = value.unsigned_abs();
         let shift = (size >> PRECISION_BITS).checked_ilog2().unwrap_or(0);
         let bucket = ((shift << PRECISION_BITS) + (size >> shift) as u32) as i32;
-        self.add_bucket(if value < 0 { -bucket } else { bucket }, 1);
+        if value < 0 { -bucket } else { bucket }
     }
 
     /// With [`Self::buckets`], merges one sketch into another.
@@ -85,7 +95,7 @@ impl Sketch {
             {
                 (bucket, seen) = (next, seen + more);
             }
-            middle_of(bucket)
+            Self::value_of(bucket)
         })
     }
 }
@@ -101,11 +111,6 @@ fn ends_of(bucket: i32) -> [i64; 2] {
 fn extent_of(bucket: i32) -> (u64, u64) {
     let shift = (bucket.unsigned_abs() >> PRECISION_BITS).saturating_sub(1).min(57);
     (u64::from(bucket.unsigned_abs() - (shift << PRECISION_BITS)) << shift, 1 << shift)
-}
-
-fn middle_of(bucket: i32) -> i64 {
-    let (least, width) = extent_of(bucket);
-    i64::try_from(least + width / 2).unwrap_or(i64::MAX) * i64::from(bucket.signum())
 }
 
 #[cfg(test)]

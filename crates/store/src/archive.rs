@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use object_store::local::LocalFileSystem;
+
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use sha2::{Digest, Sha256};
@@ -13,6 +13,7 @@ use tokio::runtime::Handle;
 
 use crate::error::StoreError;
 use crate::event::Event;
+use crate::place::Place;
 
 const FORMAT: u32 = 1;
 pub(crate) const ZSTD_LEVEL: i32 = 3;
@@ -22,6 +23,7 @@ pub(crate) const ZSTD_LEVEL: i32 = 3;
 pub struct Archive {
     objects: Arc<dyn ObjectStore>,
     runtime: Handle,
+    is_remote: bool,
 }
 
 pub fn content_hash(bytes: &[u8]) -> String {
@@ -29,11 +31,10 @@ pub fn content_hash(bytes: &[u8]) -> String {
 }
 
 impl Archive {
-    /// Creates the folder if needed, and refuses an archive of a newer format untouched.
-    pub fn open(folder: &std::path::Path, runtime: Handle) -> Result<Self, StoreError> {
-        std::fs::create_dir_all(folder).map_err(StoreError::folder(folder))?;
-        let objects = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true).with_automatic_cleanup(true);
-        let archive = Self { objects: Arc::new(objects), runtime };
+    /// Creates a folder if needed, and refuses an archive of a newer format untouched.
+    pub fn open(place: &Place, runtime: Handle) -> Result<Self, StoreError> {
+        let archive =
+            Self { objects: place.connect()?, runtime, is_remote: matches!(place, Place::Bucket(_)) };
         let marker = Path::from("format");
         match archive.get(&marker)? {
             None => drop(archive.create(&marker, format!("{FORMAT}\n").into())?),
@@ -46,6 +47,42 @@ impl Archive {
             },
         }
         Ok(archive)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.is_remote
+    }
+
+    /// Keeps a message that could not be taken in, for people to look at.
+    pub fn set_aside(&self, document: Vec<u8>) -> Result<String, StoreError> {
+        let path = Path::from(format!("set-aside/{}.json", &content_hash(&document)[..32]));
+        self.create(&path, document.into()).map(|_| path.to_string())
+    }
+
+    /// Copies the objects that `target` lacks, and returns how many of how many those were.
+    pub fn copy_to(&self, target: &Self) -> Result<(usize, usize), StoreError> {
+        let list = |archive: &Self| {
+            let sizes = archive.objects.list(None).map_ok(|object| (object.location, object.size));
+            archive.runtime.block_on(sizes.try_collect::<std::collections::BTreeMap<_, _>>())
+        };
+        let (own, present) = (list(self)?, list(target)?);
+        let (known, mut missing): (Vec<_>, Vec<_>) = own.keys().partition(|path| present.contains_key(*path));
+        for path in known {
+            // Events are named by number, so only their content tells two archives apart.
+            if own[path] != present[path]
+                || path.as_ref().starts_with("events/") && self.get(path)? != target.get(path)?
+            {
+                return Err(StoreError::Setting(format!(
+                    "the target already has a different {path}; give an empty bucket or prefix"
+                )));
+            }
+        }
+        // An event must never be there before its logs, nor before the events that it follows.
+        missing.sort_by_key(|path| path.as_ref().starts_with("events/"));
+        for path in &missing {
+            self.get(path)?.map_or(Ok(false), |bytes| target.create(path, bytes))?;
+        }
+        Ok((missing.len(), own.len()))
     }
 
     /// Saving a log again repairs a damaged copy.
@@ -128,8 +165,12 @@ impl Archive {
     }
 
     pub(crate) fn create(&self, path: &Path, bytes: Bytes) -> Result<bool, StoreError> {
-        match self.runtime.block_on(self.objects.put_opts(path, bytes.into(), PutMode::Create.into())) {
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+        match self.runtime.block_on(self.objects.put_opts(path, bytes.clone().into(), PutMode::Create.into()))
+        {
+            // The client repeats a request whose answer was lost, and then finds its own object.
+            Err(object_store::Error::AlreadyExists { .. }) => {
+                Ok(self.is_remote && self.get(path)? == Some(bytes))
+            }
             other => Ok(other.map(|_| true)?),
         }
     }

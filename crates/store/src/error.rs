@@ -6,8 +6,17 @@ use std::path::PathBuf;
 pub enum StoreError {
     #[error("cannot use {}: {cause}; check --data, its permissions and its free space", .path.display())]
     Folder { path: PathBuf, cause: std::io::Error },
-    #[error("the archive cannot be read or written: {0}; check its permissions and free space")]
+    #[error(
+        "the archive cannot be read or written: {0}; check that it is reachable, its credentials or permissions, and its free space"
+    )]
     Archive(object_store::Error),
+    #[error(
+        "ClickHouse at {address} failed: {problem}; check that it is running, and --clickhouse and its password"
+    )]
+    ClickHouse { address: String, problem: String },
+    /// The message has the remedy.
+    #[error("{0}")]
+    Setting(String),
     #[error(
         "archive object {object} is damaged ({problem}); restore it from a backup, then run `perftrail rebuild`"
     )]
@@ -44,6 +53,11 @@ from_causes!(object_store::Error => Archive, rusqlite::Error => Index, std::io::
 impl StoreError {
     pub(crate) fn folder(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         |cause| Self::Folder { path: path.into(), cause }
+    }
+
+    /// Whether the same request may work later.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Archive(_) | Self::ClickHouse { .. })
     }
 
     pub fn damaged(object: impl ToString, problem: impl ToString) -> Self {

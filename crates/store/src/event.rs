@@ -39,6 +39,18 @@ pub enum Event {
     },
 }
 
+impl Event {
+    pub fn is_about_access(&self) -> bool {
+        matches!(
+            self,
+            Self::ProjectCreated(_)
+                | Self::ProjectChanged(_)
+                | Self::TokenCreated { .. }
+                | Self::TokenRevoked { .. }
+        )
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Project {
     pub id: u64,

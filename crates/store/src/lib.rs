@@ -7,6 +7,7 @@ mod archive;
 mod error;
 mod event;
 mod index;
+mod place;
 pub mod profiles;
 pub mod segments;
 mod sqlite;
@@ -20,3 +21,4 @@ pub use event::{
 pub use index::{
     Figures, Index, IndexWriter, Level, Point, Run, RunFilter, StoredChange, Stream, TokenState,
 };
+pub use place::Place;

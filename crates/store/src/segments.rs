@@ -64,6 +64,12 @@ pub enum Subject {
         given: Box<Given>,
     },
     Span(Span),
+    /// The bytes are a `profiles-call-tree` message.
+    Summary {
+        id: String,
+        retention_days: u16,
+        link: String,
+    },
 }
 
 /// What came with a profile, and beats what the profile itself says.

@@ -14,9 +14,9 @@ pub enum TextError {
     #[error("it is larger than the limit of 1 GiB (after decompression); split it into several files")]
     TooLarge,
     #[error(
-        "line {0} is longer than the limit of 1 MiB; remove that line, or check that this is the right file"
+        "line {0} is longer than the limit of {1} MiB; remove that line, or check that this is the right file"
     )]
-    LineTooLong(u64),
+    LineTooLong(u64, usize),
     #[error(
         "it is binary, not text; give the text itself, as UTF-8 or UTF-16 with a byte-order mark, plain or gzipped"
     )]
@@ -54,6 +54,7 @@ pub struct Lines<'a> {
     reader: BufReader<Box<dyn Read + 'a>>,
     is_gzip: bool,
     max_line_bytes: usize,
+    max_bytes: u64,
     line: Vec<u8>,
     number: u64,
     bytes_read: u64,
@@ -69,6 +70,7 @@ impl<'a> Lines<'a> {
             reader: BufReader::with_capacity(1 << 16, Box::new(text)),
             is_gzip,
             max_line_bytes: MAX_LINE_BYTES,
+            max_bytes: MAX_TEXT_BYTES,
             line: Vec::new(),
             number: 0,
             bytes_read: 0,
@@ -80,6 +82,11 @@ impl<'a> Lines<'a> {
     /// For text that is already in memory, such as JSON on one line.
     pub fn of_any_length(self) -> Self {
         Self { max_line_bytes: usize::MAX, ..self }
+    }
+
+    /// For a stream of records, of which nothing is kept.
+    pub fn of_any_total(self, max_line_bytes: usize) -> Self {
+        Self { max_line_bytes, max_bytes: u64::MAX, ..self }
     }
 
     /// The next line and its number, counted from 1.
@@ -136,10 +143,10 @@ impl<'a> Lines<'a> {
                 return Err(if self.first_nul == Some(1) {
                     TextError::Binary
                 } else {
-                    TextError::LineTooLong(self.number + 1)
+                    TextError::LineTooLong(self.number + 1, self.max_line_bytes >> 20)
                 });
             }
-            if self.bytes_read > MAX_TEXT_BYTES {
+            if self.bytes_read > self.max_bytes {
                 return Err(TextError::TooLarge);
             }
             if end.is_some() {
@@ -232,7 +239,7 @@ mod tests {
 
     #[test]
     fn endless_lines_are_refused() {
-        assert!(matches!(read(b"ok\n".chain(io::repeat(b'x'))), Err(TextError::LineTooLong(2))));
+        assert!(matches!(read(b"ok\n".chain(io::repeat(b'x'))), Err(TextError::LineTooLong(2, 1))));
         assert!(matches!(read(io::repeat(0)), Err(TextError::Binary)));
     }
 

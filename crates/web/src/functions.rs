@@ -109,7 +109,7 @@ async fn examples(
     let found = app.ask(project, move |profiles, project| {
         let mut found = profiles.examples(project, &filter, &named.function, &query)?;
         let (function, sample_type) = (&found.function, found.sample_type.as_deref().unwrap_or_default());
-        for example in &mut found.examples {
+        for example in found.examples.iter_mut().filter(|example| example.is_stored) {
             let params = example_params(example, sample_type, &function.package, &function.name);
             example.url = base.as_ref().map(|base| page_url(base, project.id, "profile", &params));
         }

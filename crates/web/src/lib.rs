@@ -18,7 +18,8 @@ mod runs;
 
 use std::sync::Arc;
 
-use axum::middleware::{from_fn, from_fn_with_state};
+use axum::extract::Request;
+use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::routing::get;
 use axum::{Json, Router};
 use perftrail_service::{Service, ServiceError};
@@ -102,9 +103,13 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
         run_uploads,
         metrics: Arc::default(),
     };
+    let benchmarks = runs::routes().merge(history::routes());
     let routes = [
-        runs::routes(),
-        history::routes(),
+        if app.service.is_profiles_only() {
+            benchmarks.route_layer(from_fn(async |_: Request, _: Next| Problem::profiles_only()))
+        } else {
+            benchmarks
+        },
         functions::routes(),
         ingest::routes(),
         pyroscope::routes(),

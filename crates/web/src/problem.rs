@@ -43,6 +43,13 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, "there is no such route; /api/v1/openapi.json lists them")
     }
 
+    pub(crate) fn profiles_only() -> Self {
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "this server has only profiles; benchmarks are on the one that runs without --profiles-only",
+        )
+    }
+
     pub(crate) fn wrong_method() -> Self {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method; see /api/v1/openapi.json")
     }
@@ -76,6 +83,7 @@ impl From<ServiceError> for Problem {
             ServiceError::Conflict(_) => StatusCode::CONFLICT,
             ServiceError::Profile(error) => return error.into(),
             ServiceError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
+            ServiceError::Store(ref error) if error.is_passing() => StatusCode::SERVICE_UNAVAILABLE,
             ServiceError::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)

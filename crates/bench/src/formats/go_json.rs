@@ -103,7 +103,7 @@ impl GoJson {
         for piece in output.split_inclusive('\n') {
             package.unfinished_line.push_str(piece);
             if package.unfinished_line.len() > MAX_LINE_BYTES {
-                let cause = TextError::LineTooLong(place.line.unwrap_or_default());
+                let cause = TextError::LineTooLong(place.line.unwrap_or_default(), MAX_LINE_BYTES >> 20);
                 return Err(ReadError::Text { file: place.file.to_string(), cause });
             }
             if piece.ends_with('\n') {

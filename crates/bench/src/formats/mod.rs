@@ -49,7 +49,8 @@ pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
         let cause = match outcome {
             // Profiles and test binaries often lie beside the logs.
             Err(ReadError::Text {
-                cause: cause @ (TextError::Binary | TextError::LineTooLong(1)), ..
+                cause: cause @ (TextError::Binary | TextError::LineTooLong(1, _)),
+                ..
             }) if results.sample_count == samples_before => Some(cause.to_string()),
             other => other?,
         };

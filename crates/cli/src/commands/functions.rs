@@ -173,8 +173,9 @@ fn list(client: &Client, args: &Args) -> Result<()> {
             ["Charged", "Self", "Total", "Profiles", "p50", "p75", "p95", "p99", "Function", "Package"];
         page.table(Table::new(&headings).with_rows(list.functions.iter().map(|stats| {
             let function = &stats.function;
-            let sums = [function.usage.charged, function.usage.own, function.usage.total]
-                .map(|value| Cell::figure(amount(value, unit)));
+            let usage = function.usage;
+            let sums = [Some(usage.charged), usage.known(usage.own), usage.known(usage.total)]
+                .map(|value| Cell::maybe(value, |value| Cell::figure(amount(value, unit))));
             let names = [Cell::text(&function.name), package_cell(&function.package, &function.name)];
             sums.into_iter().chain(readable(&stats.percentiles, unit)).chain(names).collect::<Vec<_>>()
         })));

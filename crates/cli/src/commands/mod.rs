@@ -3,6 +3,7 @@
 pub mod admin;
 pub mod changes;
 pub mod compare;
+pub mod consume;
 pub mod demo;
 pub mod detect;
 pub mod examples;
@@ -10,6 +11,7 @@ pub mod functions;
 pub mod history;
 pub mod import;
 pub mod influx;
+pub mod migrate;
 pub mod profile;
 pub mod rebuild;
 pub mod record;

@@ -1,16 +1,14 @@
 //! `perftrail serve`.
 
-use std::sync::Arc;
-
 use anyhow::{Result, bail};
-use perftrail_service::{Identity, Service};
+use perftrail_service::Identity;
 use perftrail_web::{DEFAULT_RETENTION_DAYS, Settings};
 use tokio::runtime::Runtime;
 
-use crate::args::{DataArgs, InAppArgs, RetentionArgs};
-use crate::client::create_data_folder;
+use crate::args::{InAppArgs, RetentionArgs};
 use crate::courier::CourierArgs;
 use crate::server::ListenArgs;
+use crate::storage::DataArgs;
 use crate::{Exit, output};
 
 #[derive(clap::Args)]
@@ -20,6 +18,9 @@ pub struct Args {
     /// Let anyone read without a token
     #[arg(long, env = "PERFTRAIL_PUBLIC_READ", value_parser = clap::builder::FalseyValueParser::new())]
     public_read: bool,
+    /// Serve no benchmarks, so that several such servers can share one --archive and --clickhouse
+    #[arg(long, env = "PERFTRAIL_PROFILES_ONLY", value_parser = clap::builder::FalseyValueParser::new())]
+    profiles_only: bool,
     #[command(flatten)]
     retention: RetentionArgs,
     #[command(flatten)]
@@ -32,10 +33,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     output::start_log();
-    let folder = args.data.folder()?;
-    create_data_folder(&folder)?;
-    let runtime = Runtime::new()?;
-    let service = Arc::new(Service::open(&folder, runtime.handle().clone())?);
+    let (mut chosen, runtime) = (args.data.choose()?, Runtime::new()?);
+    chosen.storage.profiles_only = args.profiles_only;
+    let service = chosen.open(&runtime)?;
     let is_open = matches!(service.identify(None)?, Identity::Unneeded);
     if is_open && !args.listen.address.ip().is_loopback() {
         bail!(
@@ -53,6 +53,6 @@ pub fn run(args: &Args) -> Result<Exit> {
         in_app: args.in_app.prefixes(),
         ..Settings::default()
     };
-    tracing::info!(data = %folder.display(), authentication = !is_open, "opened");
+    tracing::info!(data = %chosen.storage.folder.display(), authentication = !is_open, "opened");
     args.listen.serve(runtime, service, settings).map(|()| Exit::Done)
 }

@@ -52,10 +52,8 @@ pub fn package_cell(package: &str, name: &str) -> Cell {
 pub fn usage_cells(FunctionUsage { fingerprint, package, name, usage }: &FunctionUsage) -> Vec<Cell> {
     let mut cells =
         vec![Cell::figure(fingerprint), Cell::text(package), Cell::text(name), Cell::label(usage.in_app)];
-    cells.extend(
-        [usage.own, usage.total, usage.charged, usage.waiting, usage.count as i64, usage.min, usage.max]
-            .map(Cell::figure),
-    );
+    cells.extend([usage.own, usage.total].map(|value| Cell::maybe(usage.known(value), Cell::figure)));
+    cells.extend([usage.charged, usage.waiting, usage.count as i64, usage.min, usage.max].map(Cell::figure));
     cells
 }
 

@@ -2,13 +2,19 @@
 
 mod accuracy;
 mod captures;
+mod clickhouse;
 mod compare;
+mod consume;
 mod dashboard;
 mod deliveries;
 mod detect;
+mod engines;
+mod fleet;
 mod functions;
 mod history;
 mod influxdb;
+#[cfg(feature = "kafka")]
+mod kafka;
 mod metadata;
 mod profile_captures;
 mod publishing;

@@ -101,3 +101,10 @@ pub fn captured_json(path: &str) -> Value {
 pub fn captured_requests(folder: &str) -> Vec<Value> {
     rows(&captured_json(&format!("{folder}/requests.json"))).to_vec()
 }
+
+/// The captures of Sentry's SDKs, all sent to the default project.
+pub fn sentry_requests_of_one_project() -> Vec<Value> {
+    let mut requests = captured_requests("sentry");
+    requests.iter_mut().for_each(|request| request["path"] = "/api/1/envelope/".into());
+    requests
+}

@@ -81,6 +81,12 @@ impl Workspace {
         command.current_dir(&self.folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         // The captures keep their dates, so they must never grow too old.
         command.env("PERFTRAIL_RETENTION_DAYS", "36500");
+        // Without these, an S3 client would ask a cloud's metadata service for credentials.
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", "tester"),
+            ("AWS_SECRET_ACCESS_KEY", "loopback-only"),
+            ("PERFTRAIL_CLICKHOUSE_PASSWORD", "loopback-only"),
+        ]);
         command.env("GIT_CEILING_DIRECTORIES", self.folder.path().parent().unwrap());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -146,4 +152,13 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = std::time::Instant::now();
+    while !holds() {
+        assert!(started.elapsed().as_secs() < 120, "waited in vain until {what}");
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
 }

@@ -1,5 +1,6 @@
 //! Recognises a profile by its content; a file per format.
 
+pub mod call_tree;
 pub mod envelope;
 pub mod folded;
 mod json;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use perftrail_profile::{
     Contents, Item, Notice, Profile, ProfileError, Reason, Reserve, Span, read, read_envelope, unpack,
 };
-use perftrail_store::profiles::{NANOSECONDS_PER_DAY, Part};
+use perftrail_store::profiles::{JoinScope, NANOSECONDS_PER_DAY};
 use perftrail_store::segments::{Given, Head, Record, Subject};
 use perftrail_store::{StoreError, content_hash};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use super::Profiles;
 use super::group_commit::Prepared;
-use super::process::{end_of, entry, heaviest_rows, label, read_options, selection_of};
+use super::process::{end_of, entry, label, read_options};
 use crate::projects::check_retention;
 use crate::{Service, ServiceError};
 
@@ -165,10 +165,10 @@ impl Intake {
         )
     }
 
-    /// The first day on which something that ended at `end` is gone; none if it is too old already.
+    /// As [`expiry_day`], with a notice for what is too old.
     fn expiry(&mut self, end: i64, name: impl FnOnce() -> String) -> Option<i64> {
-        let days = i64::from(self.retention_days);
-        if self.now.as_nanosecond() - i128::from(end) >= i128::from(days) * i128::from(NANOSECONDS_PER_DAY) {
+        let (days, expires) = (self.retention_days, expiry_day(self.now, end, self.retention_days));
+        if expires.is_none() {
             let date = Timestamp::from_nanosecond(end.into()).unwrap_or_default().strftime("%Y-%m-%d");
             let message = || {
                 format!(
@@ -177,9 +177,8 @@ impl Intake {
                 )
             };
             Notice::add(&mut self.receipt.skipped, Reason::TooOld, message);
-            return None;
         }
-        Some(end / NANOSECONDS_PER_DAY + days + 1)
+        expires
     }
 
     fn prepare(
@@ -195,6 +194,13 @@ impl Intake {
         }
         Ok(())
     }
+}
+
+/// The first day on which something that ended at `end` is gone; none if it is too old already.
+pub fn expiry_day(now: Timestamp, end: i64, retention_days: u16) -> Option<i64> {
+    let is_live =
+        now.as_nanosecond() - i128::from(end) < i128::from(retention_days) * i128::from(NANOSECONDS_PER_DAY);
+    is_live.then(|| end / NANOSECONDS_PER_DAY + i64::from(retention_days) + 1)
 }
 
 /// Lets the first profile start at `at`. All else moves along, so that spans still meet their chunks.
@@ -227,27 +233,17 @@ fn content_id(content: &[u8], given: &Given) -> Result<String, StoreError> {
 }
 
 impl Profiles {
-    fn store(
-        &self,
-        Intake { project_id, prepared, profiles, mut receipt, .. }: Intake,
-    ) -> Result<Receipt, ServiceError> {
-        let identities: Vec<_> = prepared
+    fn store(&self, Intake { prepared, profiles, mut receipt, .. }: Intake) -> Result<Receipt, ServiceError> {
+        let ids: Vec<_> = prepared
             .iter()
             .map(|item| item.entry.identity())
-            .map(|(_, profiler, id)| (profiler.map(str::to_owned), id.to_owned()))
+            .map(|(_, profiler, id)| profiler.is_none().then(|| id.to_owned()))
             .collect();
-        let are_new = self.commit(prepared)?;
-
-        let mut profilers: Vec<_> =
-            profiles.iter().filter_map(|(_, profile)| profile.origin.profiler_id.clone()).collect();
-        for ((profiler, id), is_new) in identities.into_iter().zip(are_new) {
-            match profiler {
-                Some(profiler) => profilers.push(profiler),
-                None => receipt.profiles.push(StoredItem { id, duplicate: !is_new }),
-            }
-        }
-        profilers.sort_unstable();
-        profilers.dedup();
+        let scopes = JoinScope::covering(prepared.iter().map(|item| &item.entry));
+        let stored = ids.into_iter().zip(self.commit(prepared)?);
+        receipt
+            .profiles
+            .extend(stored.filter_map(|(id, is_new)| Some(StoredItem { id: id?, duplicate: !is_new })));
         // A duplicate may have come with other settings than the stored one.
         let at_hand = profiles
             .iter()
@@ -255,51 +251,7 @@ impl Profiles {
             .filter(|(_, item)| !item.duplicate)
             .map(|((id, profile), _)| (id.as_str(), profile));
         let at_hand: Vec<_> = at_hand.collect();
-        profilers
-            .iter()
-            .try_for_each(|profiler| self.complete_joins(Some((project_id, profiler)), &at_hand))?;
+        scopes.iter().try_for_each(|scope| self.complete_joins(Some(scope), &at_hand))?;
         Ok(receipt)
-    }
-
-    /// Writes the clipped rows of pending joins. Chunks that are not `at_hand` are read back.
-    pub(super) fn complete_joins(
-        &self,
-        profiler: Option<(u64, &str)>,
-        at_hand: &[(&str, &Profile)],
-    ) -> Result<(), ServiceError> {
-        loop {
-            let pending = self.index.pending_joins(profiler)?;
-            if pending.is_empty() {
-                return Ok(());
-            }
-            pending
-                .chunk_by(|a, b| a.profile.location == b.profile.location)
-                .try_for_each(|of_chunk| self.join_chunk(of_chunk, at_hand))?;
-        }
-    }
-
-    fn join_chunk(&self, parts: &[Part], at_hand: &[(&str, &Profile)]) -> Result<(), StoreError> {
-        let stored = &parts[0].profile;
-        let loaded;
-        let chunk = match at_hand.iter().find(|(id, _)| *id == stored.info.id) {
-            Some((_, chunk)) => Some(*chunk),
-            None => {
-                loaded = match self.load(stored) {
-                    // It would stay pending for ever, and fail every later request of its profiler.
-                    Err(error @ StoreError::Damaged { .. }) => {
-                        tracing::warn!(
-                            "chunk {} cannot be joined with its transactions: {error}",
-                            stored.info.id
-                        );
-                        None
-                    }
-                    other => Some(other?),
-                };
-                loaded.as_ref()
-            }
-        };
-        let rows = |part| chunk.map_or(Vec::new(), |chunk| heaviest_rows(chunk, &selection_of(part, 0)).0);
-        let joins: Vec<_> = parts.iter().map(|part| (part, rows(part))).collect();
-        self.index.complete_joins(&perftrail_profile::SampleType::wall(), &joins)
     }
 }

@@ -2,13 +2,15 @@
 
 mod group_commit;
 mod ingest;
+mod joins;
 mod open;
 mod overview;
 mod process;
 mod queries;
+mod summaries;
 mod upkeep;
 
-use std::path::Path;
+use std::sync::Arc;
 
 use perftrail_store::Archive;
 use perftrail_store::profiles::ProfileIndex;
@@ -18,20 +20,23 @@ pub use self::ingest::{Receipt, StoredItem, Upload, UploadKind};
 pub use self::open::{ExportFormat, MergedTree, OpenedProfile, Window};
 pub use self::overview::FunctionOverview;
 pub use self::queries::{Examples, FunctionList, FunctionName, Series};
-use crate::{Clock, ServiceError};
+pub use self::summaries::{Consumed, Links, Message};
+use crate::Clock;
 pub use perftrail_store::profiles::{FilterValues, Part, Release, Trend, timestamp};
 
 pub struct Profiles {
     archive: Archive,
-    pub(crate) index: ProfileIndex,
+    pub(crate) index: Arc<dyn ProfileIndex>,
+    /// Other servers write to the index too, and without transactions.
+    is_shared: bool,
     commits: GroupCommit,
     clock: Clock,
 }
 
 impl Profiles {
-    /// Opens the index as it is; [`Self::upkeep`] brings it up to date.
-    pub(crate) fn open(archive: Archive, index: &Path, clock: Clock) -> Result<Self, ServiceError> {
-        Ok(Self { archive, index: ProfileIndex::open(index)?, commits: GroupCommit::default(), clock })
+    /// Takes the index as it is; [`Self::upkeep`] brings it up to date.
+    pub(crate) fn new(archive: Archive, index: Arc<dyn ProfileIndex>, is_shared: bool, clock: Clock) -> Self {
+        Self { archive, index, is_shared, commits: GroupCommit::default(), clock }
     }
 
     /// Hours since 1970.

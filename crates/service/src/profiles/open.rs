@@ -6,7 +6,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use perftrail_profile::{CallTree, Format, Profile, SampleType, Selection, TreeBuilder, export};
 use perftrail_store::Project;
-use perftrail_store::profiles::{Filter, Part, timestamp};
+use perftrail_store::profiles::{Filter, Keeping, Part, timestamp};
 use perftrail_text::excerpt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -135,6 +135,11 @@ impl Profiles {
             &sample_type,
             limit.unwrap_or(DEFAULT_MERGED) as usize,
         )?;
+        if parts.is_empty() && limit != Some(0) {
+            return Err(ServiceError::Conflict(
+                "the matching profiles came as summaries, which have no stacks to merge".to_owned(),
+            ));
+        }
         Ok(MergedTree { matching, tree: self.merge_parts(&parts, &sample_type)? })
     }
 
@@ -193,7 +198,11 @@ impl Profiles {
                 excerpt(id, 140)
             )
         };
-        self.index.find_part(project.id, id)?.ok_or_else(|| ServiceError::NotFound(missing()))
+        let part = self.index.find_part(project.id, id)?.ok_or_else(|| ServiceError::NotFound(missing()))?;
+        if part.profile.info.keeping != Keeping::Here {
+            return Err(ServiceError::Conflict("only this profile's summary came here, through `perftrail consume`; open its example's `url`".to_owned()));
+        }
+        Ok(part)
     }
 }
 

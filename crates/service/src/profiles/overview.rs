@@ -53,7 +53,7 @@ impl Profiles {
         function: &str,
     ) -> Result<Option<FunctionOverview>, ServiceError> {
         let (function, Some(sample_type)) = self.resolve(project, filter, function)? else { return Ok(None) };
-        let course = self.index.series(project.id, filter, &sample_type, &function, round_step)?;
+        let course = self.index.series(project.id, filter, &sample_type, &function, &round_step)?;
         let releases = self.index.releases(project.id, filter, &sample_type)?;
         Ok(Some(FunctionOverview { function, sample_type, course, releases }))
     }
@@ -77,7 +77,7 @@ impl Profiles {
         examples: &[Example],
     ) -> Result<(CallTree, Neighbours), ServiceError> {
         let (mut parts, mut bytes) = (Vec::new(), 0);
-        for example in examples {
+        for example in examples.iter().filter(|example| example.is_stored) {
             let Some(part) = self.index.find_part(project.id, &example.id)? else { continue };
             bytes += part.profile.location.bytes.end - part.profile.location.bytes.start;
             if bytes > MAX_MERGED_BYTES && !parts.is_empty() {

@@ -2,13 +2,16 @@
 
 use std::cmp::Reverse;
 
-use perftrail_profile::{Notice, Profile, ReadOptions, Reason, Row, Selection, read, read_payload, unpack};
+use perftrail_profile::{
+    Notice, Profile, ReadOptions, Reason, Row, Selection, read, read_payload, read_summary, unpack,
+};
 use perftrail_store::StoreError;
-use perftrail_store::profiles::{Entry, Part, ProfileInfo, StoredProfile};
+use perftrail_store::profiles::{Entry, Keeping, Part, ProfileInfo, StoredProfile};
 use perftrail_store::segments::{Given, Head, Location, Record, Subject};
 use perftrail_text::{count, excerpt};
 
 use super::Profiles;
+use super::summaries::summary_entry;
 
 const MAX_FUNCTIONS: usize = 1000;
 const MAX_LABEL_CHARS: usize = 200;
@@ -28,6 +31,7 @@ pub fn entry(head: &Head, profile: Option<&Profile>, notices: &mut Vec<Notice>) 
     let (id, start, retention_days, given) = match &head.subject {
         Subject::Span(span) => return Some(Entry::Span { project_id, expires, span: span.clone() }),
         Subject::Profile { id, start, retention_days, given, .. } => (id, *start, *retention_days, given),
+        Subject::Summary { .. } => return None,
     };
     let profile = profile?;
     let either = |given: &Option<String>, own: &Option<String>| {
@@ -46,6 +50,7 @@ pub fn entry(head: &Head, profile: Option<&Profile>, notices: &mut Vec<Notice>) 
         platform: either(&None, &profile.origin.platform),
         retention_days,
         expires,
+        keeping: Keeping::Here,
     };
     let mut summarise = |sample_type| {
         let (rows, cut) = heaviest_rows(profile, &Selection { sample_type, ..Selection::default() });
@@ -78,7 +83,10 @@ pub fn end_of(profile: &Profile, start: i64, given: &Given) -> i64 {
 
 /// Also returns how many rows were cut.
 pub fn heaviest_rows(profile: &Profile, selection: &Selection) -> (Vec<Row>, usize) {
-    let mut rows = profile.summarise(selection);
+    heaviest(profile.summarise(selection))
+}
+
+pub fn heaviest(mut rows: Vec<Row>) -> (Vec<Row>, usize) {
     let cut = rows.len().saturating_sub(MAX_FUNCTIONS);
     if cut > 0 {
         rows.sort_by_key(|row| {
@@ -99,8 +107,18 @@ pub fn selection_of(part: &Part, sample_type: usize) -> Selection {
     }
 }
 
-/// None for a span.
-pub fn parse(record: &Record, location: &Location) -> Result<Option<Profile>, StoreError> {
+/// What a record of the archive adds to the index.
+pub fn replay(record: &Record, location: &Location) -> Result<Option<Entry>, StoreError> {
+    if let Subject::Summary { .. } = record.head.subject {
+        let summary =
+            read_summary(&record.body).map_err(|error| StoreError::damaged(&location.segment, error))?;
+        return Ok(summary_entry(&record.head, summary));
+    }
+    Ok(entry(&record.head, parse(record, location)?.as_ref(), &mut Vec::new()))
+}
+
+/// None unless the record has samples.
+fn parse(record: &Record, location: &Location) -> Result<Option<Profile>, StoreError> {
     let Subject::Profile { start, given, from_envelope, .. } = &record.head.subject else { return Ok(None) };
     let options = read_options(given);
     let profile = match from_envelope {

@@ -105,7 +105,7 @@ impl Profiles {
         let (function, sample_type) = self.resolve(project, filter, function)?;
         let series = sample_type
             .as_ref()
-            .map(|sample_type| self.index.series(project.id, filter, sample_type, &function, choose_step));
+            .map(|sample_type| self.index.series(project.id, filter, sample_type, &function, &choose_step));
         let (points, step_seconds) =
             series.transpose()?.map(|course| (course.points, course.step_seconds)).unzip();
         let (sample_type, unit) = sample_type.map(|found| (found.name, found.unit)).unzip();

@@ -1,14 +1,21 @@
 //! The questions that can be asked of profiles, and their answers.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use perftrail_profile::FunctionUsage;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use perftrail_profile::{Function, FunctionUsage, SampleType, Unit, Usage};
 use perftrail_stats::Sketch;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+
+use super::{Keeping, Part, timestamp};
+
+/// What a template for links to profiles elsewhere may hold.
+pub const LINK_FIELDS: [&str; 5] = ["{project_id}", "{profile_id}", "{thread_id}", "{start}", "{end}"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -191,9 +198,79 @@ pub struct Example {
     pub sum: i64,
     pub count: u64,
     #[serde(rename = "self")]
-    pub own: i64,
-    pub total: i64,
+    pub own: Option<i64>,
+    pub total: Option<i64>,
+    /// False for a profile of which only the summary came here.
+    pub is_stored: bool,
     pub url: Option<String>,
+}
+
+impl Example {
+    pub(super) fn new(part: Part, usage: &Usage, thread_id: Option<String>) -> Self {
+        let (id, time) = (part.id(), part.time());
+        let Part { profile, span } = part;
+        let info = profile.info;
+        let example = Self {
+            id,
+            is_continuous: info.profiler_id.is_some(),
+            chunk_id: info.joinable_profiler().map(|_| info.id.clone()),
+            profile_id: info.profiler_id.unwrap_or(info.id),
+            thread_id,
+            start: timestamp(time.start),
+            end: timestamp(time.end),
+            transaction_name: span.map(|span| span.transaction).or(info.transaction),
+            release: info.release,
+            environment: info.environment,
+            service: info.service,
+            platform: info.platform,
+            retention_days: info.retention_days,
+            min: usage.min,
+            max: usage.max,
+            sum: usage.charged,
+            count: usage.count,
+            own: usage.known(usage.own),
+            total: usage.known(usage.total),
+            is_stored: info.keeping == Keeping::Here,
+            url: None,
+        };
+        match info.keeping {
+            Keeping::Elsewhere(template) if !template.is_empty() => {
+                Self { url: Some(example.fill_in(&template, info.project_id)), ..example }
+            }
+            _ => example,
+        }
+    }
+
+    fn fill_in(&self, template: &str, project_id: u64) -> String {
+        let values = [
+            project_id.to_string(),
+            self.profile_id.clone(),
+            self.thread_id.clone().unwrap_or_default(),
+            self.start.to_string(),
+            self.end.to_string(),
+        ];
+        LINK_FIELDS.iter().zip(values).fold(template.to_owned(), |link, (field, value)| {
+            link.replace(field, &utf8_percent_encode(&value, NON_ALPHANUMERIC).to_string())
+        })
+    }
+}
+
+/// Of the functions that a person could mean by `text`, the closest matches.
+pub(super) fn closest(text: &str, mut candidates: Vec<Function>) -> Vec<Function> {
+    let least = candidates.iter().filter_map(|function| function.answers_to(text)).min();
+    candidates.retain(|function| least.is_some() && function.answers_to(text) == least);
+    candidates.sort_unstable();
+    candidates
+}
+
+/// From how many profiles have each as their default, and at all.
+pub(super) fn commonest_first(counts: impl IntoIterator<Item = (SampleType, (u64, u64))>) -> Vec<SampleType> {
+    let mut counts: Vec<_> = counts.into_iter().filter(|(_, (_, parts))| *parts > 0).collect();
+    // In a tie, time is what people ask about.
+    counts.sort_by_cached_key(|(found, (defaults, parts))| {
+        (Reverse((*defaults, found.unit == Unit::Ns, *parts)), found.name.clone())
+    });
+    counts.into_iter().map(|(found, _)| found).collect()
 }
 
 impl Filter {

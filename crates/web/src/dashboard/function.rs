@@ -197,7 +197,8 @@ fn example_table(visit: &Visit, overview: &FunctionOverview, examples: &[Example
                 tbody {
                     @for example in examples {
                         tr {
-                            td.whole { a href=[visit.link("profile", example_params(example, &overview.sample_type.name, &function.package, &function.name))] { (parts::moment(example.start)) } }
+                            @let own = visit.link("profile", example_params(example, &overview.sample_type.name, &function.package, &function.name));
+                            td.whole { a href=[if example.is_stored { own } else { example.url.clone() }] { (parts::moment(example.start)) } }
                             @for (class, value) in [("figure", example.sum), ("figure wide", example.max)] { td class=(class) { (amount(value, unit)) } }
                             td.figure.wide { (amount(example.count as i64, Unit::Samples)) }
                             td.name { (text(&example.transaction_name)) }

@@ -68,7 +68,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
                             tr {
                                 td.name { (function_name(visit, &function.package, &function.name)) }
                                 td.figure { (amount(function.usage.charged, unit)) }
-                                @for value in [function.usage.own, function.usage.total] { td.figure.wide { (amount(value, unit)) } }
+                                @for value in [function.usage.own, function.usage.total] { td.figure.wide { @if !function.usage.is_summary { (amount(value, unit)) } } }
                                 td.figure.wide { (grouped(spread.profiles)) }
                                 @for value in [spread.p50, spread.p75, spread.p95, spread.p99] { td.figure.wide { (amount(value, unit)) } }
                                 td { (trend(own_trend)) }

@@ -53,7 +53,7 @@ pub fn frame(visit: &Visit, page: &Page) -> Result<String, Problem> {
             @if projects.len() > 1 {
                 details.menu {
                     summary { (visit.project.name) }
-                    ul { @for project in &projects { li { a href={ "../" (project.id) "/inbox" } { (project.name) } } } }
+                    ul { @for project in &projects { li { a href={ "../" (project.id) @if visit.offers("inbox") { "/inbox" } @else { "/functions" } } { (project.name) } } } }
                 }
             }
             nav aria-label="Sections" {

@@ -59,8 +59,9 @@ const PAGES: &[(&str, Render)] = &[
 ];
 
 pub fn routes() -> Router<App> {
-    let home = async |Extension(caller): Extension<Caller>| {
-        Redirect::to(&format!("projects/{}/inbox", caller.project_id()))
+    let home = async |State(app): State<App>, Extension(caller): Extension<Caller>| {
+        let page = if app.service.is_profiles_only() { "functions" } else { "inbox" };
+        Redirect::to(&format!("projects/{}/{page}", caller.project_id()))
     };
     Router::new()
         .route("/", get(home))
@@ -95,7 +96,7 @@ async fn show(
             caller,
             base,
         };
-        if page == "compare.csv" {
+        if page == "compare.csv" && visit.offers(&page) {
             return comparison::download(&visit);
         }
         Ok(match render(&visit) {
@@ -108,6 +109,9 @@ async fn show(
 }
 
 fn render(visit: &Visit) -> Result<Page, Problem> {
+    if !visit.offers(visit.page) {
+        return Err(Problem::profiles_only());
+    }
     let missing = || Problem::new(StatusCode::NOT_FOUND, "there is no such page; choose one above");
     PAGES.iter().find(|(name, _)| *name == visit.page).ok_or_else(missing)?.1(visit)
 }

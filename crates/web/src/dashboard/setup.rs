@@ -18,8 +18,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
                 p { "On the server's data folder, make one for jobs that save runs, and one for applications that send profiles." }
                 (command(&format!("perftrail token create --scope write{0}\nperftrail token create --scope ingest{0}", address.project_flag)))
             }
-            h2 { "Benchmarks" }
-            (address.saving_runs())
+            @if visit.offers("runs") { h2 { "Benchmarks" } (address.saving_runs()) }
             h2 { "Profiles" }
             (address.sending_profiles())
             h2 { "Scripts" }

@@ -22,7 +22,11 @@ pub struct Visit<'a> {
 impl Visit<'_> {
     /// None where that page is not on offer.
     pub fn link(&self, page: &str, params: Params) -> Option<String> {
-        Some(params.on(page))
+        self.offers(page).then(|| params.on(page))
+    }
+
+    pub fn offers(&self, page: &str) -> bool {
+        !self.service.is_profiles_only() || ["functions", "function", "profile", "setup"].contains(&page)
     }
 
     /// This page with one setting changed, from its first rows on.

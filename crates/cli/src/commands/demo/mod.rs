@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use perftrail_service::Service;
+use perftrail_service::{Service, Storage};
 use perftrail_web::Settings;
 use tokio::runtime::Runtime;
 
@@ -35,7 +35,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let folder =
         tempfile::TempDir::with_prefix("perftrail-demo-").context("cannot create a temporary folder")?;
     let runtime = Runtime::new()?;
-    let service = Arc::new(Service::open(folder.path(), runtime.handle().clone())?);
+    let service = Arc::new(Service::open(Storage::embedded(folder.path()), runtime.handle().clone())?);
     let (client, now) = (Client::of_service(service.clone())?, Timestamp::now());
     let (runs, profiles) = rayon::join(|| runs::load(&client, now), || profiles::load(&client, now));
     runs.and(profiles)?;

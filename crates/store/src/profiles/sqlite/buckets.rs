@@ -1,13 +1,13 @@
 //! Finds the buckets of a filter, and reads their parts.
 
-use std::cmp::Reverse;
-
 use perftrail_profile::{SampleType, Unit};
 use rusqlite::{Connection, params};
 
+use super::SqliteIndex;
 use super::packing::Totals;
-use super::{Filter, FilterValues, NANOSECONDS_PER_DAY, ProfileIndex, timestamp};
 use crate::error::StoreError;
+use crate::profiles::query::commonest_first;
+use crate::profiles::{Filter, FilterValues, Keeping, NANOSECONDS_PER_DAY, timestamp};
 
 pub struct Bucket {
     pub id: i64,
@@ -19,11 +19,13 @@ pub struct Bucket {
     pub default_parts: u64,
     pub parts: u64,
     pub rolled_part: i64,
+    /// Without its link.
+    pub keeping: Keeping,
     /// The starts that the filter allows, unless that is the whole day.
     pub edge: Option<(i64, i64)>,
 }
 
-impl ProfileIndex {
+impl SqliteIndex {
     /// The sample types of the profiles that match, the commonest first.
     pub fn sample_types(&self, project_id: u64, filter: &Filter) -> Result<Vec<SampleType>, StoreError> {
         self.database.read(|connection| {
@@ -33,12 +35,7 @@ impl ProfileIndex {
                 let count = counts.entry(bucket.sample_type).or_default();
                 *count = (count.0 + parts.min(bucket.default_parts), count.1 + parts);
             }
-            counts.retain(|_, (_, parts)| *parts > 0);
-            // In a tie, time is what people ask about.
-            counts.sort_by_cached_key(|found, (defaults, parts)| {
-                (Reverse((*defaults, found.unit == Unit::Ns, *parts)), found.name.clone())
-            });
-            Ok(counts.into_keys().collect())
+            Ok(commonest_first(counts))
         })
     }
 
@@ -64,7 +61,7 @@ pub fn matching(
 ) -> Result<Vec<Bucket>, StoreError> {
     let (since, until) = filter.time();
     let mut query = connection.prepare_cached(
-        "SELECT id, day, sample_type, unit, is_default * parts, parts, rolled_part, release FROM buckets
+        "SELECT id, day, sample_type, unit, is_default * parts, parts, rolled_part, release, keeping FROM buckets
          WHERE project_id = ?1 AND transaction_name = coalesce(?2, '') AND day BETWEEN ?3 AND ?4
            AND (?5 IS NULL OR sample_type = ?5 AND unit = ?6)
            AND (?7 IS NULL OR service = ?7) AND (?8 IS NULL OR environment = ?8) AND (?9 IS NULL OR release = ?9)
@@ -89,11 +86,9 @@ pub fn matching(
         Ok(Bucket {
             id: row.get(0)?,
             day,
-            sample_type: SampleType {
-                name: row.get(2)?,
-                unit: Unit::ALL.into_iter().find(|known| known.as_str() == unit).unwrap_or(Unit::Samples),
-            },
+            sample_type: SampleType { name: row.get(2)?, unit: Unit::named(&unit) },
             release: row.get(7)?,
+            keeping: Keeping::from_columns(row.get(8)?, String::new()),
             default_parts: row.get(4)?,
             parts: row.get(5)?,
             rolled_part: row.get(6)?,

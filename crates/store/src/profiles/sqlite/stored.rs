@@ -2,60 +2,16 @@
 
 use std::ops::Range;
 
-use jiff::Timestamp;
 use perftrail_profile::{SampleType, Span};
 use rusqlite::{Connection, Params, params};
 
+use super::SqliteIndex;
 use super::buckets::matching;
-use super::{Filter, ProfileIndex};
 use crate::error::StoreError;
+use crate::profiles::{Filter, Keeping, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
-/// Times are nanoseconds since 1970.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ProfileInfo {
-    pub project_id: u64,
-    pub id: String,
-    pub profiler_id: Option<String>,
-    pub start: i64,
-    pub end: i64,
-    pub service: Option<String>,
-    pub environment: Option<String>,
-    pub release: Option<String>,
-    pub transaction: Option<String>,
-    pub platform: Option<String>,
-    pub retention_days: u16,
-    pub expires: i64,
-}
-
-#[derive(Debug, Clone)]
-pub struct StoredProfile {
-    pub info: ProfileInfo,
-    pub location: Location,
-}
-
-/// A profile, or a chunk within one span.
-#[derive(Debug, Clone)]
-pub struct Part {
-    pub profile: StoredProfile,
-    pub span: Option<Span>,
-}
-
-impl Part {
-    pub fn id(&self) -> String {
-        self.span.as_ref().map_or_else(
-            || self.profile.info.id.clone(),
-            |span| format!("{}-{}", self.profile.info.id, span.id),
-        )
-    }
-
-    pub fn time(&self) -> Range<i64> {
-        let ProfileInfo { start, end, .. } = self.profile.info;
-        self.span.as_ref().map_or(start..end, |span| start.max(span.start)..end.min(span.end))
-    }
-}
-
-impl ProfileIndex {
+impl SqliteIndex {
     pub fn find_part(&self, project_id: u64, id: &str) -> Result<Option<Part>, StoreError> {
         let (key, span_key) = id.split_once('-').map_or((id, None), |(chunk, span)| (chunk, Some(span)));
         self.database.read(|connection| {
@@ -82,7 +38,7 @@ impl ProfileIndex {
         time: &Range<i64>,
         limit: usize,
     ) -> Result<Vec<StoredProfile>, StoreError> {
-        let condition = "project_id = ? AND profiler_id = ? AND end > ? AND start < ? ORDER BY end LIMIT ?";
+        let condition = "project_id = ? AND profiler_id = ? AND keeping = 0 AND end > ? AND start < ? ORDER BY end LIMIT ?";
         self.database.read(|connection| {
             select_profiles(
                 connection,
@@ -92,7 +48,7 @@ impl ProfileIndex {
         })
     }
 
-    /// The latest parts that match, and how many match in all.
+    /// The latest parts that match and can be opened, and how many match in all.
     pub fn latest_parts(
         &self,
         project_id: u64,
@@ -105,7 +61,7 @@ impl ProfileIndex {
             let (mut latest, mut total) = (Vec::<(i64, i64)>::new(), 0);
             for day in matching(connection, project_id, filter, Some(sample_type))?.chunk_by(|a, b| a.day == b.day) {
                 let wanted = limit.saturating_sub(latest.len());
-                for bucket in day {
+                for bucket in day.iter().filter(|bucket| bucket.keeping == Keeping::Here) {
                     total += bucket.count_parts(connection)?;
                     let (since, until) = bucket.time();
                     latest.extend(query.query_map(params![bucket.id, since, until, wanted], |row| row.try_into())?.collect::<Result<Vec<(i64, i64)>, _>>()?);
@@ -121,11 +77,6 @@ impl ProfileIndex {
             Ok(connection.query_row("SELECT count(*) FROM profiles", [], |row| row.get(0))?)
         })
     }
-}
-
-/// To the microsecond: further digits are noise from senders' floating-point seconds.
-pub fn timestamp(nanoseconds: i64) -> Timestamp {
-    Timestamp::from_microsecond(nanoseconds / 1000).unwrap_or_default()
 }
 
 pub fn part(connection: &Connection, id: i64) -> Result<Part, StoreError> {
@@ -149,8 +100,7 @@ fn select_profiles(
 ) -> Result<Vec<StoredProfile>, StoreError> {
     let mut query = connection.prepare_cached(&format!(
         "SELECT project_id, key, profiler_id, start, end, service, environment, release, transaction_name, platform, retention_days,
-                profiles.expires, hour, node, sequence, first_byte, end_byte
-         FROM profiles CROSS JOIN segments ON segments.id = segment_id WHERE {condition}"
+                profiles.expires, hour, node, sequence, first_byte, end_byte, keeping, link FROM profiles CROSS JOIN segments ON segments.id = segment_id WHERE {condition}"
     ))?;
     let profiles = query.query_and_then(values, |row| {
         let info = ProfileInfo {
@@ -166,6 +116,7 @@ fn select_profiles(
             platform: row.get(9)?,
             retention_days: row.get(10)?,
             expires: row.get(11)?,
+            keeping: Keeping::from_columns(row.get(17)?, row.get(18)?),
         };
         let segment =
             SegmentKey { lane: Lane { hour: row.get(12)?, node: row.get(13)? }, sequence: row.get(14)? };

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 
-use super::ProfileIndex;
+use super::SqliteIndex;
 use crate::error::StoreError;
 use crate::segments::{Lane, SegmentKey};
 
@@ -16,7 +16,7 @@ const DELETE_ROWS: [&str; 7] = [
     "DELETE FROM spans WHERE expires <= ?",
 ];
 
-impl ProfileIndex {
+impl SqliteIndex {
     /// Returns the segments that may now be deleted; they are listed until they are forgotten.
     pub fn expire(&self, today: i64) -> Result<Vec<SegmentKey>, StoreError> {
         let expired = |connection: &rusqlite::Connection| -> Result<Vec<_>, StoreError> {

@@ -5,12 +5,14 @@ use std::cmp::Reverse;
 use perftrail_profile::{Function, FunctionUsage, SampleType};
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::SqliteIndex;
 use super::buckets::matching;
 use super::packing::{Total, Totals};
-use super::{Filter, FunctionQuery, FunctionStats, ProfileIndex, Sort};
 use crate::error::StoreError;
+use crate::profiles::query::closest;
+use crate::profiles::{Filter, FunctionQuery, FunctionStats, Sort};
 
-impl ProfileIndex {
+impl SqliteIndex {
     /// One page, how many functions match in all, and over how many profiles.
     pub fn functions(
         &self,
@@ -71,17 +73,11 @@ impl ProfileIndex {
         self.database.read(|connection| {
             each_function(connection, project_id, |_, package, name| {
                 if name.contains(text) || text.ends_with(name) || fingerprint.is_some() {
-                    let function = Function { package: package.into(), name: name.into() };
-                    found.extend(function.answers_to(text).map(|distance| (distance, function)));
+                    found.push(Function { package: package.into(), name: name.into() });
                 }
             })
         })?;
-        let closest = found.iter().map(|(distance, _)| *distance).min();
-        Ok(found
-            .into_iter()
-            .filter(|(distance, _)| Some(*distance) == closest)
-            .map(|(_, function)| function)
-            .collect())
+        Ok(closest(text, found))
     }
 }
 

@@ -10,52 +10,15 @@ use rusqlite::{Connection, OptionalExtension, Transaction, params};
 use super::buckets::add_bucket;
 use super::functions::function_id;
 use super::packing::{Totals, pack_part};
-use super::{NANOSECONDS_PER_DAY, ProfileIndex, ProfileInfo, positions};
+use super::{SqliteIndex, positions};
 use crate::error::StoreError;
-use crate::segments::SegmentKey;
+use crate::profiles::{Entry, IndexedSegment, NANOSECONDS_PER_DAY, ProfileInfo};
 
 /// A rollup is rewritten once this many parts are pending and together outweigh it. That keeps the
 /// work per part constant, and a query reads at most twice the rollup.
 const MIN_PENDING_PARTS: u32 = 32;
 
-pub enum Entry {
-    /// The rows of each sample type, the default one first.
-    Profile {
-        info: Box<ProfileInfo>,
-        rows: Vec<(SampleType, Vec<Row>)>,
-    },
-    Span {
-        project_id: u64,
-        expires: i64,
-        span: Span,
-    },
-}
-
-pub struct IndexedSegment<'a> {
-    pub key: SegmentKey,
-    /// The sequence that this one follows in its lane; 0 for the first.
-    pub previous: u64,
-    pub entries: Vec<(&'a Entry, Range<u64>)>,
-}
-
-impl Entry {
-    pub fn project_and_expiry(&self) -> (u64, i64) {
-        match self {
-            Self::Profile { info, .. } => (info.project_id, info.expires),
-            Self::Span { project_id, expires, .. } => (*project_id, *expires),
-        }
-    }
-
-    /// Entries are the same delivery when this is equal.
-    pub fn identity(&self) -> (u64, Option<&str>, &str) {
-        match self {
-            Self::Profile { info, .. } => (info.project_id, None, &info.id),
-            Self::Span { project_id, span, .. } => (*project_id, Some(&span.profiler_id), &span.id),
-        }
-    }
-}
-
-impl ProfileIndex {
+impl SqliteIndex {
     pub fn contains(&self, entries: &[&Entry]) -> Result<Vec<bool>, StoreError> {
         self.database.read(|connection| entries.iter().map(|entry| contains(connection, entry)).collect())
     }
@@ -109,7 +72,7 @@ fn add_span(transaction: &Transaction, project_id: u64, expires: i64, span: &Spa
     let id = transaction
         .prepare_cached("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?
         .insert(values)?;
-    let join = "INSERT INTO pending_joins SELECT id, ? FROM profiles WHERE project_id = ? AND profiler_id = ? AND end > ? AND start < ?";
+    let join = "INSERT INTO pending_joins SELECT id, ? FROM profiles WHERE project_id = ? AND profiler_id = ? AND keeping = 0 AND end > ? AND start < ?";
     transaction.prepare_cached(join)?.execute(params![
         id,
         project_id,
@@ -197,7 +160,9 @@ impl<'a> PartWriter<'a> {
             platform,
             retention_days,
             expires,
+            keeping,
         } = info;
+        let (keeping, link) = keeping.columns();
         let values = params![
             project_id,
             id,
@@ -213,15 +178,17 @@ impl<'a> PartWriter<'a> {
             expires,
             segment_id,
             bytes.start,
-            bytes.end
+            bytes.end,
+            keeping,
+            link
         ];
         let profile_id = self
             .transaction
             .prepare_cached(
-                "INSERT INTO profiles VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO profiles VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?
             .insert(values)?;
-        if profiler_id.is_some() {
+        if info.joinable_profiler().is_some() {
             let join = "INSERT INTO pending_joins SELECT ?, id FROM spans WHERE project_id = ? AND profiler_id = ? AND end > ? AND start < ?";
             self.transaction.prepare_cached(join)?.execute(params![
                 profile_id,
@@ -272,8 +239,8 @@ impl<'a> PartWriter<'a> {
     ) -> Result<i64, StoreError> {
         let NewPart { info, start, sample_type, is_default, .. } = *part;
         let mut upsert = self.transaction.prepare_cached(
-            "INSERT INTO buckets (project_id, transaction_name, day, sample_type, unit, is_default, service, environment, release, expires, parts, pending_parts, pending_bytes)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, coalesce(?7, ''), coalesce(?8, ''), coalesce(?9, ''), ?10, 1, 1, ?11)
+            "INSERT INTO buckets (project_id, transaction_name, day, sample_type, unit, is_default, service, environment, release, expires, keeping, parts, pending_parts, pending_bytes)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, coalesce(?7, ''), coalesce(?8, ''), coalesce(?9, ''), ?10, ?12, 1, 1, ?11)
              ON CONFLICT DO UPDATE SET parts = parts + 1, pending_parts = pending_parts + 1, pending_bytes = pending_bytes + ?11
              RETURNING id",
         )?;
@@ -289,7 +256,8 @@ impl<'a> PartWriter<'a> {
             info.environment,
             info.release,
             info.expires,
-            bytes
+            bytes,
+            info.keeping.columns().0
         ];
         let bucket = upsert.query_row(values, |row| row.get(0))?;
         self.transaction

@@ -6,14 +6,16 @@
 use perftrail_profile::{Row, SampleType};
 use rusqlite::{OptionalExtension, params};
 
-use super::ProfileIndex;
-use super::stored::{Part, part_of};
+use super::SqliteIndex;
+use super::stored::part_of;
 use super::write::{NewPart, PartWriter};
 use crate::error::StoreError;
+use crate::profiles::{JoinScope, Part};
 
-impl ProfileIndex {
+impl SqliteIndex {
     /// Some of the pending joins, of one project's profiler or of all; those of one chunk are adjacent.
-    pub fn pending_joins(&self, profiler: Option<(u64, &str)>) -> Result<Vec<Part>, StoreError> {
+    pub fn pending_joins(&self, scope: Option<&JoinScope>) -> Result<Vec<Part>, StoreError> {
+        let profiler = scope.map(|scope| (scope.project_id, &scope.profiler_id));
         self.database.read(|connection| {
             let mut query = connection.prepare_cached(
                 "SELECT profile_id, span_id FROM pending_joins CROSS JOIN spans ON spans.id = span_id WHERE ?1 IS NULL OR project_id = ?1 AND profiler_id = ?2 ORDER BY profile_id LIMIT 1000",

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use perftrail_profile::{Function, SampleType, Usage};
 
+use super::SqliteIndex;
 use super::buckets::{Bucket, each_part, matching, read_rollup};
 use super::functions::function_id;
 use super::packing::{unpack_part, unpack_rollup};
-use super::{Filter, ProfileIndex, Release, Trend, timestamp};
 use crate::error::StoreError;
+use crate::profiles::{Filter, Release, Trend, timestamp};
 
 const DAY_SECONDS: i64 = 86_400;
 
-impl ProfileIndex {
+impl SqliteIndex {
     /// A trend for each of `functions`. Steps of whole days are read from the rollups.
     pub fn trends(
         &self,

@@ -6,12 +6,15 @@ use perftrail_profile::{Function, SampleType, Usage};
 use perftrail_stats::Sketch;
 use rusqlite::Connection;
 
+use super::SqliteIndex;
 use super::buckets::{Bucket, each_part, matching};
 use super::functions::function_id;
 use super::packing::unpack_part;
-use super::stored::{Part, part, timestamp};
-use super::{Course, Cursor, Example, ExampleOrder, ExampleQuery, Filter, ProfileIndex, SeriesPoint};
+use super::stored::part;
 use crate::error::StoreError;
+use crate::profiles::{
+    Course, Cursor, Example, ExampleOrder, ExampleQuery, Filter, Keeping, SeriesPoint, timestamp,
+};
 
 struct Appearance {
     part: i64,
@@ -28,7 +31,7 @@ struct Search<'a> {
     has_postings: bool,
 }
 
-impl ProfileIndex {
+impl SqliteIndex {
     pub fn examples(
         &self,
         project_id: u64,
@@ -81,7 +84,7 @@ impl ProfileIndex {
         filter: &Filter,
         sample_type: &SampleType,
         function: &Function,
-        choose_step: impl FnOnce(i64) -> i64,
+        choose_step: &dyn Fn(i64) -> i64,
     ) -> Result<Course, StoreError> {
         const NANOSECONDS: i64 = 1_000_000_000;
         let found = self.database.read(|connection| {
@@ -133,7 +136,9 @@ impl<'a> Search<'a> {
             |rank, part| query.cursor.is_none_or(|cursor| (rank, part) > (cursor.rank, cursor.part));
         let (mut found, mut of_day) = (Vec::new(), Vec::new());
         for day in self.buckets.chunk_by(|a, b| a.day == b.day) {
-            day.iter().try_for_each(|bucket| self.collect(bucket, is_latest, &mut of_day))?;
+            day.iter()
+                .filter(|bucket| bucket.keeping != Keeping::Nowhere)
+                .try_for_each(|bucket| self.collect(bucket, is_latest, &mut of_day))?;
             found.extend(of_day.drain(..).filter(|Appearance { part, charged, start }| {
                 (query.min.unwrap_or(i64::MIN)..=query.max.unwrap_or(i64::MAX)).contains(charged)
                     && (!is_latest || is_after_cursor(-start, *part))
@@ -216,31 +221,6 @@ impl<'a> Search<'a> {
         let (usage, thread_id) = query
             .query_row([part_id], |row| Ok(self.row_in(row.get_ref(0)?.as_blob()?)))??
             .unwrap_or_default();
-        let part = part(self.connection, part_id)?;
-        let (id, time) = (part.id(), part.time());
-        let Part { profile, span } = part;
-        let info = profile.info;
-        Ok(Example {
-            id,
-            is_continuous: info.profiler_id.is_some(),
-            chunk_id: info.profiler_id.as_ref().map(|_| info.id.clone()),
-            profile_id: info.profiler_id.unwrap_or(info.id),
-            thread_id,
-            start: timestamp(time.start),
-            end: timestamp(time.end),
-            transaction_name: span.map(|span| span.transaction).or(info.transaction),
-            release: info.release,
-            environment: info.environment,
-            service: info.service,
-            platform: info.platform,
-            retention_days: info.retention_days,
-            min: usage.min,
-            max: usage.max,
-            sum: usage.charged,
-            count: usage.count,
-            own: usage.own,
-            total: usage.total,
-            url: None,
-        })
+        Ok(Example::new(part(self.connection, part_id)?, &usage, thread_id))
     }
 }

@@ -2,11 +2,11 @@
 
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::ProfileIndex;
+use super::SqliteIndex;
 use crate::error::StoreError;
 use crate::segments::{Lane, SegmentKey};
 
-impl ProfileIndex {
+impl SqliteIndex {
     /// Segments of earlier hours have all been read.
     pub fn watermark(&self) -> Result<i64, StoreError> {
         self.database.read(|connection| {

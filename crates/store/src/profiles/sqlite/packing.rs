@@ -16,6 +16,7 @@ const OWN_IS_CHARGED: i64 = 2;
 const TOTAL_IS_CHARGED: i64 = 4;
 const ONE_STRETCH: i64 = 8;
 const HAS_WAITING: i64 = 16;
+const IS_SUMMARY: i64 = 32;
 /// Beyond this, waiting values would take more memory than their sketch.
 const MAX_WAITING_BYTES: usize = 4096;
 
@@ -171,7 +172,7 @@ impl Packer {
     }
 
     fn function(&mut self, function: i64, usage: &Usage) {
-        let Usage { in_app, own, total, charged, waiting, count, min, max } = *usage;
+        let Usage { in_app, own, total, charged, waiting, count, min, max, is_summary } = *usage;
         let one_stretch = (count, min, max) == (u64::from(charged != 0), charged, charged);
         let flags = [
             (in_app, IN_APP),
@@ -179,6 +180,7 @@ impl Packer {
             (total == charged, TOTAL_IS_CHARGED),
             (one_stretch, ONE_STRETCH),
             (waiting != 0, HAS_WAITING),
+            (is_summary, IS_SUMMARY),
         ];
         let stated = [
             (own != charged, own),
@@ -234,7 +236,17 @@ impl<'a> Unpacker<'a> {
         };
         Ok((
             self.function,
-            Usage { in_app: flags & IN_APP != 0, own, total, charged, waiting, count, min, max },
+            Usage {
+                in_app: flags & IN_APP != 0,
+                is_summary: flags & IS_SUMMARY != 0,
+                own,
+                total,
+                charged,
+                waiting,
+                count,
+                min,
+                max,
+            },
         ))
     }
 }
@@ -255,6 +267,7 @@ mod tests {
         let rows = [
             row(
                 Usage {
+                    is_summary: true,
                     in_app: true,
                     own: 1,
                     total: i64::MAX,
@@ -268,6 +281,7 @@ mod tests {
             ),
             row(
                 Usage {
+                    is_summary: false,
                     in_app: false,
                     own: -9,
                     total: -9,
