@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { checkAccessible, follow, highlighted, visitor, workspace } from "./support.js";
+import { checkAccessible, follow, highlighted, pixels, visitor, workspace } from "./support.js";
 
 async function demo(t) {
   const { page } = await visitor(t);
@@ -123,4 +123,25 @@ test("an empty time says where the data is, and any filter has a merged flame gr
   assert.ok((await highlighted(page)) > 1000);
   await page.getByRole("searchbox").fill("api.Checkout");
   assert.equal(await highlighted(page), 0);
+});
+
+test("the top regression leads to its function, the differential flame graph and a production example", async (t) => {
+  const { page, link } = await demo(t);
+  const top = page.locator("article").first();
+  assert.match(await top.locator(".cause").innerText(), /^catalog.Checksum explains \d+%\. It is .* of production, so an estimated/);
+  await follow(top.locator(".cause a"));
+  assert.match(await page.locator("#benchmarks").innerText(), /in production[^]*Benchmarks that run it[^]*Lookup/);
+  await follow(page.locator("#benchmarks").getByRole("link", { name: /^Checksum-8/ }));
+  assert.match(await page.locator("#cause > h2").first().innerText(), /^catalog.Checksum explains \d+% of \+4/);
+  assert.ok((await pixels(page, (red, green) => red > green + 40)) > 1000);
+  await checkAccessible(page);
+  await follow(page.getByRole("link", { name: /^Production / }).last());
+  assert.match(await page.locator(".facts").innerText(), /shop@2.4.0/);
+  assert.ok((await highlighted(page)) > 200);
+  await follow(link("Functions"));
+  await follow(link("Without a benchmark"));
+  assert.match(await page.locator("tbody tr").first().innerText(), /Thumbnail/);
+  await follow(link("Compare releases"));
+  assert.match(await page.locator("#cause > h2").first().innerText(), /^catalog.Checksum explains/);
+  await checkAccessible(page);
 });

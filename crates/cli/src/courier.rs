@@ -106,10 +106,16 @@ fn message(change: &Change, link: Option<&str>) -> String {
         .collect::<Vec<_>>()
         .join(", ");
     let owners = change.owners.iter().map(|owner| format!(" {owner}")).collect::<String>();
+    let cause = change
+        .cause
+        .as_ref()
+        .filter(|_| change.production.is_none())
+        .map_or(String::new(), |cause| format!(", caused by {}", cause.function.name));
     let text = format!(
-        "Regression {} in {} ({place}): {}{owners}",
+        "Regression {} in {}{}: {}{cause}{owners}",
         change.id,
         commit_range(change),
+        if place.is_empty() { place } else { format!(" ({place})") },
         headline(change)
     );
     excerpt(&text, 2000).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")

@@ -11,10 +11,13 @@ use perftrail_bench::{Content, Log};
 use perftrail_text::{MAX_TEXT_BYTES, TextError, printable};
 use walkdir::WalkDir;
 
+use crate::beside::{self, Beside};
+
 /// A file, a folder or standard input.
 pub struct Input {
     pub label: String,
     pub logs: Vec<Log>,
+    pub profiles: Vec<Beside>,
 }
 
 impl Input {
@@ -30,17 +33,20 @@ impl Input {
             return Ok(Self {
                 logs: vec![Log { name: "stdin.txt".to_owned(), label: label.clone(), content }],
                 label,
+                profiles: Vec::new(),
             });
         }
         let (mut logs, mut seen) = (Vec::new(), HashSet::new());
         let is_hidden = |entry: &walkdir::DirEntry| {
             entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
         };
+        let is_for_profiles =
+            |entry: &walkdir::DirEntry| entry.depth() == 1 && entry.file_name() == beside::FOLDER;
         for entry in WalkDir::new(path)
             .follow_links(true)
             .sort_by_file_name()
             .into_iter()
-            .filter_entry(|entry| !is_hidden(entry))
+            .filter_entry(|entry| !is_hidden(entry) && !is_for_profiles(entry))
         {
             let entry = entry.map_err(|error| unreadable(path, &error))?;
             // A link such as `latest` must not count its log twice.
@@ -65,7 +71,7 @@ impl Input {
                 logs.push(Log { name, label, content });
             }
         }
-        Ok(Self { label: path.display().to_string(), logs })
+        Ok(Self { label: path.display().to_string(), logs, profiles: Beside::find(path)? })
     }
 }
 

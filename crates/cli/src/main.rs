@@ -1,6 +1,7 @@
 //! The `perftrail` binary: arguments, rendering and exit codes.
 
 mod args;
+mod beside;
 mod client;
 mod commands;
 mod courier;
@@ -17,8 +18,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    admin, changes, compare, consume, demo, detect, examples, functions, history, influx, migrate, profile,
-    rebuild, record, runs, serve,
+    admin, changes, compare, consume, demo, detect, examples, explain, functions, history, influx, migrate,
+    profile, rebuild, record, runs, serve,
 };
 
 /// Finds what got slower, since which commit, and in which function.
@@ -43,6 +44,8 @@ enum Command {
     History(history::Args),
     /// List the inbox of changes, or triage one
     Changes(changes::Args),
+    /// Name the functions behind a change, two profiles or two releases
+    Explain(Box<explain::Args>),
     /// Find steps and drift in any series; needs no store
     Detect(detect::Args),
     /// Publish saved runs to InfluxDB, or import a history from it
@@ -88,6 +91,7 @@ fn main() -> ExitCode {
         Command::Record(args) => record::run(&args),
         Command::History(args) => history::run(&args),
         Command::Changes(args) => changes::run(&args),
+        Command::Explain(args) => explain::run(&args),
         Command::Detect(args) => detect::run(&args),
         Command::Influx(command) => influx::run(&command),
         Command::Profile(command) => profile::run(&command),

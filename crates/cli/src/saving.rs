@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
+use bytes::Bytes;
 use perftrail_bench::{Comparison, Metadata, Policy};
-use perftrail_service::{RunContext, Side};
+use perftrail_service::explain::Target;
+use perftrail_service::{Attachment, RunContext, Side};
 use perftrail_text::Lines;
 use reqwest::blocking::multipart::{Form, Part};
 
@@ -12,7 +14,7 @@ use crate::args::{base_url, non_empty};
 use crate::client::{Client, encoded};
 use crate::inputs::Input;
 use crate::metadata::repository_url;
-use crate::output;
+use crate::{output, with_query};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "History")]
@@ -94,11 +96,26 @@ pub fn send(
         .percent_encode_noop()
         .text("metadata", serde_json::to_string(metadata)?)
         .text("context", serde_json::to_string(context)?);
+    let mut profiles = Vec::new();
     for (side, input) in inputs {
+        profiles.extend(input.profiles.into_iter().map(|profile| (side, profile)));
         for log in input.logs {
             form =
                 form.part(side.as_str(), Part::reader(log.content.open()?.0).file_name(encoded(&log.name)));
         }
     }
-    client.post_form("runs", form).context("the run was not saved")
+    let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
+    for (side, profile) in profiles {
+        let target = Target { side: Some(side), ..profile.target.clone() };
+        if let Err(error) =
+            profile.read().and_then(|raw| attach(client, saved.run_id.unwrap_or_default(), &target, raw))
+        {
+            output::warning(format_args!("{} was not attached: {error:#}", profile.path.display()));
+        }
+    }
+    Ok((saved, is_new))
+}
+
+pub fn attach(client: &Client, run_id: u64, target: &Target, raw: Bytes) -> Result<Attachment> {
+    client.post_bytes(with_query!(format!("runs/{run_id}/profiles"), target), raw)
 }

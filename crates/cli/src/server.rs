@@ -83,12 +83,16 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-/// Retention, catching up and rollups, each minute for as long as the process lives.
+/// Retention, catching up, rollups and production's steps, each minute for as long as the process lives.
 pub fn start_upkeep(service: Arc<Service>) {
     let once = move || {
         let profiles = service.profiles()?;
         profiles.upkeep()?.iter().for_each(|damage| tracing::warn!("{damage}"));
-        profiles.roll_up()
+        profiles.roll_up()?;
+        let projects = if service.is_profiles_only() { Vec::new() } else { service.projects()?.projects };
+        projects.iter().try_for_each(|project| {
+            service.examine_production(project, perftrail_service::explain::INTERVAL_SECONDS)
+        })
     };
     std::thread::spawn(move || {
         loop {

@@ -5,6 +5,7 @@
 //! no stable Rust API.
 
 mod builder;
+pub mod diff;
 mod error;
 pub mod export;
 mod formats;

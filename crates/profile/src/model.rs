@@ -176,6 +176,10 @@ impl Profile {
         samples + size_of_val(&self.stacks[..]) + 2 * size_of_val(&self.functions[..])
     }
 
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter().map(|info| &info.function)
+    }
+
     pub fn has_timeline(&self) -> bool {
         self.tracks.iter().any(|track| track.is_timeline)
     }

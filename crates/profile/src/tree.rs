@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::function::Function;
-use crate::model::{Profile, Role, Sample, SampleType, Selection, StackId};
+use crate::model::{FunctionInfo, Profile, Role, Sample, SampleType, Selection, StackId};
 use crate::walk::{Visitor, walk};
 
 /// Beyond these, calls stay with their caller and the timeline ends early.
@@ -31,7 +31,7 @@ pub struct CallTree {
     pub truncated: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct TreeFunction {
     pub fingerprint: String,
     pub package: Arc<str>,
@@ -67,6 +67,21 @@ pub struct Stretch {
     pub depth: usize,
     pub start: i64,
     pub end: i64,
+}
+
+impl TreeFunction {
+    pub(crate) fn of(info: &FunctionInfo) -> Self {
+        let Function { package, name } = info.function.clone();
+        let file = Some(info.file.clone()).filter(|file| !file.is_empty());
+        Self {
+            fingerprint: info.function.fingerprint().to_string(),
+            package,
+            name,
+            file,
+            line: info.line,
+            in_app: false,
+        }
+    }
 }
 
 pub struct TreeBuilder {
@@ -150,16 +165,7 @@ impl TreeBuilder {
     fn function_id(&mut self, profile: &Profile, function: usize) -> usize {
         let info = &profile.functions[function];
         *self.function_ids.entry(info.function.clone()).or_insert_with(|| {
-            let Function { package, name } = info.function.clone();
-            let file = Some(info.file.clone()).filter(|file| !file.is_empty());
-            self.tree.functions.push(TreeFunction {
-                fingerprint: info.function.fingerprint().to_string(),
-                package,
-                name,
-                file,
-                line: info.line,
-                in_app: false,
-            });
+            self.tree.functions.push(TreeFunction::of(info));
             self.tree.functions.len() - 1
         })
     }

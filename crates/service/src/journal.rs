@@ -110,6 +110,14 @@ impl Service {
             Event::ChangesAnchored { project_id, stream, anchors } => self.index.apply(number, |index| {
                 anchors.iter().try_for_each(|anchor| index.put_anchor(*project_id, stream, anchor))
             }),
+            Event::ProfileAttached(attachment) => {
+                let run = self.index.saved_run(attachment.run_id)?;
+                let exercises = self.exercises_of(&run, attachment)?;
+                self.index.apply(number, |index| index.attach(&run, attachment, &exercises))
+            }
+            Event::ProductionChanged { project_id, change_id, finding } => self
+                .index
+                .apply(number, |index| index.put_production_change(*project_id, *change_id, finding)),
             Event::ChangeTriaged { change_id, triage } => {
                 self.index.apply(number, |index| index.triage(*change_id, triage))
             }

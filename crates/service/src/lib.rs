@@ -4,6 +4,7 @@
 //! block, and know nothing of HTTP or terminals. Internal to perftrail: no stable Rust API.
 
 mod error;
+pub mod explain;
 pub mod history;
 mod journal;
 mod pairing;
@@ -28,8 +29,8 @@ pub use perftrail_store::profiles::{
 pub use perftrail_store::segments::Given;
 use perftrail_store::{Archive, Index};
 pub use perftrail_store::{
-    Kind, Place, Project, Run, RunContext, RunFilter, Scope, Side, State, StoredLog, Stream, Target,
-    TokenState, Triage,
+    Attachment, Exercise, Kind, Place, Project, Run, RunContext, RunFilter, Scope, Side, State, StoredLog,
+    Stream, Target, TokenState, Triage,
 };
 use tokio::runtime::Handle;
 
@@ -119,6 +120,13 @@ impl Service {
 
     pub fn is_profiles_only(&self) -> bool {
         self.storage.profiles_only
+    }
+
+    /// As [`Self::profiles`], but creates no index where there is none.
+    fn profiles_if_any(&self) -> Result<Option<&Profiles>, ServiceError> {
+        (self.storage.clickhouse.is_some() || self.storage.folder.join(PROFILES_FILE).exists())
+            .then(|| self.profiles())
+            .transpose()
     }
 
     pub fn profiles(&self) -> Result<&Profiles, ServiceError> {

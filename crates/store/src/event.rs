@@ -25,6 +25,13 @@ pub enum Event {
         stream: Box<Metadata>,
         anchors: Vec<Anchor>,
     },
+    ProfileAttached(Attachment),
+    /// A function got slower in production, or has recovered. The finding outlives its profiles.
+    ProductionChanged {
+        project_id: u64,
+        change_id: u64,
+        finding: serde_json::Value,
+    },
     ChangeTriaged {
         change_id: u64,
         triage: Triage,
@@ -176,6 +183,22 @@ impl State {
     pub fn as_str(self) -> &'static str {
         ["open", "accepted", "dismissed", "recovered"][self as usize]
     }
+}
+
+/// A profile of one side of a run. Its bytes are kept like a log's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Attachment {
+    pub run_id: u64,
+    pub side: Side,
+    /// The package, or the end of its path; empty for all.
+    pub pkg: String,
+    /// Without `Benchmark`; empty for all of the package.
+    pub benchmark: String,
+    pub name: String,
+    pub sha256: String,
+    /// Prefixes of application code.
+    #[serde(default)]
+    pub in_app: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -15,10 +15,10 @@ mod sqlite;
 pub use archive::{Archive, content_hash};
 pub use error::StoreError;
 pub use event::{
-    Anchor, Event, Kind, Project, Retraction, RunContext, SavedRun, Scope, Side, State, StoredLog, Target,
-    Token, Triage,
+    Anchor, Attachment, Event, Kind, Project, Retraction, RunContext, SavedRun, Scope, Side, State,
+    StoredLog, Target, Token, Triage,
 };
 pub use index::{
-    Figures, Index, IndexWriter, Level, Point, Run, RunFilter, StoredChange, Stream, TokenState,
+    Exercise, Figures, Index, IndexWriter, Level, Point, Run, RunFilter, StoredChange, Stream, TokenState,
 };
 pub use place::Place;

@@ -175,7 +175,8 @@ class Viewer {
     const sentences = [
       `${amount(total, unit)} of ${this.tree.sample_type}${matching ? ` in the latest ${profiles} of ${matching.toLocaleString("en")} profiles` : ""}.`,
       (setting("q") || setting("function")) && `Highlighted: ${percent(marked, total)}.`,
-      truncated && "It is too large, and was cut.",
+      nodes[0]?.baseline !== undefined && "Widths are from after; red got slower and green faster.",
+truncated && "It is too large, and was cut.",
       view !== "table" && "Click to zoom, drag to move, Ctrl and the wheel to scale.",
     ];
     return sentences.filter(Boolean).join(" ");
@@ -243,7 +244,7 @@ class Viewer {
 
 try {
   const response = await fetch(viewer.dataset.source ?? "");
-  const answer = await response.json();
+  const answer = { timeline: [], ...(await response.json()) };
   if (response.ok) new Viewer(answer);
   else status.textContent = `This cannot be opened: ${answer.detail}.`;
 } catch (error) {

@@ -75,7 +75,7 @@ async fn functions(
     Query(filter): Query<Filter>,
     Query(query): Query<FunctionQuery>,
 ) -> Result<Json<FunctionList>, Problem> {
-    app.ask(project, move |profiles, project| profiles.functions(project, &filter, &query)).await.map(Json)
+    app.call(move |service| service.functions(&service.project(&project)?, &filter, &query)).await.map(Json)
 }
 
 /// One function over time.

@@ -50,7 +50,7 @@ async fn list(
         let project = service.project(&project)?;
         Ok(ChangeList {
             changes: service
-                .changes(project.id, &filter)?
+                .changes(&project, &filter)?
                 .changes
                 .into_iter()
                 .map(|change| linked(change, &base, project.id))

@@ -7,6 +7,7 @@ mod access;
 mod admin;
 mod body;
 mod dashboard;
+mod explain;
 mod extract;
 mod functions;
 mod history;
@@ -103,7 +104,7 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
         run_uploads,
         metrics: Arc::default(),
     };
-    let benchmarks = runs::routes().merge(history::routes());
+    let benchmarks = runs::routes().merge(history::routes()).merge(explain::run_routes());
     let routes = [
         if app.service.is_profiles_only() {
             benchmarks.route_layer(from_fn(async |_: Request, _: Next| Problem::profiles_only()))
@@ -111,6 +112,7 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
             benchmarks
         },
         functions::routes(),
+        explain::routes(),
         ingest::routes(),
         pyroscope::routes(),
         admin::routes(),

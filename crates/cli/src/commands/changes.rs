@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use anyhow::Result;
 use clap::Subcommand;
 use perftrail_bench::readable;
-use perftrail_service::history::{Change, ChangeFilter, ChangeList};
-use perftrail_service::readable::{commit_range, headline};
+use perftrail_service::history::{Change, ChangeFilter, ChangeList, ChangeOrder};
+use perftrail_service::readable::{commit_range, headline, impact, short_name};
 use perftrail_service::{Kind, RunFilter, State, Triage};
 
 use super::runs::Selection;
-use crate::args::{OutputArgs, StoreArgs};
+use crate::args::{OutputArgs, StoreArgs, one_of};
 use crate::client::Client;
 use crate::output::{self, Page};
 use crate::{Exit, with_query};
@@ -23,6 +23,9 @@ pub struct Args {
     /// Every state, and not only the open changes
     #[arg(long)]
     all: bool,
+    /// impact is an estimate: the cause's share of production, times its slowdown
+    #[arg(long, default_value = "importance", value_parser = one_of::<ChangeOrder>(&["importance", "impact"]))]
+    sort: ChangeOrder,
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
@@ -107,7 +110,15 @@ fn list(client: &Client, args: &Args) -> Result<()> {
     let RunFilter { repository, branch, since, until, .. } = args.selection.filter();
     let list: ChangeList = client.get(with_query!(
         "changes",
-        ChangeFilter { all: args.all, repository, branch, since, until, limit: args.output.limit }
+        ChangeFilter {
+            all: args.all,
+            repository,
+            branch,
+            since,
+            until,
+            limit: args.output.limit,
+            sort: args.sort
+        }
     ))?;
     if list.changes.is_empty() {
         let hint =
@@ -127,8 +138,10 @@ fn list(client: &Client, args: &Args) -> Result<()> {
 }
 
 fn overview(changes: &[Change]) -> Page {
-    let headings =
-        ["Id", "Kind", "State", "Commits", "Branch", "Machine", "Packages", "What", "Owners", "Note"];
+    let headings = [
+        "Id", "Kind", "State", "Commits", "Branch", "Machine", "Packages", "What", "Cause", "Cost", "Owners",
+        "Note",
+    ];
     Page::from(Table::new(&headings).with_rows(changes.iter().map(|change| {
         let style = if change.kind == Kind::Improvement { output::GOOD } else { output::BAD };
         let packages = if change.packages.len() > 2 {
@@ -145,6 +158,8 @@ fn overview(changes: &[Change]) -> Page {
             Cell::maybe(change.machine_type.as_ref(), Cell::text),
             Cell::text(packages),
             Cell::text(headline(change)),
+            Cell::maybe(change.cause.as_ref(), |cause| Cell::text(short_name(&cause.function.name))),
+            Cell::maybe(change.impact.as_ref().map(impact), Cell::label),
             Cell::text(Vec::from_iter(change.owners.iter().cloned()).join(" ")),
             Cell::text(Vec::from_iter(change.note.iter().chain(&change.link).cloned()).join(" ")),
         ]
@@ -179,7 +194,7 @@ fn write_rows(out: &mut dyn Write, changes: &[Change]) -> io::Result<()> {
                 Cell::figure(change.id),
                 Cell::label(change.kind.as_str()),
                 Cell::label(change.state.as_str()),
-                Cell::text(&change.commit),
+                Cell::maybe(change.commit.as_ref(), Cell::text),
             ];
             cells.extend(
                 [&change.previous_commit, &change.branch, &change.machine_type, &change.note]

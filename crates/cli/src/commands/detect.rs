@@ -45,7 +45,7 @@ struct Shift {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let Input { label, logs } = Input::open(&args.file, false)?;
+    let Input { label, logs, .. } = Input::open(&args.file, false)?;
     let [log] = &logs[..] else { bail!("{label} is a folder; give one file") };
     let (mut series, warnings) = read_series(log).map_err(|problem| anyhow!("{label}: {problem}"))?;
     warnings.iter().for_each(|warning| output::warning(format_args!("{label}: {warning}")));

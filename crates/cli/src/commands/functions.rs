@@ -28,11 +28,14 @@ pub struct Args {
     /// Include library code and waiting
     #[arg(long)]
     all: bool,
+    /// Only functions that no profiled benchmark runs
+    #[arg(long)]
+    uncovered: bool,
     /// Continue a list from its next_cursor
     #[arg(long)]
     cursor: Option<u32>,
     /// Show this one function over time instead
-    #[arg(long, value_name = "FUNCTION", conflicts_with_all = ["search", "sort", "all", "cursor"])]
+    #[arg(long, value_name = "FUNCTION", conflicts_with_all = ["search", "sort", "all", "uncovered", "cursor"])]
     series: Option<String>,
     /// The step of --series, like 15m or 1d [default: up to 60 round steps]
     #[arg(long, value_name = "DURATION", requires = "series", value_parser = perftrail_text::parse_duration)]
@@ -135,6 +138,7 @@ fn list(client: &Client, args: &Args) -> Result<()> {
         search: args.search.clone(),
         sort: args.sort,
         all: args.all,
+        uncovered: args.uncovered,
         limit: args.output.limit_for_people(20),
         cursor: args.cursor,
     };

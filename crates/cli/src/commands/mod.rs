@@ -7,6 +7,7 @@ pub mod consume;
 pub mod demo;
 pub mod detect;
 pub mod examples;
+pub mod explain;
 pub mod functions;
 pub mod history;
 pub mod import;

@@ -32,7 +32,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     output::check_plain_format(args.output.format)?;
     let (context, _) = args.context.load()?;
-    let (mut logs, mut labels, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut logs, mut labels, mut names, mut profiles) =
+        (Vec::new(), Vec::new(), HashSet::new(), Vec::new());
     for path in &args.results {
         let input = Input::open(path, true)?;
         for mut log in input.logs {
@@ -43,8 +44,9 @@ pub fn run(args: &Args) -> Result<Exit> {
             logs.push(log);
         }
         labels.push(input.label);
+        profiles.extend(input.profiles);
     }
-    let input = Input { label: labels.join(", "), logs };
+    let input = Input { label: labels.join(", "), logs, profiles };
     let sides = Sides::without_baseline(&input.label, &input.logs)?;
     let mut gathered = args.metadata.gather(&sides.stated_metadata())?;
     gathered.metadata.baseline_commit = None;

@@ -93,5 +93,9 @@ pub fn error(message: impl Display) {
 
 fn report(label: &str, style: Style, message: impl Display) {
     // With standard error gone there is nowhere left to complain.
-    let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", printable(&message.to_string()));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{label}{style:#}{}",
+        Vec::from_iter(message.to_string().split('\n').map(printable)).join("\n    ")
+    );
 }

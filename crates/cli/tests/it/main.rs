@@ -9,6 +9,7 @@ mod dashboard;
 mod deliveries;
 mod detect;
 mod engines;
+mod explain;
 mod fleet;
 mod functions;
 mod history;

@@ -13,7 +13,7 @@ impl Service {
         self.catch_up()?;
         let (delivered, mut pending) = (self.index.delivered(Target::Webhook)?, Vec::new());
         for project in self.index.projects()? {
-            let open = self.changes(project.id, &ChangeFilter::default())?.changes.into_iter();
+            let open = self.found_changes(&project, &ChangeFilter::default())?.into_iter();
             pending.extend(
                 open.filter(|change| {
                     change.kind == Kind::Regression && change.is_news && !delivered.contains(&change.id)

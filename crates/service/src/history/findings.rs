@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::timeline::{Matrix, Timeline};
+use crate::explain::Cause;
 
 /// A step is often placed a point or two off in a noisy series.
-const NEARBY: usize = 2;
+pub const NEARBY: usize = 2;
 /// A series is missing after this many points without it, so that a partial upload is no alarm.
 const MISSING_AFTER: usize = 2;
 
@@ -44,6 +45,9 @@ pub struct ChangedSeries {
     pub verdict: Verdict,
     /// The level has returned since.
     pub recovered: bool,
+    /// Known only where there are profiles from before and after.
+    #[serde(default)]
+    pub cause: Option<Cause>,
 }
 
 /// One series' share of a finding.
@@ -208,7 +212,7 @@ impl Series<'_> {
             position,
             previous,
             strength: f64::INFINITY,
-            series: ChangedSeries { pkg, name, unit, ratio, verdict, recovered: false },
+            series: ChangedSeries { pkg, name, unit, ratio, verdict, recovered: false, cause: None },
         }
     }
 }
@@ -245,8 +249,7 @@ fn drop_what_chance_explains(sightings: &mut Vec<Sighting>, series: usize, point
 
 fn finding(timeline: &Timeline, sightings: Vec<Sighting>, timings: usize) -> Finding {
     let Sighting { kind, position, previous, .. } = sightings[0];
-    let mut series: Vec<_> = sightings.into_iter().map(|sighting| sighting.series).collect();
-    series.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(b.size().total_cmp(&a.size())));
+    let series: Vec<_> = sightings.into_iter().map(|sighting| sighting.series).collect();
     let regressed = || series.iter().filter(|series| series.verdict == Verdict::Regressed);
     let moved = |verdict| {
         series.iter().filter(|series| series.verdict == verdict && &*series.unit == "sec/op").count()
@@ -255,15 +258,26 @@ fn finding(timeline: &Timeline, sightings: Vec<Sighting>, timings: usize) -> Fin
     let kind =
         if kind == Kind::Regression && regressed().next().is_none() { Kind::Improvement } else { kind };
     Finding {
-        owners: series
-            .iter()
-            .flat_map(|series| timeline.policy.treatment(&series.pkg, &series.name, &series.unit).owners)
-            .cloned()
-            .collect(),
-        is_recovered: regressed().next().is_some() && regressed().all(|series| series.recovered),
         machine_may_be_the_cause: most_one_way >= 10 && most_one_way * 5 >= timings * 4,
         series,
         ..at(timeline, kind, position, (previous < position).then_some(previous))
+    }
+    .summed_up(timeline)
+}
+
+impl Finding {
+    /// With the order, owners and recovery that follow from its series.
+    pub fn summed_up(mut self, timeline: &Timeline) -> Self {
+        self.series.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(b.size().total_cmp(&a.size())));
+        self.owners = self
+            .series
+            .iter()
+            .flat_map(|series| timeline.policy.treatment(&series.pkg, &series.name, &series.unit).owners)
+            .cloned()
+            .collect();
+        let regressed = || self.series.iter().filter(|series| series.verdict == Verdict::Regressed);
+        self.is_recovered = regressed().next().is_some() && regressed().all(|series| series.recovered);
+        self
     }
 }
 

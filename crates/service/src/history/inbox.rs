@@ -5,20 +5,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use perftrail_store::{Anchor, Event, Kind, Project, State, StoredChange, Stream, Triage};
+use perftrail_store::{Event, Kind, Project, State, StoredChange, Stream, Triage};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::anchors::anchor;
 use super::findings::{ChangedSeries, Finding, examine};
-use super::timeline::Timeline;
+use super::grouping;
+use crate::explain::{Cause, INTERVAL_SECONDS, Impact, ProductionStep};
 use crate::journal::Decision;
 use crate::{Service, ServiceError, check_link, check_note};
-
-/// An anchor remembers this many of its series, to know its finding again at another commit.
-const WITNESSES: usize = 5;
-/// How many points a change may move by and stay the same one.
-const MAX_MOVE: usize = 5;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Change {
@@ -31,8 +28,9 @@ pub struct Change {
     pub goarch: Option<String>,
     pub machine_type: Option<String>,
     pub tags: BTreeMap<String, String>,
-    /// The cause lies after `previous_commit`, up to and including this one.
-    pub commit: String,
+    /// The cause lies after `previous_commit`, up to and including this one. Null in production.
+    pub commit: Option<String>,
+    /// In production, the time of the step.
     #[schema(value_type = String, format = DateTime)]
     pub commit_time: Timestamp,
     pub previous_commit: Option<String>,
@@ -44,6 +42,12 @@ pub struct Change {
     /// The link given in triage.
     pub link: Option<String>,
     pub url: Option<String>,
+    /// That of the worst series that has one.
+    pub cause: Option<Cause>,
+    /// What the cause costs in production.
+    pub impact: Option<Impact>,
+    /// Set for a change that was found in production, and not by benchmarks.
+    pub production: Option<ProductionStep>,
     /// The worst first.
     pub series: Vec<ChangedSeries>,
     /// It was found by a new run, and not by an import or a backfill.
@@ -71,11 +75,49 @@ pub struct ChangeFilter {
     #[param(value_type = Option<String>, format = DateTime)]
     pub until: Option<Timestamp>,
     pub limit: Option<u32>,
+    #[serde(default)]
+    #[param(inline, required = false)]
+    pub sort: ChangeOrder,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeOrder {
+    /// Regressions first, by size and breadth.
+    #[default]
+    Importance,
+    /// By the estimated cost in production.
+    Impact,
 }
 
 impl Service {
-    /// Regressions first, by size and breadth.
-    pub fn changes(&self, project_id: u64, filter: &ChangeFilter) -> Result<ChangeList, ServiceError> {
+    pub fn changes(&self, project: &Project, filter: &ChangeFilter) -> Result<ChangeList, ServiceError> {
+        // The benchmarks' changes are worth having without production's.
+        let despite_an_outage = |outcome| match outcome {
+            Err(ServiceError::Store(error)) if error.is_passing() => {
+                tracing::warn!("the inbox lacks the latest from production: {error}");
+                Ok(())
+            }
+            other => other,
+        };
+        despite_an_outage(self.examine_production(project, 4 * INTERVAL_SECONDS))?;
+        let mut changes = self.found_changes(project, filter)?;
+        despite_an_outage(self.add_impacts(project, &mut changes))?;
+        if filter.sort == ChangeOrder::Impact {
+            let estimate = |change: &Change| change.impact.as_ref().map_or(-1.0, |impact| impact.estimate);
+            changes.sort_by(|a, b| a.state.cmp(&b.state).then(estimate(b).total_cmp(&estimate(a))));
+        }
+        changes.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
+        Ok(ChangeList { changes })
+    }
+
+    /// By importance, without a look at production's profiles, and so without impacts.
+    pub fn found_changes(
+        &self,
+        project: &Project,
+        filter: &ChangeFilter,
+    ) -> Result<Vec<Change>, ServiceError> {
+        let project_id = project.id;
         self.examine_where_due(|stream| stream.project_id == project_id)?;
         let mut changes = Vec::new();
         for stream in self
@@ -87,6 +129,9 @@ impl Service {
             changes.extend(
                 self.index.changes(stream.id)?.into_iter().filter_map(|stored| change(stream, stored)),
             );
+        }
+        if filter.repository.is_none() && filter.branch.is_none() {
+            changes.extend(self.index.production_changes(project_id)?.into_iter().map(production_change));
         }
         let times = filter.since.unwrap_or(Timestamp::MIN)..=filter.until.unwrap_or(Timestamp::MAX);
         changes.retain(|change| {
@@ -104,12 +149,11 @@ impl Service {
         changes.sort_by_cached_key(|change| {
             (change.state, change.kind, std::cmp::Reverse(weight(change).to_bits()), change.id)
         });
-        changes.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
-        Ok(ChangeList { changes })
+        Ok(changes)
     }
 
     pub fn change(&self, project: &Project, id: u64) -> Result<Change, ServiceError> {
-        let all = self.changes(project.id, &ChangeFilter { all: true, ..ChangeFilter::default() })?.changes;
+        let all = self.changes(project, &ChangeFilter { all: true, ..ChangeFilter::default() })?.changes;
         let missing = || {
             ServiceError::NotFound(format!(
                 "project {} has no change {id}, or its history no longer shows it; see `perftrail changes --all`",
@@ -158,8 +202,10 @@ impl Service {
         };
         for stream in self.index.streams(None)?.iter().filter(is_due).filter(|stream| is_chosen(stream)) {
             let timeline = self.timeline(stream)?;
-            let (findings, quiet_from) =
+            let (mut findings, quiet_from) =
                 examine(&timeline, &self.matrix(&timeline, 0..timeline.points.len())?, now);
+            self.find_causes(&timeline, &mut findings)?;
+            let findings = grouping::by_cause(findings, &timeline);
             let ids = self.commit(|| {
                 let known: Vec<_> = self
                     .index
@@ -192,61 +238,6 @@ impl Service {
     }
 }
 
-/// The anchor of each finding: the one at its commit, else the nearest that shares a series, else a new one.
-fn anchor(
-    findings: &[Finding],
-    known: &[Anchor],
-    timeline: &Timeline,
-    mut last_id: u64,
-    announce: bool,
-) -> Vec<Anchor> {
-    let mut candidates = Vec::new();
-    for (index, finding) in findings.iter().enumerate() {
-        // A decision about an improvement says nothing of a regression at the same commit.
-        for anchor in known.iter().filter(|anchor| anchor.kind == finding.kind) {
-            let position =
-                timeline.points.partition_point(|(point, _)| point.commit_time < anchor.commit_time);
-            let distance = position.abs_diff(finding.position);
-            let is_near = match finding.kind {
-                Kind::Regression | Kind::Improvement => distance <= MAX_MOVE,
-                // Late uploads can move the start of an episode back, but a later start is a new one.
-                Kind::Failure | Kind::Missing => finding.position <= position && distance <= MAX_MOVE,
-                Kind::Drift => finding.position <= position + MAX_MOVE,
-                Kind::Quiet => false,
-            };
-            let shares_a_series =
-                || finding.series.iter().any(|series| anchor.witnesses.contains(&series.key()));
-            if anchor.commit == finding.commit || is_near && shares_a_series() {
-                candidates.push((anchor.commit != finding.commit, distance, anchor.id, index, anchor));
-            }
-        }
-    }
-    candidates.sort_unstable_by_key(|&(has_moved, distance, id, index, _)| (has_moved, distance, id, index));
-    let (mut matched, mut taken) = (vec![None; findings.len()], BTreeSet::new());
-    for (.., index, anchor) in candidates {
-        if matched[index].is_none() && taken.insert(anchor.id) {
-            matched[index] = Some(anchor);
-        }
-    }
-    let anchor_of = |(finding, earlier): (&Finding, Option<&Anchor>)| match earlier {
-        Some(earlier) if earlier.commit == finding.commit => earlier.clone(),
-        _ => {
-            last_id += u64::from(earlier.is_none());
-            let (id, is_news) = earlier.map_or((last_id, announce), |earlier| (earlier.id, earlier.is_news));
-            let witnesses = finding.series.iter().take(WITNESSES).map(ChangedSeries::key).collect();
-            Anchor {
-                id,
-                kind: finding.kind,
-                commit: finding.commit.clone(),
-                commit_time: finding.commit_time,
-                witnesses,
-                is_news,
-            }
-        }
-    };
-    findings.iter().zip(matched).map(anchor_of).collect()
-}
-
 fn change(
     stream: &Stream,
     StoredChange { anchor, triage, finding }: StoredChange<Finding>,
@@ -274,7 +265,7 @@ fn change(
         goarch: key.goarch,
         machine_type: key.machine_type,
         tags: key.tags,
-        commit,
+        commit: Some(commit),
         commit_time,
         previous_commit,
         packages: series.iter().map(|series| series.pkg.clone()).collect(),
@@ -283,8 +274,51 @@ fn change(
         note,
         link,
         url: None,
+        cause: series.iter().find_map(|series| series.cause.clone()),
+        impact: None,
+        production: None,
         series,
         is_news: anchor.is_news,
         stream_id: stream.id,
     })
+}
+
+fn production_change((id, step, triage): (u64, ProductionStep, Option<Triage>)) -> Change {
+    let Triage { state, note, link } = triage.unwrap_or_default();
+    let (function, ratio) = (step.function.clone(), Some(step.ratio));
+    let series = ChangedSeries {
+        pkg: function.package.clone(),
+        name: function.name.clone(),
+        unit: "per profile".into(),
+        ratio,
+        verdict: perftrail_bench::Verdict::Regressed,
+        recovered: step.recovered,
+        cause: None,
+    };
+    Change {
+        id,
+        kind: Kind::Regression,
+        state: if step.recovered && state == State::Open { State::Recovered } else { state },
+        repository: None,
+        branch: None,
+        goos: None,
+        goarch: None,
+        machine_type: None,
+        tags: BTreeMap::new(),
+        commit: None,
+        commit_time: step.time,
+        previous_commit: None,
+        packages: [function.package.clone()].into(),
+        owners: BTreeSet::new(),
+        machine_may_be_the_cause: false,
+        note,
+        link,
+        url: None,
+        cause: Some(Cause { function, share: 1.0, ratio }),
+        impact: None,
+        series: vec![series],
+        is_news: true,
+        stream_id: 0,
+        production: Some(step),
+    }
 }

@@ -3,9 +3,11 @@
 //! Points follow from runs, and findings from points; both are derived. Only a change's id, its
 //! place and the decisions about it are events.
 
+mod anchors;
 mod delivery;
-mod findings;
+pub(crate) mod findings;
 mod glances;
+mod grouping;
 pub(crate) mod import;
 mod inbox;
 mod points;
@@ -15,6 +17,6 @@ pub(crate) mod timeline;
 pub use self::findings::ChangedSeries;
 pub use self::glances::{Focus, Glance};
 pub use self::import::{Import, ImportedRow};
-pub use self::inbox::{Change, ChangeFilter, ChangeList};
+pub use self::inbox::{Change, ChangeFilter, ChangeList, ChangeOrder};
 pub use self::query::{History, HistoryPoint, HistoryQuery, HistorySeries};
 pub use self::timeline::Timeline;

@@ -5,7 +5,7 @@ mod ingest;
 mod joins;
 mod open;
 mod overview;
-mod process;
+pub(crate) mod process;
 mod queries;
 mod summaries;
 mod upkeep;

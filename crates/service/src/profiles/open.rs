@@ -143,7 +143,7 @@ impl Profiles {
         Ok(MergedTree { matching, tree: self.merge_parts(&parts, &sample_type)? })
     }
 
-    pub(super) fn merge_parts(
+    pub(crate) fn merge_parts(
         &self,
         parts: &[Part],
         sample_type: &SampleType,

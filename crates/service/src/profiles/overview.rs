@@ -2,7 +2,7 @@
 
 use perftrail_profile::{CallTree, Function, Neighbours, SampleType};
 use perftrail_store::Project;
-use perftrail_store::profiles::{Course, Example, ExampleQuery, Filter, FunctionQuery, Release, Trend};
+use perftrail_store::profiles::{Course, Example, ExampleQuery, Filter, Release, Trend};
 
 use super::queries::round_step;
 use super::{FunctionList, Profiles};
@@ -21,17 +21,14 @@ pub struct FunctionOverview {
 }
 
 impl Profiles {
-    /// The list, and a trend for each of its functions.
-    pub fn functions_with_trends(
+    /// For each function of a list.
+    pub fn trends(
         &self,
         project: &Project,
         filter: &Filter,
-        query: &FunctionQuery,
-    ) -> Result<(FunctionList, Vec<Trend>), ServiceError> {
-        let list = self.functions(project, filter, query)?;
-        let Some((name, unit)) = list.sample_type.as_deref().zip(list.unit) else {
-            return Ok((list, Vec::new()));
-        };
+        list: &FunctionList,
+    ) -> Result<Vec<Trend>, ServiceError> {
+        let Some((name, unit)) = list.sample_type.as_deref().zip(list.unit) else { return Ok(Vec::new()) };
         let sample_type = SampleType::new(name, unit);
         let step_seconds = if list.profiles > MAX_PROFILES_FOR_SHORT_STEPS {
             86_400
@@ -42,7 +39,7 @@ impl Profiles {
             round_step(seconds().max().zip(seconds().min()).map_or(0, |(last, first)| last - first))
         };
         let functions: Vec<_> = list.functions.iter().map(|stats| stats.function.function()).collect();
-        Ok((list, self.index.trends(project.id, filter, &sample_type, &functions, step_seconds)?))
+        Ok(self.index.trends(project.id, filter, &sample_type, &functions, step_seconds)?)
     }
 
     /// None when no profile matches.

@@ -132,7 +132,7 @@ fn parse(record: &Record, location: &Location) -> Result<Option<Profile>, StoreE
 }
 
 impl Profiles {
-    pub(super) fn load(&self, stored: &StoredProfile) -> Result<Profile, StoreError> {
+    pub(crate) fn load(&self, stored: &StoredProfile) -> Result<Profile, StoreError> {
         let profile = parse(&self.archive.record(&stored.location)?, &stored.location)?;
         profile.ok_or_else(|| {
             StoreError::damaged(&stored.location.segment, "it lacks a profile that the index expects")

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use perftrail_profile::diff::stable_key;
 use perftrail_profile::{Function, SampleType, Unit};
 use perftrail_store::Project;
 use perftrail_store::profiles::{
@@ -135,7 +136,17 @@ impl Profiles {
         text: &str,
     ) -> Result<(Function, Option<SampleType>), ServiceError> {
         const MAX_CANDIDATES: usize = 50;
-        let candidates = self.index.find_functions(project.id, text)?;
+        let mut candidates = self.index.find_functions(project.id, text)?;
+        // Another profiler may name the same function's package otherwise.
+        for (package, name) in
+            text.match_indices(':').take(8).map(|(colon, _)| (&text[..colon], &text[colon + 1..]))
+        {
+            if candidates.is_empty() {
+                candidates = self.index.find_functions(project.id, name)?;
+                candidates
+                    .retain(|other| stable_key(&other.package, &other.name) == stable_key(package, name));
+            }
+        }
         let sample_types = self.sample_types(project, filter)?;
         let mut present = Vec::new();
         if (candidates.len() > 1 || sample_types.len() > 1) && candidates.len() <= MAX_CANDIDATES {

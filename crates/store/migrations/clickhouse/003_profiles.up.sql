@@ -23,11 +23,11 @@ CREATE TABLE IF NOT EXISTS perftrail_profiles_local $ON_CLUSTER (
     segment_sequence UInt64,
     first_byte UInt64,
     end_byte UInt64,
-    INDEX ids id TYPE bloom_filter GRANULARITY 1
+    INDEX ids id TYPE bloom_filter(0.001) GRANULARITY 1
 ) ENGINE $ENGINE[ReplacingMergeTree, perftrail_profiles, is_complete]
 ORDER BY (project_id, id)
 TTL expires
-SETTINGS index_granularity = 1024;
+SETTINGS index_granularity = 128, min_compress_block_size = 4096;
 
 CREATE TABLE IF NOT EXISTS perftrail_profiles_dist $ON_CLUSTER AS perftrail_profiles_local
 ENGINE $DISTRIBUTED[perftrail_profiles, cityHash64(id)];
@@ -101,7 +101,7 @@ CREATE TABLE IF NOT EXISTS perftrail_parts_local $ON_CLUSTER (
 ORDER BY (project_id, hour, part_id)
 PARTITION BY toMonday(expires)
 TTL expires
-SETTINGS index_granularity = 128, min_compress_block_size = 8192;
+SETTINGS index_granularity = 32, min_compress_block_size = 4096;
 
 CREATE TABLE IF NOT EXISTS perftrail_parts_dist $ON_CLUSTER AS perftrail_parts_local
 ENGINE $DISTRIBUTED[perftrail_parts, cityHash64(part_id)];
@@ -198,10 +198,11 @@ CREATE TABLE IF NOT EXISTS perftrail_function_rollups_local $ON_CLUSTER (
     buckets Array(Int16),
     counts Array(UInt64)
 ) ENGINE $ENGINE[ReplacingMergeTree, perftrail_function_rollups, version]
-ORDER BY (project_id, hours, transaction, hour, function_id, sample_type, unit, service, environment, release, expires)
+-- Within 24 periods a function's rows are together, so that a few functions' sketches are quick to read.
+ORDER BY (project_id, hours, transaction, intDiv(hour, 24 * hours), function_id, hour, sample_type, unit, service, environment, release, expires)
 PARTITION BY (hours, toMonday(expires))
 TTL expires
-SETTINGS index_granularity = 1024;
+SETTINGS index_granularity = 128, min_compress_block_size = 16384;
 
 CREATE TABLE IF NOT EXISTS perftrail_function_rollups_dist $ON_CLUSTER AS perftrail_function_rollups_local
 ENGINE $DISTRIBUTED[perftrail_function_rollups, function_id];

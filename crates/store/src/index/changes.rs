@@ -33,9 +33,26 @@ impl Index {
         })
     }
 
+    /// Each with its id.
+    pub fn production_changes<F: DeserializeOwned>(
+        &self,
+        project_id: u64,
+    ) -> Result<Vec<(u64, F, Option<Triage>)>, StoreError> {
+        self.database.read(|connection| {
+            let mut query = connection.prepare_cached(
+                "SELECT id, finding, triage FROM production_changes WHERE project_id = ? ORDER BY id",
+            )?;
+            query
+                .query_and_then([project_id], |row| {
+                    Ok((row.get(0)?, json_column(row, "finding")?, json_column(row, "triage")?))
+                })?
+                .collect()
+        })
+    }
+
     pub fn last_change_id(&self) -> Result<u64, StoreError> {
         self.database.read(|connection| {
-            Ok(connection.query_row("SELECT coalesce(max(id), 0) FROM changes", [], |row| row.get(0))?)
+            Ok(connection.query_row("SELECT coalesce(max(id), 0) FROM (SELECT max(id) AS id FROM changes UNION SELECT max(id) FROM production_changes)", [], |row| row.get(0))?)
         })
     }
 
@@ -87,10 +104,23 @@ impl IndexWriter<'_> {
     }
 
     pub fn triage(&self, change_id: u64, triage: &Triage) -> Result<(), StoreError> {
-        self.transaction.execute(
-            "UPDATE changes SET triage = ? WHERE id = ?",
-            params![serde_json::to_string(triage)?, change_id],
-        )?;
+        for table in ["changes", "production_changes"] {
+            self.transaction.execute(
+                &format!("UPDATE {table} SET triage = ? WHERE id = ?"),
+                params![serde_json::to_string(triage)?, change_id],
+            )?;
+        }
+        Ok(())
+    }
+
+    pub fn put_production_change(
+        &self,
+        project_id: u64,
+        id: u64,
+        finding: &serde_json::Value,
+    ) -> Result<(), StoreError> {
+        let upsert = "INSERT INTO production_changes (id, project_id, finding) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET finding = ?3";
+        self.transaction.execute(upsert, params![id, project_id, finding.to_string()])?;
         Ok(())
     }
 

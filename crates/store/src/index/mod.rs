@@ -1,6 +1,7 @@
 //! The SQLite index of the event log.
 
 mod access;
+mod attachments;
 mod changes;
 mod history;
 mod runs;
@@ -10,6 +11,7 @@ use std::path::Path;
 use rusqlite::{Connection, Transaction};
 
 pub use self::access::TokenState;
+pub use self::attachments::Exercise;
 pub use self::changes::StoredChange;
 pub use self::history::{Figures, Level, Point, Stream};
 pub use self::runs::{Run, RunFilter};
@@ -20,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/index/001_runs.sql"),
     include_str!("../../migrations/index/002_access.sql"),
     include_str!("../../migrations/index/003_history.sql"),
+    include_str!("../../migrations/index/004_causes.sql"),
 ];
 
 pub struct Index {

@@ -17,7 +17,7 @@ use super::{Keeping, Part, timestamp};
 /// What a template for links to profiles elsewhere may hold.
 pub const LINK_FIELDS: [&str; 5] = ["{project_id}", "{profile_id}", "{thread_id}", "{start}", "{end}"];
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Filter {
     /// The earliest start of a profile.
@@ -59,6 +59,9 @@ pub struct FunctionQuery {
     /// Include library code and waiting.
     #[param(required = false)]
     pub all: bool,
+    /// Only functions that no profiled benchmark runs.
+    #[param(required = false)]
+    pub uncovered: bool,
     pub limit: Option<u32>,
     /// The `next_cursor` of the previous page.
     pub cursor: Option<u32>,

@@ -76,8 +76,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
 
     let mut changes = visit
         .service
-        .changes(visit.project.id, &ChangeFilter { all: true, ..ChangeFilter::default() })?
-        .changes;
+        .found_changes(&visit.project, &ChangeFilter { all: true, ..ChangeFilter::default() })?;
     changes.retain(|change| change.stream_id == stream.id);
     let x = Axis::over(times(&sources).into_iter().map(seconds));
     let mut drawing = Drawing {

@@ -103,6 +103,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
         @if let Some(retraction) = subject.run.as_ref().and_then(|run| run.retracted.as_ref()) {
             p.notice { "This run was retracted on " (parts::day(retraction.time)) ". " (retraction.note.as_deref().unwrap_or_default()) }
         }
+        @if let Some(run) = &subject.run { (attachments(visit, run)?) }
         (results::warnings(&comparison))
         (results::geomeans(&comparison, &packages, |pkg| visit.changing("pkg", pkg)))
         div.toolbar {
@@ -177,4 +178,20 @@ fn facts(visit: &Visit, subject: &Subject, timeline: Option<&Timeline>) -> Marku
             @for (title, link) in links { @if let Some(link) = link { span { a href=(link) { (title) } } } }
         }
     }
+}
+
+fn attachments(visit: &Visit, run: &Run) -> Result<Markup, Problem> {
+    let profiles = visit.service.attachments(&visit.project, run.id)?.profiles;
+    Ok(html! {
+        @if !profiles.is_empty() {
+            details.geomeans {
+                summary { (perftrail_text::count(profiles.len(), "profile")) }
+                ul.chips {
+                    @for profile in profiles.iter().take(ROWS_A_PAGE) {
+                        li { a href=[visit.link("profile", Params::of("run", run.id).with("file", &profile.sha256))] { (profile.name) } " " span.faint { (profile.side.as_str()) } }
+                    }
+                }
+            }
+        }
+    })
 }

@@ -1,17 +1,18 @@
 //! One function: over time, its distribution, its neighbours and its examples.
 
+use axum::http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
 use perftrail_profile::{CallTree, Unit};
 use perftrail_service::profiles::FunctionOverview;
 use perftrail_service::readable::amount;
-use perftrail_service::{Example, ExampleQuery, Filter, Percentiles};
+use perftrail_service::{Example, ExampleQuery, Filter, Percentiles, ServiceError};
 use perftrail_text::{count, grouped};
 
 use super::charts::{Axis, Plot};
 use super::functions::{self, FILTERS, function_name, function_params};
 use super::layout::Page;
-use super::{Visit, example_params, parts};
+use super::{Visit, example_params, function_usage, parts};
 use crate::problem::Problem;
 
 const EXAMPLES_A_PAGE: u32 = 20;
@@ -25,10 +26,11 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
     let known = profiles.filter_values(&visit.project)?;
     let typed: String = visit.params.required("function")?;
     let toolbar = html! { div.toolbar { (parts::filters(visit, &["function"], functions::filter_fields(visit, &known, &[]))) } };
-    let Some(overview) = profiles
-        .overview(&visit.project, &filter, &typed)?
-        .filter(|overview| !overview.course.points.is_empty())
-    else {
+    let overview = match profiles.overview(&visit.project, &filter, &typed) {
+        Err(ServiceError::NotFound(reason)) => return outside_production(visit, &typed, &reason),
+        other => other?.filter(|overview| !overview.course.points.is_empty()),
+    };
+    let Some(overview) = overview else {
         return Ok(Page::new(
             parts::name(&typed),
             html! { div.title { h1 { (typed) } } (toolbar) (functions::no_match(visit, &known, &["function"])) },
@@ -68,6 +70,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
             @for (title, value) in [("p50", spread.p50), ("p75", spread.p75), ("p95", spread.p95), ("p99", spread.p99)] { div { dt { (title) } dd { (amount(value, unit)) } } }
         }
         div.columns.uneven { (course(visit, &overview, from)) (distribution(visit, &overview, query.min)) }
+        (function_usage::section(visit, &function.package, &function.name)?.unwrap_or_default())
         section #examples {
             div.toolbar {
                 h2 {
@@ -90,6 +93,20 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
         }
     };
     Ok(Page::new(parts::name(&function.name), body))
+}
+
+/// The page of a function that only benchmarks know.
+fn outside_production(visit: &Visit, typed: &str, reason: &str) -> Result<Page, Problem> {
+    // Both the package and the name may hold colons.
+    for (package, name) in
+        typed.match_indices(':').take(8).map(|(colon, _)| (&typed[..colon], &typed[colon + 1..]))
+    {
+        if let Some(section) = function_usage::section(visit, package, name)? {
+            let body = html! { div.title { h1 { (functions::short_name(package, name)) } p.faint { (package) } } p.faint { "No production profile has this function." } (section) };
+            return Ok(Page::new(parts::name(name), body));
+        }
+    }
+    Err(Problem::new(StatusCode::NOT_FOUND, reason))
 }
 
 /// A column of a chart that lists the profiles behind it.

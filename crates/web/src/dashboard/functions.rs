@@ -24,10 +24,12 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
         search: visit.params.text("q"),
         sort: visit.params.named("sort")?.unwrap_or_default(),
         all: visit.params.get("show") == Some("all"),
+        uncovered: visit.params.get("show") == Some("uncovered"),
         limit: Some(FUNCTIONS_A_PAGE),
         cursor: visit.params.parsed("cursor")?,
     };
-    let (list, trends) = profiles.functions_with_trends(&visit.project, &filter, &query)?;
+    let list = visit.service.functions(&visit.project, &filter, &query)?;
+    let trends = profiles.trends(&visit.project, &filter, &list)?;
     let steps = std::collections::BTreeSet::from_iter(trends.iter().flat_map(Trend::keys));
     let trend = |trend: &Trend| {
         let mean =
@@ -45,10 +47,11 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
             @if let Some(sample_type) = &list.sample_type {
                 p.faint { (parts::name(sample_type)) " in " (count(list.profiles as usize, "profile")) }
                 a.button href=[visit.link("profile", visit.params.only(&FILTERS))] { "Merged flame graph" }
+                @if known.releases.len() > 1 { a.button href=[visit.link("releases", Params::default())] { "Compare releases" } }
             }
         }
         div.toolbar {
-            nav.tabs aria-label="Which functions" { (parts::tab(visit, "show", "", html! { "Application" })) (parts::tab(visit, "show", "all", html! { "All" })) }
+            nav.tabs aria-label="Which functions" { (parts::tab(visit, "show", "", html! { "Application" })) (parts::tab(visit, "show", "all", html! { "All" })) @if visit.offers("runs") { (parts::tab(visit, "show", "uncovered", html! { "Without a benchmark" })) } }
             (parts::filters(visit, &["show", "sort"], fields))
         }
         @match list.unit {

@@ -12,9 +12,10 @@ use perftrail_service::{self as service, Kind, Scope, Triage};
 use perftrail_text::{count, excerpt};
 
 use super::benchmarks::{benchmark_link, glance_chart};
+use super::functions::function_params;
 use super::layout::Page;
 use super::parts::{self, tone};
-use super::{Params, Visit, setup};
+use super::{Params, Visit, explanation, setup};
 use crate::App;
 use crate::extract::Path;
 use crate::problem::Problem;
@@ -26,7 +27,14 @@ const SERIES_A_PAGE: usize = 100;
 pub fn list(visit: &Visit) -> Result<Page, Problem> {
     let all = visit
         .service
-        .changes(visit.project.id, &ChangeFilter { all: true, ..ChangeFilter::default() })?
+        .changes(
+            &visit.project,
+            &ChangeFilter {
+                all: true,
+                sort: visit.params.named("sort")?.unwrap_or_default(),
+                ..ChangeFilter::default()
+            },
+        )?
         .changes;
     let streams = visit.service.streams(&visit.project)?;
     if streams.is_empty() && all.is_empty() {
@@ -54,7 +62,8 @@ pub fn list(visit: &Visit) -> Result<Page, Problem> {
     let state = visit.params.get("state").unwrap_or("open");
     let listed = in_state(state);
     let (shown, pager) = parts::paged(visit, &listed, CHANGES_A_PAGE)?;
-    let fields = html! { @for (key, label, values) in facets { (parts::select(visit, key, label, "All", BTreeSet::from_iter(all.iter().flat_map(values)))) } };
+    let fields = html! { @for (key, label, values) in facets { (parts::select(visit, key, label, "All", BTreeSet::from_iter(all.iter().flat_map(values)))) }
+    @if all.iter().any(|change| change.impact.is_some()) { (parts::choice(visit, "sort", "Order", [("", "Importance"), ("impact", "Estimated cost in production")])) } };
     let cards = cards(visit, shown)?;
     let body = html! {
         div.title { h1 { "Inbox" } }
@@ -87,6 +96,7 @@ pub fn one(visit: &Visit) -> Result<Page, Problem> {
     let body = html! {
         div.title { h1 { "Change " (change.id) } }
         @for card in cards(visit, &[&change])? { (card) }
+        @if change.kind == Kind::Regression { (explanation::of_change(visit, &change)?) }
         @if change.series.len() > SERIES_A_CARD {
             h2 { "All " (change.series.len()) " series" }
             div.scroll { table {
@@ -106,7 +116,11 @@ pub fn one(visit: &Visit) -> Result<Page, Problem> {
             (pager)
         }
     };
-    Ok(Page::new(format!("Change {}", change.id), body))
+    let has_viewer = body.0.contains("<section id=\"viewer\"");
+    Ok(Page {
+        script: has_viewer.then_some("profile.js"),
+        ..Page::new(format!("Change {}", change.id), body)
+    })
 }
 
 /// A script shows the card of the page that this leads to in place of the old one.
@@ -181,12 +195,15 @@ fn card(visit: &Visit, change: &Change, backdrop: &Backdrop) -> Markup {
         visit.link(
             "compare",
             Params::of("baseline", previous)
-                .with("experiment", &change.commit)
+                .maybe("experiment", change.commit.as_ref())
                 .with("stream", change.stream_id),
         )
     });
+    let scope =
+        change.production.iter().flat_map(|step| [&step.transaction, &step.service, &step.environment]);
     let place = [&change.repository, &change.branch, &change.machine_type]
         .into_iter()
+        .chain(scope)
         .flatten()
         .chain(&change.owners);
     html! {
@@ -197,9 +214,19 @@ fn card(visit: &Visit, change: &Change, backdrop: &Backdrop) -> Markup {
                     a href=[&own_page] { (excerpt(&service::readable::headline(change), 240)) }
                     @if change.state != service::State::Open { " " span.badge.quiet { (change.state.as_str()) } }
                 }
+                @if let Some(cause) = &change.cause {
+                    p.cause {
+                        a href=[visit.link("function", function_params(Params::default(), &cause.function.package, &cause.function.name))] { code { (parts::name(service::readable::short_name(&cause.function.name))) } }
+                        @if change.production.is_none() { " explains " (format!("{:.0}%", 100.0 * cause.share)) "." }
+                        @if let Some(impact) = &change.impact { span.faint { " It is " (service::readable::impact(impact)) "." } }
+                    }
+                }
                 p.facts {
                     span { "#" (change.id) }
-                    span { (parts::commits(backdrop.repository_url.as_deref(), change.previous_commit.as_deref(), &change.commit)) }
+                    @match &change.commit {
+                        Some(commit) => span { (parts::commits(backdrop.repository_url.as_deref(), change.previous_commit.as_deref(), commit)) },
+                        None => span { (service::readable::commit_range(change)) },
+                    }
                     span { (parts::day(change.commit_time)) }
                     @for text in place.take(8) { span { (parts::name(text)) } }
                     @if let Some(link) = comparison { span { a href=(link) { "Compare the commits" } } }

@@ -15,7 +15,7 @@ const SECTIONS: [(&str, &[&str]); 5] = [
     ("Inbox", &["inbox", "change"]),
     ("Benchmarks", &["benchmarks", "benchmark"]),
     ("Runs", &["runs", "compare", "samples", "log"]),
-    ("Functions", &["functions", "function", "profile"]),
+    ("Functions", &["functions", "function", "profile", "releases"]),
     ("Set-up", &["setup"]),
 ];
 

@@ -8,7 +8,9 @@ mod benchmark;
 mod benchmarks;
 mod charts;
 mod comparison;
+mod explanation;
 mod function;
+mod function_usage;
 mod functions;
 mod inbox;
 mod layout;
@@ -54,6 +56,7 @@ const PAGES: &[(&str, Render)] = &[
     ("functions", functions::page),
     ("function", function::page),
     ("profile", profile::page),
+    ("releases", explanation::releases),
     ("runs", runs::page),
     ("setup", setup::page),
 ];

@@ -18,6 +18,9 @@ pub fn example_params(example: &Example, sample_type: &str, package: &str, name:
 }
 
 pub fn page(visit: &Visit) -> Result<Page, Problem> {
+    if let Some(sha256) = visit.params.get("file") {
+        return of_run(visit, sha256);
+    }
     let (profiles, filter) = (visit.service.profiles()?, functions::filter(visit)?);
     let timed = |params: Params| params.maybe("since", filter.since).maybe("until", filter.until);
     let Some(id) = visit.params.get("id") else {
@@ -58,6 +61,23 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
             }
         }
         (viewer(visit, &visit.api_link(&path("tree"), &window)))
+    };
+    Ok(Page::new(title, body).with_script("profile.js"))
+}
+
+fn of_run(visit: &Visit, sha256: &str) -> Result<Page, Problem> {
+    let attachment = visit.service.attachment(&visit.project, visit.params.required("run")?, sha256)?;
+    let (path, title) = (
+        format!("runs/{}/profiles/{sha256}", attachment.run_id),
+        format!("Profile of run {}", attachment.run_id),
+    );
+    let body = html! {
+        div.title { h1 { (title) } p.faint { (attachment.side.as_str()) " " (attachment.pkg) " " (attachment.benchmark) } }
+        p.facts {
+            span { a href=[visit.link("compare", Params::of("run", attachment.run_id))] { "Its results" } }
+            span { a href=(visit.api_link(&path, &Params::default())) download=(attachment.name.rsplit('/').next().unwrap_or_default()) { "Download" } }
+        }
+        (viewer(visit, &visit.api_link(&format!("{path}/tree"), &visit.params.only(&["sample_type"]))))
     };
     Ok(Page::new(title, body).with_script("profile.js"))
 }

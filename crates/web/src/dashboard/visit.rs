@@ -26,7 +26,8 @@ impl Visit<'_> {
     }
 
     pub fn offers(&self, page: &str) -> bool {
-        !self.service.is_profiles_only() || ["functions", "function", "profile", "setup"].contains(&page)
+        !self.service.is_profiles_only()
+            || ["functions", "function", "profile", "releases", "setup"].contains(&page)
     }
 
     /// This page with one setting changed, from its first rows on.

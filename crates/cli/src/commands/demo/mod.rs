@@ -39,6 +39,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let (client, now) = (Client::of_service(service.clone())?, Timestamp::now());
     let (runs, profiles) = rayon::join(|| runs::load(&client, now), || profiles::load(&client, now));
     runs.and(profiles)?;
+    runs::triage(&client)?;
     output::status(format_args!("{NOTICE} Open this address; Ctrl-C stops it."));
     args.listen
         .serve(runtime, service, Settings { notice: Some(NOTICE), ..Settings::default() })

@@ -42,21 +42,33 @@ pub fn load(client: &Client, now: Timestamp) -> Result<()> {
     client.post_bytes::<Receipt>("/api/1/envelope/", format!("{{}}\n{envelope}").into()).map(drop)
 }
 
+/// One profile of all benchmarks, each of which runs for the same time.
+pub fn of_benchmarks(random: &mut Rng, start: Timestamp, age: i64) -> String {
+    const SAMPLES_A_BENCHMARK: f64 = 400.0;
+    let mut thread = Thread::default();
+    for function in shop::BENCHMARKED {
+        let (harness, stacks) = (function.replace('.', ".Benchmark"), shop::stacks(function, age));
+        let total: f64 = stacks.iter().map(|(_, cost)| cost).sum();
+        for (stack, cost) in stacks {
+            thread.add(
+                &[&["~testing.runN", &harness], &stack[..]].concat(),
+                (SAMPLES_A_BENCHMARK * cost / total * noise(random, 0.03)) as usize,
+            );
+        }
+    }
+    thread.transaction(json!({"platform": "go"}), random, start, "benchmarks").to_string()
+}
+
 fn transaction_profile(
     random: &mut Rng,
-    mut head: Value,
+    head: Value,
     start: Timestamp,
     age: i64,
     (name, handler): (&str, &'static str),
 ) -> (&'static str, Value) {
     let mut thread = Thread::default();
     thread.serve(random, handler, age);
-    head["version"] = "1".into();
-    head["event_id"] = hex_id(random, 32).into();
-    head["timestamp"] = start.to_string().into();
-    head["transaction"] = json!({"name": name, "active_thread_id": THREAD});
-    head["profile"] = thread.profile("elapsed_since_start_ns", |elapsed| (elapsed as u64).into());
-    ("profile", head)
+    ("profile", thread.transaction(head, random, start, name))
 }
 
 fn chunk_with_spans(
@@ -74,7 +86,7 @@ fn chunk_with_spans(
         let contexts = json!({"profile": {"profiler_id": profiler}, "trace": trace});
         let transaction = json!({"event_id": hex_id(random, 32), "transaction": name, "start_timestamp": second(began), "timestamp": second(thread.elapsed()), "contexts": contexts});
         items.push(("transaction", transaction));
-        thread.add(vec!["~runtime.gopark"], random.usize(5..40));
+        thread.add(&["~runtime.gopark"], random.usize(5..40));
     }
     head["version"] = "2".into();
     head["profiler_id"] = profiler.into();
@@ -86,7 +98,7 @@ fn chunk_with_spans(
 
 #[derive(Default)]
 struct Thread {
-    stacks: IndexSet<Vec<&'static str>>,
+    stacks: IndexSet<Vec<String>>,
     /// Indexes into `stacks`.
     samples: Vec<usize>,
 }
@@ -96,13 +108,24 @@ impl Thread {
         let size = ITEMS * noise(random, 0.2) * if random.u8(..40) == 0 { 2.5 } else { 1.0 };
         for (stack, cost) in shop::stacks(handler, age) {
             let samples = size * cost * noise(random, 0.15) / SAMPLE_NANOSECONDS + random.f64();
-            self.add([&["~net/http.HandlerFunc"], &stack[..]].concat(), samples as usize);
+            self.add(&[&["~net/http.HandlerFunc"], &stack[..]].concat(), samples as usize);
         }
     }
 
-    fn add(&mut self, stack: Vec<&'static str>, samples: usize) {
-        let (index, _) = self.stacks.insert_full([&["~runtime.goexit"], &stack[..]].concat());
+    fn add(&mut self, stack: &[&str], samples: usize) {
+        let (index, _) = self
+            .stacks
+            .insert_full(["~runtime.goexit"].iter().chain(stack).map(ToString::to_string).collect());
         self.samples.extend(std::iter::repeat_n(index, samples));
+    }
+
+    fn transaction(&self, mut head: Value, random: &mut Rng, start: Timestamp, name: &str) -> Value {
+        head["version"] = "1".into();
+        head["event_id"] = hex_id(random, 32).into();
+        head["timestamp"] = start.to_string().into();
+        head["transaction"] = json!({"name": name, "active_thread_id": THREAD});
+        head["profile"] = self.profile("elapsed_since_start_ns", |elapsed| (elapsed as u64).into());
+        head
     }
 
     fn elapsed(&self) -> f64 {
@@ -114,7 +137,9 @@ impl Thread {
         let stacks: Vec<Vec<_>> = self
             .stacks
             .iter()
-            .map(|stack| stack.iter().rev().map(|function| functions.insert_full(*function).0).collect())
+            .map(|stack| {
+                stack.iter().rev().map(|function| functions.insert_full(function.as_str()).0).collect()
+            })
             .collect();
         let frame = |function: &str| {
             let (package, name) = shop::package_and_name(function);

@@ -6,13 +6,14 @@ use anyhow::Result;
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use perftrail_bench::{Log, Metadata};
+use perftrail_service::explain::Target;
 use perftrail_service::history::{Change, ChangeList};
 use perftrail_service::{RunContext, Side, State, Triage};
 
 use super::shop::{self, BENCHMARKED, noise};
 use crate::client::Client;
 use crate::inputs::Input;
-use crate::saving::send;
+use crate::saving::{attach, send};
 
 const DAYS: i64 = 120;
 const SAMPLES: usize = 8;
@@ -49,16 +50,29 @@ pub fn load(client: &Client, now: Timestamp) -> Result<()> {
             let mut side = |side: Side, age| {
                 let logs =
                     vec![Log::from_bytes(&format!("{}.txt", side.as_str()), log(&mut random, age, tonight)?)];
-                anyhow::Ok((side, Input { label: String::new(), logs }))
+                anyhow::Ok((side, Input { label: String::new(), logs, profiles: Vec::new() }))
             };
-            send(
+            let (saved, _) = send(
                 client,
                 [side(Side::Baseline, release_age)?, side(Side::Experiment, age)?],
                 &metadata,
                 &context,
             )?;
+            if shop::is_next_to_an_edit(age) && pace == 1.0 {
+                let target = Target { name: Some("cpu.json".to_owned()), ..Target::default() };
+                attach(
+                    client,
+                    saved.run_id.unwrap_or_default(),
+                    &target,
+                    super::profiles::of_benchmarks(&mut random, time, age).into(),
+                )?;
+            }
         }
     }
+    Ok(())
+}
+
+pub fn triage(client: &Client) -> Result<()> {
     let inbox: ChangeList = client.get("changes")?;
     for change in inbox
         .changes

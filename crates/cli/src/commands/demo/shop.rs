@@ -86,6 +86,10 @@ pub fn stacks(function: &'static str, age: i64) -> Vec<Stack> {
     all
 }
 
+pub fn is_next_to_an_edit(age: i64) -> bool {
+    EDITS.iter().any(|(.., since)| age == *since || age == since + 1)
+}
+
 /// As Go has them: its import path, and its whole name.
 pub fn package_and_name(function: &str) -> (String, String) {
     let name = function.strip_prefix('~').map_or_else(|| format!("{MODULE}{function}"), str::to_owned);

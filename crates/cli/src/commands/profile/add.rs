@@ -33,6 +33,8 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = parse_instant)]
     at: Option<Timestamp>,
     #[command(flatten)]
+    attach: super::attach::Args,
+    #[command(flatten)]
     in_app: InAppArgs,
     #[command(flatten)]
     retention: RetentionArgs,
@@ -57,6 +59,16 @@ struct AddedProfile {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    if let Some(run_id) = args.attach.run {
+        return super::attach::run(
+            &Client::for_reading(&args.store)?,
+            run_id,
+            &args.attach,
+            &args.files,
+            &args.in_app.prefixes(),
+            args.output.format,
+        );
+    }
     let client = Client::for_writing(&args.store)?;
     let [release, environment, service] =
         [&args.release, &args.environment, &args.service].map(|text| non_empty(text).map(str::to_owned));

@@ -1,6 +1,7 @@
 //! `perftrail profile`: single profiles, as files or in the store.
 
 mod add;
+mod attach;
 mod open;
 mod top;
 
@@ -35,7 +36,7 @@ pub fn run(command: &Command) -> Result<Exit> {
     }
 }
 
-fn read_file(path: &Path) -> Result<Bytes> {
+pub fn read_file(path: &Path) -> Result<Bytes> {
     let (source, size): (Box<dyn Read>, u64) = match path.to_str() {
         Some("-") if std::io::stdin().is_terminal() => {
             bail!("nothing is piped in; pipe a profile, or give its path")

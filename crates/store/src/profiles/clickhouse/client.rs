@@ -1,4 +1,4 @@
-//! ClickHouse's HTTP interface. Values travel as parameters or as RowBinary, never inside SQL.
+//! ClickHouse's HTTP interface. Values travel as parameters or as blocks, never inside SQL.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::error::StoreError;
 /// Rollups and migrations get this many times the timeout.
 const PATIENCE: u32 = 20;
 
-const DEFAULTS: [(&str, &str); 8] = [
+const DEFAULTS: [(&str, &str); 9] = [
     ("wait_end_of_query", "1"),
     ("output_format_json_quote_64bit_integers", "0"),
     // An acknowledged insert is on its shard, and the next read goes to the same replica.
@@ -27,6 +27,8 @@ const DEFAULTS: [(&str, &str); 8] = [
     // Two touches of one hour are equal blocks, and both must count.
     ("insert_deduplicate", "0"),
     ("max_partitions_per_insert_block", "0"),
+    // Rows that replace each other always share a partition.
+    ("do_not_merge_across_partitions_select_final", "1"),
 ];
 
 #[derive(Clone)]
@@ -156,13 +158,11 @@ impl Client {
     /// Sends the blocks at once, in no order.
     pub(super) fn insert(&self, blocks: impl IntoIterator<Item = Block>) -> Result<(), StoreError> {
         let send = async |block: Block| {
-            let query = [(
-                "query".to_owned(),
-                self.routed(&format!("INSERT INTO {} FORMAT RowBinary", block.target)),
-            )];
-            self.send(&query, block.bytes, self.settings.timeout).await
+            let query =
+                [("query".to_owned(), self.routed(&format!("INSERT INTO {} FORMAT Native", block.target)))];
+            self.send(&query, block.into_bytes(), self.settings.timeout).await
         };
-        let filled = blocks.into_iter().filter(|block| !block.bytes.is_empty());
+        let filled = blocks.into_iter().filter(|block| !block.is_empty());
         // All must have ended before a retry looks at what is there.
         self.runtime
             .block_on(futures_util::future::join_all(filled.map(send)))

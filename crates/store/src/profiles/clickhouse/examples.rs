@@ -37,9 +37,11 @@ impl ClickHouseIndex {
             .number("last", last)
             .number("fingerprint", function.fingerprint())
             .number("function", function_id(function));
-        let shared = condition
-            + " AND fingerprint = {fingerprint:UInt64} AND start_timestamp BETWEEN toDateTime({first:UInt32}) AND toDateTime({last:UInt32})
-                AND function_id = {function:UInt64} AND start_ns BETWEEN {since:Int64} AND {until:Int64}";
+        let mut shared =
+            condition + " AND fingerprint = {fingerprint:UInt64} AND function_id = {function:UInt64}";
+        if filter.since.or(filter.until).is_some() {
+            shared += " AND start_timestamp BETWEEN toDateTime({first:UInt32}) AND toDateTime({last:UInt32}) AND start_ns BETWEEN {since:Int64} AND {until:Int64}";
+        }
         let (in_dataset, in_others) = match filter.transaction.as_deref() {
             None | Some("") => ("", "is_clipped = 0"),
             Some(_) => ("AND transaction_name = {transaction:String}", "transaction = {transaction:String}"),

@@ -23,6 +23,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use perftrail_profile::Function;
 use sha2::{Digest, Sha256};
 
+use self::binary::DateTime;
 use self::client::Bindings;
 pub use self::client::{Client, Settings};
 pub use self::schema::{MIGRATIONS, Migration, Schema};
@@ -50,13 +51,13 @@ impl ClickHouseIndex {
     fn within(&self, project_id: u64) -> Bindings {
         Bindings::default()
             .number("project", project_id)
-            .number("today", expiry(self.today.load(Ordering::Relaxed)))
+            .number("today", expiry(self.today.load(Ordering::Relaxed)).0)
     }
 }
 
 /// A day as a `DateTime`, which ends in 2106.
-fn expiry(day: i64) -> u32 {
-    date_time(day.saturating_mul(DAY_SECONDS))
+fn expiry(day: i64) -> DateTime {
+    DateTime(date_time(day.saturating_mul(DAY_SECONDS)))
 }
 
 fn date_time(second: i64) -> u32 {

@@ -117,7 +117,8 @@ impl ClickHouseIndex {
             "INSERT INTO perftrail_function_rollups_$
             SELECT project_id, 24, {{day:UInt32}}, function_id, transaction, {DIMENSIONS}, {{version:UInt64}}, sum(parts), {},
                 sumMap(buckets, counts).1, sumMap(buckets, counts).2
-            FROM perftrail_function_rollups_$ FINAL WHERE project_id = {{project:UInt64}} AND hours = 1 AND hour BETWEEN {{day:UInt32}} AND {{day:UInt32}} + 23
+            FROM perftrail_function_rollups_$ FINAL WHERE project_id = {{project:UInt64}} AND hours = 1
+                AND intDiv(hour, 24 * hours) = intDiv({{day:UInt32}}, 24) AND hour BETWEEN {{day:UInt32}} AND {{day:UInt32}} + 23
             GROUP BY project_id, function_id, transaction, {DIMENSIONS}",
             sums()
         );

@@ -6,9 +6,9 @@ use foldhash::{HashMap, HashSet};
 use perftrail_profile::{Function, Row, SampleType, Unit, Usage};
 use perftrail_stats::Sketch;
 
-use super::binary::Block;
+use super::binary::{Block, DateTime, Uuid};
 use super::{DAY_SECONDS, NANOSECONDS_PER_HOUR, date_time, expiry, function_id, hash};
-use crate::profiles::ProfileInfo;
+use crate::profiles::{Keeping, ProfileInfo};
 
 pub struct NewPart<'a> {
     pub info: &'a ProfileInfo,
@@ -87,21 +87,10 @@ pub fn blocks(parts: &[NewPart], with_examples: &HashSet<i64>) -> [Block; 4] {
         if with_examples.contains(&id) {
             continue;
         }
-        let shared = shared_columns(part);
-        for (Row { function, usage, thread_id }, ids) in part.rows.iter().zip(ids) {
-            let block = match part.is_in_dataset() {
-                true => dataset
-                    .put((
-                        ids,
-                        &*function.name,
-                        &*function.package,
-                        thread_id.as_deref().unwrap_or_default(),
-                        usage.in_app,
-                    ))
-                    .put((usage.min as f64, usage.max as f64, usage.charged as f64, usage.count)),
-                false => others.put((ids, usage.charged)),
-            };
-            block.bytes.extend_from_slice(&shared);
+        if part.is_in_dataset() {
+            put_in_dataset(&mut dataset, part, &ids)
+        } else {
+            put_in_others(&mut others, part, &ids)
         }
     }
     let mut names =
@@ -153,50 +142,59 @@ fn put_whole(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
     block.put_array(part.rows.iter().map(|row| row.thread_id.as_deref().unwrap_or_default()));
 }
 
-/// The columns that are the same in all of a part's examples.
-fn shared_columns(part: &NewPart) -> Vec<u8> {
-    let (info, keeping, mut block) = (part.info, part.info.keeping.columns().0, Block::new(""));
-    if !part.is_in_dataset() {
-        part.put_dimensions(block.put((
-            info.project_id,
-            part.second(),
-            part.id(),
-            part.start,
-            !part.span_id.is_empty(),
-            keeping,
-        )));
-        return block.bytes;
+fn put_in_others(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
+    let shared = (
+        part.info.project_id,
+        DateTime(part.second()),
+        part.id(),
+        part.start,
+        !part.span_id.is_empty(),
+        part.info.keeping.columns().0,
+    );
+    for (row, ids) in part.rows.iter().zip(ids) {
+        part.put_dimensions(block.put((*ids, row.usage.charged, shared)));
     }
+}
+
+fn put_in_dataset(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
+    let info = part.info;
     let id = info.profiler_id.as_ref().unwrap_or(&info.id);
-    let uuid = match (&info.keeping, u128::from_str_radix(id, 16)) {
-        (crate::profiles::Keeping::Nowhere, _) => (0, 0),
-        (_, Ok(id)) => ((id >> 64) as u64, id as u64),
-        (_, Err(_)) => (hash(&[id]), 0),
+    let uuid = if info.keeping == Keeping::Nowhere {
+        0
+    } else {
+        u128::from_str_radix(id, 16).unwrap_or_else(|_| hash(&[id]).into())
     };
     // The table's TTL adds these two, and would wrap around beyond 2106.
     let end = date_time(info.end / 1_000_000_000);
     let retention_days =
         i64::from(info.retention_days).min(i64::from(date_time(i64::MAX) - end) / DAY_SECONDS) as u16;
-    block.put((
-        info.project_id,
-        uuid,
-        info.profiler_id.is_some(),
-        part.transaction,
-        part.second(),
-        end,
-        retention_days,
-    ));
-    block.put((
-        info.platform.as_deref().unwrap_or_default(),
-        info.environment.as_deref(),
-        info.release.as_deref(),
-    ));
-    block.put((
-        part.id(),
-        part.start,
-        &*part.sample_type.name,
-        info.service.as_deref().unwrap_or_default(),
-        keeping,
-    ));
-    block.bytes
+    let shared = (
+        (
+            info.project_id,
+            Uuid(uuid),
+            info.profiler_id.is_some(),
+            part.transaction,
+            DateTime(part.second()),
+            DateTime(end),
+            retention_days,
+        ),
+        (info.platform.as_deref().unwrap_or_default(), info.environment.as_deref(), info.release.as_deref()),
+        (
+            part.id(),
+            part.start,
+            &*part.sample_type.name,
+            info.service.as_deref().unwrap_or_default(),
+            info.keeping.columns().0,
+        ),
+    );
+    for (Row { function, usage, thread_id }, ids) in part.rows.iter().zip(ids) {
+        block.put((
+            *ids,
+            &*function.name,
+            &*function.package,
+            thread_id.as_deref().unwrap_or_default(),
+            usage.in_app,
+        ));
+        block.put((usage.min as f64, usage.max as f64, usage.charged as f64, usage.count, shared));
+    }
 }

@@ -31,7 +31,9 @@ pub fn bind(mut bindings: Bindings, filter: &Filter, sample_type: Option<&Sample
     ] {
         if let Some(value) = value {
             bindings = bindings.text(column, value);
-            condition += &format!(" AND ifNull({column}, '') = {{{column}:String}}");
+            // Only where it must, since `ifNull` hides a column's dictionary.
+            let text = if value.is_empty() { format!("ifNull({column}, '')") } else { column.to_owned() };
+            condition += &format!(" AND {text} = {{{column}:String}}");
         }
     }
     let (since, until) = filter.time();
@@ -79,6 +81,11 @@ impl ClickHouseIndex {
             }
         }
         let (bindings, condition) = bind(self.within(project_id), filter, sample_type);
+        let blocks = |periods: &[u32], hours: u32| {
+            Vec::from_iter(std::collections::BTreeSet::from_iter(
+                periods.iter().map(|hour| hour / (24 * hours)),
+            ))
+        };
         Ok(Sources {
             shared: condition
                 + " AND ({unit:String} = '' OR unit = {unit:String}) AND expires > toDateTime({today:UInt32})",
@@ -87,11 +94,17 @@ impl ClickHouseIndex {
             has_hours: !hours.is_empty(),
             has_parts: !raw_hours.is_empty(),
             // An empty list has no type, and no hour is the last that a UInt32 holds.
-            bindings: [("days", days), ("hours", hours), ("raw_hours", raw_hours)]
-                .into_iter()
-                .fold(bindings, |bindings, (name, hours)| {
-                    bindings.numbers(name, hours.into_iter().chain([u32::MAX]))
-                }),
+            bindings: [
+                ("blocks_of_days", blocks(&days, 24)),
+                ("blocks_of_hours", blocks(&hours, 1)),
+                ("days", days),
+                ("hours", hours),
+                ("raw_hours", raw_hours),
+            ]
+            .into_iter()
+            .fold(bindings, |bindings, (name, hours)| {
+                bindings.numbers(name, hours.into_iter().chain([u32::MAX]))
+            }),
         })
     }
 }
@@ -128,7 +141,8 @@ impl Sources {
         let rolled = |hours: u8, list: &str| {
             format!(
                 "SELECT toInt64(hour) * 3600 AS second, parts, buckets, counts, {FIGURES} FROM perftrail_function_rollups_$ FINAL
-                WHERE {} AND hours = {hours} AND transaction = {{transaction:String}} AND hour IN {{{list}:Array(UInt32)}} {only}",
+                WHERE {} AND hours = {hours} AND transaction = {{transaction:String}} AND hour IN {{{list}:Array(UInt32)}}
+                    AND intDiv(hour, 24 * hours) IN {{blocks_of_{list}:Array(UInt32)}} {only}",
                 self.shared
             )
         };

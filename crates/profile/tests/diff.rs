@@ -1,0 +1,122 @@
+//! Who is blamed, on folded stacks with known causes.
+
+use perftrail_profile::diff::{Basis, Diff, Differ, Incomparable, Source};
+use perftrail_profile::{ReadOptions, read};
+
+const REST: &str = "main;parse 2000|main;render 1500|main;store 1000|main;log 500";
+
+/// Lines are separated by `|`. Names that start with `x` are libraries.
+fn compare(sides: [&str; 2], basis: Basis, benchmark: Option<&str>) -> Result<Diff, Incomparable> {
+    let mut differ = Differ::default();
+    let in_app = ('a'..='z').filter(|letter| *letter != 'x').map(String::from).collect();
+    let options = ReadOptions { in_app, ..ReadOptions::default() };
+    for (side, text) in sides.into_iter().enumerate() {
+        let contents = read(&text.replace('|', "\n").into(), &options).unwrap();
+        differ.add(side, Source { benchmark, ..Source::whole(&contents.items[0].profile, 0) });
+    }
+    differ.finish(basis).map(|(diff, _)| diff)
+}
+
+/// The experiment also ran half as long again.
+fn cause(before: &str, after: &str) -> Option<String> {
+    let longer = format!("{after}|{REST}")
+        .split('|')
+        .map(|line| line.rsplit_once(' ').unwrap())
+        .map(|(stack, count)| format!("{stack} {}|", count.parse::<u32>().unwrap() * 3 / 2))
+        .collect::<String>();
+    let diff = compare([&format!("{before}|{REST}"), &longer], Basis::TypicalFunction, None).unwrap();
+    diff.cause().map(|cause| cause.function.name.to_string())
+}
+
+#[test]
+fn the_function_that_made_the_difference_is_the_cause() {
+    let cases = [
+        ("a leaf, not its callers", "main;api;tax 1000", "main;api;tax 2000", Some("tax")),
+        ("more than half of all", "main;tax 9000", "main;tax 18000", Some("tax")),
+        (
+            "a library call",
+            "main;tax;xsort;xswap 1000|main;cart;xsort 900",
+            "main;tax;xsort;xswap 2000|main;cart;xsort 900",
+            Some("tax"),
+        ),
+        (
+            "a slower library",
+            "main;tax;xsort 1000|main;cart;xsort 900",
+            "main;tax;xsort 2000|main;cart;xsort 1800",
+            Some("xsort"),
+        ),
+        (
+            "more calls of a shared function",
+            "main;tax;round 800|main;cart;round 800",
+            "main;tax;round 1600|main;cart;round 800",
+            Some("tax"),
+        ),
+        (
+            "a slower shared function",
+            "main;tax;round 800|main;cart;round 800",
+            "main;tax;round 1600|main;cart;round 1600",
+            Some("round"),
+        ),
+        (
+            "more calls of two",
+            "main;tax;rate 800|main;tax;round 600",
+            "main;tax;rate 1600|main;tax;round 1200",
+            Some("tax"),
+        ),
+        (
+            "one of two callees",
+            "main;tax;rate 800|main;tax;round 600",
+            "main;tax;rate 1600|main;tax;round 600",
+            Some("rate"),
+        ),
+        (
+            "recursion",
+            "main;walk;walk 500|main;walk 500",
+            "main;walk;walk;walk 900|main;walk;walk 600|main;walk 500",
+            Some("walk"),
+        ),
+        (
+            "allocation",
+            "main;tax;runtime.mallocgc 300|runtime.gcBgMarkWorker 300",
+            "main;tax;runtime.mallocgc 1200|runtime.gcBgMarkWorker 1900",
+            Some("tax"),
+        ),
+        ("a new function", "main;api 1000", "main;api 1000|main;api;audit 900", Some("audit")),
+        ("a waiting thread", "work;Condition.wait 1000", "work;Condition.wait 9000", None),
+        ("inlined", "main;tax 200|main;tax;mix 1500", "main;tax 1700", None),
+        ("no longer inlined", "main;tax 1700", "main;tax 200|main;tax;mix 1500", None),
+        ("renamed", "main;api;old 1500", "main;api;new 1500", None),
+        (
+            "renumbered",
+            "main;p.F.func1 900|main;p.G[go.shape.int] 900",
+            "main;p.F.func2 900|main;p.G[go.shape.int64] 900",
+            None,
+        ),
+        ("within sampling error", "main;tax 100", "main;tax 125", None),
+    ];
+    for (case, before, after, expected) in cases {
+        assert_eq!(cause(before, after).as_deref(), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_benchmark_is_scaled_by_its_time_per_operation_and_split_from_the_others() {
+    let sides = [
+        "p.BenchmarkA;p.sum 500|p.BenchmarkA;p.copy 500|p.BenchmarkB;p.other 1000",
+        "p.BenchmarkA.func1;p.sum 750|p.BenchmarkA;p.copy 250|p.BenchmarkB;p.new 9000",
+    ];
+    let diff = compare(sides, Basis::Operation([100.0, 200.0]), Some("A")).unwrap();
+    let cause = diff.cause().unwrap();
+    assert_eq!(
+        (&*cause.function.name, cause.baseline, cause.experiment, cause.share),
+        ("p.sum", 50.0, 150.0, Some(1.0))
+    );
+    assert_eq!(diff.functions.len(), 2);
+}
+
+#[test]
+fn profiles_that_cannot_be_compared_say_why() {
+    let refusal = |sides| compare(sides, Basis::TypicalFunction, None).unwrap_err().to_string();
+    assert!(refusal(["a;b 500", "c;d 500"]).contains("no function in common"));
+    assert!(refusal(["a;b 500", "a;b 3"]).starts_with("the experiment has too few samples"));
+}
