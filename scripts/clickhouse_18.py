@@ -35,7 +35,7 @@ REWRITES = [
 
 def literal(value: str, kind: str, is_list: bool) -> str:
     """That version has no parameters. Texts come escaped as its literals need."""
-    return f"IN ({value[1:-1]})" if is_list else f"'{value}'" if kind == "String" else f"to{kind}({value})"
+    return f"IN ({value[1:-1]})" if is_list else f"'{value}'" if kind == "String" else value
 
 
 def forward(sql: str, data: bytes, parameters: dict[str, str], settings: dict[str, str]) -> bytes:

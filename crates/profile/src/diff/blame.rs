@@ -54,7 +54,13 @@ pub fn assign(calls: &Calls) -> Vec<Blamed> {
         }
     }
     let present = blamed.into_iter().filter(|(_, (amount, _))| amount.value != [0.0; 2]);
-    present.map(|(function, (amount, change))| Blamed { function, amount, change }).collect()
+    present
+        .map(|(function, (amount, change))| Blamed {
+            function,
+            amount,
+            change: if change.abs() < 1e-9 * amount.value[1] { 0.0 } else { change },
+        })
+        .collect()
 }
 
 /// Each node's own change. Where one part of a call evidently shrank and others grew, as after

@@ -143,6 +143,7 @@ impl Differ {
             }
             self.has_negative[side] |= sample.value < 0;
             let (value, own) = (sample.value as f64, &mut self.nodes[path.node].own);
+            let quantum = quantum.unwrap_or(value);
             own.value[side] += weight * value;
             own.variance[side] += weight * weight * value * quantum;
             self.samples[side] += value / quantum;
@@ -269,8 +270,9 @@ impl Differ {
     }
 }
 
-/// What one tick of the profiler weighs. Formats that add up equal stacks do not say.
-fn quantum(profile: &Profile, selection: &Selection) -> f64 {
+/// What one tick of the profiler weighs, in a format that adds up equal stacks.
+/// None where each sample is one tick.
+fn quantum(profile: &Profile, selection: &Selection) -> Option<f64> {
     let values = |sample_type: usize| {
         profile
             .tracks
@@ -297,8 +299,7 @@ fn quantum(profile: &Profile, selection: &Selection) -> f64 {
             Some(ticks) => total / values(ticks).sum::<f64>(),
             None => least(selection.sample_type),
         },
-        // Each sample is a tick, and a long one is more likely to hold any given moment.
-        _ => values(selection.sample_type).map(|value| value * value).sum::<f64>() / total,
+        _ => return None,
     };
-    if quantum.is_finite() { quantum.max(1.0) } else { 1.0 }
+    Some(if quantum.is_finite() { quantum.max(1.0) } else { 1.0 })
 }

@@ -115,8 +115,9 @@ impl Differ {
         let factors = scale::apply(&mut calls, basis, self.relative_variance_of_totals());
         let [baseline, experiment] = calls.totals()[0].value;
         let blamed = blame::assign(&calls);
-        // The more functions there are, the more of them stand out by chance.
-        let needed = (2.0 * (100.0 * blamed.len() as f64).ln()).sqrt();
+        // Chance takes one of this many functions beyond `needed` standard errors in about 1% of comparisons.
+        let candidates = blamed.iter().filter(|found| found.amount.value[1] >= MIN_CHANGE * baseline).count();
+        let needed = (2.0 * (15.0 * candidates.max(2) as f64).ln()).sqrt();
         let (slowdown, inclusive) = (experiment - baseline, calls.by_function());
         let suspect = |found: blame::Blamed| {
             let share = (slowdown > 0.0).then(|| found.change / slowdown.max(found.change));
@@ -126,11 +127,10 @@ impl Differ {
                 && slowdown >= MIN_CHANGE * baseline
                 && share >= Some(MIN_SHARE);
             let [before, after] = inclusive[found.function].value;
-            let rank = (
-                is_cause,
-                function.is_blamable && found.change > 0.0,
-                if is_cause { found.change } else { found.change - error },
-            );
+            // A change counts for less the more of it could be error.
+            let trusted =
+                found.change.powi(3) / (found.change.powi(2) + error * error).max(f64::MIN_POSITIVE);
+            let rank = (is_cause, function.is_blamable && found.change > 0.0, trusted);
             let suspect = Suspect {
                 function: function.shown.clone(),
                 baseline: (found.amount.value[1] - found.change).max(0.0),
