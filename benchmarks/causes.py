@@ -27,7 +27,7 @@ PLANTS = {
     "recursion": ["walk", "paths"],
     "allocation": ["build_index", "copy_cart"],
 }
-SLOWDOWNS = [0.1, 0.2, 0.35, 0.6, 1.0]
+SLOWDOWNS = [0.12, 0.2, 0.35, 0.6, 0.9]
 UNCHANGED_PAIRS = 7
 
 # The command that writes a profile to a file, and how many seconds it runs.
@@ -45,14 +45,26 @@ def languages(scratch: Path) -> dict[str, Language]:
     }
 
 
-def profile(language: Language, file: Path, plant: str = "", factor: float = 1, seconds: float = 0) -> float:
-    """Returns the seconds an order."""
-    settings = {"PLANT": plant, "FACTOR": str(factor), "SECONDS": str(seconds or language[1])}
+def profile(language: Language, file: Path, plant: str, factor: float, alternate: bool = False) -> float:
+    """Returns the slowdown, if `alternate`."""
+    settings = {"PLANT": plant, "FACTOR": str(factor), "ALTERNATE": "yes" * alternate}
+    settings["SECONDS"] = str(1 if alternate else language[1])
     done = subprocess.run(language[0](file), env=os.environ | settings, capture_output=True, text=True)
-    rate = re.search(r"rate (\S+)", done.stdout)
-    if not rate:
+    ratio = re.search(r"ratio (\S+)", done.stdout)
+    if not ratio:
         sys.exit(done.stdout + done.stderr)
-    return 1 / float(rate[1])
+    return float(ratio[1]) - 1
+
+
+def calibrate(language: Language, file: Path, plant: str, wanted: float) -> tuple[float, float]:
+    """A factor and its slowdown, measured within one process because the machine's speed drifts."""
+    extra = wanted * 10
+    for _ in range(60):
+        slowdown = profile(language, file, plant, 1 + extra, alternate=True)
+        if abs(slowdown / wanted - 1) <= 0.25 and 0.1 <= slowdown <= 1:
+            return 1 + extra, slowdown
+        extra *= min(3, max(0.5, wanted / max(slowdown, 0.01)))
+    sys.exit(f"no factor slows {plant} by {wanted:.0%}")
 
 
 def capture(scratch: Path) -> list[dict[str, Any]]:
@@ -63,11 +75,9 @@ def capture(scratch: Path) -> list[dict[str, Any]]:
         planted = [(kind, plant) for kind, plants in PLANTS.items() for plant in plants]
         for kind, plant in planted + [("unchanged", "")] * UNCHANGED_PAIRS:
             old, new = (scratch / f"{len(pairs)}-{side}" for side in ["old", "new"])
-            usual, factor = profile(language, old), 1.0
-            if plant:
-                share = (profile(language, new, plant, 21, 0.5) / usual - 1) / 20
-                factor += next(slowdowns) / share
-            slowdown = profile(language, new, plant, factor) / usual - 1
+            factor, slowdown = calibrate(language, new, plant, next(slowdowns)) if plant else (1, 0)
+            profile(language, old, "", 1)
+            profile(language, new, plant, factor)
             pairs.append({"language": name, "kind": kind, "plant": plant, "slowdown": slowdown})
     return pairs
 
@@ -81,12 +91,24 @@ def judge(perftrail: Path, scratch: Path, pairs: list[dict[str, Any]], targets: 
     for index, pair in enumerate(pairs):
         files = [scratch / f"{index}-{side}" for side in ["old", "new"]]
         ranked = functions("explain", "--profiles", *files)
-        old, new = (Counter({f["name"]: f["self"] for f in functions("profile", "top", file)}) for file in files)
-        for method, names in [("explain", [f["name"] for f in ranked]), ("self time", [n for n, _ in (new - old).most_common()])]:
+        old, new = (
+            Counter({f["name"]: f["self"] for f in functions("profile", "top", file)}) for file in files
+        )
+        for method, names in [
+            ("explain", [f["name"] for f in ranked]),
+            ("self time", [n for n, _ in (new - old).most_common()]),
+        ]:
             names = [name.removeprefix("main.") for name in names]
-            counts.update({f"{method}, first": pair["plant"] in names[:1], f"{method}, top three": pair["plant"] in names[:3]})
+            counts.update(
+                {
+                    f"{method}, first": pair["plant"] in names[:1],
+                    f"{method}, top three": pair["plant"] in names[:3],
+                }
+            )
         is_named, is_right = ranked[0]["is_cause"], ranked[0]["name"].removeprefix("main.") == pair["plant"]
-        counts["named as the cause" if is_right else "wrongly named" if pair["plant"] else "false alarms"] += is_named
+        counts[
+            "named as the cause" if is_right else "wrongly named" if pair["plant"] else "false alarms"
+        ] += is_named
         if is_named != bool(pair["plant"]) or pair["plant"] and not is_right:
             print(f"{index} {pair}: {[f['name'] for f in ranked[:3]]}, {'named' if is_named else 'unclear'}")
     slowdowns = sorted(pair["slowdown"] for pair in pairs if pair["plant"])

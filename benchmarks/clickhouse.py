@@ -110,7 +110,8 @@ def queries(perftrail: Path, data: Path, profiles: int, targets: Targets) -> Non
         targets.at_most("profiles lost or doubled", abs(listed - profiles), 0)
         targets.at_most("top 50 of 30 days, ms", server.median_milliseconds("functions?limit=50"), 300)
         for name, only in [("one transaction", "transaction=GET+/page/1"), ("all, by p95", "sort=p95")]:
-            print(f"top 50 of {name}: {min(server.get(f'functions?limit=50&{only}')[1] for _ in range(2)):.0f} ms")
+            quicker = min(server.get(f"functions?limit=50&{only}")[1] for _ in range(2))
+            print(f"top 50 of {name}: {quicker:.0f} ms")
         for name, function in [("the commonest", "function_0"), ("a rare", "function_3000")]:
             path = f"examples?function={function}&limit=20"
             targets.at_most(f"20 examples of {name} function, ms", server.median_milliseconds(path), 50)

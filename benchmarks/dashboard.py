@@ -52,8 +52,9 @@ def main() -> int:
             for page in PAGES:
                 (body, first), *later = [server.fetch(f"/projects/1/{page}") for _ in range(12)]
                 usual = statistics.median(milliseconds for _, milliseconds in later)
-                targets.at_most(f"{page} (first {first:.0f}), ms", usual, 150)
-                targets.at_most("  its KB", len(body) / 1000, 300)
+                targets.at_most(f"{page}, ms", usual, 150)
+                targets.at_most(f"{page}, KB", len(body) / 1000, 300)
+                print(f"       its first view: {first:.0f} ms")
     return int(targets.missed)
 
 

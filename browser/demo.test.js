@@ -128,11 +128,20 @@ test("an empty time says where the data is, and any filter has a merged flame gr
 test("the top regression leads to its function, the differential flame graph and a production example", async (t) => {
   const { page, link } = await demo(t);
   const top = page.locator("article").first();
-  assert.match(await top.locator(".cause").innerText(), /^catalog.Checksum explains \d+%\. It is .* of production, so an estimated/);
+  assert.match(
+    await top.locator(".cause").innerText(),
+    /^catalog.Checksum explains \d+%\. It is .* of production, so an estimated/,
+  );
   await follow(top.locator(".cause a"));
-  assert.match(await page.locator("#benchmarks").innerText(), /in production[^]*Benchmarks that run it[^]*Lookup/);
+  assert.match(
+    await page.locator("#benchmarks").innerText(),
+    /in production.*Benchmarks that run it.*Lookup/s,
+  );
   await follow(page.locator("#benchmarks").getByRole("link", { name: /^Checksum-8/ }));
-  assert.match(await page.locator("#cause > h2").first().innerText(), /^catalog.Checksum explains \d+% of \+4/);
+  assert.match(
+    await page.locator("#cause > h2").first().innerText(),
+    /^catalog.Checksum explains \d+% of \+4/,
+  );
   assert.ok((await pixels(page, (red, green) => red > green + 40)) > 1000);
   await checkAccessible(page);
   await follow(page.getByRole("link", { name: /^Production / }).last());

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Passes perftrail's requests to a ClickHouse 18.16 server, without what that version lacks. Prints its URL."""
+"""Passes requests to a ClickHouse 18.16 server, without what that version lacks. Prints its URL."""
 
 import os
 import re

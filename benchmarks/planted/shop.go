@@ -1,4 +1,5 @@
-// Runs for SECONDS and prints its orders a second. PLANT names a function that does FACTOR times its work.
+// Takes orders for SECONDS. PLANT names a function that does FACTOR times its work.
+// With ALTERNATE it does so only in every other order, and the ratio that is printed is its effect.
 package main
 
 import (
@@ -14,13 +15,15 @@ import (
 var (
 	plant     = os.Getenv("PLANT")
 	factor, _ = strconv.ParseFloat(os.Getenv("FACTOR"), 64)
+	alternate = os.Getenv("ALTERNATE") != ""
+	orders    int
 	words     []string
 	sink      int
 	kept      any
 )
 
 func times(name string, usual int) int {
-	if name == plant {
+	if name == plant && !(alternate && orders%2 == 1) {
 		return int(float64(usual)*factor + 0.5)
 	}
 	return usual
@@ -151,10 +154,12 @@ func main() {
 	}
 	defer pprof.StopCPUProfile()
 	seconds, _ := strconv.ParseFloat(os.Getenv("SECONDS"), 64)
-	orders, started := 0.0, time.Now()
-	for ; time.Since(started).Seconds() < seconds; orders++ {
+	var spent [2]float64
+	for ; spent[0]+spent[1] < seconds || orders%2 == 1; orders++ {
+		started := time.Now()
 		browse()
 		buy()
+		spent[orders%2] += time.Since(started).Seconds()
 	}
-	fmt.Println("rate", orders/time.Since(started).Seconds())
+	fmt.Println("ratio", spent[0]/spent[1])
 }

@@ -1,16 +1,20 @@
-// Runs for SECONDS and prints its orders a second. PLANT names a function that does FACTOR times its work.
+// Takes orders for SECONDS. PLANT names a function that does FACTOR times its work.
+// With ALTERNATE it does so only in every other order, and the ratio that is printed is its effect.
 
-const { PLANT, FACTOR, SECONDS } = process.env;
+const { PLANT, FACTOR, SECONDS, ALTERNATE } = process.env;
 const words = Array.from({ length: 200 }, (_, n) => `item ${(n * 7919) % 1009}`);
-const times = (name, usual) => (name === PLANT ? Math.round(usual * Number(FACTOR)) : usual);
+const times = (name, usual) =>
+  name === PLANT && !(ALTERNATE && orders % 2) ? Math.round(usual * Number(FACTOR)) : usual;
 let sink = 0;
+let orders = 0;
 
 function checksum() {
   for (let n = times("checksum", 40000); n > 0; n--) sink = (sink * 31 + n) % 65521;
 }
 function tokenize() {
   let spaces = 0;
-  for (let n = times("tokenize", 12000); n > 0; n--) for (const letter of words[n % 200]) spaces += letter === " " ? 1 : 0;
+  for (let n = times("tokenize", 12000); n > 0; n--)
+    for (const letter of words[n % 200]) spaces += letter === " " ? 1 : 0;
   sink ^= spaces & 1;
 }
 function render() {
@@ -67,10 +71,11 @@ function buy() {
   sink ^= paths(times("paths", 25000)) & 1;
 }
 
-const started = performance.now();
-let orders = 0;
-for (; performance.now() - started < 1000 * SECONDS; orders++) {
+const spent = [0, 0];
+for (; spent[0] + spent[1] < 1000 * SECONDS || orders % 2; orders++) {
+  const started = performance.now();
   browse();
   buy();
+  spent[orders % 2] += performance.now() - started;
 }
-console.log("rate", (1000 * orders) / (performance.now() - started), sink);
+console.log("ratio", spent[0] / spent[1], sink);

@@ -1,4 +1,7 @@
-"""Runs for SECONDS and prints its orders a second. PLANT names a function that does FACTOR times its work."""
+"""Takes orders for SECONDS. PLANT names a function that does FACTOR times its work.
+
+With ALTERNATE it does so only in every other order, and the ratio that is printed is its effect.
+"""
 
 import json
 import os
@@ -6,11 +9,12 @@ import time
 from fractions import Fraction
 
 PLANT, FACTOR = os.environ["PLANT"], float(os.environ["FACTOR"])
+ALTERNATE = bool(os.environ["ALTERNATE"])
 WORDS = [f"item {n * 7919 % 1009}" for n in range(200)]
 
 
 def times(name: str, usual: int) -> int:
-    return round(usual * FACTOR) if name == PLANT else usual
+    return round(usual * FACTOR) if name == PLANT and not (ALTERNATE and orders % 2) else usual
 
 
 def checksum() -> int:
@@ -113,9 +117,11 @@ def buy() -> None:
     copy_cart()
 
 
-orders, started = 0, time.monotonic()
-while (elapsed := time.monotonic() - started) < float(os.environ["SECONDS"]):
+orders, spent = 0, [0.0, 0.0]
+while sum(spent) < float(os.environ["SECONDS"]) or orders % 2:
+    started = time.monotonic()
     browse()
     buy()
+    spent[orders % 2] += time.monotonic() - started
     orders += 1
-print("rate", orders / elapsed)
+print("ratio", spent[0] / spent[1])

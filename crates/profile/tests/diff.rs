@@ -64,6 +64,12 @@ fn the_function_that_made_the_difference_is_the_cause() {
             Some("tax"),
         ),
         (
+            "stacks that were torn or cut short",
+            "main;api;tax 900|main;cart;tax 90|tax 500",
+            "main;api;tax 3600|main;cart;tax 80|tax 500",
+            Some("tax"),
+        ),
+        (
             "one of two callees",
             "main;tax;rate 800|main;tax;round 600",
             "main;tax;rate 1600|main;tax;round 600",

@@ -176,7 +176,7 @@ class Viewer {
       `${amount(total, unit)} of ${this.tree.sample_type}${matching ? ` in the latest ${profiles} of ${matching.toLocaleString("en")} profiles` : ""}.`,
       (setting("q") || setting("function")) && `Highlighted: ${percent(marked, total)}.`,
       nodes[0]?.baseline !== undefined && "Widths are from after; red got slower and green faster.",
-truncated && "It is too large, and was cut.",
+      truncated && "It is too large, and was cut.",
       view !== "table" && "Click to zoom, drag to move, Ctrl and the wheel to scale.",
     ];
     return sentences.filter(Boolean).join(" ");

@@ -10,6 +10,8 @@ use super::calls::{Amount, Calls};
 const EVIDENT: f64 = 2.5;
 /// How far up the stack to look for the caller that made the difference.
 const MAX_LEVELS: usize = 4;
+/// A profiler that reads a running thread puts a few samples under the wrong caller.
+const TORN_SHARE: f64 = 0.15;
 
 pub struct Blamed {
     pub function: usize,
@@ -126,6 +128,8 @@ fn by_caller(
 
 /// For the nodes of a function that grew under one caller and stayed as it was under the others: that caller.
 fn callers_to_blame(calls: &Calls, places: &[usize]) -> BTreeMap<usize, usize> {
+    // A stack that was cut short has no caller, which is not another caller.
+    let places = &Vec::from_iter(places.iter().copied().filter(|index| calls.nodes[*index].parent != 0));
     let whole = places.iter().fold(Amount::default(), |sum, index| sum + calls.nodes[*index].own);
     let at_level = |level: usize| {
         let (grown, members) = by_caller(calls, places, level)
@@ -134,7 +138,8 @@ fn callers_to_blame(calls: &Calls, places: &[usize]) -> BTreeMap<usize, usize> {
         let rest = whole - grown;
         // A caller that is new would make the ratio infinite.
         let ratio = (grown.value[1] / grown.value[0]).min(4.0);
-        let has_stayed = rest.z_against(ratio) < -EVIDENT
+        let has_stayed = rest.value[0] >= TORN_SHARE * whole.value[0]
+            && rest.z_against(ratio) < -EVIDENT
             && rest.z_against(1.0) > -EVIDENT
             && rest.change() < 0.4 * (ratio - 1.0) * rest.value[0];
         let is_blamable = members.iter().all(|(_, caller)| *caller != 0);

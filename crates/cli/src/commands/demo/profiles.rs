@@ -37,9 +37,11 @@ pub fn load(client: &Client, now: Timestamp) -> Result<()> {
             items.extend(chunk_with_spans(&mut random, head, start, age));
         }
     }
-    let envelope: String =
-        items.iter().map(|(kind, payload)| format!("{}\n{payload}\n", json!({"type": kind}))).collect();
-    client.post_bytes::<Receipt>("/api/1/envelope/", format!("{{}}\n{envelope}").into()).map(drop)
+    items.chunks(200).try_for_each(|items| {
+        let envelope: String =
+            items.iter().map(|(kind, payload)| format!("{}\n{payload}\n", json!({"type": kind}))).collect();
+        client.post_bytes::<Receipt>("/api/1/envelope/", format!("{{}}\n{envelope}").into()).map(drop)
+    })
 }
 
 /// One profile of all benchmarks, each of which runs for the same time.
