@@ -12,12 +12,15 @@ import { chromium } from "playwright-core";
 
 const { TEST_PERFTRAIL: binary, TEST_CHROMIUM: executablePath, PATH } = process.env;
 
+const servers = [];
+const stopServers = () =>
+  Promise.all(servers.splice(0).map((server) => server.kill() && once(server, "exit")));
+
 export function workspace(test) {
   const folder = mkdtempSync(join(tmpdir(), "perftrail-browser-"));
   const options = { cwd: folder, env: { PATH, PERFTRAIL_RETENTION_DAYS: "36500" } };
-  const servers = [];
   test.after(async () => {
-    await Promise.all(servers.map((server) => server.kill() && once(server, "exit")));
+    await stopServers();
     rmSync(folder, { recursive: true });
   });
   return {
@@ -50,7 +53,16 @@ export async function visitor(test, settings = {}) {
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(error.message));
   page.on("dialog", (dialog) => problems.push(`a dialog: ${dialog.message()}`));
-  page.on("requestfailed", (request) => problems.push(`failed: ${request.url()}`));
+  // Chromium calls the request of a download aborted.
+  const downloads = new Set();
+  page.on(
+    "response",
+    (response) => response.headers()["content-disposition"] && downloads.add(response.url()),
+  );
+  page.on(
+    "requestfailed",
+    (request) => downloads.has(request.url()) || problems.push(`failed: ${request.url()}`),
+  );
   page.on(
     "request",
     (request) => /^(http:\/\/127\.0\.0\.1:|file:|data:)/.test(request.url()) || problems.push(request.url()),
@@ -61,6 +73,8 @@ export async function visitor(test, settings = {}) {
   );
   test.after(async () => {
     await browser.close();
+    // A hook that fails skips those after it, and a server would stay.
+    await stopServers();
     assert.deepEqual(problems, []);
   });
   return { page, problems };

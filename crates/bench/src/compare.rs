@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use perftrail_stats::{
     Bootstrap, MIN_SAMPLES_FOR_INTERVAL, SerialCorrelation, mann_whitney_p, median, median_interval, mode,
     trimmed_means_p,
@@ -12,6 +13,7 @@ use rayon::prelude::*;
 
 use crate::comparison::{Comparison, Estimate, Row};
 use crate::failures::mark_failed;
+use crate::processes::{Design, MIN_CHANGE_WITHIN_PROCESSES, MIN_PROCESSES, settle};
 use crate::results::{Failed, Results, SeriesKey};
 use crate::sides::Sides;
 use crate::unit::{Better, UnitFacts, involves_time};
@@ -37,9 +39,10 @@ pub fn compare(sides: Sides) -> Comparison {
             .into_iter()
             .for_each(|side| side.failures.retain(|failure| failure.what != Failed::CutOff));
     }
+    let designs = settle([&mut baseline, &mut experiment]);
     let mut units = Units::new();
     for side in [&mut baseline, &mut experiment] {
-        prepare(side, &mut units, &mut doubts);
+        prepare(side, &mut units, &mut doubts, &designs);
     }
 
     let added = experiment.series.keys().filter(|key| !baseline.series.contains_key(*key));
@@ -50,7 +53,9 @@ pub fn compare(sides: Sides) -> Comparison {
         .map_init(Bootstrap::default, |bootstrap, key| {
             let [baseline, experiment] =
                 [&baseline, &experiment].map(|side| side.series.get(key).map(Vec::as_slice));
-            measure(key, &units[&key.unit], baseline, experiment, bootstrap)
+            let (mut row, mut evidence) = measure(key, &units[&key.unit], baseline, experiment, bootstrap);
+            designs.get(key).inspect(|design| design.apply(&mut row, &mut evidence));
+            (row, evidence)
         })
         .unzip();
     judge(&mut rows, &evidence);
@@ -72,7 +77,12 @@ pub fn compare(sides: Sides) -> Comparison {
         ));
     }
     inexact_counters(&rows, &units)
-        .chain(too_few_samples(&rows))
+        .chain(too_few_samples(
+            &rows,
+            !designs.is_empty(),
+            baseline.has_summaries || experiment.has_summaries,
+        ))
+        .chain(few_processes(&rows, &designs))
         .chain(machine_drift(&units))
         .for_each(|warning| doubts.push(warning));
     Comparison::new(
@@ -82,7 +92,12 @@ pub fn compare(sides: Sides) -> Comparison {
 }
 
 /// Sorts a side's samples, after learning what their order has to tell.
-fn prepare(side: &mut Results, units: &mut Units, doubts: &mut Warnings) {
+fn prepare(
+    side: &mut Results,
+    units: &mut Units,
+    doubts: &mut Warnings,
+    designs: &HashMap<SeriesKey, Design>,
+) {
     for (unit, facts) in &side.units {
         if let Some(fact) = units.entry(unit.as_str().into()).or_default().facts.absorb(*facts) {
             let message =
@@ -95,7 +110,10 @@ fn prepare(side: &mut Results, units: &mut Units, doubts: &mut Warnings) {
         in_order.clone_from(samples);
         samples.sort_unstable_by(f64::total_cmp);
         let context = units.entry(key.unit.clone()).or_default();
-        context.correlation.add(&in_order, samples);
+        // Pairs cancel drift, and a harness's own order within a process says nothing of it.
+        if matches!(designs.get(key), None | Some(Design::Independent)) {
+            context.correlation.add(&in_order, samples);
+        }
     }
 }
 
@@ -129,9 +147,7 @@ fn measure(
     let evidence = if assume_exact || is_steady_counter {
         Evidence::Exact
     } else if enough_samples(baseline.len(), experiment.len()) {
-        Evidence::Sampled {
-            trimmed_means_p: trimmed_means_p(baseline, experiment, unit.correlation.variance_inflation()),
-        }
+        Evidence::sampled(trimmed_means_p(baseline, experiment, unit.correlation.variance_inflation()))
     } else {
         Evidence::TooFewSamples
     };
@@ -172,7 +188,26 @@ fn inexact_counters(rows: &[Row], units: &Units) -> impl Iterator<Item = Warning
     })
 }
 
-fn too_few_samples(rows: &[Row]) -> Option<Warning> {
+fn few_processes(rows: &[Row], designs: &HashMap<SeriesKey, Design>) -> Option<Warning> {
+    let few = rows
+        .iter()
+        .filter(|row| {
+            !designs.is_empty()
+                && row.medians().is_some()
+                && row.verdict != Verdict::Inconclusive
+                && matches!(designs.get(&row.key()), Some(Design::FewProcesses))
+        })
+        .count();
+    let message = format!(
+        "fewer than {MIN_PROCESSES} processes a side measured {}, which hides the noise between runs, so only a change of {:.0}% counts; \
+         give a folder with the results of {MIN_PROCESSES} runs for each side, or use `perftrail measure`",
+        count(few, "result"),
+        100.0 * MIN_CHANGE_WITHIN_PROCESSES
+    );
+    (few > 0).then(|| Warning::new(WarningCode::FewProcesses, message))
+}
+
+fn too_few_samples(rows: &[Row], has_processes: bool, has_summaries: bool) -> Option<Warning> {
     let lacks_interval = |row: &&Row| {
         row.verdict != Verdict::Failed
             && row.baseline.zip(row.experiment).is_some_and(|(a, b)| a.low.and(b.low).is_none())
@@ -190,7 +225,18 @@ fn too_few_samples(rows: &[Row]) -> Option<Warning> {
             count(short, "result")
         ),
     };
-    Some(Warning::new(WarningCode::TooFewSamples, format!("{message}; run with -count 10")))
+    Some(match (has_summaries, has_processes) {
+        (true, _) => Warning::new(
+            WarningCode::SummaryOnly,
+            format!(
+                "{message}; the harness keeps only a summary of each run, so give the results of six runs for each side"
+            ),
+        ),
+        (_, true) => {
+            Warning::new(WarningCode::TooFewSamples, format!("{message}; run the benchmarks more often"))
+        }
+        _ => Warning::new(WarningCode::TooFewSamples, format!("{message}; run with -count 10")),
+    })
 }
 
 fn machine_drift(units: &Units) -> Option<Warning> {

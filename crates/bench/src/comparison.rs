@@ -46,6 +46,9 @@ pub struct Row {
     pub note: Option<Arc<str>>,
     /// Why the policy mutes the result; no gate counts it.
     pub muted: Option<Arc<str>>,
+    /// The function that explains a regression, where both sides were profiled.
+    #[serde(default)]
+    pub cause: Option<Arc<str>>,
     /// Only in a saved comparison.
     pub history: Option<PastNoise>,
 }
@@ -146,6 +149,7 @@ impl Row {
             experiment: None,
             note: None,
             muted: None,
+            cause: None,
             history: None,
         }
     }
@@ -169,7 +173,13 @@ impl Row {
     }
 
     pub fn is_worse(&self) -> bool {
-        self.medians().is_some_and(|(baseline, experiment)| match self.better {
+        // Within pairs the ratio is the better witness: a burst of load can move one side's median.
+        let ends = |(baseline, experiment): (f64, f64)| {
+            self.ratio
+                .filter(|ratio| baseline > 0.0 && *ratio != 1.0)
+                .map_or((baseline, experiment), |ratio| (1.0, ratio))
+        };
+        self.medians().map(ends).is_some_and(|(baseline, experiment)| match self.better {
             Better::Lower => experiment > baseline,
             Better::Higher => experiment < baseline,
         })

@@ -22,19 +22,17 @@ pub enum GateOutcome {
 impl Gate {
     pub const DEFAULT_FAIL_ON: [Verdict; 2] = [Verdict::Regressed, Verdict::Failed];
 
+    /// Whether this result fails the gate.
+    pub fn counts(&self, row: &Row) -> bool {
+        let passes_threshold =
+            self.threshold_percent == 0.0 || row.distance() > self.threshold_percent / 100.0 + ROUNDING;
+        self.fail_on.contains(&row.verdict)
+            && row.muted.is_none()
+            && (row.verdict != Verdict::Regressed || passes_threshold)
+    }
+
     pub fn evaluate(&self, rows: &[Row]) -> GateOutcome {
-        let passes_threshold = |row: &Row| {
-            self.threshold_percent == 0.0 || row.distance() > self.threshold_percent / 100.0 + ROUNDING
-        };
-        let count = |verdict| {
-            rows.iter()
-                .filter(|row| {
-                    row.verdict == verdict
-                        && row.muted.is_none()
-                        && (verdict != Verdict::Regressed || passes_threshold(row))
-                })
-                .count()
-        };
+        let count = |verdict| rows.iter().filter(|row| row.verdict == verdict && self.counts(row)).count();
         let listed = Verdict::ALL.into_iter().filter(|verdict| self.fail_on.contains(verdict));
         let met: Vec<_> =
             listed.map(|verdict| (verdict, count(verdict))).filter(|(_, count)| *count > 0).collect();

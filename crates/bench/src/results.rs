@@ -77,12 +77,23 @@ pub fn pool_samples<'a>(runs: impl IntoIterator<Item = &'a [f64]>) -> Vec<f64> {
     kept.concat()
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Process {
+    /// The other side's process of this number ran next to it.
+    pub pair: Option<u32>,
+    pub samples: Vec<f64>,
+}
+
 /// Everything read from one side's logs.
 #[derive(Debug, Default)]
 pub struct Results {
     pub(crate) label: String,
     /// In order of first appearance; samples in order of measurement.
     pub(crate) series: IndexMap<SeriesKey, Vec<f64>, RandomState>,
+    /// For series whose harness says which samples share a process.
+    pub(crate) processes: foldhash::HashMap<SeriesKey, Vec<Process>>,
+    /// A harness kept one figure in place of its samples.
+    pub(crate) has_summaries: bool,
     pub(crate) failures: Vec<Failure>,
     pub(crate) units: BTreeMap<String, UnitFacts>,
     /// The first value of each configuration key.
@@ -125,6 +136,36 @@ impl Results {
         Ok(())
     }
 
+    pub(crate) fn add_process(
+        &mut self,
+        pkg: &str,
+        name: &str,
+        unit: &str,
+        pair: Option<u32>,
+        samples: Vec<f64>,
+    ) -> Result<(), ReadError> {
+        samples.iter().try_for_each(|value| self.add_sample(pkg, name, unit, *value))?;
+        if let Some((key, _)) =
+            self.series.get_key_value(&BorrowedKey(pkg, name, unit)).filter(|_| !samples.is_empty())
+        {
+            self.processes.entry(key.clone()).or_default().push(Process { pair, samples });
+        }
+        Ok(())
+    }
+
+    /// Takes in all that one process of a pair said.
+    pub(crate) fn add_pair(&mut self, pair: u32, own: Self) -> Result<(), ReadError> {
+        for (key, samples) in own.series {
+            self.add_process(&key.pkg, &key.name, &key.unit, Some(pair), samples)?;
+        }
+        own.failures.into_iter().try_for_each(|failure| self.add_failure(failure))?;
+        own.warnings.into_vec().into_iter().for_each(|warning| self.warnings.push(warning));
+        self.units.extend(own.units);
+        self.configuration.extend(own.configuration);
+        self.marks_endings |= own.marks_endings;
+        Ok(())
+    }
+
     /// Adds the samples of reruns; see [`pool_samples`].
     pub(crate) fn pool(&mut self, mut reruns: Vec<Self>) {
         // Another run's failure stands unless this one has measured that benchmark.
@@ -149,6 +190,17 @@ impl Results {
         for (key, samples) in &mut self.series {
             let others = reruns.iter().filter_map(|rerun| rerun.series.get(key));
             *samples = pool_samples(std::iter::once(&*samples).chain(others).map(Vec::as_slice));
+        }
+        for (run, rerun) in (1..).zip(reruns) {
+            for (key, mut processes) in rerun.processes {
+                let known = self.processes.entry(key).or_default();
+                processes.retain(|process| !known.iter().any(|other| other.samples == process.samples));
+                // Each run numbers its pairs from 1.
+                known.extend(processes.into_iter().map(|process| Process {
+                    pair: process.pair.map(|pair| pair.wrapping_add(run << 16)),
+                    ..process
+                }));
+            }
         }
     }
 

@@ -72,7 +72,15 @@ pub(crate) enum Evidence {
     TooFewSamples,
     Sampled {
         trimmed_means_p: f64,
+        /// A smaller change is at most a suspect.
+        min_change: f64,
     },
+}
+
+impl Evidence {
+    pub fn sampled(trimmed_means_p: f64) -> Self {
+        Self::Sampled { trimmed_means_p, min_change: MIN_CHANGE }
+    }
 }
 
 pub(crate) fn enough_samples(baseline: usize, experiment: usize) -> bool {
@@ -82,7 +90,7 @@ pub(crate) fn enough_samples(baseline: usize, experiment: usize) -> bool {
 
 pub(crate) fn judge(rows: &mut [Row], evidence: &[Evidence]) {
     let tested = evidence.iter().filter_map(|evidence| match evidence {
-        Evidence::Sampled { trimmed_means_p } => Some(*trimmed_means_p),
+        Evidence::Sampled { trimmed_means_p, .. } => Some(*trimmed_means_p),
         _ => None,
     });
     let cutoff = benjamini_hochberg_cutoff(tested.collect(), FALSE_DISCOVERY_RATE);
@@ -96,7 +104,13 @@ pub(crate) fn judge(rows: &mut [Row], evidence: &[Evidence]) {
             Evidence::Exact if row.medians().is_some_and(|(baseline, experiment)| baseline != experiment) => {
                 changed
             }
-            Evidence::Sampled { trimmed_means_p } if stands_out && Some(trimmed_means_p) <= cutoff => changed,
+            Evidence::Sampled { trimmed_means_p, min_change }
+                if stands_out
+                    && row.distance() >= min_change - ROUNDING
+                    && Some(trimmed_means_p) <= cutoff =>
+            {
+                changed
+            }
             Evidence::Sampled { .. } if stands_out => Verdict::Suspect,
             Evidence::Exact | Evidence::Sampled { .. } => Verdict::Unchanged,
         };

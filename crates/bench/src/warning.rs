@@ -30,6 +30,13 @@ pub enum WarningCode {
     TooFewSamples,
     MachineDrift,
     CachedBaseline,
+    FewProcesses,
+    SummaryOnly,
+    Undecided,
+    NoHistory,
+    OlderBaseline,
+    ShortHistory,
+    Unfinished,
 }
 
 /// A line of a log, or the whole log.

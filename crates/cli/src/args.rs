@@ -35,7 +35,7 @@ pub struct StoreArgs {
 
 #[derive(Args)]
 pub struct OutputArgs {
-    /// How to print the result (influx and html: comparisons only)
+    /// How to print the result (influx, html and junit: comparisons only)
     #[arg(
         long,
         env = "PERFTRAIL_FORMAT",
@@ -60,6 +60,7 @@ pub enum Format {
     Markdown,
     Influx,
     Html,
+    Junit,
 }
 
 #[derive(Args)]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::{IsTerminal, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use bytes::Bytes;
@@ -40,8 +40,9 @@ impl Input {
         let is_hidden = |entry: &walkdir::DirEntry| {
             entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".")
         };
-        let is_for_profiles =
-            |entry: &walkdir::DirEntry| entry.depth() == 1 && entry.file_name() == beside::FOLDER;
+        let is_for_profiles = |entry: &walkdir::DirEntry| {
+            entry.depth() == 1 && entry.file_name() == beside::FOLDER && !Log::is_criterions(entry.path())
+        };
         for entry in WalkDir::new(path)
             .follow_links(true)
             .sort_by_file_name()
@@ -71,7 +72,29 @@ impl Input {
                 logs.push(Log { name, label, content });
             }
         }
+        Log::drop_byproducts(&mut logs);
         Ok(Self { label: path.display().to_string(), logs, profiles: Beside::find(path)? })
+    }
+
+    /// Several paths as one side, in memory.
+    pub fn join(paths: &[PathBuf]) -> Result<Self> {
+        let (mut all, mut labels, mut names) = (
+            Self { label: String::new(), logs: Vec::new(), profiles: Vec::new() },
+            Vec::new(),
+            HashSet::new(),
+        );
+        for path in paths {
+            let mut input = Self::open(path, true)?;
+            // Files of several folders may share a name.
+            while input.logs.iter().any(|log| names.contains(&log.name)) {
+                input.logs.iter_mut().for_each(|log| log.name = format!("{}/{}", labels.len() + 1, log.name));
+            }
+            names.extend(input.logs.iter().map(|log| log.name.clone()));
+            all.logs.extend(input.logs);
+            all.profiles.extend(input.profiles);
+            labels.push(input.label);
+        }
+        Ok(Self { label: labels.join(", "), ..all })
     }
 }
 

@@ -5,6 +5,8 @@ mod beside;
 mod client;
 mod commands;
 mod courier;
+mod gating;
+mod github;
 mod inputs;
 mod metadata;
 mod output;
@@ -18,8 +20,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    admin, changes, compare, consume, demo, detect, examples, explain, functions, history, influx, migrate,
-    profile, rebuild, record, runs, serve,
+    admin, changes, check, compare, consume, demo, detect, examples, explain, functions, history, influx,
+    measure, migrate, profile, rebuild, record, report, runs, serve,
 };
 
 /// Finds what got slower, since which commit, and in which function.
@@ -36,6 +38,10 @@ enum Command {
     Demo(demo::Args),
     /// Compare two benchmark runs; optionally save and publish the comparison
     Compare(Box<compare::Args>),
+    /// Gate: run the benchmarks of two git revisions in turns, and compare them
+    Measure(Box<measure::Args>),
+    /// Gate: judge results by the stored history of the merge base
+    Check(Box<check::Args>),
     /// List saved runs, show one, get its raw logs back, or retract it
     Runs(runs::Args),
     /// Save one commit's results that have no baseline
@@ -60,6 +66,8 @@ enum Command {
     Examples(examples::Args),
     /// Run the server: the dashboard, the API, and ingest from Sentry's SDKs and Pyroscope's clients
     Serve(serve::Args),
+    /// Write the inbox, comparisons and histories as a static site
+    Report(report::Args),
     /// Take in function summaries from Kafka or a file
     Consume(consume::Args),
     /// Manage projects
@@ -87,6 +95,9 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Demo(args) => demo::run(&args),
         Command::Compare(args) => compare::run(&args),
+        Command::Measure(args) => measure::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Report(args) => report::run(&args),
         Command::Runs(args) => runs::run(&args),
         Command::Record(args) => record::run(&args),
         Command::History(args) => history::run(&args),

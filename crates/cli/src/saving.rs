@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
-use perftrail_bench::{Comparison, Metadata, Policy};
+use perftrail_bench::{Comparison, Content, Log, Metadata, Policy};
 use perftrail_service::explain::Target;
 use perftrail_service::{Attachment, RunContext, Side};
-use perftrail_text::Lines;
+
 use reqwest::blocking::multipart::{Form, Part};
 
 use crate::args::{base_url, non_empty};
@@ -43,7 +43,11 @@ impl ContextArgs {
                 .map(|folder| folder.join("perftrail.toml"))
                 .find(|file| file.exists())
         };
-        let read = |file: PathBuf| read_text(&file).with_context(|| file.display().to_string());
+        let read = |file: PathBuf| {
+            Log { name: String::new(), label: String::new(), content: Content::File(file.clone()) }
+                .text()
+                .with_context(|| file.display().to_string())
+        };
         let text = self.policy.clone().or_else(nearest).map(read).transpose()?;
         let policy =
             Policy::parse(text.as_deref().unwrap_or_default()).map_err(|problem| anyhow!(problem))?;
@@ -59,14 +63,6 @@ impl ContextArgs {
             policy,
         ))
     }
-}
-
-fn read_text(file: &std::path::Path) -> Result<String> {
-    let (mut lines, mut text) = (Lines::new(std::fs::File::open(file)?)?, String::new());
-    while let Some((_, line)) = lines.next_line()? {
-        text.extend([&line, "\n"]);
-    }
-    Ok(text)
 }
 
 pub fn save(
@@ -92,17 +88,10 @@ pub fn send(
     metadata: &Metadata,
     context: &RunContext,
 ) -> Result<(Comparison, bool)> {
-    let mut form = Form::new()
-        .percent_encode_noop()
-        .text("metadata", serde_json::to_string(metadata)?)
-        .text("context", serde_json::to_string(context)?);
-    let mut profiles = Vec::new();
+    let (mut form, mut profiles) = (form(metadata, context)?, Vec::new());
     for (side, input) in inputs {
+        form = with_logs(form, side, &input.logs)?;
         profiles.extend(input.profiles.into_iter().map(|profile| (side, profile)));
-        for log in input.logs {
-            form =
-                form.part(side.as_str(), Part::reader(log.content.open()?.0).file_name(encoded(&log.name)));
-        }
     }
     let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
     for (side, profile) in profiles {
@@ -118,4 +107,17 @@ pub fn send(
 
 pub fn attach(client: &Client, run_id: u64, target: &Target, raw: Bytes) -> Result<Attachment> {
     client.post_bytes(with_query!(format!("runs/{run_id}/profiles"), target), raw)
+}
+
+pub fn form(metadata: &Metadata, context: &RunContext) -> Result<Form> {
+    Ok(Form::new()
+        .percent_encode_noop()
+        .text("metadata", serde_json::to_string(metadata)?)
+        .text("context", serde_json::to_string(context)?))
+}
+
+pub fn with_logs(form: Form, side: Side, logs: &[Log]) -> Result<Form> {
+    logs.iter().try_fold(form, |form, log| {
+        Ok(form.part(side.as_str(), Part::reader(log.content.open()?.0).file_name(encoded(&log.name))))
+    })
 }

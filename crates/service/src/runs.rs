@@ -26,6 +26,14 @@ pub struct NewRun {
     pub logs: Vec<(Side, String, Bytes)>,
 }
 
+impl NewRun {
+    /// The experiment alone.
+    pub(crate) fn into_sides(self) -> Result<Sides, ServiceError> {
+        let readable = |(_, name, raw): (Side, String, Bytes)| Log::from_bytes(&name, raw);
+        Ok(Sides::without_baseline("the results", &Vec::from_iter(self.logs.into_iter().map(readable)))?)
+    }
+}
+
 pub struct Saved {
     pub comparison: Comparison,
     /// False when the same logs had been saved with the same metadata before.

@@ -39,6 +39,25 @@ pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation:
     (trims.iter().filter_map(p_with).fold(1.0, f64::min) * trims.len() as f64).min(1.0)
 }
 
+/// Whether sorted differences within pairs centre on 0: the best p of three trims, times three.
+///
+/// A burst of load spoils whole pairs, in either direction, so the trims go further than above.
+pub fn paired_p(sorted: &[f64]) -> f64 {
+    const MIN_PAIR_NOISE: f64 = 0.002;
+    let p_with = |tenths: usize| {
+        let trim = sorted.len() * tenths / 10;
+        let TrimmedMean { mean, variance, degrees } =
+            (sorted.len() >= 2 * trim + 3).then(|| TrimmedMean::new(sorted, trim))?;
+        // Coarse values can agree exactly. If all do, that is strong evidence, but where trimming made
+        // them agree, they tell only as much as their signs.
+        let variance =
+            if trim == 0 { variance.max(MIN_PAIR_NOISE.powi(2) / sorted.len() as f64) } else { variance };
+        let of_signs = || if mean == 0.0 { 1.0 } else { 0.5_f64.powf(degrees) };
+        Some(if variance > 0.0 { student_two_sided(mean / variance.sqrt(), degrees) } else { of_signs() })
+    };
+    ([0, 2, 3].into_iter().filter_map(p_with).fold(1.0, f64::min) * 3.0).min(1.0)
+}
+
 struct TrimmedMean {
     mean: f64,
     variance: f64,

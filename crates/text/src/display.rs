@@ -20,6 +20,12 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// CI systems obey commands in a job's output, also those that come from a benchmark's name.
+pub fn inert(line: &str) -> String {
+    let line = line.replace("##[", "## [").replace("##teamcity[", "## teamcity[");
+    if line.trim_start().starts_with("::") { line.replacen("::", "'::", 1) } else { line }
+}
+
 /// The start of `text`, at most `max_chars` long and safe to print.
 pub fn excerpt(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {

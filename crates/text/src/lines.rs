@@ -55,6 +55,7 @@ pub struct Lines<'a> {
     is_gzip: bool,
     max_line_bytes: usize,
     max_bytes: u64,
+    takes_long_json: bool,
     line: Vec<u8>,
     number: u64,
     bytes_read: u64,
@@ -71,6 +72,7 @@ impl<'a> Lines<'a> {
             is_gzip,
             max_line_bytes: MAX_LINE_BYTES,
             max_bytes: MAX_TEXT_BYTES,
+            takes_long_json: false,
             line: Vec::new(),
             number: 0,
             bytes_read: 0,
@@ -82,6 +84,11 @@ impl<'a> Lines<'a> {
     /// For text that is already in memory, such as JSON on one line.
     pub fn of_any_length(self) -> Self {
         Self { max_line_bytes: usize::MAX, ..self }
+    }
+
+    /// Harnesses write whole JSON documents on one line.
+    pub fn with_long_json(self) -> Self {
+        Self { takes_long_json: true, ..self }
     }
 
     /// For a stream of records, of which nothing is kept.
@@ -139,7 +146,12 @@ impl<'a> Lines<'a> {
             let used = end.map_or(buffer.len(), |end| end + 1);
             self.reader.consume(used);
             self.bytes_read += used as u64;
-            if self.line.len() > self.max_line_bytes {
+            let is_json = || {
+                self.takes_long_json
+                    && [&b"{\""[..], b"[{"].iter().any(|start| self.line.starts_with(start))
+                    && self.line.len() <= 256 << 20
+            };
+            if self.line.len() > self.max_line_bytes && !is_json() {
                 return Err(if self.first_nul == Some(1) {
                     TextError::Binary
                 } else {

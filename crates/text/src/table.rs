@@ -7,7 +7,7 @@ use anstyle::Style;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::printable;
+use crate::{inert, printable};
 
 pub const FAINT: Style = Style::new().dimmed();
 
@@ -70,7 +70,7 @@ impl Cell {
 
     fn markdown(&self) -> String {
         match self.kind {
-            Kind::Text => markdown_code(&self.text).replace('|', r"\|"),
+            Kind::Text => inert(&markdown_code(&self.text)).replace('|', r"\|"),
             _ => self.text.replace('<', "&lt;"),
         }
     }
@@ -80,6 +80,7 @@ impl Cell {
         match self.kind {
             Kind::Text
                 if self.text.trim_start().starts_with(['=', '+', '-', '@'])
+                    || self.text.trim_start().starts_with("::")
                     || self.text.starts_with(['\t', '\r']) =>
             {
                 format!("'{}", self.text).into()
@@ -90,7 +91,7 @@ impl Cell {
 }
 
 /// A code span, in which no markup, link or mention has any effect.
-fn markdown_code(text: &str) -> String {
+pub fn markdown_code(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, padding) = ("`".repeat(longest_run + 1), if longest_run > 0 { " " } else { "" });
     if text.is_empty() {
@@ -177,7 +178,7 @@ impl Table {
                     if align_right { (padding.as_str(), "") } else { ("", padding.as_str()) };
                 line.push_str(&format!("  {before}{style}{text}{style:#}{after}"));
             }
-            writeln!(out, "{}", line.trim_end())?;
+            writeln!(out, "{}", inert(line.trim_end()))?;
         }
         Ok(())
     }

@@ -108,7 +108,9 @@ function enliven(plot, points) {
   svg.addEventListener("pointerup", (event) => {
     if (dragStart === null) return;
     const ends = [dragStart, place(event)[0]].sort((a, b) => a - b);
-    if (ends[1] - ends[0] < LEAST_DRAG) return show(nearest(event), true);
+    // A static site has no filters, and so no zoom.
+    if (ends[1] - ends[0] < LEAST_DRAG || !document.querySelector("form.filters"))
+      return show(nearest(event), true);
     const [since, until] = ends.map(
       (x) => data.seconds[0] + ((data.seconds[1] - data.seconds[0]) * x) / SIDE,
     );

@@ -65,7 +65,8 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
         Caller::Trusted => check_local(request.headers()).map(|()| Caller::Trusted)?,
         caller => caller,
     };
-    let is_public = needed == Scope::Read && app.settings.public_read;
+    // A check stores nothing, but costs too much to offer to strangers.
+    let is_public = needed == Scope::Read && request.method().is_safe() && app.settings.public_read;
     let has_key_inside = route == ENVELOPE_ROUTE && matches!(caller, Caller::Anonymous);
     if !is_public && !has_key_inside {
         let parameters = request.extract_parts::<RawPathParams>().await.ok();
@@ -141,6 +142,7 @@ fn needed_scope(method: &Method, route: &str) -> Scope {
         Some(rest) if rest.is_empty() || rest.starts_with("/tokens") => Scope::Admin,
         _ if route == PROJECTS_ROUTE => Scope::Admin,
         _ if method.is_safe() => Scope::Read,
+        Some("/check") => Scope::Read,
         Some("/profiles") => Scope::Ingest,
         None if [ENVELOPE_ROUTE, "/ingest", "/push.v1.PusherService/Push"].contains(&route) => Scope::Ingest,
         _ => Scope::Write,

@@ -29,7 +29,8 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::admin::{CreatedToken, NewToken, ProjectSettings};
-pub use self::dashboard::comparison_report;
+pub use self::dashboard::site::SitePage;
+pub use self::dashboard::{ASSETS, comparison_report};
 pub use self::history::change_url;
 pub use self::ingest::AddOptions;
 pub use self::problem::Problem;
@@ -104,7 +105,8 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
         run_uploads,
         metrics: Arc::default(),
     };
-    let benchmarks = runs::routes().merge(history::routes()).merge(explain::run_routes());
+    let benchmarks =
+        runs::routes().merge(history::routes()).merge(explain::run_routes()).merge(dashboard::site::routes());
     let routes = [
         if app.service.is_profiles_only() {
             benchmarks.route_layer(from_fn(async |_: Request, _: Next| Problem::profiles_only()))

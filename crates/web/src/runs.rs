@@ -8,9 +8,11 @@ use axum::extract::multipart::{Field, MultipartRejection};
 use axum::extract::{DefaultBodyLimit, Multipart, State};
 use axum::http::StatusCode;
 use perftrail_bench::{Comparison, Metadata};
+use perftrail_service::history::{Ancestry, Checked};
 use perftrail_service::{Commits, NewRun, Publication, Run, RunContext, RunFilter, RunList, RunLogs, Side};
 use perftrail_text::MAX_TEXT_BYTES;
 use serde::{Deserialize, Serialize};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -28,6 +30,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         // `save` counts the bytes itself, to name the limit that was passed.
         .routes(routes!(list, save))
+        .routes(routes!(check))
         .layer(DefaultBodyLimit::disable())
         .routes(routes!(show))
         .routes(routes!(comparison))
@@ -44,6 +47,8 @@ pub fn routes() -> OpenApiRouter<App> {
 struct RunForm {
     metadata: Metadata,
     context: Option<RunContext>,
+    /// Only for a check.
+    ancestry: Option<Ancestry>,
     #[schema(value_type = Vec<String>, format = Binary)]
     baseline: Vec<Vec<u8>>,
     #[schema(value_type = Vec<String>, format = Binary)]
@@ -76,6 +81,36 @@ async fn save(
     BaseUrl(base): BaseUrl,
     form: Result<Multipart, MultipartRejection>,
 ) -> Result<(StatusCode, Json<Comparison>), Problem> {
+    let (run, _, turn) = receive(&app, form).await?;
+    let saved = app.call(move |service| {
+        let saved = service.save_run(&project, run).inspect(|_| drop(turn))?;
+        Ok((saved.is_new, linked(saved.comparison, base, service.project(&project)?.id)))
+    });
+    let (is_new, comparison) = saved.await?;
+    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(comparison)))
+}
+
+/// Judges results by the stored history of their merge base, and stores nothing.
+#[utoipa::path(post, path = "/api/v1/projects/{project}/check", request_body(content = RunForm, content_type = "multipart/form-data"),
+    responses((status = 200, body = Checked), (status = "default", body = Problem)))]
+async fn check(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    form: Result<Multipart, MultipartRejection>,
+) -> Result<Json<Checked>, Problem> {
+    let (run, ancestry, turn) = receive(&app, form).await?;
+    app.call(move |service| {
+        service.check(&service.project(&project)?, run, &ancestry).inspect(|_| drop(turn))
+    })
+    .await
+    .map(Json)
+}
+
+/// The permit is the turn to hold a run's logs in memory.
+async fn receive(
+    app: &App,
+    form: Result<Multipart, MultipartRejection>,
+) -> Result<(NewRun, Ancestry, OwnedSemaphorePermit), Problem> {
     let busy = || {
         Problem::new(
             StatusCode::SERVICE_UNAVAILABLE,
@@ -93,13 +128,8 @@ async fn save(
             "the logs took longer than the limit of 10 minutes to arrive; compress them",
         )
     };
-    let run = timeout(Duration::from_secs(600), read_form(form?)).await.map_err(too_slow)??;
-    let saved = app.call(move |service| {
-        let saved = service.save_run(&project, run).inspect(|_| drop(turn))?;
-        Ok((saved.is_new, linked(saved.comparison, base, service.project(&project)?.id)))
-    });
-    let (is_new, comparison) = saved.await?;
-    Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(comparison)))
+    let (run, ancestry) = timeout(Duration::from_secs(600), read_form(form?)).await.map_err(too_slow)??;
+    Ok((run, ancestry, turn))
 }
 
 fn linked(comparison: Comparison, base: Option<String>, project_id: u64) -> Comparison {
@@ -199,7 +229,8 @@ async fn retract(
     app.call(move |service| service.retract_run(&service.project(&project)?, id, body.note)).await.map(Json)
 }
 
-async fn read_form(mut form: Multipart) -> Result<NewRun, Problem> {
+async fn read_form(mut form: Multipart) -> Result<(NewRun, Ancestry), Problem> {
+    let mut ancestry = Ancestry::default();
     let (mut run, mut allowance) = (NewRun::default(), MAX_RUN_BYTES);
     while let Some(field) = form.next_field().await? {
         let side = Side::BOTH.into_iter().find(|side| field.name() == Some(side.as_str()));
@@ -221,6 +252,10 @@ async fn read_form(mut form: Multipart) -> Result<NewRun, Problem> {
                 run.metadata = serde_json::from_slice(&json)
                     .map_err(|error| Problem::bad_request(format!("metadata: {error}")))?;
             }
+            None if field.name() == Some("ancestry") => {
+                ancestry = serde_json::from_slice(&read_field(field, &mut allowance).await?)
+                    .map_err(|error| Problem::bad_request(format!("ancestry: {error}")))?;
+            }
             None if field.name() == Some("context") => {
                 let json = read_field(field, &mut allowance).await?;
                 run.context = RunContext {
@@ -231,12 +266,12 @@ async fn read_form(mut form: Multipart) -> Result<NewRun, Problem> {
             }
             None => {
                 return Err(Problem::bad_request(
-                    "the form's fields are `metadata`, `context`, `baseline` and `experiment`",
+                    "the form's fields are `metadata`, `context`, `ancestry`, `baseline` and `experiment`",
                 ));
             }
         }
     }
-    Ok(run)
+    Ok((run, ancestry))
 }
 
 async fn read_field(mut field: Field<'_>, allowance: &mut u64) -> Result<Bytes, Problem> {

@@ -1,6 +1,7 @@
 //! Reading and judging, on logs written for the purpose.
 
 mod failures;
+mod harnesses;
 mod reading;
 mod verdicts;
 

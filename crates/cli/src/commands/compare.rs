@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use perftrail_bench::{Comparison, Gate, GateOutcome, Sides, Verdict, WarningCode, compare};
+use perftrail_bench::{Comparison, Sides, WarningCode, compare};
 use perftrail_influx::Points;
 use perftrail_service::{Publication, Side};
 use perftrail_text::{count, excerpt};
@@ -11,11 +11,12 @@ use regex::Regex;
 
 use crate::args::{Format, OutputArgs, StoreArgs};
 use crate::client::Client;
+use crate::gating::GateArgs;
 use crate::inputs::Input;
 use crate::metadata::MetadataArgs;
 use crate::publish::{InfluxArgs, Publisher, print_lines};
 use crate::saving::{ContextArgs, save};
-use crate::{Exit, output};
+use crate::{Exit, beside, output};
 
 #[derive(clap::Args)]
 #[command(
@@ -23,19 +24,15 @@ use crate::{Exit, output};
     3 the gate could judge nothing, or met another verdict of --fail-on."
 )]
 pub struct Args {
-    /// The old results: a `go test -bench` log, a folder of logs, or - for standard input
+    /// The old results: the output of a benchmark harness, a folder of them, or - for standard input
     baseline: PathBuf,
     /// The new results
     experiment: PathBuf,
     /// Keep the raw logs and the comparison in the store
     #[arg(long)]
     save: bool,
-    /// Gate: fail on a regression larger than this
-    #[arg(long, env = "PERFTRAIL_THRESHOLD", value_name = "PERCENT", value_parser = percent, allow_negative_numbers = true)]
-    threshold: Option<f64>,
-    /// Gate: fail on these verdicts [default with --threshold: regressed,failed]
-    #[arg(long, env = "PERFTRAIL_FAIL_ON", value_name = "VERDICTS", value_delimiter = ',')]
-    fail_on: Vec<Verdict>,
+    #[command(flatten)]
+    gate: GateArgs,
     #[command(flatten)]
     view: ViewArgs,
     #[command(flatten)]
@@ -65,10 +62,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     if [&args.baseline, &args.experiment] == [Path::new("-"); 2] {
         bail!("only one side can be standard input; give the other as a file");
     }
-    if args.threshold.is_some() && args.gate().is_some_and(|gate| !gate.fail_on.contains(&Verdict::Regressed))
-    {
-        output::warning("--threshold has no effect, since --fail-on does not list `regressed`");
-    }
+    let gate = args.gate.gate(None);
     let publisher = args.influx.publisher()?;
     let (context, policy) = args.context.load()?;
     let wants_points = publisher.is_some() || args.output.format == Format::Influx;
@@ -88,6 +82,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     policy.apply(&mut comparison);
     args.view.apply(&mut comparison)?;
 
+    let profiles = beside::load(inputs.each_ref().map(|input| &input.profiles[..]));
     let client = args.save.then(|| Client::for_writing(&args.store)).transpose()?;
     if let Some(client) = &client {
         let saved = save(client, Side::BOTH.into_iter().zip(inputs), &comparison.metadata, &context)?;
@@ -98,23 +93,16 @@ pub fn run(args: &Args) -> Result<Exit> {
             Comparison { warnings: comparison.warnings.into_iter().chain(from_history).collect(), ..saved };
         args.view.apply(&mut comparison)?;
     }
+    beside::name_causes(&mut comparison, &profiles);
     match args.output.format {
         Format::Influx => comparison.warnings.iter().for_each(output::warning),
-        _ => output::comparison::print(&comparison, &args.output, args.view.all, false)?,
+        _ => output::comparison::print(&comparison, &args.output, args.view.all, false, gate.as_ref())?,
     }
+    let exit = args.gate.conclude(gate.as_ref(), &comparison);
     if wants_points {
         publish(args, &comparison, client.as_ref(), publisher)?;
     }
-    Ok(args.gate().map_or(Exit::Done, |gate| apply_gate(&gate, &comparison)))
-}
-
-impl Args {
-    fn gate(&self) -> Option<Gate> {
-        let fail_on =
-            if self.fail_on.is_empty() { Gate::DEFAULT_FAIL_ON.to_vec() } else { self.fail_on.clone() };
-        (self.threshold.is_some() || !self.fail_on.is_empty())
-            .then(|| Gate { threshold_percent: self.threshold.unwrap_or(0.0), fail_on })
-    }
+    exit
 }
 
 impl ViewArgs {
@@ -173,32 +161,6 @@ fn publish(
             print_lines(&points, args.output.limit)
         }
     }
-}
-
-fn apply_gate(gate: &Gate, comparison: &Comparison) -> Exit {
-    let (exit, reason) = match gate.evaluate(&comparison.results) {
-        GateOutcome::Passed => return Exit::Done,
-        GateOutcome::Regressions(found) if gate.threshold_percent == 0.0 => {
-            (Exit::Regression, count(found, "regression"))
-        }
-        GateOutcome::Regressions(found) => {
-            (Exit::Regression, format!("{} beyond {}%", count(found, "regression"), gate.threshold_percent))
-        }
-        GateOutcome::OtherVerdicts(met) => (
-            Exit::Unjudged,
-            met.iter().map(|(verdict, count)| format!("{count} {verdict}")).collect::<Vec<_>>().join(", "),
-        ),
-        GateOutcome::NothingJudged => (Exit::Unjudged, "no result could be judged".to_owned()),
-    };
-    output::status(format_args!("The gate failed: {reason}"));
-    exit
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().trim_end_matches('%').parse::<f64>().ok();
-    number
-        .filter(|number| number.is_finite() && *number >= 0.0)
-        .ok_or("write a percentage of 0 or more, like 5 or 2.5")
 }
 
 fn pattern(text: &str) -> Result<Regex, regex::Error> {

@@ -2,6 +2,7 @@
 
 pub mod admin;
 pub mod changes;
+pub mod check;
 pub mod compare;
 pub mod consume;
 pub mod demo;
@@ -12,9 +13,11 @@ pub mod functions;
 pub mod history;
 pub mod import;
 pub mod influx;
+pub mod measure;
 pub mod migrate;
 pub mod profile;
 pub mod rebuild;
 pub mod record;
+pub mod report;
 pub mod runs;
 pub mod serve;

@@ -157,7 +157,7 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
             retraction.note.as_deref().unwrap_or("no note")
         ));
     }
-    output::comparison::print(&comparison, args, view.all, true)
+    output::comparison::print(&comparison, args, view.all, true, None)
 }
 
 fn run_table(runs: &[Run]) -> Table {

@@ -13,6 +13,8 @@ struct System {
     branch: &'static [&'static str],
     commit: &'static [&'static str],
     commit_time: &'static [&'static str],
+    base_branch: &'static [&'static str],
+    merge_base: &'static [&'static str],
 }
 
 const SYSTEMS: [System; 3] = [
@@ -23,6 +25,8 @@ const SYSTEMS: [System; 3] = [
         branch: &["GITHUB_HEAD_REF", "GITHUB_REF_NAME"],
         commit: &["GITHUB_SHA"],
         commit_time: &[],
+        base_branch: &["GITHUB_BASE_REF"],
+        merge_base: &[],
     },
     System {
         name: "GitLab CI",
@@ -31,22 +35,58 @@ const SYSTEMS: [System; 3] = [
         branch: &["CI_COMMIT_REF_NAME"],
         commit: &["CI_COMMIT_SHA"],
         commit_time: &["CI_COMMIT_TIMESTAMP"],
+        base_branch: &["CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH"],
+        merge_base: &["CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"],
     },
     System {
         name: "TeamCity",
         marker: "TEAMCITY_VERSION",
         repository: &[],
-        branch: &[],
+        branch: &["teamcity.pullRequest.source.branch", "teamcity.build.branch"],
         commit: &["BUILD_VCS_NUMBER"],
         commit_time: &[],
+        base_branch: &["teamcity.pullRequest.target.branch"],
+        merge_base: &[],
     },
 ];
 
-pub fn offer(gathered: &mut Gathered, variable: impl Fn(&str) -> Option<String>) -> Result<()> {
-    let Some(system) = SYSTEMS.iter().find(|system| variable(system.marker).is_some()) else {
-        return Ok(());
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// TeamCity keeps what it knows of branches in a file of Java properties, which another such file names.
+fn teamcity_parameter(name: &str) -> Option<String> {
+    let property = |file: String, name: &str| {
+        std::fs::read_to_string(file)
+            .ok()?
+            .lines()
+            .find_map(|line| Some(line.strip_prefix(name)?.strip_prefix('=')?.replace("\\:", ":")))
     };
-    let first_of = |names: &[&str]| names.iter().find_map(|name| variable(name));
+    let value = property(
+        property(variable("TEAMCITY_BUILD_PROPERTIES_FILE")?, "teamcity.configuration.properties.file")?,
+        name,
+    )?;
+    Some(value.trim_start_matches("refs/heads/").to_owned())
+        .filter(|value| !matches!(&**value, "" | "<default>"))
+}
+
+fn first_of(names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| {
+        if name.starts_with("teamcity.") { teamcity_parameter(name) } else { variable(name) }
+    })
+}
+
+fn system() -> Option<&'static System> {
+    SYSTEMS.iter().find(|system| variable(system.marker).is_some())
+}
+
+/// The branch that a pull request is for, and the commit of it that the job builds on.
+pub fn base() -> (Option<String>, Option<String>) {
+    system().map_or((None, None), |system| (first_of(system.base_branch), first_of(system.merge_base)))
+}
+
+pub fn offer(gathered: &mut Gathered) -> Result<()> {
+    let Some(system) = system() else { return Ok(()) };
     gathered.offer(
         Field::Repository,
         first_of(system.repository).as_deref().and_then(repository_name),

@@ -47,7 +47,7 @@ pub fn commit_hash(revision: &str) -> Option<String> {
 }
 
 /// None when git does not know; whatever then stays unknown is asked of the user by flag.
-fn git(arguments: &[&str]) -> Option<String> {
+pub fn git(arguments: &[&str]) -> Option<String> {
     let output = Command::new("git").args(arguments).stdin(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

@@ -1,7 +1,8 @@
 //! Gathers a run's metadata from flags, logs, the CI system and git, in that order of trust.
 
-mod ci;
-mod git;
+pub mod base;
+pub mod ci;
+pub mod git;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use jiff::{Timestamp, Unit};
 use perftrail_bench::{Field, Metadata};
 use perftrail_text::excerpt;
 
+use self::ci::variable;
 use crate::args::{key_value, non_empty};
 use crate::output;
 
@@ -116,17 +118,21 @@ const FLAG: &str = "flag";
 impl Gathered {
     /// Adds what the surroundings know, and refuses metadata that cannot be saved or published.
     pub fn complete(&mut self, has_baseline: bool) -> Result<()> {
+        self.add_surroundings()?;
+        Ok(self.metadata.check_complete(has_baseline)?)
+    }
+
+    pub fn add_surroundings(&mut self) -> Result<()> {
         for field in [Field::Commit, Field::BaselineCommit, Field::BenchmarksCommit] {
             let typed = self.metadata.get(field).filter(|_| self.sources.get(&field) == Some(&FLAG));
             if let Some(hash) = typed.and_then(|revision| git::commit_hash(&revision)) {
                 self.metadata.set(field, &hash)?;
             }
         }
-        ci::offer(self, |name| std::env::var(name).ok().filter(|value| !value.is_empty()))?;
+        ci::offer(self)?;
         git::offer(self)?;
         self.offer_this_machine()?;
-        self.add_defaults()?;
-        Ok(self.metadata.check_complete(has_baseline)?)
+        self.add_defaults()
     }
 
     pub fn add_defaults(&mut self) -> Result<()> {
@@ -153,7 +159,12 @@ impl Gathered {
     }
 
     /// The first offer for a field stands.
-    fn offer(&mut self, field: Field, value: Option<impl AsRef<str>>, source: &'static str) -> Result<()> {
+    pub fn offer(
+        &mut self,
+        field: Field,
+        value: Option<impl AsRef<str>>,
+        source: &'static str,
+    ) -> Result<()> {
         if let Some(value) = value.filter(|_| !self.sources.contains_key(&field)) {
             self.metadata
                 .set(field, value.as_ref())
@@ -187,7 +198,7 @@ impl Gathered {
 }
 
 /// The last part of `owner/name` or of a clone URL, so that every source gives the same name.
-fn repository_name(location: &str) -> Option<&str> {
+pub fn repository_name(location: &str) -> Option<&str> {
     let name = location.trim_end_matches('/').rsplit(['/', ':', '\\']).next()?;
     Some(name.strip_suffix(".git").unwrap_or(name))
         .filter(|name| !name.is_empty() && !name.contains(['@', '?']))
@@ -195,7 +206,6 @@ fn repository_name(location: &str) -> Option<&str> {
 
 /// The web page of the repository of this name, if the CI system or git's `origin` is about it.
 pub fn repository_url(name: &str) -> Option<String> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let github = variable("GITHUB_SERVER_URL")
         .zip(variable("GITHUB_REPOSITORY"))
         .map(|(server, path)| format!("{server}/{path}"));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anstyle::Style;
 use anyhow::Result;
 use perftrail_bench::readable::Packages;
-use perftrail_bench::{Comparison, Estimate, Geomean, Metadata, Row, Verdict, readable, write_rows};
+use perftrail_bench::{Comparison, Estimate, Gate, Geomean, Metadata, Row, Verdict, readable, write_rows};
 use perftrail_text::count;
 
 use super::{BAD, DOUBTFUL, GOOD, Page, print_document, warning};
@@ -17,7 +17,13 @@ const SMALL: usize = 30;
 /// In a large comparison, a geomean is listed when it moved by this much.
 const NOTABLE_GEOMEAN: f64 = 0.02;
 
-pub fn print(comparison: &Comparison, args: &OutputArgs, all: bool, with_metadata: bool) -> Result<()> {
+pub fn print(
+    comparison: &Comparison,
+    args: &OutputArgs,
+    all: bool,
+    with_metadata: bool,
+    gate: Option<&Gate>,
+) -> Result<()> {
     let limited;
     let comparison = match args.limit {
         Some(limit) => {
@@ -27,34 +33,29 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, all: bool, with_metadat
         }
         None => comparison,
     };
-    if args.format == Format::Html {
-        comparison.warnings.iter().for_each(warning);
-        return super::print(|out| out.write_all(perftrail_web::comparison_report(comparison).as_bytes()));
+    let write = |text: String| super::print(|out| out.write_all(text.as_bytes()));
+    match args.format {
+        Format::Html => write(perftrail_web::comparison_report(comparison))?,
+        Format::Junit => write(super::junit::report(comparison, gate))?,
+        Format::Markdown => write(super::pull_request::report(comparison, gate))?,
+        format => print_document(
+            format,
+            comparison,
+            |out| write_rows(out, &comparison.results),
+            || {
+                let mut page = page(comparison, all);
+                if with_metadata {
+                    page.table(metadata_table(&comparison.metadata));
+                }
+                page
+            },
+        )?,
     }
-    print_document(
-        args.format,
-        comparison,
-        |out| write_rows(out, &comparison.results),
-        || {
-            let mut page = page(comparison, all);
-            if with_metadata {
-                page.table(metadata_table(&comparison.metadata));
-            }
-            // A pasted report does not come with standard error.
-            if args.format == Format::Markdown && !comparison.warnings.is_empty() {
-                page.table(
-                    Table::new(&["Warnings"])
-                        .with_rows(comparison.warnings.iter().map(|warning| [Cell::text(warning)])),
-                );
-            }
-            page
-        },
-    )?;
     comparison.warnings.iter().for_each(warning);
     Ok(())
 }
 
-fn by_importance(comparison: &Comparison) -> Vec<&Row> {
+pub(super) fn by_importance(comparison: &Comparison) -> Vec<&Row> {
     let mut rows: Vec<_> = comparison.results.iter().collect();
     rows.sort_by(|a, b| a.cmp_importance(b));
     rows
@@ -105,7 +106,7 @@ fn page(comparison: &Comparison, all: bool) -> Page {
     page
 }
 
-fn section(verdict: Verdict) -> (&'static str, Style) {
+pub(super) fn section(verdict: Verdict) -> (&'static str, Style) {
     match verdict {
         Verdict::Regressed => ("Regressed", BAD),
         Verdict::Failed => ("Failed", BAD),
@@ -118,7 +119,7 @@ fn section(verdict: Verdict) -> (&'static str, Style) {
     }
 }
 
-fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
+pub(super) fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
     let headings = [
         "Package",
         "Benchmark",
@@ -131,6 +132,7 @@ fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
         "n",
         "History",
         "Noise",
+        "Cause",
         "Muted",
     ];
     Table::new(&headings).with_rows(rows.iter().map(|row| {
@@ -162,13 +164,14 @@ fn results(rows: &[&Row], packages: &Packages, style: Style) -> Table {
             Cell::maybe(row.history.as_ref().and_then(|past| past.noise), |noise| {
                 Cell::figure(format!("± {:.1}%", 100.0 * noise))
             }),
+            Cell::maybe(row.cause.as_ref(), Cell::text),
             Cell::maybe(row.muted.as_ref(), Cell::text),
         ]
     }))
 }
 
 /// One line for a benchmark, since all of its units fail together.
-fn failures(rows: &[&Row], packages: &Packages) -> Table {
+pub(super) fn failures(rows: &[&Row], packages: &Packages) -> Table {
     let mut seen = HashSet::new();
     let benchmarks = rows.iter().filter(|row| seen.insert((&row.pkg, &row.name)));
     let cells = |row: &&Row| {
@@ -181,7 +184,7 @@ fn failures(rows: &[&Row], packages: &Packages) -> Table {
     Table::new(&["Package", "Benchmark", "Reason"]).with_rows(benchmarks.map(cells))
 }
 
-fn geomean_table(geomeans: &[&Geomean], packages: &Packages) -> Table {
+pub(super) fn geomean_table(geomeans: &[&Geomean], packages: &Packages) -> Table {
     Table::new(&["Package", "Unit", "Change", "Benchmarks"]).with_rows(geomeans.iter().map(|geomean| {
         let change = Cell::maybe(geomean.ratio.map(readable::ratio), Cell::figure);
         [Cell::text(packages.short(&geomean.pkg)), Cell::text(&geomean.unit), change, Cell::figure(geomean.n)]

@@ -1,7 +1,9 @@
 //! Results go to standard output, everything else to standard error.
 
 pub mod comparison;
+mod junit;
 mod page;
+pub mod pull_request;
 
 pub mod usage;
 
@@ -10,7 +12,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result, bail};
-use perftrail_text::printable;
+use perftrail_text::{inert, printable};
 use serde::Serialize;
 
 pub use self::page::Page;
@@ -51,12 +53,12 @@ pub fn print_document(
             page()
                 .write_text(out, anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never)
         }),
-        Format::Influx | Format::Html => check_plain_format(format),
+        Format::Influx | Format::Html | Format::Junit => check_plain_format(format),
     }
 }
 
 pub fn check_plain_format(format: Format) -> Result<()> {
-    if matches!(format, Format::Influx | Format::Html) {
+    if matches!(format, Format::Influx | Format::Html | Format::Junit) {
         bail!("that --format is for comparisons; use text, json, csv or markdown here");
     }
     Ok(())
@@ -96,6 +98,6 @@ fn report(label: &str, style: Style, message: impl Display) {
     let _ = writeln!(
         anstream::stderr(),
         "{style}{label}{style:#}{}",
-        Vec::from_iter(message.to_string().split('\n').map(printable)).join("\n    ")
+        Vec::from_iter(message.to_string().split('\n').map(|line| inert(&printable(line)))).join("\n    ")
     );
 }

@@ -140,7 +140,7 @@ fn ids_and_decisions_follow_a_change_to_another_commit() {
     insta::assert_snapshot!(
         workspace.run("changes show 1").stdout
             + &workspace.run("history Slow").stdout
-            + workspace.run("runs show 14 --format markdown").stdout.lines().nth(6).unwrap()
+            + workspace.run("runs show 14 --format markdown").stdout.lines().nth(8).unwrap()
     );
 
     (8..=14).for_each(|run| drop(workspace.run(&format!("runs retract {run}")).exits(0)));

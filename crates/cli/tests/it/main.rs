@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod captures;
+mod check;
+mod checkout;
 mod clickhouse;
 mod compare;
 mod consume;
@@ -12,13 +14,16 @@ mod engines;
 mod explain;
 mod fleet;
 mod functions;
+mod harnesses;
 mod history;
 mod influxdb;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod measure;
 mod metadata;
 mod profile_captures;
 mod publishing;
+mod pull_requests;
 mod runs;
 mod sdks;
 mod server;

@@ -162,7 +162,7 @@ impl Service {
             ));
         }
         Err(ServiceError::NotFound(format!(
-            "change {} has no profiles from before and after. To capture them, run:\n{}",
+            "change {} has no profiles from before and after. These commands capture them:\n{}",
             change.id,
             capture_commands(&timeline, change, &candidates[0])
         )))

@@ -4,6 +4,7 @@
 //! place and the decisions about it are events.
 
 mod anchors;
+mod check;
 mod delivery;
 pub(crate) mod findings;
 mod glances;
@@ -14,6 +15,7 @@ mod points;
 mod query;
 pub(crate) mod timeline;
 
+pub use self::check::{Ancestry, Checked};
 pub use self::findings::ChangedSeries;
 pub use self::glances::{Focus, Glance};
 pub use self::import::{Import, ImportedRow};

@@ -118,7 +118,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
     let body = html! {
         div.title { h1 { (name) } p.faint { (pkg) } }
         div.toolbar {
-            @if has_both {
+            @if has_both && visit.site.is_none() {
                 nav.tabs aria-label="Values" { (parts::tab(visit, "values", "", html! { "Absolute" })) (parts::tab(visit, "values", "ratio", html! { "Against the baseline" })) }
             }
             (parts::filters(visit, &["name", "pkg", "stream", "values"], fields))
@@ -131,7 +131,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
                     @if index > 0 { " " a href=[with(Some(source.stream.id))] { "Remove" } }
                 }
             }
-            @if !charts.is_empty() { span.faint { "The band is the 95% interval. Drag to zoom; click a point for its links." } }
+            @if !charts.is_empty() { span.faint { "The band is the 95% interval. " @if visit.site.is_none() { "Drag to zoom. " } "Click a point for its links." } }
             @if visit.params.get("since").or(visit.params.get("until")).is_some() { a href=[&everything] { "Show all times" } }
         }
         @if is_cut { p.notice { "Only the latest " (grouped(MAX_POINTS as u64)) " points are drawn. Set Until for earlier ones." } }

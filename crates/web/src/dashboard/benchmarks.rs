@@ -46,6 +46,9 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
     let body = html! {
         div.title { h1 { "Benchmarks" } p.faint { (count(listed.len(), "benchmark")) " on " (parts::stream_name(&stream.key)) } }
         div.toolbar { (parts::filters(visit, &[], fields)) }
+        @if visit.site.is_some() && streams.len() > 1 {
+            nav.tabs.toolbar aria-label="Branch and machine" { @for (id, name) in stream_options(&streams) { (parts::tab(visit, "stream", &id, html! { (name) })) } }
+        }
         div.grid {
             @for (key, glance) in shown.iter().zip(&glances) {
                 a.tile.card href=[benchmark_link(visit, stream.id, &key.pkg, &key.name)] {

@@ -106,8 +106,10 @@ fn section(visit: &Visit, question: &Question, filter: &Filter, source: Params) 
                 }
             } }
             div.columns { @for (index, title) in ["Profiles from before", "Profiles from after"].into_iter().enumerate() { (side(visit, &found, index, title)) } }
-            h2 { "Differential flame graph" }
+            @if visit.site.is_none() {
+                h2 { "Differential flame graph" }
             (profile::viewer(visit, &visit.api_link("explanation/tree", &source)))
+            }
         }
     })
 }

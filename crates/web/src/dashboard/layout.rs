@@ -38,12 +38,15 @@ impl Page {
 pub fn frame(visit: &Visit, page: &Page) -> Result<String, Problem> {
     let mut projects = visit.service.projects()?.projects;
     projects.retain(|project| {
-        visit.settings.public_read || visit.caller.check(Scope::Read, Some(&project.name)).is_ok()
+        visit.site.is_none()
+            && (visit.settings.public_read || visit.caller.check(Scope::Read, Some(&project.name)).is_ok())
     });
+    let assets = if visit.site.is_some() { "assets/" } else { "../../assets/" };
     let head = html! {
-        link rel="stylesheet" href="../../assets/style.css";
+        @if visit.site.is_some() { meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; base-uri 'none'"; }
+        link rel="stylesheet" href={ (assets) "style.css" };
         @for name in ["page.js"].into_iter().chain(page.script) {
-            script type="module" src={ "../../assets/" (name) } {}
+            script type="module" src={ (assets) (name) } {}
         }
     };
     let body = html! {

@@ -23,6 +23,7 @@ mod runs;
 mod samples;
 pub mod session;
 mod setup;
+pub mod site;
 mod standalone;
 mod visit;
 
@@ -33,6 +34,7 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 
+pub use self::assets::ASSETS;
 use self::layout::Page;
 pub use self::params::Params;
 pub use self::profile::example_params;
@@ -98,6 +100,7 @@ async fn show(
             params,
             caller,
             base,
+            site: None,
         };
         if page == "compare.csv" && visit.offers(&page) {
             return comparison::download(&visit);

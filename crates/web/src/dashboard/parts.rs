@@ -18,6 +18,9 @@ pub fn name(text: &str) -> String {
 
 /// A form for the page's query. Its settings `kept` have no field, and stay as they are.
 pub fn filters(visit: &Visit, kept: &[&str], fields: Markup) -> Markup {
+    if visit.site.is_some() {
+        return html! {};
+    }
     html! {
         form.filters action=(visit.page) {
             @for (key, value) in visit.params.only(kept).iter() { input type="hidden" name=(key) value=(value); }
@@ -116,7 +119,7 @@ pub fn sorter(visit: &Visit, class: &str, title: &str, key: &str) -> Markup {
 /// One of several ways to see the page. The default has the value "".
 pub fn tab(visit: &Visit, key: &str, value: &str, label: Markup) -> Markup {
     let is_current = visit.params.get(key).unwrap_or_default() == value;
-    html! { a href=[visit.changing(key, value)] aria-current=[is_current.then_some("true")] { (label) } }
+    html! { @if let Some(link) = visit.changing(key, value) { a href=(link) aria-current=[is_current.then_some("true")] { (label) } } @else { span { (label) } } }
 }
 
 pub fn nothing_matches(visit: &Visit, what: &str, kept: &[&str]) -> Markup {

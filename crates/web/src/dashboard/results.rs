@@ -71,6 +71,7 @@ pub fn row(row: &Row, packages: &Packages, around: Surroundings) -> Markup {
                 a href=[&around.history_link] { (parts::name(&row.name)) } " "
                 span.faint { (parts::name(packages.short(&row.pkg))) span.narrow { " " (parts::name(&row.unit)) } }
                 @if let Some(note) = &row.note { small { (note) } }
+                @if let Some(cause) = &row.cause { small { "Cause: " (parts::name(cause)) } }
                 @if let Some(reason) = &row.muted { small { "Muted: " (parts::name(reason)) } }
             }
             td.wide { (parts::name(&row.unit)) }

@@ -51,7 +51,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
     let commit = |commit: &Option<String>| html! { @if let Some(commit) = commit { (parts::commits(None, None, commit)) } };
     let body = html! {
         div.title { h1 { "Runs" } }
-        div.toolbar {
+        @if visit.site.is_none() { div.toolbar {
             form.filters action="compare" {
                 @for (key, label) in [("baseline", "Baseline commit"), ("experiment", "Experiment commit")] {
                     label { (label) input name=(key) list="commits" required autocomplete="off"; }
@@ -60,7 +60,7 @@ pub fn page(visit: &Visit) -> Result<Page, Problem> {
                 button.primary { "Compare" }
             }
             (parts::filters(visit, &[], fields))
-        }
+        } }
         @if listed.is_empty() {
             (parts::nothing_matches(visit, "run", &[]))
             p.centred.faint { "There are runs of commits from " (parts::day(first.metadata.commit_time.unwrap_or_default())) " to " (parts::day(latest.metadata.commit_time.unwrap_or_default())) "." }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use perftrail_service::{Project, Scope, Service};
 
 use super::Params;
+use super::site::Site;
 use crate::Settings;
 use crate::access::Caller;
 
@@ -17,15 +18,23 @@ pub struct Visit<'a> {
     pub caller: Caller,
     /// Where the visitor reaches the server.
     pub base: Option<String>,
+    /// Set while the page is rendered for a static site, which has no forms and no API.
+    pub site: Option<&'a Site>,
 }
 
 impl Visit<'_> {
     /// None where that page is not on offer.
     pub fn link(&self, page: &str, params: Params) -> Option<String> {
-        self.offers(page).then(|| params.on(page))
+        match self.site {
+            Some(site) => site.link(page, &params),
+            None => self.offers(page).then(|| params.on(page)),
+        }
     }
 
     pub fn offers(&self, page: &str) -> bool {
+        if self.site.is_some() {
+            return Site::has(page);
+        }
         !self.service.is_profiles_only()
             || ["functions", "function", "profile", "releases", "setup"].contains(&page)
     }
@@ -40,6 +49,6 @@ impl Visit<'_> {
     }
 
     pub fn may(&self, scope: Scope) -> bool {
-        self.caller.check(scope, Some(&self.project.name)).is_ok()
+        self.site.is_none() && self.caller.check(scope, Some(&self.project.name)).is_ok()
     }
 }

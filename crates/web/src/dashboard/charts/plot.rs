@@ -79,7 +79,7 @@ impl Plot {
         let mut free_from = 0.0;
         html! {
             @for (x, class, label, link) in rules {
-                @let (share, width) = (self.x.share(x), 0.008 * (label.chars().count() + 1) as f64);
+                @let (share, width) = (self.x.share(x), 0.013 * (label.chars().count() + 1) as f64);
                 @let is_at_the_end = share + width > 1.0;
                 @let has_room = share - (if is_at_the_end { width } else { 0.0 }) >= free_from;
                 a class={ "rule " (class) } href=[link] {

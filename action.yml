@@ -1,0 +1,43 @@
+name: perftrail
+description: Keeps benchmark history on a data branch, and judges pull requests by it
+inputs:
+  results:
+    description: The file or folder with the benchmarks' results
+    required: true
+  data-branch:
+    description: The branch that holds the archive
+    default: perftrail-data
+  threshold:
+    description: A pull request fails on a regression of more percent than this
+    default: "5"
+  machine-type:
+    description: Names the machines that count as alike; by default, those of one CPU model
+    default: ""
+  comment:
+    description: Whether to keep a comment on the pull request
+    default: "true"
+  site:
+    description: A folder to write the static site to, after recording
+    default: ""
+  token:
+    description: For the comment
+    default: ${{ github.token }}
+runs:
+  using: composite
+  steps:
+    - name: Install perftrail
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/action/install.sh"'
+      env:
+        RELEASE_URL: ${{ github.server_url }}/${{ github.action_repository }}/releases/download/${{ github.action_ref }}
+    - name: Record or check
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/action/run.sh"'
+      env:
+        RESULTS: ${{ inputs.results }}
+        DATA_BRANCH: ${{ inputs.data-branch }}
+        THRESHOLD: ${{ inputs.threshold }}
+        PERFTRAIL_MACHINE_TYPE: ${{ inputs.machine-type }}
+        COMMENT: ${{ inputs.comment }}
+        SITE: ${{ inputs.site }}
+        GITHUB_TOKEN: ${{ inputs.token }}

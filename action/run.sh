@@ -1,0 +1,77 @@
+#!/usr/bin/env bash
+# Records RESULTS on DATA_BRANCH, or on a pull request checks them against it.
+# git runs in the checkout, which has the credentials, but leaves its files and index alone.
+set -euo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export PERFTRAIL_DATA=$scratch/data
+branch=refs/heads/$DATA_BRANCH
+
+# Fills the data folder, and sets `tip`, which is empty on first use.
+fetch_archive() {
+  rm -rf "$PERFTRAIL_DATA"
+  mkdir "$PERFTRAIL_DATA"
+  tip=$(git ls-remote origin "$branch")
+  [ -n "$tip" ] || return 0
+  git fetch --quiet --no-tags origin "$branch"
+  tip=$(git rev-parse FETCH_HEAD)
+  if [ -n "$(git ls-tree --name-only "$tip" | sed '/^archive$/d')" ]; then
+    echo "::error::The data branch holds other files than perftrail's; give a data-branch of its own." >&2
+    exit 2
+  fi
+  git -c core.autocrlf=false archive "$tip" | tar --extract --directory "$PERFTRAIL_DATA"
+}
+
+push_archive() {
+  local tree commit git_dir
+  git_dir=$(git rev-parse --absolute-git-dir)
+  rm -f "$scratch/index"
+  tree=$(
+    cd "$PERFTRAIL_DATA" && export GIT_DIR=$git_dir GIT_WORK_TREE=. GIT_INDEX_FILE=$scratch/index &&
+      git -c core.autocrlf=false -c core.sparseCheckout=false add --force archive && git write-tree
+  ) || exit 2
+  [ -z "$tip" ] || [ "$tree" != "$(git rev-parse "$tip^{tree}")" ] || return 0
+  commit=$(git -c user.name=perftrail -c user.email=perftrail@localhost \
+    commit-tree --no-gpg-sign ${tip:+-p "$tip"} -m "Record $GITHUB_SHA" "$tree") || exit 2
+  git push --quiet --no-verify origin "$commit:$branch"
+}
+
+# Events are numbered, so two jobs' archives cannot be merged. The push that loses records anew.
+record() {
+  local attempt
+  fetch_archive
+  for attempt in $(seq 20); do
+    perftrail record -- "$RESULTS"
+    push_archive && return
+    local lost=$tip
+    sleep "$((RANDOM % attempt)).$((RANDOM % 10))"
+    fetch_archive
+    [ "$tip" != "$lost" ] || break
+  done
+  echo "::error::The results were not pushed. The job needs \`contents: write\`, and the data branch no protection." >&2
+  exit 2
+}
+
+check() {
+  local status=0 flags=(--threshold "$THRESHOLD")
+  [ "$COMMENT" != true ] || flags+=(--github-comment)
+  fetch_archive
+  perftrail check "${flags[@]}" -- "$RESULTS" || status=$?
+  if [ "$status" = 3 ]; then
+    GITHUB_STEP_SUMMARY='' perftrail check --format json -- "$RESULTS" >"$scratch/check.json" 2>/dev/null || true
+    if grep -Eq '"code": *"(no|short)_history"' "$scratch/check.json" && ! grep -q '"verdict": *"failed"' "$scratch/check.json"; then
+      echo "::warning::There is too little history to judge by yet. It grows with each push to the base branch on such a machine."
+      return
+    fi
+  fi
+  return "$status"
+}
+
+case $GITHUB_EVENT_NAME in
+push | schedule | workflow_dispatch)
+  record
+  [ -z "$SITE" ] || perftrail report --output "$SITE"
+  ;;
+*) check ;;
+esac

@@ -1,0 +1,39 @@
+//! github-action-benchmark's custom JSON: a list of names, units and values.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::ReadError;
+use super::sink::Sink;
+use crate::unit::Better;
+
+/// `pkg` and `better` are perftrail's own additions.
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub name: String,
+    pub unit: String,
+    /// Shell scripts often write it as a string.
+    pub value: Value,
+    #[serde(default)]
+    pub pkg: String,
+    pub better: Option<Better>,
+}
+
+impl Entry {
+    pub fn number(&self) -> Option<f64> {
+        self.value.as_f64().or_else(|| self.value.as_str()?.trim().parse().ok())
+    }
+}
+
+pub fn read(entries: Vec<Entry>, sink: &mut Sink) -> Result<(), ReadError> {
+    for entry in &entries {
+        let mut sink = Sink {
+            results: sink.results,
+            place: sink.place,
+            pkg: if entry.pkg.is_empty() { sink.pkg } else { &entry.pkg },
+        };
+        entry.better.into_iter().for_each(|better| sink.direct(&entry.unit, better));
+        sink.summary(&entry.name, &entry.unit, entry.number())?;
+    }
+    Ok(())
+}
