@@ -45,14 +45,18 @@ pub fn compare(sides: Sides) -> Comparison {
         prepare(side, &mut units, &mut doubts, &designs);
     }
 
-    let added = experiment.series.keys().filter(|key| !baseline.series.contains_key(*key));
-    let keys: Vec<_> = baseline.series.keys().chain(added).collect();
+    let added = experiment
+        .series
+        .keys()
+        .enumerate()
+        .filter(|(position, key)| baseline.samples_near(*position, key).is_none());
+    let keys: Vec<_> = baseline.series.keys().enumerate().chain(added).collect();
     let (mut rows, evidence): (Vec<_>, Vec<_>) = keys
         .into_par_iter()
         .with_min_len(256)
-        .map_init(Bootstrap::default, |bootstrap, key| {
+        .map_init(Bootstrap::default, |bootstrap, (position, key)| {
             let [baseline, experiment] =
-                [&baseline, &experiment].map(|side| side.series.get(key).map(Vec::as_slice));
+                [&baseline, &experiment].map(|side| side.samples_near(position, key));
             let (mut row, mut evidence) = measure(key, &units[&key.unit], baseline, experiment, bootstrap);
             designs.get(key).inspect(|design| design.apply(&mut row, &mut evidence));
             (row, evidence)
@@ -107,9 +111,15 @@ fn prepare(
     }
     let mut in_order = Vec::new();
     for (key, samples) in &mut side.series {
+        let context = match units.get_mut(&key.unit) {
+            Some(known) => known,
+            None => units.entry(key.unit.clone()).or_default(),
+        };
+        if samples.iter().all(|sample| *sample == samples[0]) {
+            continue;
+        }
         in_order.clone_from(samples);
         samples.sort_unstable_by(f64::total_cmp);
-        let context = units.entry(key.unit.clone()).or_default();
         // Pairs cancel drift, and a harness's own order within a process says nothing of it.
         if matches!(designs.get(key), None | Some(Design::Independent)) {
             context.correlation.add(&in_order, samples);

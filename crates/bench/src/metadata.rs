@@ -119,6 +119,11 @@ impl Metadata {
         }
     }
 
+    /// For messages: `key=value, …`.
+    pub fn describe(&self) -> String {
+        Vec::from_iter(self.entries().map(|(key, value)| format!("{key}={value}"))).join(", ")
+    }
+
     /// Every known field by its flag's name, then the tags.
     pub fn entries(&self) -> impl Iterator<Item = (&str, String)> {
         let fields = Field::all().filter_map(|field| Some((field.key(), self.get(field)?)));

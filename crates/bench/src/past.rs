@@ -28,7 +28,7 @@ pub struct Past {
     pub values: Vec<f64>,
 }
 
-/// `renamed` gives the key under which a result's history is.
+/// A result's history is under its own key, or else under the `renamed` one.
 pub fn judge_against_past(
     results: Comparison,
     past: Vec<Past>,
@@ -38,14 +38,19 @@ pub fn judge_against_past(
     let (mut rows, failed): (Vec<_>, Vec<_>) =
         results.results.into_iter().partition(|row| row.verdict != Verdict::Failed);
     let weigh = |row: &mut Row| {
-        known.remove(&renamed(&row.key())).map_or(Evidence::OneSided, |past| set_beside(row, past))
+        known
+            .remove(&row.key())
+            .or_else(|| known.remove(&renamed(&row.key())))
+            .map_or(Evidence::OneSided, |past| set_beside(row, past))
     };
     let evidence = Vec::from_iter(rows.iter_mut().map(weigh));
     judge(&mut rows, &evidence);
     let has_failed = |past: &Past| {
         failed.iter().any(|row| {
+            let rest =
+                crate::without_cpu_suffix(&past.key.name).strip_prefix(crate::without_cpu_suffix(&row.name));
             row.pkg == past.key.pkg
-                && crate::without_cpu_suffix(&past.key.name).starts_with(crate::without_cpu_suffix(&row.name))
+                && (row.name.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
         })
     };
     let gone =

@@ -82,7 +82,5 @@ impl Design {
 }
 
 fn middle(process: &Process) -> f64 {
-    let mut sorted = process.samples.clone();
-    sorted.sort_by(f64::total_cmp);
-    median(&sorted)
+    perftrail_stats::median_of(&process.samples)
 }

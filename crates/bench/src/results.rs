@@ -103,6 +103,9 @@ pub struct Results {
     /// Some package ended with `PASS`, `FAIL` or `ok`, so one that does not was cut off.
     pub(crate) marks_endings: bool,
     names: HashSet<Arc<str>>,
+    /// For each series, the one that followed it last time. Repeated lines so need no hashing.
+    successors: Vec<usize>,
+    last: usize,
     mixed_keys: HashSet<String>,
     /// A setting changed after this many series. That matters only if one of them goes on.
     pending_mix: Option<(usize, Warning)>,
@@ -117,8 +120,20 @@ impl Results {
         value: f64,
     ) -> Result<(), ReadError> {
         self.sample_count += 1;
-        if let Some((index, _, samples)) = self.series.get_full_mut(&BorrowedKey(pkg, name, unit)) {
-            samples.push(value);
+        let key = BorrowedKey(pkg, name, unit);
+        let is_wanted =
+            |index: &usize| self.series.get_index(*index).is_some_and(|(other, _)| key.equivalent(other));
+        let known = self
+            .successors
+            .get(self.last)
+            .copied()
+            .filter(is_wanted)
+            .or_else(|| self.series.get_index_of(&key));
+        let index = known.unwrap_or(self.series.len());
+        self.successors.resize(self.series.len() + 1, 0);
+        self.successors[std::mem::replace(&mut self.last, index)] = index;
+        if known.is_some() {
+            self.series[index].push(value);
             if let Some((_, warning)) = self.pending_mix.take_if(|(earlier, _)| index < *earlier) {
                 self.warnings.push(warning);
             }
@@ -131,7 +146,17 @@ impl Results {
         let mut samples =
             Vec::with_capacity(self.series.last().map_or(1, |(_, before)| before.len().min(64)));
         samples.push(value);
-        let key = SeriesKey { pkg: self.intern(pkg), name: self.intern(name), unit: self.intern(unit) };
+        let (same_pkg, same_name) = self.series.last().map_or((None, None), |(last, _)| {
+            (
+                Some(last.pkg.clone()).filter(|last| **last == *pkg),
+                Some(last.name.clone()).filter(|last| **last == *name),
+            )
+        });
+        let key = SeriesKey {
+            pkg: same_pkg.unwrap_or_else(|| self.intern(pkg)),
+            name: same_name.unwrap_or_else(|| name.into()),
+            unit: self.intern(unit),
+        };
         self.series.insert(key, samples);
         Ok(())
     }
@@ -249,6 +274,12 @@ impl Results {
 
     pub(crate) fn warn(&mut self, place: &Place, code: WarningCode, message: String) {
         self.warnings.push(Warning::at(place, code, message));
+    }
+
+    /// Both sides mostly list their series in one order, so `position` is tried first.
+    pub(crate) fn samples_near(&self, position: usize, key: &SeriesKey) -> Option<&[f64]> {
+        let in_place = self.series.get_index(position).filter(|(other, _)| *other == key);
+        in_place.map(|(_, samples)| samples).or_else(|| self.series.get(key)).map(Vec::as_slice)
     }
 
     pub(crate) fn setting(&self, key: &str) -> Option<&str> {

@@ -109,13 +109,15 @@ impl Sides {
         Ok(Self { baseline, experiment })
     }
 
-    /// Adds the samples of other runs of the same commits, counting repeated ones once.
-    pub fn pooled_with(mut self, reruns: Vec<Self>) -> Self {
+    /// Runs of the same commits, oldest first, as one. Repeated samples count once, and the latest
+    /// run decides which failures still stand.
+    pub fn pooled(mut runs: Vec<Self>) -> Option<Self> {
+        let mut latest = runs.pop()?;
         let (baselines, experiments): (Vec<_>, Vec<_>) =
-            reruns.into_iter().map(|rerun| (rerun.baseline, rerun.experiment)).unzip();
-        self.baseline.pool(baselines);
-        self.experiment.pool(experiments);
-        self
+            runs.into_iter().map(|run| (run.baseline, run.experiment)).unzip();
+        latest.baseline.pool(baselines);
+        latest.experiment.pool(experiments);
+        Some(latest)
     }
 
     /// What `metadata.log` and configuration lines say; the experiment's word counts first.

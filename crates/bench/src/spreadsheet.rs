@@ -18,13 +18,14 @@ pub fn write_rows<'a>(out: &mut dyn Write, rows: impl IntoIterator<Item = &'a Ro
         out,
         &headings,
         rows.into_iter().map(|row| {
-            let mut cells = vec![
+            let mut cells = Vec::with_capacity(headings.len());
+            cells.extend([
                 Cell::text(&row.pkg),
                 Cell::text(&row.name),
                 Cell::text(&row.unit),
                 Cell::label(row.better.as_str()),
-                Cell::label(row.verdict),
-            ];
+                Cell::label(row.verdict.as_str()),
+            ]);
             cells.extend([row.ratio, row.low, row.center, row.high, row.p].map(number));
             for side in [row.baseline, row.experiment] {
                 cells.push(Cell::maybe(side, |side| Cell::figure(side.n)));

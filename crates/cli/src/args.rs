@@ -89,11 +89,7 @@ pub struct RetentionArgs {
 
 impl InAppArgs {
     pub fn prefixes(&self) -> Vec<String> {
-        self.in_app
-            .iter()
-            .map(|prefix| prefix.trim().to_owned())
-            .filter(|prefix| !prefix.is_empty())
-            .collect()
+        perftrail_profile::in_app_prefixes(&self.in_app.join(","))
     }
 }
 

@@ -85,6 +85,15 @@ impl Input {
         );
         for path in paths {
             let mut input = Self::open(path, true)?;
+            // Each measurement numbers its pairs from 1.
+            let pairs_so_far = all.logs.iter().filter_map(|log| Log::pair_in_name(&log.name)).max();
+            for log in &mut input.logs {
+                if let (Some(earlier), Some(pair), Some((_, rest))) =
+                    (pairs_so_far, Log::pair_in_name(&log.name), log.name.split_once('/'))
+                {
+                    log.name = format!("pair-{:03}/{rest}", earlier.saturating_add(pair));
+                }
+            }
             // Files of several folders may share a name.
             while input.logs.iter().any(|log| names.contains(&log.name)) {
                 input.logs.iter_mut().for_each(|log| log.name = format!("{}/{}", labels.len() + 1, log.name));

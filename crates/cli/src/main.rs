@@ -14,6 +14,7 @@ mod publish;
 mod saving;
 mod server;
 mod storage;
+mod view;
 
 use std::process::ExitCode;
 
@@ -21,7 +22,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     admin, changes, check, compare, consume, demo, detect, examples, explain, functions, history, influx,
-    measure, migrate, profile, rebuild, record, report, runs, serve,
+    measure, migrate, profile, rebuild, record, reference, report, runs, serve,
 };
 
 /// Finds what got slower, since which commit, and in which function.
@@ -78,6 +79,8 @@ enum Command {
     Migrate(migrate::Args),
     /// Remake the indexes from the archive
     Rebuild(rebuild::Args),
+    /// Write the manual pages and the completions for bash, fish and zsh
+    Reference(reference::Args),
 }
 
 /// The exit codes are a contract.
@@ -113,6 +116,7 @@ fn main() -> ExitCode {
         Command::Token(args) => admin::token(&args),
         Command::Consume(args) => consume::run(&args),
         Command::Migrate(args) => migrate::run(&args),
+        Command::Reference(args) => reference::run(&args, Cli::command()),
         Command::Rebuild(args) => rebuild::run(&args),
     };
     let exit = outcome.unwrap_or_else(|error| {
@@ -130,4 +134,43 @@ fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
             if arg.get_env().map(ToOwned::to_owned).is_some_and(is_empty) { arg.env(None) } else { arg }
         })
         .mut_subcommands(ignoring_empty_variables)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn describe(command: &clap::Command, path: &str, lines: &mut Vec<String>) {
+        let word = |arg: &clap::Arg| {
+            let names =
+                arg.get_long_and_visible_aliases().into_iter().flatten().map(|long| format!("--{long}"));
+            let names = Vec::from_iter(names.chain(arg.get_short().map(|short| format!("-{short}"))));
+            let values = Vec::from_iter(
+                arg.get_possible_values()
+                    .iter()
+                    .map(|value| value.get_name().to_owned())
+                    .filter(|_| arg.get_action().takes_values()),
+            );
+            let name =
+                if arg.is_positional() { arg.get_id().as_str().to_uppercase() } else { names.join("|") };
+            let variable = arg.get_env().map(|name| format!("${}", name.display()));
+            let facts = [
+                Some(name),
+                Some(values.join("|")).filter(|values| !values.is_empty()),
+                variable,
+                arg.is_required_set().then(|| "required".to_owned()),
+            ];
+            format!("  {}", Vec::from_iter(facts.into_iter().flatten()).join(" "))
+        };
+        lines.extend([path.to_owned()].into_iter().chain(command.get_arguments().map(word)));
+        command.get_subcommands().for_each(|sub| describe(sub, &format!("{path} {}", sub.get_name()), lines));
+    }
+
+    /// Scripts rely on every line: add to the snapshot, but never take from it.
+    #[test]
+    fn commands_and_flags_are_a_contract() {
+        let mut lines = Vec::new();
+        describe(&Cli::command(), "perftrail", &mut lines);
+        insta::assert_snapshot!(lines.join("\n"));
+    }
 }

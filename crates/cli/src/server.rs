@@ -5,17 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::serve::ListenerExt;
+use axum::serve::Listener;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
 use perftrail_service::Service;
 use perftrail_web::Settings;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::oneshot;
 
 use crate::args::base_url;
 use crate::output;
 
+/// It also ends idle connections, so it outlasts the 60 s for which proxies keep theirs.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// Less than the 30 s after which Kubernetes kills. What is cut off then was never acknowledged.
 const STOP_TIMEOUT: Duration = Duration::from_secs(20);
@@ -43,34 +47,36 @@ impl ListenArgs {
             output::print(|out| writeln!(out, "{url}"))?;
             tracing::info!(url, "listening");
             start_upkeep(service.clone());
-            serve_until(listener, perftrail_web::router(service, settings), stop).await
+            serve_until(listener, perftrail_web::router(service, settings), stop).await;
+            anyhow::Ok(())
         })?;
         runtime.shutdown_timeout(Duration::from_secs(5));
         Ok(())
     }
 }
 
-async fn serve_until(
-    listener: TcpListener,
-    router: axum::Router,
-    stop: impl Future<Output = ()>,
-) -> Result<()> {
-    let (stopping, stopped) = oneshot::channel();
-    // This fails only on a connection that is already closed.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let server = tokio::spawn(
-        axum::serve(listener, router)
-            .with_graceful_shutdown(async { stopped.await.unwrap_or(()) })
-            .into_future(),
-    );
-    stop.await;
-    tracing::info!("stopping once the requests under way are answered");
-    let _ = stopping.send(());
-    match tokio::time::timeout(STOP_TIMEOUT, server).await {
-        Ok(finished) => finished??,
-        Err(_) => tracing::warn!("cut off requests that were still under way"),
+/// Not `axum::serve`, which waits for a request's head for ever.
+async fn serve_until(mut listener: TcpListener, router: axum::Router, stop: impl Future<Output = ()>) {
+    let (connections, mut http, mut stop) =
+        (GracefulShutdown::new(), hyper::server::conn::http1::Builder::new(), std::pin::pin!(stop));
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    loop {
+        let (stream, _) = tokio::select! {
+            accepted = Listener::accept(&mut listener) => accepted,
+            () = &mut stop => break,
+        };
+        // This fails only on a connection that is already closed.
+        stream.set_nodelay(true).ok();
+        tokio::spawn(
+            connections
+                .watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone()))),
+        );
     }
-    Ok(())
+    drop(listener);
+    tracing::info!("stopping once the requests under way are answered");
+    if tokio::time::timeout(STOP_TIMEOUT, connections.shutdown()).await.is_err() {
+        tracing::warn!("cut off requests that were still under way");
+    }
 }
 
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {

@@ -221,6 +221,9 @@ impl Chosen {
     ) -> Result<std::sync::Arc<perftrail_service::Service>> {
         self.create_folder()?;
         let service = perftrail_service::Service::open(self.storage.clone(), runtime.handle().clone())?;
+        if self.settings.clickhouse != self.earlier.clickhouse {
+            service.profiles()?;
+        }
         self.remember()?;
         Ok(service.into())
     }

@@ -42,7 +42,7 @@ pub struct NewFrame<'a> {
     /// By the platform's rule, which the user's prefixes replace.
     pub in_app: bool,
     /// Tells apart frames of one function that must not extend each other's stretches.
-    pub variant: &'a str,
+    pub variant: [&'a str; 2],
 }
 
 pub struct Builder<'a> {
@@ -73,6 +73,16 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Before the first frame: spares the tables from growing step by step.
+    pub fn expect(&mut self, frames: usize, stacks: usize) {
+        self.functions.reserve(frames);
+        self.frames.reserve(frames);
+        self.texts.reserve(frames / 2);
+        self.stacks.reserve(stacks);
+        (self.function_ids, self.stack_ids) =
+            (HashTable::with_capacity(frames), HashTable::with_capacity(stacks));
+    }
+
     pub fn frame(&mut self, frame: NewFrame) -> Result<FrameId, ProfileError> {
         if self.frames.len() >= MAX_FRAMES {
             return Err(ProfileError::TooMany("1 million different frames"));
@@ -89,12 +99,18 @@ impl<'a> Builder<'a> {
         );
         let function = *entry.or_insert(functions.len() as u32).get();
         if function as usize == functions.len() {
-            let [package, name, file] = [package, name, file].map(|text| {
-                let shared = texts.get(text).cloned().unwrap_or_else(|| text.into());
-                texts.insert(shared.clone());
-                shared
+            let [package, file] = [package, file].map(|text| {
+                texts.get(text).cloned().unwrap_or_else(|| {
+                    let shared = Arc::<str>::from(text);
+                    texts.insert(shared.clone());
+                    shared
+                })
             });
-            functions.push(FunctionInfo { function: Function { package, name }, file, line: frame.line });
+            functions.push(FunctionInfo {
+                function: Function { package, name: name.into() },
+                file,
+                line: frame.line,
+            });
         }
         let in_app = match self.in_app_prefixes {
             [] => frame.in_app,
@@ -149,6 +165,33 @@ impl<'a> Builder<'a> {
             self.steps += 1;
         }
         if self.steps > MAX_STEPS { Err(TOO_MANY_STEPS) } else { Ok(a) }
+    }
+
+    pub fn stack_count(&self) -> usize {
+        self.stacks.len()
+    }
+
+    /// Shows the samples so far as a profile, and forgets them and their stacks. The frames stay.
+    pub fn hand_over(
+        &mut self,
+        format: Format,
+        sample_types: &[SampleType],
+        tracks: &mut Vec<Track>,
+        take: &mut dyn FnMut(&Profile),
+    ) -> Result<(), ProfileError> {
+        let part = Self {
+            functions: std::mem::take(&mut self.functions),
+            frames: self.frames.clone(),
+            stacks: std::mem::take(&mut self.stacks),
+            ..Self::new(&[])
+        };
+        let profile = part.finish(format, sample_types.to_vec(), std::mem::take(tracks))?;
+        take(&profile);
+        (self.functions, self.stacks, *tracks) = (profile.functions, profile.stacks, profile.tracks);
+        self.stacks.truncate(1);
+        self.stack_ids.clear();
+        tracks.iter_mut().for_each(|track| track.samples.clear());
+        Ok(())
     }
 
     /// The first of `sample_types` is the default.

@@ -35,8 +35,8 @@ impl Function {
 
     pub fn is_waiting(&self) -> bool {
         // py-spy's folded stacks append the file and line.
-        let name = self.name.split_once(" (").map_or(&*self.name, |(name, _)| name);
-        WAITING.contains(&name)
+        let end = memchr::memchr_iter(b'(', self.name.as_bytes()).find(|at| self.name[..*at].ends_with(' '));
+        WAITING.contains(&end.map_or(&*self.name, |end| &self.name[..end - 1]))
     }
 
     /// Whether a person could mean this function by `text`, and how closely: lower is closer.

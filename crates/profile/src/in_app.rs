@@ -13,6 +13,11 @@ const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context cr
     fmt go hash html image index internal io iter log maps math mime net os path plugin reflect regexp runtime slices sort strconv \
     strings structs sync syscall testing text time unicode unique unsafe vendor weak";
 
+/// From a list with commas. An empty prefix would match everything, so it is left out.
+pub fn prefixes(list: &str) -> Vec<String> {
+    list.split(',').map(str::trim).filter(|prefix| !prefix.is_empty()).map(str::to_owned).collect()
+}
+
 /// Sentry's rule for one of its platforms; none where it has no rule.
 pub fn by_platform(platform: &str, path: &str, module: &str, package: &str) -> Option<bool> {
     let is_library = match platform {

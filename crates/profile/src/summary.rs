@@ -126,6 +126,10 @@ impl Usage {
         self.count += other.count;
     }
 
+    fn make_one_stretch(&mut self) {
+        (self.count, self.min, self.max) = (u64::from(self.charged != 0), self.charged, self.charged);
+    }
+
     /// For `own` and `total`.
     pub fn known(&self, value: i64) -> Option<i64> {
         (!self.is_summary).then_some(value)
@@ -152,18 +156,29 @@ impl FunctionUsage {
     }
 }
 
-impl Top {
-    /// Adds up parts of one sample type, and ranks all functions by `self`.
-    pub fn new(sample_type: SampleType, parts: &[(&Profile, Selection)]) -> Self {
-        let (mut usages, mut total) = (IndexMap::<_, Usage, foldhash::fast::RandomState>::default(), 0_i64);
-        for (profile, selection) in parts {
-            total = total.saturating_add(
-                profile.select(selection).flat_map(|(_, samples)| samples).map(|sample| sample.value).sum(),
-            );
-            profile
-                .summarise(selection)
-                .into_iter()
-                .for_each(|row| usages.entry(row.function).or_default().add(&row.usage));
+/// Adds up parts of one sample type.
+#[derive(Default)]
+pub struct TopBuilder {
+    usages: IndexMap<Function, Usage, foldhash::fast::RandomState>,
+    total: i64,
+    has_timeline: bool,
+}
+
+impl TopBuilder {
+    pub fn add(&mut self, profile: &Profile, selection: &Selection) {
+        let samples = profile.select(selection).flat_map(|(_, samples)| samples);
+        self.total = self.total.saturating_add(samples.map(|sample| sample.value).sum());
+        self.has_timeline |= profile.has_timeline();
+        for row in profile.summarise(selection) {
+            self.usages.entry(row.function).or_default().add(&row.usage);
+        }
+    }
+
+    /// Ranks all functions by `self`.
+    pub fn finish(self, sample_type: SampleType) -> Top {
+        let Self { mut usages, total, has_timeline } = self;
+        if !has_timeline {
+            usages.values_mut().for_each(Usage::make_one_stretch);
         }
         let weight = |usage: &Usage| (usage.own.abs(), usage.total.abs());
         usages
@@ -173,7 +188,7 @@ impl Top {
         let shown = |(function, usage): (_, Usage)| {
             FunctionUsage::new(function, Usage { in_app: usage.in_app || !has_app, ..usage })
         };
-        Self { sample_type, total, functions: usages.into_iter().map(shown).collect() }
+        Top { sample_type, total, functions: usages.into_iter().map(shown).collect() }
     }
 }
 
@@ -197,8 +212,7 @@ impl Profile {
         let tallies = self.functions.iter().zip(summariser.tallies);
         let rows = tallies.filter_map(|(info, Tally { mut usage, best_track, .. })| {
             if !has_timeline {
-                (usage.count, usage.min, usage.max) =
-                    (u64::from(usage.charged != 0), usage.charged, usage.charged);
+                usage.make_one_stretch();
             }
             Some(Row { function: info.function.clone(), usage, thread_id: threads[best_track?].clone() })
         });

@@ -1,7 +1,10 @@
 //! Each format's rules and pitfalls, on profiles written for the purpose.
 
 use bytes::Bytes;
-use perftrail_profile::{Contents, ProfileError, ReadOptions, Reason, Selection, Top, read, unpack};
+use perftrail_profile::{
+    Contents, Profile, ProfileError, ReadOptions, Reason, Selection, Top, TopBuilder, export, read,
+    read_in_parts, unpack,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -10,13 +13,16 @@ fn try_read(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Contents, 
     read(&unpack(&Bytes::copy_from_slice(bytes.as_ref()), &mut |_| true)?, options)
 }
 
+fn top_of(profile: &Profile, sample_type: usize) -> Top {
+    let mut top = TopBuilder::default();
+    top.add(profile, &Selection { sample_type, ..Selection::default() });
+    top.finish(profile.sample_types[sample_type].clone())
+}
+
 /// `name self total charged` for each function, with a star for application code.
 fn figures_of(contents: &Contents, sample_type: usize) -> Vec<String> {
     let profile = &contents.items[0].profile;
-    let top = Top::new(
-        profile.sample_types[sample_type].clone(),
-        &[(profile, Selection { sample_type, ..Selection::default() })],
-    );
+    let top = top_of(profile, sample_type);
     top.functions
         .iter()
         .map(|f| {
@@ -57,7 +63,8 @@ fn folded_stacks_skip_junk_and_add_repeats() {
 
 #[test]
 fn prefixes_choose_the_application_and_its_callers_are_charged() {
-    let options = ReadOptions { in_app: vec!["app.".to_owned()], ..ReadOptions::default() };
+    let options =
+        ReadOptions { in_app: perftrail_profile::in_app_prefixes(" app., "), ..ReadOptions::default() };
     let contents =
         try_read("app.main;app.load;lib.parse;lib.scan 5\napp.main;lib.sort;app.less 2", &options).unwrap();
     assert_eq!(
@@ -267,6 +274,24 @@ fn pprof_is_read_as_loosely_as_it_is_written() {
 }
 
 #[test]
+fn a_large_pprof_file_adds_up_alike_in_parts() {
+    let stack = |number: u32| {
+        (0..30).map(|depth| format!("f{};", (number >> (depth % 13)) % 50)).collect::<String>() + "leaf 3\n"
+    };
+    let (options, all) = (ReadOptions::default(), Selection::default());
+    let whole = try_read((0..9000).map(stack).collect::<String>(), &options).unwrap().items.remove(0).profile;
+    let file = unpack(&export::pprof(&whole, &all).unwrap().into(), &mut |_| true).unwrap();
+    let (mut top, mut parts) = (TopBuilder::default(), 0);
+    read_in_parts(&file, &options, &mut |part| {
+        top.add(part, &all);
+        parts += 1;
+    })
+    .unwrap();
+    assert!(parts > 1);
+    assert_eq!(top.finish(whole.sample_types[0].clone()).functions, top_of(&whole, 0).functions);
+}
+
+#[test]
 fn a_label_that_matches_nothing_lists_those_that_exist() {
     let options =
         ReadOptions { labels: vec![("endpoint".to_owned(), "/typo".to_owned())], ..ReadOptions::default() };
@@ -290,7 +315,7 @@ proptest! {
         let mut bytes = unpack(&capture(name).into(), &mut |_| true).unwrap().to_vec();
         edits.into_iter().for_each(|(index, byte)| *index.get_mut(&mut bytes) = byte);
         for item in try_read(bytes, &ReadOptions::default()).into_iter().flat_map(|contents| contents.items) {
-            let top = Top::new(item.profile.sample_types[0].clone(), &[(&item.profile, Selection::default())]);
+            let top = top_of(&item.profile, 0);
             prop_assert!(top.functions.iter().all(|function| function.usage.own <= function.usage.total && function.usage.total <= top.total));
         }
     }

@@ -88,8 +88,18 @@ impl Service {
             Event::RunRetracted { run_id, retraction } => {
                 let run = self.index.saved_run(*run_id)?;
                 let point = self.point_of(self.index.siblings(&run)?, None)?;
+                // Only the latest run's exercises are kept, so those that it replaced must come back.
+                let (stand_in, mut replaced) = (self.index.stand_in_for(&run)?, Vec::new());
+                if let Some(other) = &stand_in {
+                    for attachment in self.index.attachments(other.id)? {
+                        replaced.push((other, self.exercises_of(other, &attachment)?, attachment));
+                    }
+                }
                 self.index.apply(number, |index| {
                     index.retract_run(*run_id, retraction)?;
+                    for (other, exercises, attachment) in &replaced {
+                        index.attach(other, attachment, exercises)?;
+                    }
                     index.set_point(
                         run.project_id,
                         &run.metadata,

@@ -1,12 +1,13 @@
 //! The use cases on stored data.
 //!
 //! Every change is first in the archive, and only then a row in an index; see [`journal`]. Methods
-//! block, and know nothing of HTTP or terminals. Internal to perftrail: no stable Rust API.
+//! block, and know nothing of routes or terminal output. Internal to perftrail: no stable Rust API.
 
 mod error;
 pub mod explain;
 pub mod history;
 mod journal;
+mod notes;
 mod pairing;
 pub mod profiles;
 mod projects;
@@ -155,26 +156,6 @@ impl Service {
 
     fn now(&self) -> Timestamp {
         (self.clock)()
-    }
-}
-
-fn check_note(note: Option<&str>) -> Result<(), ServiceError> {
-    match note.map_or(0, str::len) {
-        ..=4096 => Ok(()),
-        _ => Err(ServiceError::Invalid(
-            "the note is longer than the limit of 4,096 bytes; shorten it".to_owned(),
-        )),
-    }
-}
-
-/// Pages show links as they are, so no other scheme may get in.
-fn check_link(link: Option<&str>) -> Result<(), ServiceError> {
-    let is_web = |link: &str| link.starts_with("https://") || link.starts_with("http://");
-    match link.is_none_or(|link| is_web(link) && !link.contains(char::is_whitespace)) {
-        true => check_note(link),
-        false => {
-            Err(ServiceError::Invalid("a link starts with https:// or http://, and has no spaces".to_owned()))
-        }
     }
 }
 

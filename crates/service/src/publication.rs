@@ -33,16 +33,10 @@ impl Service {
         }
         let mut reruns = self.runs_in_the_same_second(project, &run.metadata)?;
         reruns.retain(|other| same_commits(&other.metadata, &run.metadata));
-        let comparison = match &reruns[..] {
-            [first, later @ ..] if let Some(latest) = later.last() => {
-                let later =
-                    later.iter().map(|rerun| self.read_for_pooling(rerun)).collect::<Result<_, _>>()?;
-                Comparison {
-                    metadata: latest.metadata.clone(),
-                    ..compare(self.read_for_pooling(first)?.pooled_with(later))
-                }
-            }
-            _ => self.comparison(project, id)?,
+        let several = reruns.iter().filter(|_| reruns.len() > 1).map(|rerun| self.read_for_pooling(rerun));
+        let comparison = match Sides::pooled(several.collect::<Result<_, _>>()?).zip(reruns.last()) {
+            Some((pooled, latest)) => Comparison { metadata: latest.metadata.clone(), ..compare(pooled) },
+            None => self.comparison(project, id)?,
         };
         let time =
             run.metadata.commit_time.unwrap_or_default() + SignedDuration::from_nanos(run.nanosecond.into());

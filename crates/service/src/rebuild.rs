@@ -1,7 +1,7 @@
 //! Remakes the indexes from the archive, or copies the archive.
 
 use perftrail_store::profiles::SqliteIndex;
-use perftrail_store::{Archive, Place, StoreError};
+use perftrail_store::{Archive, Index, Place, StoreError};
 use tokio::runtime::Handle;
 
 use crate::{PROFILES_FILE, Service, ServiceError, Storage};
@@ -19,6 +19,16 @@ pub struct Rebuilt {
 pub fn rebuild(storage: &Storage, runtime: Handle) -> Result<Rebuilt, ServiceError> {
     let data = &storage.folder;
     check_present(&storage.archive)?;
+    let (index, profiles) = (data.join(storage.index_file()), data.join(PROFILES_FILE));
+    // A newer perftrail may be using them. Any other fault is what this is here to repair.
+    for opened in [
+        index.exists().then(|| Index::open(&index).err()),
+        profiles.exists().then(|| SqliteIndex::open(&profiles).err()),
+    ] {
+        if let Some(error @ StoreError::TooNew { .. }) = opened.flatten() {
+            return Err(error.into());
+        }
+    }
     let scratch = tempfile::TempDir::with_prefix_in("rebuild-", data)
         .map_err(|cause| StoreError::Folder { path: data.to_owned(), cause })?;
     let fresh = Service::open(Storage { folder: scratch.path().to_owned(), ..storage.clone() }, runtime)?;

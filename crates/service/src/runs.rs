@@ -16,7 +16,8 @@ use utoipa::ToSchema;
 use crate::history::import::imported_comparison;
 use crate::history::timeline::policy_of;
 use crate::journal::Decision;
-use crate::{Service, ServiceError, check_link, check_note};
+use crate::notes::{check_link, check_note};
+use crate::{Service, ServiceError};
 
 #[derive(Default)]
 pub struct NewRun {
@@ -112,7 +113,15 @@ impl Service {
             Ok(Decision::Append(Event::RunSaved(Box::new(run)), (id, true)))
         })?;
         if self.run(&project, id)?.damage.is_some() {
-            self.index.repair_run(id, &self.judge_in_history(&self.index.saved_run(id)?, comparison)?)?;
+            let run = self.index.saved_run(id)?;
+            let mut runs = [self.index.siblings(&run)?, vec![run.clone()]].concat();
+            runs.sort_by_key(|run| run.id);
+            let point = self.point_of(runs, None)?;
+            self.index.repair_run(
+                &run,
+                &self.judge_in_history(&run, comparison)?,
+                point.as_ref().map(|(point, rows)| (point, &rows[..])),
+            )?;
         }
         examine()?;
         Ok(Saved { comparison: self.comparison(&project, id)?, is_new })
@@ -204,7 +213,7 @@ fn check_names(logs: &[StoredLog]) -> Result<(), ServiceError> {
     }
 }
 
-/// What decides a log's results: not its name, unless that names a package.
+/// What decides a log's results: its content, and what its name means.
 fn log_identity(log: &StoredLog) -> (Side, String, String) {
     (log.side, log.sha256.clone(), Log::meaning_of_name(&log.name))
 }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::journal::Decision;
-use crate::{Service, ServiceError, check_note, random_hex};
+use crate::notes::check_note;
+use crate::{Service, ServiceError, random_hex};
 
 pub enum Identity {
     /// No token has ever been created.

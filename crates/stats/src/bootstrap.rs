@@ -1,7 +1,7 @@
 //! The bootstrap distribution of a ratio of medians, computed instead of sampled.
 //!
 //! The median of a resample is one order statistic, or the mean of two, with probabilities that
-//! depend on n alone. Each side is thus a short sorted list of possible medians.
+//! depend on n alone. Each side is thus a short list of possible medians.
 
 use std::collections::HashMap;
 
@@ -37,7 +37,7 @@ impl Bootstrap {
     /// Go's rule, which its dashboard expects.
     pub fn ratio_of_medians(&mut self, baseline: &[f64], experiment: &[f64]) -> RatioInterval {
         let (baseline, experiment) = (self.outcomes(baseline), self.outcomes(experiment));
-        let [low, center, high] = ratio_quantiles(&baseline, &experiment, [0.025, 0.5, 0.975]);
+        let [low, center, high] = ratio_quantiles(baseline, experiment, [0.025, 0.5, 0.975]);
         RatioInterval { low, center, high }
     }
 
@@ -53,7 +53,10 @@ impl Bootstrap {
                 probability: pair.probability,
             })
             .collect();
-        outcomes.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+        // Only equal samples make many outcomes equal.
+        if sorted.array_windows().any(|[a, b]| a == b) {
+            outcomes.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+        }
         outcomes.dedup_by(|next, kept| {
             let same = next.value == kept.value;
             kept.probability += if same { next.probability } else { 0.0 };

@@ -21,5 +21,5 @@ pub use distributions::student_two_sided;
 pub use mann_whitney::{mann_whitney_p, smallest_p};
 pub use serial::SerialCorrelation;
 pub use sketch::Sketch;
-pub use summary::{MIN_SAMPLES_FOR_INTERVAL, geomean, median, median_interval, mode};
+pub use summary::{MIN_SAMPLES_FOR_INTERVAL, geomean, median, median_interval, median_of, mode};
 pub use trimmed::{paired_p, trimmed_means_p};

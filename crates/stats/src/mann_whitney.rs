@@ -3,6 +3,8 @@
 //! U counts the pairs in which the baseline's value is the larger, a tie counting half. The code
 //! works with 2U, which is whole.
 
+use std::cell::RefCell;
+
 use crate::distributions::{ln_choose, normal_two_sided};
 
 // benchstat's limits for the exact test, kept so that both tools print the same p.
@@ -11,6 +13,9 @@ const MAX_EXACT_WITH_TIES: usize = 25;
 
 /// Twice the smaller tail, capped at 1.
 pub fn mann_whitney_p(baseline: &[f64], experiment: &[f64]) -> f64 {
+    if baseline == experiment {
+        return 1.0;
+    }
     let (mut n1, mut n2) = (baseline.len(), experiment.len());
     let (ties, mut twice_u) = tie_sizes_and_twice_u(baseline, experiment);
     if twice_u == n1 * n2 {
@@ -56,8 +61,21 @@ fn choose(n: usize, k: usize) -> f64 {
     (1..=k).fold(1.0, |product, i| product * (n - k + i) as f64 / i as f64)
 }
 
-/// How many splits give each U up to `u`: the coefficients of a Gaussian binomial.
+/// How many splits give each U up to `u`.
 fn ways_without_ties(n1: usize, n2: usize, u: usize) -> Vec<f64> {
+    thread_local! {
+        /// A suite's results mostly have the same sizes.
+        static LAST: RefCell<([usize; 2], Vec<f64>)> = RefCell::default();
+    }
+    LAST.with_borrow_mut(|(sizes, ways)| {
+        if *sizes != [n1.min(n2), n1.max(n2)] || ways.len() <= u {
+            (*sizes, *ways) = ([n1.min(n2), n1.max(n2)], gaussian_binomial(n1, n2, u));
+        }
+        ways[..=u].to_vec()
+    })
+}
+
+fn gaussian_binomial(n1: usize, n2: usize, u: usize) -> Vec<f64> {
     let mut ways = vec![0_i128; u + 1];
     ways[0] = 1;
     for i in 1..=n1 {
@@ -82,10 +100,12 @@ fn ways_with_ties(n1: usize, n2: usize, ties: &[usize], twice_u: usize) -> Vec<f
         for first in (dealt.saturating_sub(n2)..=dealt.min(n1)).rev() {
             let second = dealt - first;
             let (done, later) = table.split_at_mut((first + 1) * width);
-            let source = &done[first * width..][..width.min(2 * first * second + 1)];
+            // Each value still to be dealt to the first sample will beat all that the second has now.
+            let reachable = width.saturating_sub(2 * second * (n1 - first));
+            let source = &done[first * width..][..reachable.min(2 * first * second + 1)];
             for taken in (second + size).saturating_sub(n2).max(1)..=size.min(n1 - first) {
                 let added = taken * (2 * second + size - taken);
-                let choices = choose(size, taken);
+                let choices = if taken == size { 1.0 } else { choose(size, taken) };
                 let target = &mut later[(taken - 1) * width..][added.min(width)..width];
                 for (ways, earlier) in target.iter_mut().zip(source) {
                     *ways += choices * earlier;

@@ -1,6 +1,7 @@
 //! Exact quantiles of the ratio of two independent, discrete quantities.
 //!
-//! All ratios form a table whose rows are sorted. One two-pointer pass tells how much probability
+//! All ratios form a table. A small one is counted into buckets, of which only those with a quantile
+//! are sorted. In a large one the rows are sorted: one two-pointer pass tells how much probability
 //! lies below a pivot, and each pass drops the ratios on the wrong side of it, so the table is
 //! never built.
 
@@ -11,16 +12,95 @@ const LEVEL_SLACK: f64 = 1e-12;
 /// Sorting this many ratios is cheaper than further passes.
 const FEW: usize = 12;
 
+const MAX_COUNTED_CELLS: usize = 10_000;
+
 #[derive(Clone, Copy)]
 pub struct Outcome {
     pub value: f64,
     pub probability: f64,
 }
 
-/// For each level, the smallest ratio whose cumulative probability reaches it. Both lists ascend.
+/// For each level, the smallest ratio whose cumulative probability reaches it.
 ///
 /// Over zero, the ratio is the numerator plus one, or minus one if it is negative.
-pub fn ratio_quantiles(denominators: &[Outcome], numerators: &[Outcome], levels: [f64; 3]) -> [f64; 3] {
+pub fn ratio_quantiles(
+    mut denominators: Vec<Outcome>,
+    mut numerators: Vec<Outcome>,
+    levels: [f64; 3],
+) -> [f64; 3] {
+    if let ([below], [above]) = (&denominators[..], &numerators[..])
+        && below.value != 0.0
+    {
+        return [above.value / below.value; 3];
+    }
+    let guide = Guide::new(&denominators, &numerators);
+    let is_ordinary = |outcome: &Outcome| (1e-100..1e100).contains(&outcome.value);
+    if denominators.len() * numerators.len() <= MAX_COUNTED_CELLS
+        && guide.scale > 1e-9 * guide.center
+        && denominators.iter().chain(&numerators).all(is_ordinary)
+    {
+        return by_counting(&denominators, &numerators, levels, &guide);
+    }
+    for outcomes in [&mut denominators, &mut numerators] {
+        outcomes.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
+    }
+    by_narrowing(&denominators, &numerators, levels, &guide)
+}
+
+fn by_counting(
+    denominators: &[Outcome],
+    numerators: &[Outcome],
+    levels: [f64; 3],
+    guide: &Guide,
+) -> [f64; 3] {
+    // The outermost buckets take whatever lies further out.
+    let (width, columns) = (guide.scale / 24.0, numerators.len());
+    let offset = guide.center / width - 128.0;
+    let values = Vec::from_iter(numerators.iter().map(|numerator| numerator.value));
+    // Neighbours often share a bucket, and with one tally each would wait for the one before.
+    let (mut buckets, mut tallies) = (vec![0_u8; denominators.len() * columns], [[0.0; 4]; 256]);
+    for (denominator, row) in denominators.iter().zip(buckets.chunks_mut(columns)) {
+        let factor = (denominator.value * width).recip();
+        // Adding 2^52 rounds into the lowest bits. Unlike a cast, that compiles to vector instructions.
+        row.iter_mut().zip(&values).for_each(|(bucket, value)| {
+            *bucket = ((value * factor - offset).clamp(0.0, 255.0) + 2_f64.powi(52)).to_bits() as u8
+        });
+        for (column, (bucket, numerator)) in row.iter().zip(numerators).enumerate() {
+            tallies[usize::from(*bucket)][column % 4] += denominator.probability * numerator.probability;
+        }
+    }
+    let masses = tallies.map(|[a, b, c, d]| (a + b) + (c + d));
+    let (mut bucket, mut below) = (0, 0.0);
+    levels.map(|level| {
+        while bucket < u8::MAX && below + masses[usize::from(bucket)] < level - LEVEL_SLACK {
+            (below, bucket) = (below + masses[usize::from(bucket)], bucket + 1);
+        }
+        let cell = |index: usize| {
+            let (denominator, numerator) = (denominators[index / columns], numerators[index % columns]);
+            (numerator.value / denominator.value, denominator.probability * numerator.probability)
+        };
+        first_to_reach(level, below, memchr::memchr_iter(bucket, &buckets).map(cell).collect())
+            .unwrap_or(guide.center)
+    })
+}
+
+/// Of ratios with their probabilities, which follow others that add up to `reached`.
+fn first_to_reach(level: f64, mut reached: f64, mut cells: Vec<(f64, f64)>) -> Option<f64> {
+    cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let found = cells.iter().find(|(_, probability)| {
+        reached += probability;
+        reached >= level - LEVEL_SLACK
+    });
+    found.or(cells.last()).map(|(ratio, _)| *ratio)
+}
+
+/// Both lists ascend.
+fn by_narrowing(
+    denominators: &[Outcome],
+    numerators: &[Outcome],
+    levels: [f64; 3],
+    guide: &Guide,
+) -> [f64; 3] {
     // Each sign of denominator has its own columns, arranged so that the ratios ascend.
     let needed_by = |sign: fn(f64) -> bool| {
         let is_needed = denominators.iter().any(|denominator| sign(denominator.value));
@@ -41,8 +121,7 @@ pub fn ratio_quantiles(denominators: &[Outcome], numerators: &[Outcome], levels:
         };
         Row { columns: &columns.0, divisor, probability, undecided: 0..numerators.len(), split: 0 }
     };
-    let guide = Guide::new(denominators, numerators);
-    levels.map(|level| select(denominators.iter().map(row).collect(), level, &guide))
+    levels.map(|level| select(denominators.iter().map(row).collect(), level, guide))
 }
 
 /// Each numerator with the probability of those before it, and a last entry for the total.
@@ -79,7 +158,7 @@ impl Row<'_> {
     }
 }
 
-/// A logistic distribution near the true one. It only suggests pivots, so it affects speed alone.
+/// A logistic distribution near the true one. It only suggests buckets and pivots, so it affects speed alone.
 struct Guide {
     center: f64,
     scale: f64,
@@ -148,16 +227,7 @@ fn select(mut rows: Vec<Row>, level: f64, guide: &Guide) -> f64 {
     let cells = rows.iter().flat_map(|row| {
         row.undecided.clone().map(|column| (row.ratio(column), row.probability_of(column..column + 1)))
     });
-    let mut cells: Vec<_> = cells.collect();
-    cells.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut quantile, mut reached) = (upper.0, lower.1);
-    for (ratio, probability) in cells {
-        (quantile, reached) = (ratio, reached + probability);
-        if reached >= level - LEVEL_SLACK {
-            break;
-        }
-    }
-    quantile
+    first_to_reach(level, lower.1, cells.collect()).unwrap_or(upper.0)
 }
 
 /// Splits each row after its last ratio up to `pivot`; returns the probability of the left parts.
@@ -178,4 +248,27 @@ fn split(rows: &mut [Row], pivot: f64) -> f64 {
         below += row.probability_of(start..column);
     }
     below
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counting_and_narrowing_agree() {
+        for (size, spread) in [(3, 0.5), (20, 1e-6), (55, 0.01), (90, 30.0)] {
+            let side = |level: f64, power: f64| {
+                Vec::from_iter((0..size).map(|step| Outcome {
+                    value: level * (1.0 + spread * f64::from(step).powf(power)),
+                    probability: f64::from(2 * step + 1) / f64::from(size * size),
+                }))
+            };
+            let (below, above, levels) = (side(7.0, 1.0), side(9.0, 1.3), [0.025, 0.5, 0.975]);
+            let guide = Guide::new(&below, &above);
+            assert_eq!(
+                by_counting(&below, &above, levels, &guide),
+                by_narrowing(&below, &above, levels, &guide)
+            );
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! Summaries of one sample.
 
+use std::sync::OnceLock;
+
 use crate::distributions::binomial_at_least;
 
 /// Below this, even the whole range covers the median with less than 95% confidence.
@@ -9,6 +11,13 @@ pub fn median(sorted: &[f64]) -> f64 {
     sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
 }
 
+/// Of values in any order; 0 for none.
+pub fn median_of(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    if sorted.is_empty() { 0.0 } else { median(&sorted) }
+}
+
 /// The commonest value; the smallest of several.
 pub fn mode(sorted: &[f64]) -> f64 {
     sorted.chunk_by(|a, b| a == b).rev().max_by_key(|equal| equal.len()).map_or(f64::NAN, |equal| equal[0])
@@ -16,7 +25,14 @@ pub fn mode(sorted: &[f64]) -> f64 {
 
 /// The narrowest central pair of order statistics that covers the median with 95% confidence.
 pub fn median_interval(sorted: &[f64]) -> Option<(f64, f64)> {
+    static KNOWN: [OnceLock<Option<(usize, usize)>>; 128] = [const { OnceLock::new() }; 128];
     let n = sorted.len();
+    let (low, high) =
+        KNOWN.get(n).map_or_else(|| interval_ranks(n), |known| *known.get_or_init(|| interval_ranks(n)))?;
+    Some((sorted[low - 1], sorted[high - 1]))
+}
+
+fn interval_ranks(n: usize) -> Option<(usize, usize)> {
     if n < MIN_SAMPLES_FOR_INTERVAL {
         return None;
     }
@@ -31,8 +47,7 @@ pub fn median_interval(sorted: &[f64]) -> Option<(f64, f64)> {
     };
     // The normal approximation is never more than one rank too wide.
     let narrowest = (1.959 * (n as f64).sqrt()) as usize;
-    let (low, high) = ranks((narrowest..n).find(|&width| coverage(width) >= 0.95)?);
-    Some((sorted[low - 1], sorted[high - 1]))
+    (narrowest..n).find(|&width| coverage(width) >= 0.95).map(ranks)
 }
 
 /// The geometric mean, unless there are no values or one is not positive.

@@ -34,7 +34,10 @@ pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation:
         if variance == 0.0 && t.is_infinite() {
             return Some(mann_whitney_p(&baseline, &experiment));
         }
-        (t.is_finite() && degrees.is_finite()).then(|| student_two_sided(t, degrees / variance_inflation))
+        // Below this p is over a third, which three tries make 1.
+        let is_hopeless = trims.len() == 3 && t.abs() < 0.96;
+        (t.is_finite() && degrees.is_finite() && !is_hopeless)
+            .then(|| student_two_sided(t, degrees / variance_inflation))
     };
     (trims.iter().filter_map(p_with).fold(1.0, f64::min) * trims.len() as f64).min(1.0)
 }

@@ -1,6 +1,7 @@
 //! Immutable objects: logs named by their content, and numbered events.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -23,7 +24,8 @@ pub(crate) const ZSTD_LEVEL: i32 = 3;
 pub struct Archive {
     objects: Arc<dyn ObjectStore>,
     runtime: Handle,
-    is_remote: bool,
+    /// None for a bucket.
+    folder: Option<PathBuf>,
 }
 
 pub fn content_hash(bytes: &[u8]) -> String {
@@ -33,8 +35,11 @@ pub fn content_hash(bytes: &[u8]) -> String {
 impl Archive {
     /// Creates a folder if needed, and refuses an archive of a newer format untouched.
     pub fn open(place: &Place, runtime: Handle) -> Result<Self, StoreError> {
-        let archive =
-            Self { objects: place.connect()?, runtime, is_remote: matches!(place, Place::Bucket(_)) };
+        let folder = match place {
+            Place::Folder(folder) => Some(folder.clone()),
+            Place::Bucket(_) => None,
+        };
+        let archive = Self { objects: place.connect()?, runtime, folder };
         let marker = Path::from("format");
         match archive.get(&marker)? {
             None => drop(archive.create(&marker, format!("{FORMAT}\n").into())?),
@@ -50,7 +55,7 @@ impl Archive {
     }
 
     pub fn is_remote(&self) -> bool {
-        self.is_remote
+        self.folder.is_none()
     }
 
     /// Keeps a message that could not be taken in, for people to look at.
@@ -115,6 +120,14 @@ impl Archive {
 
     pub fn event(&self, number: u64) -> Result<Option<Event>, StoreError> {
         let path = event_path(number);
+        // Every request asks for the next event, and the store would hand that to another thread.
+        if self
+            .folder
+            .as_ref()
+            .is_some_and(|folder| matches!(folder.join(path.as_ref()).try_exists(), Ok(false)))
+        {
+            return Ok(None);
+        }
         self.get(&path)?
             .map(|json| serde_json::from_slice(&json).map_err(|problem| StoreError::damaged(path, problem)))
             .transpose()
@@ -169,7 +182,7 @@ impl Archive {
         {
             // The client repeats a request whose answer was lost, and then finds its own object.
             Err(object_store::Error::AlreadyExists { .. }) => {
-                Ok(self.is_remote && self.get(path)? == Some(bytes))
+                Ok(self.is_remote() && self.get(path)? == Some(bytes))
             }
             other => Ok(other.map(|_| true)?),
         }

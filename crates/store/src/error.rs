@@ -27,9 +27,7 @@ pub enum StoreError {
         "the index is ahead of the archive, which lacks event {0}; restore the archive, or run `perftrail rebuild` to follow it"
     )]
     IndexAhead(u64),
-    #[error(
-        "the index failed: {0}; if the disk is writable and not full, `perftrail rebuild` remakes it from the archive"
-    )]
+    #[error("the index failed: {cause}; {}", remedy(.0), cause = .0)]
     Index(rusqlite::Error),
     #[error(
         "stored data cannot be encoded or decoded: {0}; `perftrail rebuild` remakes the index from the archive"
@@ -62,5 +60,15 @@ impl StoreError {
 
     pub fn damaged(object: impl ToString, problem: impl ToString) -> Self {
         Self::Damaged { object: object.to_string(), problem: problem.to_string() }
+    }
+}
+
+fn remedy(error: &rusqlite::Error) -> &'static str {
+    use rusqlite::ErrorCode::{CannotOpen, DiskFull, ReadOnly, SystemIoFailure};
+    match error.sqlite_error_code() {
+        Some(CannotOpen | DiskFull | ReadOnly | SystemIoFailure) => {
+            "check --data (by default .perftrail), its permissions and its free space"
+        }
+        _ => "`perftrail rebuild` remakes it from the archive",
     }
 }

@@ -6,12 +6,14 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 use jiff::Timestamp;
 use object_store::path::Path;
 use perftrail_profile::{Counts, Span};
 use serde::{Deserialize, Serialize};
+use zstd::bulk::Compressor;
 
 use crate::archive::Archive;
 use crate::error::StoreError;
@@ -95,9 +97,14 @@ pub struct Record {
 impl Record {
     pub fn encode(&self) -> Result<Vec<u8>, StoreError> {
         let plain = [&serde_json::to_vec(&self.head)?[..], b"\n", &self.body].concat();
-        let mut compressor = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+        // Setting one up costs as much as using it.
+        static IDLE: Mutex<Vec<Compressor>> = Mutex::new(Vec::new());
+        let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+        let reused = idle().pop();
+        let mut compressor = reused.map_or_else(|| Compressor::new(ZSTD_LEVEL), Ok)?;
         compressor.include_checksum(true)?;
         let frame = compressor.compress(&plain)?;
+        idle().push(compressor);
         Ok([&(frame.len() as u32).to_le_bytes()[..], &frame].concat())
     }
 

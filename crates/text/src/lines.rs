@@ -102,10 +102,20 @@ impl<'a> Lines<'a> {
             return Ok(None);
         }
         self.number += 1;
+        // One pass without branches clears nearly every line.
+        let is_plain =
+            self.line.iter().fold(true, |is_plain, byte| is_plain & (*byte != 0) & (*byte != 0x1b));
+        self.first_nul = self.first_nul.or((!is_plain && self.line.contains(&0)).then_some(self.number));
         // The strict conversion is several times faster than the lossy one on valid text.
         let line =
             str::from_utf8(&self.line).map_or_else(|_| String::from_utf8_lossy(&self.line), Cow::Borrowed);
-        Ok(Some((self.number, Self::undecorated(line))))
+        Ok(Some((
+            self.number,
+            match line {
+                Cow::Borrowed(line) if is_plain => without_prefixes(line).into(),
+                other => Self::undecorated(other),
+            },
+        )))
     }
 
     /// The first line so far that held a NUL. A log may print one, so that alone is no error.
@@ -139,7 +149,7 @@ impl<'a> Lines<'a> {
             let start = usize::from(self.after_carriage_return && first == b'\n');
             let end = memchr::memchr2(b'\n', b'\r', &buffer[start..]).map(|offset| start + offset);
             let content = &buffer[start..end.unwrap_or(buffer.len())];
-            self.first_nul = self.first_nul.or_else(|| memchr::memchr(0, content).map(|_| self.number + 1));
+
             self.line.extend_from_slice(content);
             self.after_carriage_return = end.is_some_and(|end| buffer[end] == b'\r');
 
@@ -152,7 +162,7 @@ impl<'a> Lines<'a> {
                     && self.line.len() <= 256 << 20
             };
             if self.line.len() > self.max_line_bytes && !is_json() {
-                return Err(if self.first_nul == Some(1) {
+                return Err(if self.first_nul == Some(1) || self.number == 0 && self.line.contains(&0) {
                     TextError::Binary
                 } else {
                     TextError::LineTooLong(self.number + 1, self.max_line_bytes >> 20)

@@ -16,6 +16,7 @@ use crate::problem::Problem;
 
 /// What a request costs apart from its bytes. It also keeps their number to about 400.
 const REQUEST_BYTES: usize = 1 << 20;
+const DECODED_IN_PLACE: usize = 200_000;
 const BODY_DEADLINE: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
@@ -95,6 +96,16 @@ impl FromRequest<App> for Payload {
         tokio::time::timeout(BODY_DEADLINE, receive).await.map_err(too_slow)??;
 
         let Some(encoding) = encoding else { return Ok(Self { bytes: packed.into(), reservation }) };
+        // Handing a small body to another thread costs more than decoding it.
+        let mut allowance = DECODED_IN_PLACE;
+        if packed.len() <= DECODED_IN_PLACE
+            && let Ok(bytes) = encoding.decode(&packed, &mut |bytes| {
+                allowance.checked_sub(bytes).map(|left| allowance = left).is_some()
+            })
+            && reservation.grow(bytes.len())
+        {
+            return Ok(Self { bytes, reservation });
+        }
         let decode = move || {
             encoding
                 .decode(&packed, &mut |bytes| reservation.grow(bytes))

@@ -80,10 +80,8 @@ async fn add(
             "an ingest key cannot set the retention; leave it out, or use a token with the scope `write`",
         ));
     }
-    let in_app = in_app.map_or_else(
-        || app.settings.in_app.clone(),
-        |prefixes| prefixes.split(',').map(str::to_owned).collect(),
-    );
+    let in_app =
+        in_app.map_or_else(|| app.settings.in_app.clone(), |list| perftrail_profile::in_app_prefixes(&list));
     let upload = Upload {
         kind: UploadKind::File,
         body: payload.bytes,

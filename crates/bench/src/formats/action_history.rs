@@ -101,7 +101,7 @@ fn convert(
         .filter(|bench| run.tool != "go" || !bench.entry.unit.contains('\t'))
         .map(|bench| native(&run.tool, bench, go_package));
     let mut entries = Vec::from_iter(entries);
-    entries.dedup_by(|a, b| (&a.name, &a.unit) == (&b.name, &b.unit));
+    entries.dedup_by(|a, b| (&a.pkg, &a.name, &a.unit, &a.value) == (&b.pkg, &b.name, &b.unit, &b.value));
     for Entry { unit, pkg, better, .. } in &entries {
         if run.tool == "go" && pkg.is_empty() {
             advice.insert(

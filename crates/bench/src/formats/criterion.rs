@@ -22,14 +22,14 @@ struct Description {
 #[derive(Deserialize)]
 struct Samples {
     iters: Vec<f64>,
-    times: Vec<f64>,
+    times: Vec<Option<f64>>,
 }
 
 #[derive(Deserialize)]
 pub struct Message {
     id: String,
     iteration_count: Vec<f64>,
-    measured_values: Vec<f64>,
+    measured_values: Vec<Option<f64>>,
     unit: String,
     #[serde(default)]
     throughput: Vec<Throughput>,
@@ -90,9 +90,9 @@ pub fn read_message(message: Message, sink: &mut Sink) -> Result<(), ReadError> 
             .measured_values
             .iter()
             .zip(&message.iteration_count)
-            .map(|(value, iterations)| value / iterations)
+            .map(|(value, iterations)| value.map(|value| value / iterations))
     };
-    sink.process(&message.id, &message.unit, each().map(Some))?;
+    sink.process(&message.id, &message.unit, each())?;
     for Throughput { per_iteration, unit } in &message.throughput {
         let thing = match unit.to_lowercase().as_str() {
             "bytes" | "bytesdecimal" => "B",
@@ -102,7 +102,7 @@ pub fn read_message(message: Message, sink: &mut Sink) -> Result<(), ReadError> 
         sink.process(
             &message.id,
             &format!("{thing}/{}", message.unit),
-            each().map(|time| Some(per_iteration / time)),
+            each().map(|time| Some(per_iteration / time?)),
         )?;
     }
     Ok(())

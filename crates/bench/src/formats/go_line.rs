@@ -64,7 +64,7 @@ impl<'a> Numbers<'a> {
     /// The error says which field is wrong.
     pub fn parse(text: &'a str) -> Result<Self, String> {
         if text.is_ascii() {
-            Self::from_fields(text.split_ascii_whitespace())
+            Self::from_fields(ascii_fields(text))
         } else {
             Self::from_fields(text.split_whitespace())
         }
@@ -76,7 +76,12 @@ impl<'a> Numbers<'a> {
         let iterations = first.parse().map_err(|_| wrong(first, "an iteration count"))?;
         let mut values = Vec::with_capacity(4);
         while let Some(field) = fields.next() {
-            let value = field.parse().map_err(|_| wrong(field, "a number like 1234.5"))?;
+            // Most values are whole, and those are much quicker to read.
+            let value = field
+                .parse::<u32>()
+                .map(f64::from)
+                .or_else(|_| field.parse())
+                .map_err(|_| wrong(field, "a number like 1234.5"))?;
             values.push((value, fields.next().ok_or_else(|| wrong(field, "followed by a unit"))?));
         }
         if values.is_empty() {
@@ -85,6 +90,17 @@ impl<'a> Numbers<'a> {
             Ok(Self { iterations, values })
         }
     }
+}
+
+/// As `split_ascii_whitespace`, which is much slower on Go's long runs of padding.
+fn ascii_fields(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let trimmed = rest.trim_ascii_start();
+        let field;
+        (field, rest) = trimmed
+            .split_at(trimmed.bytes().position(|byte| byte.is_ascii_whitespace()).unwrap_or(trimmed.len()));
+        Some(field).filter(|field| !field.is_empty())
+    })
 }
 
 /// The name in `--- FAIL: BenchmarkName`, which may follow other text.
@@ -105,7 +121,8 @@ pub fn buried_result(line: &str) -> Option<(&str, Numbers<'_>)> {
 }
 
 fn split_word(text: &str) -> (&str, &str) {
-    text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
+    let plain = text.bytes().position(|byte| !byte.is_ascii_graphic()).unwrap_or(text.len());
+    text.split_at(text[plain..].find(char::is_whitespace).map_or(text.len(), |length| plain + length))
 }
 
 fn benchmark_name(word: &str) -> Option<&str> {

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
 use perftrail_text::excerpt;
 
 use super::ReadError;
@@ -21,7 +22,7 @@ const MAX_PACKAGE_BYTES: usize = 1024;
 pub struct GoText {
     pkg: Arc<str>,
     stage: Stage,
-    tidied: HashMap<String, Tidied>,
+    tidied: IndexMap<String, Tidied, RandomState>,
     /// Settings that take effect with the next result.
     settings: BTreeMap<String, (String, Place)>,
     has_results: bool,
@@ -192,8 +193,9 @@ impl GoText {
         while let Some((key, (value, place))) = self.settings.pop_first() {
             results.configure(&key, &value, &place)?;
         }
-        for &(raw_value, raw_unit) in &numbers.values {
-            let tidied = match self.tidied.get(raw_unit) {
+        for (position, &(raw_value, raw_unit)) in numbers.values.iter().enumerate() {
+            let in_place = self.tidied.get_index(position).filter(|(unit, _)| *unit == raw_unit);
+            let tidied = match in_place.map(|(_, tidied)| tidied).or_else(|| self.tidied.get(raw_unit)) {
                 Some(known) => known,
                 None => self.tidied.entry(raw_unit.to_owned()).or_insert(Tidied::new(raw_unit)),
             };

@@ -1,7 +1,8 @@
 //! hyperfine's JSON, in which each sample is a process of its own.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
-use indexmap::IndexMap;
 use perftrail_text::excerpt;
 use serde::Deserialize;
 
@@ -22,7 +23,7 @@ struct Command {
     #[serde(default)]
     exit_codes: Vec<Option<i64>>,
     #[serde(default)]
-    parameters: IndexMap<String, String>,
+    parameters: BTreeMap<String, String>,
 }
 
 pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {

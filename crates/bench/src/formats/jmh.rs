@@ -1,7 +1,8 @@
 //! JMH's JSON, in which each fork is a process.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,7 +18,7 @@ pub struct Benchmark {
     benchmark: String,
     mode: String,
     #[serde(default)]
-    params: IndexMap<String, String>,
+    params: BTreeMap<String, String>,
     primary_metric: Metric,
     #[serde(default)]
     secondary_metrics: HashMap<String, Metric>,

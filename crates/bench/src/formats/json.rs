@@ -107,7 +107,9 @@ pub fn read(json: &[u8], sink: &mut Sink) -> Result<(), Problem> {
         serde_json::from_slice(json)
     };
     match marks {
-        Err(error) if error.is_syntax() && json.contains(&b'\n') => Err(Problem::Damaged("JSON", error)),
+        Err(error) if error.is_syntax() => Err(Problem::Damaged("JSON", error)),
+        // cargo-criterion's message about a group also has `benchmarks`.
+        Ok(Marks { reason: Some(reason), .. }) if reason != "benchmark-complete" => Ok(()),
         Ok(Marks { primary_metric: Some(_), .. }) if is_list => with("JMH result", json, sink, jmh::read),
         Ok(Marks { unit: Some(_), .. }) if is_list => {
             with("list of custom results", json, sink, custom::read)
@@ -119,7 +121,7 @@ pub fn read(json: &[u8], sink: &mut Sink) -> Result<(), Problem> {
         Ok(Marks { results: Some(_), .. }) => with("hyperfine result", json, sink, hyperfine::read),
         Ok(Marks { files: Some(_), .. }) => with("Vitest result", json, sink, vitest::read_version_4),
         Ok(Marks { test_results: Some(_), .. }) => with("Vitest result", json, sink, vitest::read_version_5),
-        Ok(Marks { reason: Some(reason), .. }) if reason == "benchmark-complete" => {
+        Ok(Marks { reason: Some(_), .. }) if !is_list => {
             with("cargo-criterion message", json, sink, criterion::read_message)
         }
         _ => Ok(()),

@@ -36,7 +36,7 @@ impl Sink<'_> {
                 ),
             );
         }
-        self.results.add_process(self.pkg, name, base, None, finite)
+        self.results.add_process(self.pkg, name.trim(), base, None, finite)
     }
 
     /// The one figure that a harness keeps of a process.
@@ -48,7 +48,7 @@ impl Sink<'_> {
     pub fn fail(&mut self, name: &str, reason: &str) -> Result<(), ReadError> {
         self.results.add_failure(Failure {
             pkg: Some(self.pkg.into()),
-            what: Failed::Benchmark(name.to_owned()),
+            what: Failed::Benchmark(name.trim().to_owned()),
             reason: excerpt(reason, 200),
             place: self.place.clone(),
         })

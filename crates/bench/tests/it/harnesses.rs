@@ -116,6 +116,9 @@ fn damaged_json_is_named_with_its_line() {
     assert!(
         refusal(good, "{\"results\": [\n{\"command\": \"a\", \"times\": 3}]}").contains("damaged at line 2")
     );
+    assert!(
+        refusal(good, &"{\"results\": [{\"command\": 1}]}\n".repeat(2)).contains("2 documents are damaged")
+    );
 }
 
 /// Each process has ten samples within 0.1% of its level.

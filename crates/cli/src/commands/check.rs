@@ -8,7 +8,6 @@ use perftrail_service::Side;
 use perftrail_service::explain::{AttachmentList, Target, read_profiles};
 use perftrail_service::history::{Ancestry, Checked};
 
-use super::compare::ViewArgs;
 use crate::args::{Format, OutputArgs, StoreArgs, non_empty};
 use crate::client::Client;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
@@ -16,6 +15,7 @@ use crate::inputs::Input;
 use crate::metadata::MetadataArgs;
 use crate::metadata::base::{Base, SHALLOW_REMEDY, is_shallow, merge_base, with_ancestors};
 use crate::saving::{self, ContextArgs};
+use crate::view::ViewArgs;
 use crate::{Exit, beside, output};
 
 #[derive(clap::Args)]
@@ -79,7 +79,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     comparison.warnings.extend(compare(sides).warnings);
     args.view.apply(&mut comparison)?;
-    name_causes(&mut comparison, &input, &client, &baseline_run_ids)?;
+    name_causes(&mut comparison, &input, &client, &baseline_run_ids)
+        .unwrap_or_else(|error| output::warning(format_args!("no cause is named: {error:#}")));
     output::comparison::print(&comparison, &args.output, args.view.all, false, gate.as_ref())?;
     args.gate.conclude(gate.as_ref(), &comparison)
 }

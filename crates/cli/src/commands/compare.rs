@@ -1,13 +1,12 @@
 //! `perftrail compare`: read, judge, save, print, publish, gate.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use perftrail_bench::{Comparison, Sides, WarningCode, compare};
 use perftrail_influx::Points;
-use perftrail_service::{Publication, Side};
-use perftrail_text::{count, excerpt};
-use regex::Regex;
+use perftrail_service::Side;
 
 use crate::args::{Format, OutputArgs, StoreArgs};
 use crate::client::Client;
@@ -16,6 +15,7 @@ use crate::inputs::Input;
 use crate::metadata::MetadataArgs;
 use crate::publish::{InfluxArgs, Publisher, print_lines};
 use crate::saving::{ContextArgs, save};
+use crate::view::ViewArgs;
 use crate::{Exit, beside, output};
 
 #[derive(clap::Args)]
@@ -47,17 +47,6 @@ pub struct Args {
     metadata: MetadataArgs,
 }
 
-/// Which results of a comparison to show.
-#[derive(clap::Args)]
-pub struct ViewArgs {
-    /// Only benchmarks whose Name or pkg.Name matches; saved logs stay whole
-    #[arg(long, value_name = "REGEX", value_parser = pattern)]
-    filter: Option<Regex>,
-    /// List the unchanged results too
-    #[arg(long)]
-    pub all: bool,
-}
-
 pub fn run(args: &Args) -> Result<Exit> {
     if [&args.baseline, &args.experiment] == [Path::new("-"); 2] {
         bail!("only one side can be standard input; give the other as a file");
@@ -86,12 +75,14 @@ pub fn run(args: &Args) -> Result<Exit> {
     let client = args.save.then(|| Client::for_writing(&args.store)).transpose()?;
     if let Some(client) = &client {
         let saved = save(client, Side::BOTH.into_iter().zip(inputs), &comparison.metadata, &context)?;
-        // The store has judged by history too, but only here do the files have the user's names.
-        let from_history =
-            saved.warnings.iter().filter(|warning| warning.code == WarningCode::CachedBaseline).cloned();
+        // Only history comes from the store: it has other names for the files, and may have an earlier policy.
+        let histories = HashMap::<_, _>::from_iter(saved.results.iter().map(|row| (row.key(), &row.history)));
+        comparison.set_beside_history(|row| histories.get(&row.key()).copied()?.clone());
+        comparison
+            .warnings
+            .extend(saved.warnings.into_iter().filter(|warning| warning.code == WarningCode::CachedBaseline));
         comparison =
-            Comparison { warnings: comparison.warnings.into_iter().chain(from_history).collect(), ..saved };
-        args.view.apply(&mut comparison)?;
+            Comparison { metadata: saved.metadata, run_id: saved.run_id, url: saved.url, ..comparison };
     }
     beside::name_causes(&mut comparison, &profiles);
     match args.output.format {
@@ -103,32 +94,6 @@ pub fn run(args: &Args) -> Result<Exit> {
         publish(args, &comparison, client.as_ref(), publisher)?;
     }
     exit
-}
-
-impl ViewArgs {
-    pub fn apply(&self, comparison: &mut Comparison) -> Result<()> {
-        let Some(filter) = &self.filter else { return Ok(()) };
-        let example = comparison.results.first().map(|row| excerpt(&row.name, 80)).unwrap_or_default();
-        comparison.retain_matching(filter);
-        if comparison.results.is_empty() {
-            bail!("--filter `{filter}` matches no benchmark; their names are like `{example}`");
-        }
-        Ok(())
-    }
-
-    pub fn add_stored_points(&self, client: &Client, run_id: u64, points: &mut Points) -> Result<()> {
-        let Publication { time, run_ids, mut comparison } =
-            client.get(&format!("runs/{run_id}/publication"))?;
-        if run_ids.len() > 1 {
-            output::status(format_args!(
-                "The points pool the samples of {} of these commits",
-                count(run_ids.len(), "run")
-            ));
-        }
-        self.apply(&mut comparison)?;
-        points.add(&comparison, time);
-        Ok(())
-    }
 }
 
 fn publish(
@@ -161,8 +126,4 @@ fn publish(
             print_lines(&points, args.output.limit)
         }
     }
-}
-
-fn pattern(text: &str) -> Result<Regex, regex::Error> {
-    Regex::new(text)
 }

@@ -139,13 +139,7 @@ impl Importer<'_> {
 
     fn flush(&mut self) -> Result<()> {
         while let Some((_, import)) = self.pending.pop_first() {
-            let stream = import
-                .metadata
-                .stream_key()
-                .entries()
-                .map(|(key, value)| format!("{key}={value}"))
-                .collect::<Vec<_>>()
-                .join(", ");
+            let stream = import.metadata.stream_key().describe();
             let (points, runs) = self.taken.entry(stream).or_default();
             (*points, *runs) = (*points + import.rows.len(), *runs + 1);
             if !self.args.dry_run {

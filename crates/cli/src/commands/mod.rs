@@ -18,6 +18,7 @@ pub mod migrate;
 pub mod profile;
 pub mod rebuild;
 pub mod record;
+pub mod reference;
 pub mod report;
 pub mod runs;
 pub mod serve;

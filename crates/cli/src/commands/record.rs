@@ -100,7 +100,7 @@ fn record_history(history: ActionHistory, args: &Args, context: RunContext) -> R
                 .1,
         );
     }
-    let stream = Vec::from_iter(shared.entries().map(|(key, value)| format!("{key}={value}"))).join(", ");
+    let stream = shared.describe();
     output::status(format_args!(
         "Recorded {} of {all} as {stream}. New runs with the same values carry on from them.",
         perftrail_text::count(new, "new run")

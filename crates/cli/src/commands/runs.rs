@@ -11,11 +11,11 @@ use perftrail_service::{Run, RunFilter, RunList, RunLogs, StoredLog, is_safe_log
 use perftrail_text::{count, excerpt};
 use perftrail_web::Retract;
 
-use super::compare::ViewArgs;
 use crate::args::{Format, OutputArgs, StoreArgs, TimeArgs};
 use crate::client::Client;
 use crate::output::{self, Page};
 use crate::publish::print_lines;
+use crate::view::ViewArgs;
 use crate::{Exit, with_query};
 use perftrail_text::table::{Cell, Table, write_csv};
 

@@ -210,3 +210,23 @@ fn summaries_need_five_points_and_keep_their_direction() {
         };
     }
 }
+
+#[test]
+fn similar_names_keep_their_own_histories() {
+    let (workspace, check) = (Workspace::with_git(), "check results.txt --repository shop --format json");
+    workspace.write("perftrail.toml", "ignore_cpu_suffix = true");
+    let all = timings("Parse-4", 4000) + &timings("Parse-8", 1000) + &timings("ParseLarge-8", 9000);
+    workspace.commit();
+    workspace.write("results.txt", &all);
+    workspace.run("record results.txt --repository shop").exits(0);
+    workspace.git("checkout --quiet -b feature");
+    assert_eq!(
+        verdicts(workspace.run(check).exits(0)),
+        ["Parse-4 unchanged", "Parse-8 unchanged", "ParseLarge-8 unchanged"]
+    );
+    workspace.write("results.txt", timings("New-8", 5) + "--- FAIL: BenchmarkParse-8\n");
+    assert_eq!(
+        verdicts(workspace.run(check).exits(3)),
+        ["New-8 added", "ParseLarge removed", "Parse-8 failed"]
+    );
+}

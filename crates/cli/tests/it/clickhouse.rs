@@ -41,13 +41,27 @@ fn storage_is_remembered_without_secrets_and_never_left_behind() {
         .run("functions --data other --clickhouse http://me:hunter2@127.0.0.1:1")
         .exits(2)
         .says("ClickHouse at http://127.0.0.1:1 failed");
-    let texts = [
-        refused.stderr,
-        unusable.stderr,
-        unreachable.stderr,
-        String::from_utf8(workspace.read("other/storage.json")).unwrap(),
-    ];
-    assert!(!texts.concat().contains("hunter2"));
+    assert!(![refused.stderr, unusable.stderr, unreachable.stderr].concat().contains("hunter2"));
+    assert!(!workspace.path("other/storage.json").exists());
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn only_a_working_address_is_remembered_and_never_its_password() {
+    let (clickhouse, workspace) = (ClickHouse::start(), Workspace::new());
+    workspace
+        .run(&format!("migrate up --clickhouse {}", clickhouse.url.replace('@', ":loopback-only@")))
+        .exits(0);
+    workspace.run("runs --clickhouse http://127.0.0.1:1").exits(2);
+    let remembered = String::from_utf8(workspace.read(".perftrail/storage.json")).unwrap();
+    assert!(remembered.contains(&clickhouse.url) && !remembered.contains("loopback-only"), "{remembered}");
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn every_transaction_is_watched() {
+    let clickhouse = ClickHouse::start();
+    crate::explain::assert_every_transaction_is_watched(&migrated(&clickhouse));
 }
 
 #[test]
@@ -77,7 +91,7 @@ fn migrations_go_up_down_and_up_and_an_unknown_schema_is_refused() {
     workspace.run("serve --listen 127.0.0.1:0").exits(2).says("upgrade perftrail");
 }
 
-/// The answers of a store to every kind of query. The order of equal examples is each store's own.
+/// The answers of a store to every kind of query. The order of examples of equal rank and start is each store's own.
 fn answers(server: &Server) -> Vec<(String, Value)> {
     let mut answers = Vec::new();
     let mut ask = |path: String| {

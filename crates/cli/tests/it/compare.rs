@@ -3,13 +3,12 @@
 use crate::support::{METADATA, Outcome, Workspace, gzip, repository, rows, timings};
 
 #[test]
-fn the_readmes_first_command_prints_what_the_readme_shows() {
+fn the_readmes_comparison_prints_what_the_readme_shows() {
     let readme = std::fs::read_to_string(repository("README.md")).unwrap();
-    let command =
-        readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- compare")).unwrap();
+    let command = readme.lines().find_map(|line| line.strip_prefix("perftrail compare")).unwrap();
     let workspace = Workspace::new();
     workspace.link(&repository("samples"), "samples");
-    let printed = workspace.run(&format!("compare{command}")).exits(0).says("Saved as run 1").stdout;
+    let printed = workspace.run(&format!("compare{command}")).exits(0).stdout;
     let (shown, _) = printed.split_once("\nUnchanged").unwrap();
     assert!(readme.contains(shown), "{shown}");
 }

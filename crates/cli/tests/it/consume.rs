@@ -78,3 +78,11 @@ fn a_bad_message_is_set_aside_with_its_reason() {
         2
     );
 }
+
+#[test]
+fn what_precedes_an_endless_line_is_kept() {
+    let workspace = Workspace::new();
+    workspace.write("calls.jsonl", kinds() + &"x".repeat(17 << 20));
+    workspace.run("consume calls.jsonl").exits(2).says("line 4");
+    assert_eq!(workspace.json("functions")["profiles"], 3);
+}

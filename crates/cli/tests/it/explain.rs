@@ -131,6 +131,8 @@ fn profiles_on_runs_split_a_change_by_cause_and_price_it_in_production() {
     assert!((number(&by_impact["changes"][0]["impact"]["estimate"]) - 0.3).abs() < 0.01);
     assert!(workspace.run("explain 2").exits(0).stdout.starts_with("`shop.hash` explains 100% of +50.0%"));
     assert_eq!(names(&workspace.json("functions --uncovered")["functions"]), ["a.com/shop.login"]);
+    workspace.run("runs retract 7").exits(0);
+    assert_eq!(names(&workspace.json("functions --uncovered")["functions"]), ["a.com/shop.login"]);
     let server = Server::start(&workspace, "");
     Answer::to(server.get("/projects/1/function?function=:a.com/shop.rest"))
         .is(200, "Benchmarks that run it");
@@ -221,4 +223,25 @@ fn a_step_in_production_reaches_the_inbox_but_traffic_and_moved_time_do_not() {
         .concat()
     });
     assert_eq!(apart[0]["cause"]["name"], "tax");
+}
+
+/// Forty hours of 25 transactions, the last of which doubles halfway.
+pub fn assert_every_transaction_is_watched(workspace: &Workspace) {
+    let messages = (0..1000_u64).map(|number| {
+        let (hour, transaction) = (number / 25, number % 25);
+        let mut message = crate::consume::message(number + 1);
+        message["transaction_name"] = format!("/{transaction:02}").into();
+        message["timestamp"] = (1_767_225_600 + 3600 * hour).into();
+        message["functions"][0]["self_times_ns"] =
+            json!([(1000 + number * number % 7) * if transaction == 24 && hour >= 20 { 2000 } else { 1000 }]);
+        format!("{message}\n")
+    });
+    workspace.write("calls.jsonl", String::from_iter(messages));
+    workspace.run("consume calls.jsonl").exits(0);
+    assert_eq!(workspace.json("changes")["changes"][0]["production"]["transaction"], "/24");
+}
+
+#[test]
+fn every_transaction_is_watched() {
+    assert_every_transaction_is_watched(&Workspace::new());
 }

@@ -16,6 +16,7 @@ fn captures_have_their_expected_medians_and_are_stored_whole() {
         let [baseline, experiment] = ["baseline", "experiment"]
             .map(|side| files.iter().find(|file| file.file_stem().unwrap() == side).unwrap().display());
         let found = workspace.json(&format!("compare {baseline} {experiment}"));
+        assert!(rows(&found["warnings"]).iter().all(|warning| warning["code"] != "bad_line"), "{found}");
         let expected: Value =
             serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
         for want in rows(&expected) {
@@ -62,4 +63,22 @@ fn the_history_of_github_action_benchmark_carries_on() {
         .exits(0);
     assert_eq!(rows(&workspace.json("history Slow")["series"][0]["points"]).len(), 13);
     assert_eq!(workspace.json("changes")["changes"][0]["commit"], "c8");
+}
+
+#[test]
+fn an_imported_history_keeps_packages_and_repeats() {
+    let workspace = Workspace::new();
+    let benches = [("a", 1), ("b", 1), ("b", 2)]
+        .map(|(pkg, value)| json!({"name": format!("BenchmarkX ({pkg})"), "value": value, "unit": "ns/op"}));
+    let run = json!({"commit": {"id": "c1", "timestamp": "2025-01-01T00:00:00Z"}, "date": 1_735_689_600_000_i64, "tool": "go", "benches": benches});
+    workspace.write(
+        "data.js",
+        format!(
+            "window.BENCHMARK_DATA = {}",
+            json!({"repoUrl": "https://example.com/team/shop", "entries": {"Go": [run]}})
+        ),
+    );
+    workspace.run("record data.js --branch main --machine-type m").exits(0);
+    let shown = workspace.json("runs show 1");
+    assert_eq!(Vec::from_iter(rows(&shown["results"]).iter().map(|row| &row["experiment"]["n"])), [1, 2]);
 }

@@ -185,3 +185,16 @@ fn a_run_that_breaks_off_is_never_reported_as_passed() {
         assert!(workspace.read("summary.txt").starts_with(b"## Benchmarks did not finish"));
     }
 }
+
+#[test]
+fn bad_metadata_is_refused_before_anything_runs() {
+    let workspace = project("touch $MARK");
+    workspace.git("checkout --quiet --detach");
+    for (flags, problem) in
+        [(["--commit-time", "yesterday"], "--commit-time"), (["--save", "--baseline=main"], "--branch")]
+    {
+        Outcome::of(measure(&workspace, &flags).args(["--", "sh", "bench.sh"])).exits(2).says(problem);
+        assert!(!workspace.path("mark.txt").exists());
+    }
+    assert_clean(&workspace);
+}

@@ -138,7 +138,31 @@ fn a_damaged_log_is_named_and_saving_it_again_repairs_it() {
 
     save(&workspace, "");
     assert_eq!(workspace.json("runs show 1"), saved);
+    assert_eq!(workspace.json("history Slow")["series"][0]["points"][0]["commit"], "c2");
     workspace.run("rebuild").exits(0);
+}
+
+#[test]
+fn a_run_that_is_saved_again_is_gated_by_the_current_policy() {
+    let (workspace, command) =
+        (Workspace::new(), format!("compare old.txt new.txt --save --threshold 5 {METADATA}"));
+    workspace.run(&command).exits(1);
+    workspace.write("perftrail.toml", "[[rule]]\nname = 'Slow'\nmute = 'known'\n");
+    workspace.run(&command).exits(0).says("Already saved");
+}
+
+#[test]
+fn the_pairs_of_two_measurements_stay_apart() {
+    let workspace = Workspace::new();
+    for (folder, level) in [("a", 100), ("b", 101)] {
+        workspace.write(&format!("{folder}/pair-001/out.txt"), crate::support::timings("Slow", level));
+    }
+    workspace.run(&format!("record a b {}", crate::history::at(1))).exits(0);
+    let logs = workspace.json("runs logs 1");
+    assert_eq!(
+        Vec::from_iter(rows(&logs["logs"]).iter().map(|log| &log["name"])),
+        ["pair-001/out.txt", "pair-002/out.txt"]
+    );
 }
 
 #[test]

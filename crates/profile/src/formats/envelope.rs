@@ -32,6 +32,15 @@ pub fn envelope_key(content: &[u8]) -> Option<String> {
 
 /// Fails only on broken framing. A bad item becomes a notice, and the others are kept.
 pub fn read_envelope(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileError> {
+    read_items(content, options, &mut Some)
+}
+
+/// The result has the profiles that `keep` gives back.
+pub fn read_items(
+    content: &Bytes,
+    options: &ReadOptions,
+    keep: &mut dyn FnMut(Item) -> Option<Item>,
+) -> Result<Contents, ProfileError> {
     let broken = |problem: String| {
         ProfileError::Malformed(format!("the envelope is broken: {problem}; send it as the SDK made it"))
     };
@@ -39,7 +48,7 @@ pub fn read_envelope(content: &Bytes, options: &ReadOptions) -> Result<Contents,
     serde_json::from_slice::<Header>(header)
         .map_err(|error| broken(format!("its first line is no JSON object ({error})")))?;
 
-    let mut contents = Contents::default();
+    let (mut contents, mut profiles) = (Contents::default(), 0);
     for number in 1.. {
         let (line, after_header) = split_line(rest.trim_ascii_start());
         if line.is_empty() {
@@ -57,10 +66,15 @@ pub fn read_envelope(content: &Bytes, options: &ReadOptions) -> Result<Contents,
                 broken(format!("item {number} does not end after the {length} bytes that its header states"))
             })?,
         };
-        read_item(number, &header.kind, content.slice_ref(payload), options, &mut contents);
-        if contents.items.len() > MAX_PROFILES
+        if let Some(item) =
+            read_item(number, &header.kind, content.slice_ref(payload), options, &mut contents)
+        {
+            contents.items.extend(keep(item));
+            profiles += 1;
+        }
+        if profiles > MAX_PROFILES
             || contents.spans.len() > spans::MAX_SPANS
-            || contents.items.len() * contents.spans.len() > MAX_PAIRS
+            || profiles * contents.spans.len() > MAX_PAIRS
         {
             return Err(ProfileError::TooMany(
                 "1,000 profiles, 10,000 transactions or 100,000 pairs of them in an envelope",
@@ -70,22 +84,29 @@ pub fn read_envelope(content: &Bytes, options: &ReadOptions) -> Result<Contents,
     Ok(contents)
 }
 
-fn read_item(number: usize, kind: &str, payload: Bytes, options: &ReadOptions, contents: &mut Contents) {
-    let Contents { items, spans, notices } = contents;
+fn read_item(
+    number: usize,
+    kind: &str,
+    payload: Bytes,
+    options: &ReadOptions,
+    contents: &mut Contents,
+) -> Option<Item> {
+    let Contents { spans, notices, .. } = contents;
     let (reason, problem) = match kind {
         "profile" | "profile_chunk" => match sentry::read(&payload, options) {
-            Ok(profile) => return items.push(Item { profile, payload: Some(payload) }),
+            Ok(profile) => return Some(Item { profile, payload: Some(payload) }),
             Err(ProfileError::Unsupported(problem)) => (Reason::UnsupportedProfile, problem),
             Err(error) => (Reason::BadProfile, error.to_string()),
         },
         "transaction" | "span" => {
             let read = if kind == "span" { spans::read_span_list } else { spans::read_transaction };
-            let Err(error) = read(&lossy(&payload), spans, notices) else { return };
+            let Err(error) = read(&lossy(&payload), spans, notices) else { return None };
             (Reason::BadSpan, excerpt(&error.to_string(), 300))
         }
         _ => (Reason::OtherItem, "only profiles and their transactions are kept".to_owned()),
     };
     Notice::add(notices, reason, || format!("skipped item {number} ({}): {problem}", excerpt(kind, 40)));
+    None
 }
 
 fn split_line(content: &[u8]) -> (&[u8], &[u8]) {

@@ -10,6 +10,7 @@ pub mod pprof_messages;
 pub mod pyroscope;
 pub mod sentry;
 mod sentry_samples;
+mod sentry_scan;
 pub mod spans;
 mod speedscope;
 mod v8;
@@ -59,6 +60,28 @@ pub fn read(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileE
     Ok(contents)
 }
 
+/// As [`read`], for sums: a large pprof file or an envelope is never in memory whole.
+pub fn read_in_parts(
+    content: &Bytes,
+    options: &ReadOptions,
+    take: &mut dyn FnMut(&Profile),
+) -> Result<Vec<Notice>, ProfileError> {
+    let contents = match JsonKind::of(content) {
+        Some(JsonKind::Envelope) if content.starts_with(b"{") && options.labels.is_empty() => {
+            envelope::read_items(content, options, &mut |item| {
+                take(&item.profile);
+                None
+            })
+        }
+        None if pprof::is_pprof(content) && !content.starts_with(b"PERFILE2") => {
+            single(|notices| pprof::read(content, options, notices, Some(take)))
+        }
+        _ => read(content, options),
+    }?;
+    contents.items.iter().for_each(|item| take(&item.profile));
+    Ok(contents.notices)
+}
+
 fn read_any(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileError> {
     // Clean JSON skips the tidying below: it is the hot path, and envelopes count their bytes.
     if let Some(kind) = JsonKind::of(content).filter(|_| content.starts_with(b"{")) {
@@ -70,7 +93,7 @@ fn read_any(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileE
         ));
     }
     if pprof::is_pprof(content) {
-        return single(|notices| pprof::read(content, options, notices));
+        return single(|notices| pprof::read(content, options, notices, None));
     }
     let text = tidied(content)?;
     let mut line_starts =

@@ -15,6 +15,7 @@ use crate::in_app;
 use crate::model::{Format, FrameId, Profile, Role, Sample, SampleType, StackId, Track, Unit};
 
 const FORMAT: &str = "pprof file";
+const STACKS_A_PART: usize = 100_000;
 const MAX_TABLE_ENTRIES: usize = 4_000_000;
 /// Enough for the deepest stack that is allowed; bounds what one message can unfold into.
 const MAX_MESSAGE_BYTES: usize = 32 * MAX_DEPTH;
@@ -32,10 +33,12 @@ pub fn is_pprof(content: &[u8]) -> bool {
     has_control_byte && fields(content).take(2).all(|field| field.is_ok_and(|field| field.tag <= 15))
 }
 
+/// With `take`, the samples go there in parts, and the result holds only the last.
 pub fn read(
     content: &[u8],
     options: &ReadOptions,
     notices: &mut Vec<Notice>,
+    mut take: Option<&mut dyn FnMut(&Profile)>,
 ) -> Result<Profile, ProfileError> {
     let tables = read_tables(content)?;
     let strings = Strings(tables.string_table.iter().map(|bytes| String::from_utf8_lossy(bytes)).collect());
@@ -70,6 +73,11 @@ pub fn read(
                 offset: 0,
                 value: sample.value[column].saturating_mul(scale),
             });
+        }
+        if let Some(take) =
+            take.as_mut().filter(|_| builder.stack_count() > STACKS_A_PART.max(8 * tables.function.len()))
+        {
+            builder.hand_over(Format::Pprof, &sample_types, &mut tracks, take)?;
         }
         if (number + 1) * columns.len() > MAX_SAMPLES {
             return Err(ProfileError::TooMany("20 million sample values"));
@@ -215,7 +223,7 @@ fn intern_locations(
                     Some(package) => in_app::by_go_package(package, file),
                     None => (!has_files || in_app::by_source_file(file)) && in_app::by_binary(binary),
                 },
-                variant: "",
+                variant: [""; 2],
             })?;
             frames.push(*known.entry(key).or_insert(frame));
         }

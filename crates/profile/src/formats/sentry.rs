@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::ReadOptions;
 use super::json::{Capped, Text, lossy, parse};
 use super::sentry_samples::{Samples, whole_number};
+use super::sentry_scan::scan_samples;
 use super::spans::{LATEST_SECOND, checked_id, nanoseconds};
 use crate::builder::{Builder, MAX_DEPTH, MAX_FRAMES, MAX_STACKS, NewFrame, weigh_by_gaps};
 use crate::error::ProfileError;
@@ -80,8 +81,15 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
             "it is not in Sentry's sample format (Android's traces are not supported)".to_owned(),
         )
     };
-    let mut document: Document =
-        parse(FORMAT, &json).map_err(|error| if is_android_trace(&json) { not_sampled() } else { error })?;
+    let (samples, rest) = scan_samples(&json).unzip();
+    let with_scanned = || {
+        let mut document: Document = serde_json::from_str(rest.as_ref()?).ok()?;
+        document.profile.as_mut().filter(|body| body.samples.are_scanned)?.samples = samples?;
+        Some(document)
+    };
+    let mut document = with_scanned()
+        .map_or_else(|| parse(FORMAT, &json), Ok)
+        .map_err(|error| if is_android_trace(&json) { not_sampled() } else { error })?;
     let body = document.profile.take().ok_or_else(not_sampled)?;
     let is_chunk = match &*document.version {
         "1" => false,
@@ -94,6 +102,7 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
     };
 
     let mut builder = Builder::new(&options.in_app);
+    builder.expect(body.frames.0.len(), 2 * body.frames.0.len() + body.stacks.0.len());
     let stacks = intern_stacks(&mut builder, &body, &document.platform)?;
     let mut tracks = split_by_thread(body, &stacks, is_chunk)?;
     let transaction = document
@@ -188,7 +197,7 @@ fn intern_frame(
     let stated = frame.in_app.filter(|_| platform == profile_platform);
     let by_rule =
         || in_app::by_platform(platform, &frame.abs_path, &frame.module, &frame.package).unwrap_or(false);
-    let variant = [if package.is_empty() { &frame.filename } else { "" }, &frame.instruction_addr].concat();
+    let variant = [if package.is_empty() { &frame.filename } else { "" }, &frame.instruction_addr];
     builder.frame(NewFrame {
         package,
         name: if frame.function.is_empty() { "(anonymous)" } else { &frame.function },
@@ -199,7 +208,7 @@ fn intern_frame(
             stated => stated.map(|in_app| if in_app { Role::Application } else { Role::Library }),
         },
         in_app: stated.unwrap_or_else(by_rule),
-        variant: &variant,
+        variant,
     })
 }
 
@@ -212,7 +221,11 @@ fn library_name(path: &str) -> &str {
 }
 
 fn split_by_thread(body: Body, stacks: &[StackId], is_chunk: bool) -> Result<Vec<Track>, ProfileError> {
-    let Samples { threads, without_timestamp, without_elapsed, latest_timestamp } = body.samples;
+    let Samples { threads, without_timestamp, without_elapsed, latest_timestamp, are_scanned, .. } =
+        body.samples;
+    if are_scanned {
+        return Err(ProfileError::malformed(FORMAT, "its samples are no list"));
+    }
     if let Some(number) = if is_chunk { without_timestamp } else { without_elapsed } {
         return Err(ProfileError::malformed(FORMAT, format_args!("sample {number} has no valid time")));
     }

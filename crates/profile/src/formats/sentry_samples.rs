@@ -8,9 +8,10 @@ use std::fmt;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde::de::{Deserializer, Error, SeqAccess, Visitor};
+use serde::de::{Deserializer, Error, SeqAccess, Unexpected, Visitor};
 
 use super::json::Text;
+use super::sentry_scan::PLACEHOLDER;
 use crate::builder::{MAX_SAMPLES, MAX_TRACKS};
 use crate::model::{Sample, StackId};
 
@@ -23,6 +24,10 @@ pub struct Samples<'a> {
     pub without_timestamp: Option<usize>,
     pub without_elapsed: Option<usize>,
     pub latest_timestamp: f64,
+    /// They were cut out of the document before it was parsed.
+    pub are_scanned: bool,
+    count: usize,
+    last_thread: usize,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +41,7 @@ struct RawSample<'a> {
 
 impl<'de: 'a, 'a> Deserialize<'de> for Samples<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Samples::default())
+        deserializer.deserialize_any(Samples::default())
     }
 }
 
@@ -48,34 +53,58 @@ impl<'de: 'a, 'a> Visitor<'de> for Samples<'a> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        let mut number = 0;
-        while let Some(sample) = list.next_element::<RawSample>()? {
-            let valid = |time: Option<i64>, first_without: &mut Option<usize>| {
-                time.filter(|time| *time >= 0).unwrap_or_else(|| {
-                    first_without.get_or_insert(number);
-                    0
-                })
-            };
-            let offset =
-                valid(sample.timestamp.map(|seconds| (seconds * 1e9) as i64), &mut self.without_timestamp);
-            let value = valid(
-                sample.elapsed_since_start_ns.and_then(|text| whole_number(&text)),
-                &mut self.without_elapsed,
-            );
-            self.latest_timestamp = self.latest_timestamp.max(sample.timestamp.unwrap_or(0.0));
-            self.threads.entry(sample.thread_id.0).or_default().push(Sample {
-                stack: StackId(sample.stack_id),
-                offset,
-                value,
-            });
-            number += 1;
-            if number > MAX_SAMPLES || self.threads.len() > MAX_TRACKS {
-                return Err(A::Error::custom(
-                    "it has more than the limit of 20 million samples or 100,000 threads",
-                ));
-            }
+        while let Some(RawSample { stack_id, thread_id, timestamp, elapsed_since_start_ns }) =
+            list.next_element()?
+        {
+            let elapsed = elapsed_since_start_ns.and_then(|text| whole_number(&text));
+            self.add(stack_id, thread_id.0, timestamp, elapsed).map_err(A::Error::custom)?;
         }
         Ok(self)
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Self, E> {
+        match text == PLACEHOLDER.trim_matches('"') {
+            true => Ok(Self { are_scanned: true, ..self }),
+            false => Err(E::invalid_type(Unexpected::Other("a string"), &self)),
+        }
+    }
+}
+
+impl<'a> Samples<'a> {
+    #[inline]
+    pub fn add(
+        &mut self,
+        stack: u32,
+        thread: Cow<'a, str>,
+        timestamp: Option<f64>,
+        elapsed: Option<i64>,
+    ) -> Result<(), &'static str> {
+        let valid = |time: Option<i64>, first_without: &mut Option<usize>| {
+            time.filter(|time| *time >= 0).unwrap_or_else(|| {
+                first_without.get_or_insert(self.count);
+                0
+            })
+        };
+        let offset = valid(timestamp.map(|seconds| (seconds * 1e9) as i64), &mut self.without_timestamp);
+        let value = valid(elapsed, &mut self.without_elapsed);
+        self.latest_timestamp = self.latest_timestamp.max(timestamp.unwrap_or(0.0));
+        // Threads mostly take their turns in one order.
+        let next = Some(self.last_thread + 1).filter(|next| *next < self.threads.len()).unwrap_or(0);
+        self.last_thread = match self.threads.get_index(next) {
+            Some((id, _)) if *id == thread => next,
+            _ => {
+                let entry = self.threads.entry(thread);
+                let index = entry.index();
+                entry.or_default();
+                index
+            }
+        };
+        self.threads[self.last_thread].push(Sample { stack: StackId(stack), offset, value });
+        self.count += 1;
+        if self.count > MAX_SAMPLES || self.threads.len() > MAX_TRACKS {
+            return Err("it has more than the limit of 20 million samples or 100,000 threads");
+        }
+        Ok(())
     }
 }
 

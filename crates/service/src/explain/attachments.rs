@@ -85,8 +85,7 @@ impl Service {
                 "run {run_id} has no result of `{wanted}`; `perftrail runs show {run_id} --all` lists its packages and benchmarks"
             )));
         };
-        let in_app =
-            target.in_app.iter().flat_map(|prefixes| prefixes.split(',')).map(str::to_owned).collect();
+        let in_app = perftrail_profile::in_app_prefixes(&target.in_app.unwrap_or_default());
         let name = excerpt(&target.name.unwrap_or_default(), 200);
         let attachment = Attachment {
             run_id,

@@ -105,6 +105,8 @@ impl Service {
                             Some(Err(ServiceError::Store(error))) if error.is_passing() => {
                                 return Err(error.into());
                             }
+                            // Attaching the profile again repairs it, so this is not remembered.
+                            Some(Err(ServiceError::Store(_))) => continue,
                             // `explain` says why to whoever asks.
                             Some(Err(_)) | None => None,
                         };

@@ -5,6 +5,7 @@ mod benchmarks;
 mod coverage;
 mod impact;
 pub(crate) mod production;
+mod production_steps;
 mod releases;
 
 use perftrail_profile::TreeFunction;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
 use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Source};
 use perftrail_profile::{Function, SampleType, TreeFunction};
 use perftrail_store::Project;
@@ -13,6 +14,7 @@ use crate::profiles::{Profiles, process::selection_of};
 
 /// Of each side, the latest.
 const MAX_PROFILES: usize = 300;
+const MAX_TRANSACTIONS: usize = 30;
 const EXAMPLES: u32 = 3;
 
 /// The parts of both sides, and how many profiles they stand for.
@@ -26,7 +28,7 @@ impl Profiles {
     ) -> Result<(Diff, DiffTree), ServiceError> {
         let sample_type = self.shared_sample_type(project, sides)?;
         let transactions = sides[0].transaction.clone().map_or_else(
-            || self.filter_values(project).map(|known| known.transactions),
+            || self.busiest_transactions(project, &sides[1], &sample_type, MAX_TRANSACTIONS),
             |name| Ok(vec![name]),
         )?;
         let mut strata = Vec::new();
@@ -75,6 +77,25 @@ impl Profiles {
             }
         }
         Ok(differ.finish(if is_per_transaction { Basis::Transaction } else { Basis::TypicalFunction })?)
+    }
+
+    /// Counted from the start of the filter's first day.
+    pub(super) fn busiest_transactions(
+        &self,
+        project: &Project,
+        filter: &Filter,
+        sample_type: &SampleType,
+        limit: usize,
+    ) -> Result<Vec<String>, ServiceError> {
+        let since = filter
+            .since
+            .and_then(|time| Timestamp::from_second(time.as_second().div_euclid(86_400) * 86_400).ok());
+        Ok(self.index.transactions(
+            project.id,
+            &Filter { since, until: None, ..filter.clone() },
+            sample_type,
+            limit,
+        )?)
     }
 
     /// Typical ones of each side.

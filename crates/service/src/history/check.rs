@@ -94,9 +94,10 @@ impl Service {
         for (number, (stored, better)) in
             self.index.series(timeline.sources[*source])?.into_iter().enumerate()
         {
-            let key = timeline.policy.renamed(&stored);
-            let Some(index) =
-                matrix.series.get_index_of(&key).or_else(|| matrix.series.get_index_of(&stored))
+            let Some((index, key, _)) = matrix
+                .series
+                .get_full(&stored)
+                .or_else(|| matrix.series.get_full(&timeline.policy.renamed(&stored)))
             else {
                 continue;
             };
@@ -114,7 +115,7 @@ impl Service {
                 (_, Some(&median)) => (Estimate { n: 0, median, low: None, high: None }, false),
                 (_, None) => continue,
             };
-            past.push(Past { key, better, latest, is_current, values });
+            past.push(Past { key: key.clone(), better, latest, is_current, values });
         }
         // Of two names that a rename joins, the current one comes last, and so wins.
         past.sort_by_key(|past| past.is_current);
@@ -123,12 +124,7 @@ impl Service {
 }
 
 fn why_no_history(own: &Metadata, streams: &[Stream]) -> String {
-    let described = |key: &Metadata| {
-        Vec::from_iter(
-            Metadata { branch: None, ..key.clone() }.entries().map(|(name, value)| format!("{name}={value}")),
-        )
-        .join(", ")
-    };
+    let described = |key: &Metadata| Metadata { branch: None, ..key.clone() }.describe();
     let known = BTreeSet::from_iter(streams.iter().map(|stream| described(&stream.key)));
     match () {
         () if known.is_empty() => {

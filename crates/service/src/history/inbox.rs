@@ -15,7 +15,8 @@ use super::findings::{ChangedSeries, Finding, examine};
 use super::grouping;
 use crate::explain::{Cause, INTERVAL_SECONDS, Impact, ProductionStep};
 use crate::journal::Decision;
-use crate::{Service, ServiceError, check_link, check_note};
+use crate::notes::{check_link, check_note};
+use crate::{Service, ServiceError};
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Change {

@@ -1,7 +1,7 @@
 //! From the runs of a commit to its point, and from earlier points to a run's verdicts.
 
 use indexmap::IndexMap;
-use perftrail_bench::{Comparison, Metadata, PastNoise, Row, Warning, WarningCode, compare};
+use perftrail_bench::{Comparison, Metadata, PastNoise, Row, Sides, Warning, WarningCode, compare};
 use perftrail_stats::usual_noise;
 use perftrail_store::{Point, SavedRun, Side, StoreError, StoredLog};
 
@@ -35,14 +35,9 @@ impl Service {
         runs.retain(|run| run.context.is_imported != is_measured);
         let Some(last) = runs.last() else { return Ok(None) };
         let rows = match latest {
-            Some(comparison) => Ok(comparison.results.clone()),
-            None if !is_measured => self.imported_rows(&runs),
-            None => self.pooled_rows(&runs),
-        };
-        let rows = match rows {
-            // The run itself reports its damage, and one lost log must not stop the event log.
-            Err(ServiceError::Invalid(_) | ServiceError::Store(StoreError::Damaged { .. })) => Vec::new(),
-            other => other?,
+            Some(comparison) => comparison.results.clone(),
+            None if !is_measured => self.imported_rows(&runs)?,
+            None => self.pooled_rows(&runs)?,
         };
         let Metadata { commit, commit_time, run_time, .. } = last.metadata.clone();
         let point = Point {
@@ -61,7 +56,12 @@ impl Service {
     fn imported_rows(&self, runs: &[SavedRun]) -> Result<Vec<Row>, ServiceError> {
         let mut rows = IndexMap::new();
         for run in runs {
-            rows.extend(self.compare_run(run)?.results.into_iter().map(|row| (row.key(), row)));
+            rows.extend(
+                unless_damaged(self.compare_run(run))?
+                    .into_iter()
+                    .flat_map(|imported| imported.results)
+                    .map(|row| (row.key(), row)),
+            );
         }
         Ok(rows.into_values().collect())
     }
@@ -75,10 +75,11 @@ impl Service {
             let counts = |log: &&StoredLog| {
                 log.side == Side::Experiment || run.metadata.baseline_commit.as_ref() == baseline
             };
-            sides.push(self.read_stored(&Vec::from_iter(run.logs.iter().filter(counts).cloned()))?);
+            sides.extend(unless_damaged(
+                self.read_stored(&Vec::from_iter(run.logs.iter().filter(counts).cloned())),
+            )?);
         }
-        // The latest run decides which failures still stand.
-        Ok(sides.pop().map(|last| compare(last.pooled_with(sides)).results).unwrap_or_default())
+        Ok(Sides::pooled(sides).map(|pooled| compare(pooled).results).unwrap_or_default())
     }
 
     /// Applies a run's policy, and sets each result beside the points of earlier commits.
@@ -152,5 +153,13 @@ impl Service {
             comparison.warnings.push(Warning::new(WarningCode::CachedBaseline, message));
         }
         Ok(comparison)
+    }
+}
+
+/// The run itself reports its damage, and one lost log must not stop the event log.
+fn unless_damaged<T>(read: Result<T, ServiceError>) -> Result<Option<T>, ServiceError> {
+    match read {
+        Err(ServiceError::Invalid(_) | ServiceError::Store(StoreError::Damaged { .. })) => Ok(None),
+        other => other.map(Some),
     }
 }

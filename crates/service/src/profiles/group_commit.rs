@@ -1,7 +1,7 @@
 //! Many requests share one durable write.
 //!
-//! Whoever finds no commit under way takes all that is waiting and commits it. Batches thus grow
-//! with the load, and a lone request waits for nobody.
+//! The first of a batch waits for the commit under way, then commits all that is waiting. Batches
+//! thus grow with the load, and a lone request waits for nobody.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -49,12 +49,12 @@ impl Profiles {
         let (own, outcome) =
             (queue.waiting.len()..queue.waiting.len() + prepared.len(), queue.outcome.clone());
         queue.waiting.extend(prepared);
-        let mut queue = self
-            .commits
-            .committed
-            .wait_while(queue, |queue| queue.is_committing && outcome.get().is_none())
-            .unwrap_or_else(PoisonError::into_inner);
-        if outcome.get().is_none() {
+        if own.start == 0 {
+            queue = self
+                .commits
+                .committed
+                .wait_while(queue, |queue| queue.is_committing)
+                .unwrap_or_else(PoisonError::into_inner);
             let Queue { waiting, mut last, .. } =
                 std::mem::replace(&mut *queue, Queue { is_committing: true, ..Queue::default() });
             drop(queue);
@@ -70,7 +70,7 @@ impl Profiles {
             queue = self.commits.lock();
             // After a failure the last segment may or may not exist, so a new lane starts.
             (queue.is_committing, queue.last) = (false, last.filter(|_| written.is_ok()));
-            self.commits.committed.notify_all();
+            self.commits.committed.notify_one();
         }
         drop(queue);
         match outcome.wait() {

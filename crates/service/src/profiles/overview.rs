@@ -34,9 +34,7 @@ impl Profiles {
             86_400
         } else {
             let releases = self.index.releases(project.id, filter, &sample_type)?;
-            let seconds =
-                || releases.iter().flat_map(|release| [release.first.as_second(), release.last.as_second()]);
-            round_step(seconds().max().zip(seconds().min()).map_or(0, |(last, first)| last - first))
+            round_step(perftrail_store::profiles::Release::seconds_spanned(&releases).unwrap_or(0))
         };
         let functions: Vec<_> = list.functions.iter().map(|stats| stats.function.function()).collect();
         Ok(self.index.trends(project.id, filter, &sample_type, &functions, step_seconds)?)

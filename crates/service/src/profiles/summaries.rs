@@ -12,8 +12,9 @@ use rayon::prelude::*;
 use super::group_commit::Prepared;
 use super::ingest::expiry_day;
 use super::process::{heaviest, label};
+use crate::notes::check_link;
 use crate::projects::check_retention;
-use crate::{Service, ServiceError, check_link};
+use crate::{Service, ServiceError};
 
 pub struct Message {
     /// Where it came from, such as a partition and an offset.

@@ -34,6 +34,21 @@ impl Index {
         })
     }
 
+    /// The latest other live run of the repository that has profiles, if `run` has any.
+    pub fn stand_in_for(&self, run: &SavedRun) -> Result<Option<SavedRun>, StoreError> {
+        let sql = "SELECT max(run_id) FROM attachments JOIN runs ON runs.id = run_id
+            WHERE project_id = ?1 AND run_id != ?2 AND retraction IS NULL AND metadata ->> 'repository' = ?3
+              AND EXISTS (SELECT 1 FROM attachments WHERE run_id = ?2)";
+        let id: Option<u64> = self.database.read(|connection| {
+            Ok(connection.query_row(
+                sql,
+                params![run.project_id, run.id, run.metadata.repository],
+                |row| row.get(0),
+            )?)
+        })?;
+        id.map(|id| self.saved_run(id)).transpose()
+    }
+
     /// The greatest share first.
     pub fn exercises(&self, project_id: u64, function: &str) -> Result<Vec<Exercise>, StoreError> {
         self.database.read(|connection| {

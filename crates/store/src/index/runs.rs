@@ -1,11 +1,12 @@
 //! Runs in the index.
 
 use jiff::Timestamp;
-use perftrail_bench::{Comparison, Metadata, Summary};
+use perftrail_bench::{Comparison, Metadata, Row, Summary};
 use rusqlite::{OptionalExtension, Params, params};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::history::Point;
 use super::{Index, IndexWriter};
 use crate::archive::ZSTD_LEVEL;
 use crate::error::StoreError;
@@ -136,8 +137,17 @@ impl Index {
     }
 
     /// For a damaged run whose logs are back in the archive.
-    pub fn repair_run(&self, id: u64, comparison: &Comparison) -> Result<(), StoreError> {
-        self.database.write(|transaction| IndexWriter { transaction }.set_comparison(id, comparison))
+    pub fn repair_run(
+        &self,
+        run: &SavedRun,
+        comparison: &Comparison,
+        point: Option<(&Point, &[Row])>,
+    ) -> Result<(), StoreError> {
+        self.database.write(|transaction| {
+            let index = IndexWriter { transaction };
+            index.set_comparison(run.id, comparison)?;
+            index.set_point(run.project_id, &run.metadata, point, false)
+        })
     }
 
     pub fn run_logs(&self, id: u64) -> Result<Vec<StoredLog>, StoreError> {
@@ -217,6 +227,7 @@ serde_json::to_string(&run.context)?,
             "UPDATE runs SET retraction = ? WHERE id = ?",
             params![serde_json::to_string(retraction)?, id],
         )?;
+        self.transaction.execute("DELETE FROM exercises WHERE run_id = ?", [id])?;
         Ok(())
     }
 }

@@ -61,6 +61,8 @@ profile_index! {
 
     fn sample_types(project_id: u64, filter: &Filter) -> Vec<SampleType>;
     fn filter_values(project_id: u64) -> FilterValues;
+    /// Those with the most profiles first. The filter's times must cut no day.
+    fn transactions(project_id: u64, filter: &Filter, sample_type: &SampleType, limit: usize) -> Vec<String>;
     fn releases(project_id: u64, filter: &Filter, sample_type: &SampleType) -> Vec<Release>;
     fn find_functions(project_id: u64, text: &str) -> Vec<Function>;
     fn has_function(project_id: u64, filter: &Filter, sample_type: &SampleType, function: &Function) -> bool;

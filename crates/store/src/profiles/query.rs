@@ -141,6 +141,14 @@ pub struct Release {
     pub profiles: u64,
 }
 
+impl Release {
+    /// From the first profile of any to the last.
+    pub fn seconds_spanned(all: &[Self]) -> Option<i64> {
+        let first = all.iter().map(|release| release.first.as_second()).min()?;
+        all.iter().map(|release| release.last.as_second() - first).max()
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(default)]
@@ -172,6 +180,7 @@ pub enum ExampleOrder {
 #[serde(try_from = "String", into = "String")]
 pub struct Cursor {
     pub(super) rank: i64,
+    pub(super) start: i64,
     pub(super) part: i64,
     pub(super) median: i64,
 }
@@ -296,9 +305,16 @@ impl From<&Sketch> for Percentiles {
     }
 }
 
+impl Cursor {
+    /// Of equal rank the latest comes first, since a rebuild numbers the parts anew.
+    pub(super) fn place(&self) -> impl Ord + use<> {
+        (self.rank, std::cmp::Reverse(self.start), self.part)
+    }
+}
+
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:x}.{:x}.{:x}", self.rank, self.part, self.median)
+        write!(f, "{:x}.{:x}.{:x}.{:x}", self.rank, self.start, self.part, self.median)
     }
 }
 
@@ -307,8 +323,8 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text.split('.').map(|number| u64::from_str_radix(number, 16).ok()).collect::<Vec<_>>()[..] {
-            [Some(rank), Some(part), Some(median)] => {
-                Ok(Self { rank: rank as i64, part: part as i64, median: median as i64 })
+            [Some(rank), Some(start), Some(part), Some(median)] => {
+                Ok(Self { rank: rank as i64, start: start as i64, part: part as i64, median: median as i64 })
             }
             _ => Err("give the `next_cursor` of the previous page"),
         }

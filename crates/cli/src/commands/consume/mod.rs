@@ -97,12 +97,20 @@ fn consume_file(file: &Path, sink: &Sink) -> Result<Exit> {
         set_aside += consumed.set_aside.len();
         anyhow::Ok(())
     };
-    while let Some((number, line)) = lines.next_line()? {
-        if !line.trim().is_empty() && batch.add(format!("{}:{number}", file.display()), line.as_bytes()) {
-            store(std::mem::take(&mut batch))?;
+    let ending = loop {
+        match lines.next_line() {
+            Ok(Some((number, line))) => {
+                if !line.trim().is_empty()
+                    && batch.add(format!("{}:{number}", file.display()), line.as_bytes())
+                {
+                    store(std::mem::take(&mut batch))?;
+                }
+            }
+            other => break other.map(drop),
         }
-    }
+    };
     store(batch)?;
+    ending.context("it is consumed up to this problem, and consuming it again is safe")?;
     if all.stored + all.duplicates + set_aside == 0 {
         bail!("it has no messages; give JSON Lines, one `profiles-call-tree` message on each");
     }

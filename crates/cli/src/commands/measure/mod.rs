@@ -4,6 +4,7 @@ mod checkouts;
 mod process;
 mod rounds;
 
+use std::collections::BTreeMap;
 use std::path::{Component, PathBuf};
 use std::time::Duration;
 
@@ -16,7 +17,6 @@ use perftrail_text::{count, parse_duration};
 use self::checkouts::Checkouts;
 use self::process::{Interrupted, Runner};
 use self::rounds::{Ending, Measured, Plan};
-use super::compare::ViewArgs;
 use crate::args::{Format, OutputArgs, StoreArgs, non_empty};
 use crate::beside::Beside;
 use crate::client::Client;
@@ -26,6 +26,7 @@ use crate::metadata::MetadataArgs;
 use crate::metadata::base::merge_base;
 use crate::output::pull_request;
 use crate::saving::{ContextArgs, save};
+use crate::view::ViewArgs;
 use crate::{Exit, beside, output};
 
 #[derive(clap::Args)]
@@ -109,6 +110,16 @@ fn measure(args: &Args) -> Result<Exit> {
     if args.save && checkouts.is_dirty {
         bail!("--save files the result under a commit, so commit your changes first");
     }
+    let gather = |stated: &BTreeMap<Field, &str>| {
+        let mut gathered = args.metadata.gather(stated)?;
+        gathered.offer(Field::Commit, Some(&checkouts.head), "git")?;
+        gathered.offer(Field::BaselineCommit, Some(&checkouts.baseline), "git")?;
+        gathered.add_surroundings().map(|()| gathered.metadata)
+    };
+    let so_far = gather(&BTreeMap::new())?;
+    if args.save {
+        so_far.check_complete(true)?;
+    }
     let changes = if checkouts.is_dirty { " with its uncommitted changes" } else { "" };
     output::status(format_args!(
         "Measuring {}{changes} against {}",
@@ -147,12 +158,7 @@ fn measure(args: &Args) -> Result<Exit> {
     }
     let profiles = beside::load(inputs.each_ref().map(|input| &input.profiles[..]));
     let kept = args.folder.iter().try_for_each(|folder| keep(folder, &inputs));
-    let mut gathered =
-        args.metadata.gather(&stated.iter().map(|(field, value)| (*field, value.as_str())).collect())?;
-    gathered.offer(Field::Commit, Some(&checkouts.head), "git")?;
-    gathered.offer(Field::BaselineCommit, Some(&checkouts.baseline), "git")?;
-    gathered.add_surroundings()?;
-    comparison.metadata = gathered.metadata;
+    comparison.metadata = gather(&stated.iter().map(|(field, value)| (*field, value.as_str())).collect())?;
     let saved = client
         .map(|client| save(&client, Side::BOTH.into_iter().zip(inputs), &comparison.metadata, &context))
         .transpose();

@@ -13,9 +13,9 @@ use perftrail_text::count;
 
 use super::checkouts::Checkouts;
 use super::process::{Interrupted, Runner};
-use crate::commands::compare::ViewArgs;
 use crate::inputs::Input;
 use crate::output;
+use crate::view::ViewArgs;
 
 /// Beyond this the pattern would not fit in an argument, and would spare little anyway.
 const MAX_PATTERN_BYTES: usize = 32_000;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anstyle::Style;
 use anyhow::{Context, Result, anyhow, bail};
-use perftrail_profile::{Contents, ReadOptions, Selection, Top, read, unpack};
+use perftrail_profile::{ReadOptions, Selection, Top, TopBuilder, read_in_parts, unpack};
 use perftrail_text::count;
 
 use crate::Exit;
@@ -85,12 +85,18 @@ pub fn run(args: &Args) -> Result<Exit> {
 /// Also returns the names of the file's sample types.
 fn summarise(args: &Args) -> Result<(Top, Vec<String>)> {
     let content = unpack(&super::read_file(&args.file)?, &mut |_| true)?;
-    let Contents { items, notices, .. } = read(
-        &content,
-        &ReadOptions { labels: args.label.clone(), in_app: args.in_app.prefixes(), counts: None },
-    )?;
+    let options = ReadOptions { labels: args.label.clone(), in_app: args.in_app.prefixes(), counts: None };
+    let (mut top, mut first) = (TopBuilder::default(), None);
+    let notices = read_in_parts(&content, &options, &mut |profile| {
+        let (_, chosen) = first.get_or_insert_with(|| {
+            (profile.sample_types.clone(), profile.sample_type_named(args.sample_type.as_deref()))
+        });
+        chosen
+            .iter()
+            .for_each(|&sample_type| top.add(profile, &Selection { sample_type, ..Selection::default() }));
+    })?;
     let mut problems = notices.iter().filter(|notice| !notice.reason.is_routine());
-    let Some(first) = items.first().map(|item| &item.profile) else {
+    let Some((sample_types, chosen)) = first else {
         bail!(problems.next().map_or(
             "the envelope holds no profile; give one with a `profile` or `profile_chunk` item".to_owned(),
             ToString::to_string
@@ -98,12 +104,6 @@ fn summarise(args: &Args) -> Result<(Top, Vec<String>)> {
     };
     problems.for_each(|notice| output::warning(format_args!("{}: {notice}", args.file.display())));
 
-    let sample_type =
-        first.sample_type_named(args.sample_type.as_deref()).map_err(|problem| anyhow!(problem))?;
-    let parts: Vec<_> =
-        items.iter().map(|item| (&item.profile, Selection { sample_type, ..Selection::default() })).collect();
-    Ok((
-        Top::new(first.sample_types[sample_type].clone(), &parts),
-        first.sample_types.iter().map(|found| plain(&found.name)).collect(),
-    ))
+    let chosen = sample_types[chosen.map_err(|problem| anyhow!(problem))?].clone();
+    Ok((top.finish(chosen), sample_types.iter().map(|found| plain(&found.name)).collect()))
 }

@@ -40,6 +40,26 @@ impl ClickHouseIndex {
         Ok(self.client.select(&sql, &sources.bindings)?.into_iter().map(release).collect())
     }
 
+    pub fn transactions(
+        &self,
+        project_id: u64,
+        filter: &Filter,
+        sample_type: &SampleType,
+        limit: usize,
+    ) -> Result<Vec<String>, StoreError> {
+        let sources = self.sources(project_id, filter, Some(sample_type))?;
+        let sql = format!(
+            "SELECT transaction, sum(parts) FROM ({}) WHERE transaction != '' GROUP BY transaction ORDER BY sum(parts) DESC, transaction LIMIT {limit}",
+            sources.transaction_counts()
+        );
+        Ok(self
+            .client
+            .select::<(String, u64)>(&sql, &sources.bindings)?
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect())
+    }
+
     pub fn filter_values(&self, project_id: u64) -> Result<FilterValues, StoreError> {
         let columns = "hour, release, environment, service, transaction";
         let live = "project_id = {project:UInt64} AND expires > toDateTime({today:UInt32})";

@@ -84,7 +84,7 @@ impl ClickHouseIndex {
         let limit = query.limit.unwrap_or(u32::MAX) as usize;
         let mut ranked =
             self.ranked(self.appearances(project_id, filter, sample_type, function), query, limit + 1)?;
-        let next = ranked.get(limit).and(ranked.get(limit.wrapping_sub(1))).map(|(cursor, _)| *cursor);
+        let next = ranked.get(limit).and(ranked.get(limit.wrapping_sub(1))).copied();
         ranked.truncate(limit);
         let sql = format!(
             "SELECT part_id, profile_id, span_id, (in_app, is_summary, own, total, charged, waiting, stretches, least, most), thread_id
@@ -96,10 +96,10 @@ impl ClickHouseIndex {
             let bindings = self
                 .within(project_id)
                 .number("function", function_id(function))
-                .numbers("parts", page.iter().map(|(cursor, _)| cursor.part));
+                .numbers("parts", page.iter().map(|cursor| cursor.part));
             let rows = self.client.select::<(i64, String, String, UsageRow, String)>(
                 &sql,
-                &bindings.numbers("hours", page.iter().map(|(_, start)| start / NANOSECONDS_PER_HOUR)),
+                &bindings.numbers("hours", page.iter().map(|cursor| cursor.start / NANOSECONDS_PER_HOUR)),
             )?;
             let mut rows: HashMap<_, _> = rows
                 .into_iter()
@@ -107,7 +107,7 @@ impl ClickHouseIndex {
                 .collect();
             // A write that is under way, or broke off, may have only some of its rows.
             let (ids, figures): (Vec<_>, Vec<_>) =
-                page.iter().filter_map(|(cursor, _)| rows.remove(&cursor.part)).unzip();
+                page.iter().filter_map(|cursor| rows.remove(&cursor.part)).unzip();
             let found = self.parts(project_id, &ids)?.into_iter().zip(figures);
             examples.extend(found.filter_map(|(part, (usage, thread_id))| {
                 Some(Example::new(part?, &usage.into(), unless_empty(thread_id)))
@@ -116,13 +116,13 @@ impl ClickHouseIndex {
         Ok((examples, next))
     }
 
-    /// Up to `wanted` parts in order, each with its start.
+    /// Up to `wanted` parts in order.
     fn ranked(
         &self,
         Appearances { sql, bindings }: Appearances,
         query: &ExampleQuery,
         wanted: usize,
-    ) -> Result<Vec<(Cursor, i64)>, StoreError> {
+    ) -> Result<Vec<Cursor>, StoreError> {
         let offered =
             format!("({sql}) WHERE keeping < 2 AND charged BETWEEN {{min:Int64}} AND {{max:Int64}}");
         let bindings = bindings
@@ -139,14 +139,16 @@ impl ClickHouseIndex {
             ExampleOrder::Latest => "-start_ns",
         };
         let sql = format!(
-            "SELECT {rank} AS ranking, part_id, start_ns FROM {offered} AND (ranking > {{rank:Int64}} OR ranking = {{rank:Int64}} AND part_id > {{part:Int64}})
-            ORDER BY ranking, part_id LIMIT {{limit:UInt64}}"
+            "SELECT {rank} AS ranking, part_id, start_ns FROM {offered} AND (ranking > {{rank:Int64}} OR ranking = {{rank:Int64}}
+                AND (start_ns < {{start:Int64}} OR start_ns = {{start:Int64}} AND part_id > {{part:Int64}}))
+            ORDER BY ranking, start_ns DESC, part_id LIMIT {{limit:UInt64}}"
         );
         // Repeats are rare and adjacent. Dropping them here spares ClickHouse from sorting all rows.
-        let mut ranked = Vec::<(Cursor, i64)>::new();
+        let mut ranked = Vec::<Cursor>::new();
         loop {
-            let after = ranked.last().map(|(cursor, _)| *cursor).or(query.cursor).unwrap_or(Cursor {
+            let after = ranked.last().copied().or(query.cursor).unwrap_or(Cursor {
                 rank: i64::MIN,
+                start: i64::MAX,
                 part: i64::MIN,
                 median,
             });
@@ -155,11 +157,12 @@ impl ClickHouseIndex {
                 .clone()
                 .number("median", median)
                 .number("rank", after.rank)
+                .number("start", after.start)
                 .number("part", after.part)
                 .number("limit", asked);
             let rows: Vec<(i64, i64, i64)> = self.client.select(&sql, &bindings)?;
-            ranked.extend(rows.iter().map(|&(rank, part, start)| (Cursor { rank, part, median }, start)));
-            ranked.dedup_by_key(|(cursor, _)| cursor.part);
+            ranked.extend(rows.iter().map(|&(rank, part, start)| Cursor { rank, start, part, median }));
+            ranked.dedup_by_key(|cursor| cursor.part);
             if rows.len() < asked || ranked.len() == wanted {
                 return Ok(ranked);
             }

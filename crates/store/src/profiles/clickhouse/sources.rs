@@ -132,6 +132,17 @@ impl Sources {
         if self.has_parts { format!("{rolled} UNION ALL {raw}") } else { rolled }
     }
 
+    /// A query with `transaction` and `parts`, for a filter whose times cut no hour.
+    pub fn transaction_counts(&self) -> String {
+        format!(
+            "SELECT transaction, parts FROM perftrail_part_rollups_$ FINAL
+            WHERE {0} AND (hour IN {{hours:Array(UInt32)}} OR hour - hour % 24 IN {{days:Array(UInt32)}})
+            UNION ALL SELECT transaction, count() AS parts FROM perftrail_parts_$ FINAL
+            WHERE {0} AND hour IN {{raw_hours:Array(UInt32)}} GROUP BY transaction",
+            self.shared
+        )
+    }
+
     /// A query with the columns of the rollups of functions, and `second`. With `is_narrowed`, it
     /// has only the bound `functions`.
     pub fn function_rows(&self, is_narrowed: bool) -> String {

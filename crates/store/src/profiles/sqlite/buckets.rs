@@ -39,6 +39,28 @@ impl SqliteIndex {
         })
     }
 
+    pub fn transactions(
+        &self,
+        project_id: u64,
+        filter: &Filter,
+        sample_type: &SampleType,
+        limit: usize,
+    ) -> Result<Vec<String>, StoreError> {
+        let [first_day, last_day] =
+            <[i64; 2]>::from(filter.time()).map(|time| time.div_euclid(NANOSECONDS_PER_DAY));
+        self.database.read(|connection| {
+            let mut query = connection.prepare_cached(
+                "SELECT transaction_name FROM buckets
+                 WHERE project_id = ?1 AND transaction_name != '' AND day BETWEEN ?2 AND ?3 AND sample_type = ?4 AND unit = ?5
+                   AND (?6 IS NULL OR service = ?6) AND (?7 IS NULL OR environment = ?7) AND (?8 IS NULL OR release = ?8)
+                 GROUP BY 1 ORDER BY sum(parts) DESC, 1 LIMIT ?9",
+            )?;
+            let Filter { service, environment, release, .. } = filter;
+            let values = params![project_id, first_day, last_day, sample_type.name, sample_type.unit.as_str(), service, environment, release, limit];
+            query.query_and_then(values, |row| Ok(row.get(0)?))?.collect()
+        })
+    }
+
     pub fn filter_values(&self, project_id: u64) -> Result<FilterValues, StoreError> {
         self.database.read(|connection| {
             let values = |column: &str| -> Result<Vec<String>, StoreError> {

@@ -17,6 +17,7 @@ use crate::profiles::{
 };
 
 struct Appearance {
+    bucket: i64,
     part: i64,
     charged: i64,
     /// 0 unless it was asked for.
@@ -132,16 +133,15 @@ impl<'a> Search<'a> {
     /// The next `limit` examples in order, and one more if there is one.
     fn ranked(&self, query: &ExampleQuery, limit: usize) -> Result<Vec<Cursor>, StoreError> {
         let is_latest = query.order == ExampleOrder::Latest;
-        let is_after_cursor =
-            |rank, part| query.cursor.is_none_or(|cursor| (rank, part) > (cursor.rank, cursor.part));
+        let is_after_cursor = |own: &Cursor| query.cursor.is_none_or(|cursor| own.place() > cursor.place());
         let (mut found, mut of_day) = (Vec::new(), Vec::new());
         for day in self.buckets.chunk_by(|a, b| a.day == b.day) {
             day.iter()
                 .filter(|bucket| bucket.keeping != Keeping::Nowhere)
                 .try_for_each(|bucket| self.collect(bucket, is_latest, &mut of_day))?;
-            found.extend(of_day.drain(..).filter(|Appearance { part, charged, start }| {
-                (query.min.unwrap_or(i64::MIN)..=query.max.unwrap_or(i64::MAX)).contains(charged)
-                    && (!is_latest || is_after_cursor(-start, *part))
+            found.extend(of_day.drain(..).filter(|&Appearance { part, charged, start, .. }| {
+                (query.min.unwrap_or(i64::MIN)..=query.max.unwrap_or(i64::MAX)).contains(&charged)
+                    && (!is_latest || is_after_cursor(&Cursor { rank: -start, start, part, median: 0 }))
             }));
             if is_latest && found.len() > limit {
                 break;
@@ -161,15 +161,24 @@ impl<'a> Search<'a> {
             ExampleOrder::Typical => appearance.charged.saturating_sub(median).saturating_abs(),
             ExampleOrder::Latest => -appearance.start,
         };
-        let ranked =
-            found.iter().map(|appearance| Cursor { rank: rank(appearance), part: appearance.part, median });
-        let mut ranked: Vec<_> = ranked.filter(|cursor| is_after_cursor(cursor.rank, cursor.part)).collect();
-        let order = |cursor: &Cursor| (cursor.rank, cursor.part);
-        if limit < ranked.len() {
-            ranked.select_nth_unstable_by_key(limit, order);
-            ranked.truncate(limit + 1);
+        // Only the ranks that can reach this page are worth looking up their starts.
+        let first = query.cursor.map_or(i64::MIN, |cursor| cursor.rank);
+        let mut later = Vec::from_iter(found.iter().map(rank).filter(|rank| *rank > first));
+        let last = if limit < later.len() { *later.select_nth_unstable(limit).1 } else { i64::MAX };
+        let mut start_of = self
+            .connection
+            .prepare_cached("SELECT start FROM members WHERE bucket_id = ? AND part_id = ?")?;
+        let mut ranked = Vec::new();
+        for appearance in found.iter().filter(|appearance| (first..=last).contains(&rank(appearance))) {
+            let start = match appearance.start {
+                0 => start_of.query_row([appearance.bucket, appearance.part], |row| row.get(0))?,
+                known => known,
+            };
+            ranked.push(Cursor { rank: rank(appearance), start, part: appearance.part, median });
         }
-        ranked.sort_unstable_by_key(order);
+        ranked.retain(is_after_cursor);
+        ranked.sort_unstable_by_key(Cursor::place);
+        ranked.truncate(limit.saturating_add(1));
         Ok(ranked)
     }
 
@@ -182,6 +191,7 @@ impl<'a> Search<'a> {
         if !self.has_postings {
             return each_part(self.connection, bucket.id, 0, bucket.time(), |part, start, blob| {
                 found.extend(self.row_in(blob)?.map(|(usage, _)| Appearance {
+                    bucket: bucket.id,
                     part,
                     charged: usage.charged,
                     start,
@@ -199,7 +209,7 @@ impl<'a> Search<'a> {
         while let Some(row) = rows.next()? {
             let start = if with_start { row.get(2)? } else { 0 };
             if (since..=until).contains(&start) {
-                found.push(Appearance { part: row.get(0)?, charged: row.get(1)?, start });
+                found.push(Appearance { bucket: bucket.id, part: row.get(0)?, charged: row.get(1)?, start });
             }
         }
         Ok(())
