@@ -1,0 +1,1 @@
+window.BENCHMARK_DATA = {"repoUrl": "https://example.com/a", "entries": {"Go": [{"commit": {"id": "c1", "timestamp": "2025-01-01T00:00:00Z"}, "date": 1735689600000, "tool": "go", "benches": [{"name": "BenchmarkA (b) - ns/op", "value": 5, "unit": "ns/op", "extra": "1 times\n8 procs"}]}]}}
