@@ -1,36 +1,32 @@
 #!/usr/bin/env python3
-"""Measures `perftrail compare` on two large logs, beside benchstat if that is on the PATH."""
+"""Measures `perftrail compare` on large logs, beside benchstat if that is on the PATH."""
 
-import argparse
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
-from measuring import ROOT, Command, Targets, measure, release_binary
+from measuring import ROOT, Command, Targets, generate, measure, release_binary, run_once
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("logs", type=Path, help="a folder with baseline.txt and experiment.txt")
-    parser.add_argument("--rounds", type=int, default=7)
-    args = parser.parse_args()
-
-    perftrail = release_binary()
-    logs = [args.logs / "baseline.txt", args.logs / "experiment.txt"]
-    commands: dict[str, Command] = {"perftrail": [perftrail, "compare", *logs, "--format", "csv"]}
-    if shutil.which("benchstat"):
-        commands["benchstat"] = ["benchstat", "-format", "csv", *logs]
-    costs = measure(commands, args.rounds)
-    samples = [ROOT / "samples/baseline.txt", ROOT / "samples/experiment.txt"]
-    measure({"two small files": [perftrail, "compare", *samples]}, 51)
-
-    targets = Targets()
-    targets.at_most("peak MiB", costs["perftrail"].peak_mib, 85)
+    perftrail, targets = release_binary(), Targets()
+    with tempfile.TemporaryDirectory() as folder:
+        logs = [Path(folder, "baseline.txt"), Path(folder, "experiment.txt")]
+        commands: dict[str, Command] = {"perftrail": [perftrail, "compare", *logs, "--format", "csv"]}
+        if shutil.which("benchstat"):
+            commands["benchstat"] = ["benchstat", "-format", "csv", *logs]
+        generate("make_bench_logs.py", folder, "--benchmarks=10000")
+        costs = measure(commands, 7)
+        generate("make_bench_logs.py", folder, "--benchmarks=100000")
+        targets.scales("compare", costs["perftrail"], run_once(commands["perftrail"]))
     if "benchstat" in costs:
-        ratio = costs["benchstat"].cpu_seconds / costs["perftrail"].cpu_seconds
-        targets.at_least("benchstat's CPU time over perftrail's", ratio, 3)
+        targets.beats("benchstat", costs["benchstat"], costs["perftrail"], cpu=6, memory=2)
     else:
-        print("benchstat is not on the PATH, so CPU time is not compared")
+        print("benchstat is not on the PATH, so it is left out")
+    samples = [ROOT / "samples/baseline.txt", ROOT / "samples/experiment.txt"]
+    small = measure({"small": [perftrail, "compare", *samples]}, 51)["small"]
+    targets.at_most("two small files, ms", small.wall_seconds * 1000, 10)
     return int(targets.missed)
 
 

@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Measures the detector beside ruptures, and a large history. Needs `pip install numpy ruptures`."""
 
-import argparse
 import json
 import math
 import random
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import numpy  # type: ignore[import-not-found, unused-ignore]
 import ruptures  # type: ignore[import-untyped, import-not-found, unused-ignore]
-from measuring import ROOT, Command, Cost, Targets, measure, release_binary, run_once
+from measuring import ROOT, Command, Cost, Targets, generate, measure, release_binary, run_once
 from serving import serve
 
 BENCHMARKS = 10_000
@@ -22,8 +21,11 @@ RUNS = 365
 
 
 def detector(perftrail: Path, corpus: Path, targets: Targets) -> None:
+    corpus.write_bytes(generate("make_histories.py", "--count=1000"))
     series = [json.loads(line)["values"] for line in corpus.read_text().splitlines()]
-    own = measure({"detect": [perftrail, "detect", corpus, "--format=json"]}, 5)["detect"].cpu_seconds
+    command: Command = [perftrail, "detect", corpus, "--format=json"]
+    cost = measure({"detect": command}, 5)["detect"]
+    own = cost.cpu_seconds
     started = time.process_time()
     for values in series:
         logs = numpy.log(values)
@@ -31,7 +33,9 @@ def detector(perftrail: Path, corpus: Path, targets: Targets) -> None:
         ruptures.KernelCPD("rbf", min_size=3).fit(standardised).predict(pen=0.8 * math.log(len(values)))
     peer = time.process_time() - started
     print(f"series a CPU second: perftrail {len(series) / own:,.0f}, ruptures {len(series) / peer:,.0f}")
-    targets.at_least("ruptures' CPU time over perftrail's", peer / own, 5)
+    targets.at_least("ruptures' CPU time over perftrail's", peer / own, 10)
+    corpus.write_bytes(corpus.read_bytes() * 10)
+    targets.scales("detect", cost, run_once(command))
 
 
 def log(run: int, samples: int) -> str:
@@ -90,13 +94,9 @@ def history(perftrail: Path, scratch: Path, targets: Targets) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="JSON Lines of series with positive `values`")
-    args = parser.parse_args()
-
     perftrail, targets = release_binary(), Targets()
-    detector(perftrail, args.corpus, targets)
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
+        detector(perftrail, Path(scratch, "corpus"), targets)
         history(perftrail, Path(scratch), targets)
     return int(targets.missed)
 

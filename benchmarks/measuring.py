@@ -1,5 +1,6 @@
 """What the benchmark scripts share: the release binary, the cost of a process, and targets."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -26,22 +27,30 @@ class Cost:
         return f"{cpu:.1f} ms CPU, {wall:.1f} ms wall, {self.peak_mib:.0f} MiB"
 
 
+def generate(generator: str, *arguments: str | Path) -> bytes:
+    """Runs one of the generators in TEST_SHARED."""
+    script = Path(os.environ.get("TEST_SHARED", ROOT.parent / "shared")) / "tools" / generator
+    return subprocess.run([sys.executable, script, *arguments], check=True, capture_output=True).stdout
+
+
 def release_binary() -> Path:
     subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
     return ROOT / "target/release/perftrail"
 
 
-def run_once(command: Command) -> Cost:
-    """The peak includes this script's own memory at the fork, so it overstates a small process."""
+def run_once(command: Command, with_peak: bool = True) -> Cost:
+    """GNU time takes the peak, since a child of this script would start with the script's own."""
+    wrapper = ["time", "--format=%M"] * with_peak
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen([*wrapper, *command], stdout=subprocess.DEVNULL, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         wall = time.perf_counter() - started
-        if status != 0:
-            errors.seek(0)
-            sys.exit(f"{command[0]} failed: {errors.read().decode(errors='replace')}")
-    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024)
+        errors.seek(0)
+        printed = errors.read().decode(errors="replace")
+    if status != 0:
+        sys.exit(f"{command[0]} failed: {printed}")
+    return Cost(usage.ru_utime + usage.ru_stime, wall, int(printed.split()[-1]) / 1024 if with_peak else 0)
 
 
 def measure(commands: dict[str, Command], rounds: int) -> dict[str, Cost]:
@@ -61,17 +70,37 @@ def measure(commands: dict[str, Command], rounds: int) -> dict[str, Cost]:
 
 
 class Targets:
-    """Prints each figure beside its limit, and remembers a miss for the exit code."""
+    """Prints each figure beside its limit, and remembers a miss. The file FIGURES gets them as results."""
 
     def __init__(self) -> None:
         self.missed = False
 
     def at_most(self, name: str, value: float, limit: float) -> None:
-        self._report(f"{name}: {value:,.2f}, at most {limit:,g}", value <= limit)
+        self._report(name, value, "lower", f"at most {limit:,g}", value <= limit)
 
     def at_least(self, name: str, value: float, limit: float) -> None:
-        self._report(f"{name}: {value:,.2f}, at least {limit:,g}", value >= limit)
+        self._report(name, value, "higher", f"at least {limit:,g}", value >= limit)
 
-    def _report(self, text: str, met: bool) -> None:
-        print(f"{'met   ' if met else 'MISSED'} {text}", flush=True)
+    def beats(self, name: str, peer: Cost, own: Cost, cpu: float, memory: float) -> None:
+        self.at_least(f"CPU of {name} over perftrail's", peer.cpu_seconds / own.cpu_seconds, cpu)
+        self.at_least(f"memory of {name} over perftrail's", peer.peak_mib / own.peak_mib, memory)
+
+    def scales(self, name: str, small: Cost, large: Cost) -> None:
+        """Ten times the input may cost ten times as much, and half again for caches and sorting."""
+        self.at_most(f"{name}: CPU at ten times the size, times", large.cpu_seconds / small.cpu_seconds, 15)
+        self.at_most(f"{name}: memory at ten times the size, times", large.peak_mib / small.peak_mib, 15)
+
+    def _report(self, name: str, value: float, better: str, limit: str, met: bool) -> None:
+        print(f"{'met   ' if met else 'MISSED'} {name}: {value:,.2f}, {limit}", flush=True)
+        if "FIGURES" in os.environ:
+            unit = {"lower": "cost", "higher": "merit"}[better]
+            figure = {
+                "pkg": Path(sys.argv[0]).stem,
+                "name": name,
+                "unit": unit,
+                "value": value,
+                "better": better,
+            }
+            with open(os.environ["FIGURES"], "a") as figures:
+                print(json.dumps([figure]), file=figures)
         self.missed |= not met

@@ -1,56 +1,27 @@
 #!/usr/bin/env python3
-"""Measures summarising, ingest and queries of profiles. Needs `pip install brotli vroomrs`."""
+"""Measures ingest, overload and queries of profiles. Needs `pip install brotli`."""
 
-import argparse
 import gzip
 import itertools
 import json
 import random
+import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 from pathlib import Path
 
-import brotli  # type: ignore[import-untyped, import-not-found, unused-ignore]
-import vroomrs  # type: ignore[import-untyped, import-not-found, unused-ignore]
-from measuring import ROOT, Targets, measure, release_binary
-from serving import serve
+from measuring import ROOT, Targets, release_binary
+from serving import capture, serve
 
-CAPTURES = ROOT / "testdata/profiles/sentry"
 FUNCTIONS = 5000
 FUNCTIONS_PER_PROFILE = 100
 TRANSACTIONS = 20
 DAY = 86400
-
-
-def capture(name: str) -> bytes:
-    envelope: bytes = brotli.decompress((CAPTURES / name).read_bytes())
-    return envelope
-
-
-def vroomrs_cpu_seconds(chunk: str) -> float:
-    started = time.process_time()
-    parsed = vroomrs.profile_chunk_from_json_str_and_version(chunk, "2")
-    parsed.normalize()
-    parsed.extract_functions_metrics(
-        min_depth=1, filter_system_frames=False, max_unique_functions=1000, filter_non_leaf_functions=False
-    )
-    return time.process_time() - started
-
-
-def summarise(perftrail: Path, scratch: Path, targets: Targets) -> None:
-    envelope = capture("python3-long/08-chunk.envelope.br")
-    (scratch / "chunk").write_bytes(envelope)
-    added = {"organization_id": 1, "project_id": 1, "received": 0.0, "retention_days": 90}
-    chunk = json.dumps(json.loads(envelope.split(b"\n")[2]) | added, separators=(",", ":"))
-    command = [str(perftrail), "profile", "top", str(scratch / "chunk"), "--format=json"]
-    own = measure({"profile top": command}, 51)["profile top"].cpu_seconds
-    peer = statistics.median(vroomrs_cpu_seconds(chunk) for _ in range(51))
-    print(f"vroomrs, its calls alone: {peer * 1000:.1f} ms CPU")
-    targets.at_least("vroomrs's CPU time over perftrail's", peer / own, 1)
 
 
 def chunks(seconds: float) -> Iterator[bytes]:
@@ -64,16 +35,37 @@ def chunks(seconds: float) -> Iterator[bytes]:
 
 
 def ingest(perftrail: Path, scratch: Path, targets: Targets) -> None:
-    with serve(perftrail, scratch / "ingest") as server:
-        started = time.monotonic()
-        latencies = server.send_envelopes(chunks(60), 64, "gzip")
-        rate = len(latencies) / (time.monotonic() - started)
-        percentiles = statistics.quantiles(latencies, n=100)
+    """Into the store of the queries, which are asked once a second meanwhile."""
+    with serve(perftrail, scratch / "queries") as server, ThreadPoolExecutor() as pool:
+        before, started = server.get("functions")[0]["profiles"], time.monotonic()
+        sending = pool.submit(server.send_envelopes, chunks(60), 64, "gzip")
+        top, examples = [], []
+        while not wait([sending], 1).done:
+            top.append(server.get("functions?limit=50")[1])
+            examples.append(server.get("examples?function=function_0&limit=20")[1])
+        latencies = sending.result()
+        rate, percentiles = (
+            len(latencies) / (time.monotonic() - started),
+            statistics.quantiles(latencies, n=100),
+        )
         print(f"acknowledged after {percentiles[49] * 1000:.0f} ms, p99 {percentiles[98] * 1000:.0f} ms")
-        print(f"server's peak memory: {server.peak_mib():.0f} MiB")
-        targets.at_least("chunks of 48 KB a second", rate, 1000)
+        targets.at_least("chunks of 48 KB a second", rate, 2000)
+        targets.at_most("the server's MiB", server.peak_mib(), 300)
+        targets.at_most("top 50 meanwhile, ms", statistics.median(top), 100)
+        targets.at_most("20 examples meanwhile, ms", statistics.median(examples), 20)
+        added = server.get("functions")[0]["profiles"] - before
+        targets.at_most("chunks lost or doubled", abs(len(latencies) - added), 0)
+
+
+def overload(perftrail: Path, scratch: Path, targets: Targets) -> None:
+    """Thirty times the connections that saturate it, none of which waits after a refusal."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    with serve(perftrail, scratch / "overload") as server:
+        stored = len(server.send_envelopes(chunks(20), 2000, "gzip"))
+        print(f"overloaded for 20 s: {stored:,} stored, {server.refusals:,} refused with 503")
+        targets.at_most("the overloaded server's MiB", server.peak_mib(), 500)
         targets.at_most(
-            "chunks lost or doubled", abs(len(latencies) - server.get("functions")[0]["profiles"]), 0
+            "lost or doubled under overload", abs(stored - server.get("functions")[0]["profiles"]), 0
         )
 
 
@@ -139,16 +131,11 @@ def queries(perftrail: Path, scratch: Path, targets: Targets) -> None:
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in [summarise, ingest, queries]}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append")
-    args = parser.parse_args()
-
     perftrail, targets = release_binary(), Targets()
     # Beside the build, since the system's temporary folder may be memory, where syncing is free.
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
-        for name in args.only or parts:
-            parts[name](perftrail, Path(scratch), targets)
+        for part in [queries, ingest, overload]:
+            part(perftrail, Path(scratch), targets)
     return int(targets.missed)
 
 

@@ -12,12 +12,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import brotli  # type: ignore[import-untyped, import-not-found, unused-ignore]
+from measuring import ROOT
+
+
+def capture(name: str) -> bytes:
+    envelope: bytes = brotli.decompress((ROOT / "testdata/profiles/sentry" / name).read_bytes())
+    return envelope
+
 
 @dataclass
 class Server:
     port: int
     pid: int
     token: str
+    refusals: int = 0
 
     def get(self, path: str) -> tuple[Any, float]:
         """A document of the default project, and the milliseconds until its last byte."""
@@ -59,9 +68,12 @@ class Server:
                 writer.write(head % len(body) + body)
                 answer = await reader.readuntil(b"\r\n\r\n")
                 answer += await reader.readexactly(int(answer.split(b"content-length:")[1].split()[0]))
-                if not answer.startswith(b"HTTP/1.1 200"):
+                if answer.startswith(b"HTTP/1.1 200"):
+                    latencies.append(time.perf_counter() - started)
+                elif answer.startswith(b"HTTP/1.1 503") and b"retry-after:" in answer:
+                    self.refusals += 1
+                else:
                     raise RuntimeError(answer.decode())
-                latencies.append(time.perf_counter() - started)
             writer.close()
 
         async def send_on_all() -> None:
