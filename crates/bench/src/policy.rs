@@ -72,10 +72,13 @@ impl Policy {
             let line = error
                 .span()
                 .map_or(1, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
-            format!(
-                "perftrail.toml:{line}: {}",
-                error.message().split_whitespace().collect::<Vec<_>>().join(" ")
-            )
+            let message = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
+            match text.lines().nth(line - 1) {
+                Some(pasted) if pasted.contains('\u{a0}') => {
+                    format!("perftrail.toml:{line}: {message}; the line has a no-break space, so retype it")
+                }
+                _ => format!("perftrail.toml:{line}: {message}"),
+            }
         })
     }
 

@@ -4,6 +4,7 @@ use perftrail_text::excerpt;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::json::Documents;
 use crate::log::Log;
 
 const MAX_POINTS: usize = 100_000;
@@ -42,7 +43,7 @@ pub fn read_series(log: &Log) -> Result<(Vec<PlainSeries>, Vec<String>), String>
 }
 
 fn read_json_lines(lines: &[String], first: usize) -> Result<Vec<PlainSeries>, String> {
-    let parse = |(number, line): (usize, &String)| match serde_json::from_str::<PlainSeries>(line) {
+    let parse = |(number, line): (usize, &String)| match parse_series(line) {
         Ok(series) => {
             Ok(PlainSeries { id: if series.id.is_null() { number.into() } else { series.id }, ..series })
         }
@@ -52,6 +53,17 @@ fn read_json_lines(lines: &[String], first: usize) -> Result<Vec<PlainSeries>, S
         )),
     };
     (1..).zip(lines).skip(first).filter(|(_, line)| !line.trim().is_empty()).map(parse).collect()
+}
+
+/// Python writes a gap as a bare `NaN`.
+fn parse_series(line: &str) -> serde_json::Result<PlainSeries> {
+    serde_json::from_str(line).or_else(|error| {
+        let mut unread = line;
+        match Documents::default().add(1, &mut unread) {
+            Some((_, json)) if unread.trim().is_empty() => serde_json::from_slice(&json),
+            _ => Err(error),
+        }
+    })
 }
 
 fn read_table(text: &str, warnings: &mut Vec<String>) -> Result<Vec<PlainSeries>, String> {
@@ -195,5 +207,12 @@ mod tests {
         ] {
             assert!(read(text).unwrap_err().contains(cause), "{text}");
         }
+    }
+
+    #[test]
+    fn a_bare_nan_is_a_gap() {
+        let values = |line| parse_series(line).map(|series| series.values).ok();
+        assert_eq!(values(r#"{"values": [1, NaN, -Infinity]}"#), Some(vec![Some(1.0), None, None]));
+        assert_eq!(values(r#"{"values": [NaN]} {"values": [2]}"#), None);
     }
 }

@@ -280,6 +280,7 @@ fn the_policy_sets_thresholds_mutes_and_directions_and_names_its_mistakes() {
         ("name = '('", "unclosed group"),
         ("threshold = -1", "0 or more"),
         ("mute = true", "expected a string"),
+        ("threshold =\u{a0}5", "no-break space"),
     ] {
         workspace.write("perftrail.toml", format!("# ours\n[[rule]]\n{mistake}\n"));
         workspace.run("compare old.txt new.txt").exits(2).says("perftrail.toml:3").says(message);
