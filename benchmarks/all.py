@@ -9,7 +9,17 @@ import tempfile
 
 from measuring import ROOT, release_binary
 
-SCRIPTS = ["compare", "summaries", "profiles", "history", "dashboard", "clickhouse", "limits", "causes", "gate"]
+SCRIPTS = [
+    "compare",
+    "summaries",
+    "profiles",
+    "history",
+    "dashboard",
+    "clickhouse",
+    "limits",
+    "causes",
+    "gate",
+]
 
 
 def main() -> int:

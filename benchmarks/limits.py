@@ -35,7 +35,9 @@ def pprof(samples: int, depth: int = 1, types: int = 1) -> bytes:
     names = [(6, text) for text in [b"", b"count", *(b"t%d" % n for n in range(types))]]
     kinds = [(1, message((1, n + 2), (2, 1))) for n in range(types)]
     head = message(*names, *kinds, (5, message((1, 1), (2, 1))), (4, message((1, 1), (4, message((1, 1))))))
-    return gzip.compress(head + message((2, message((1, varint(1) * depth), (2, varint(1) * types)))) * samples, 1)
+    return gzip.compress(
+        head + message((2, message((1, varint(1) * depth), (2, varint(1) * types)))) * samples, 1
+    )
 
 
 def sentry(threads: int, depth: int = 1, copies: int = 1) -> bytes:
@@ -67,7 +69,12 @@ LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
     ("sample types", 32, TOP, lambda n: pprof(1, types=n)),
     ("the sum of values", 2**61, TOP, lambda n: b"a %d\nb %d\n" % (2**60, n - 2**60)),
     ("profiles in an envelope", 1000, TOP, lambda n: sentry(1, copies=n)),
-    ("points", 100_000, "detect input", lambda n: b"a" + b"".join(b"\n%f" % random.random() for _ in range(n))),
+    (
+        "points",
+        100_000,
+        "detect input",
+        lambda n: b"a" + b"".join(b"\n%f" % random.random() for _ in range(n)),
+    ),
 ]
 
 
@@ -89,7 +96,10 @@ def main() -> int:
                 )
                 *said, peak = done.stderr.splitlines()
                 seconds, mib = time.monotonic() - started, int(peak) // 1024
-                print(f"{name}, {place} its limit: exit {done.returncode}, {seconds:.1f} s, {mib} MiB", *said[:1])
+                print(
+                    f"{name}, {place} its limit: exit {done.returncode}, {seconds:.1f} s, {mib} MiB",
+                    *said[:1],
+                )
                 targets.missed |= done.returncode != expected
     return int(targets.missed)
 

@@ -125,4 +125,6 @@ fn profiles_that_cannot_be_compared_say_why() {
     let refusal = |sides| compare(sides, Basis::TypicalFunction, None).unwrap_err().to_string();
     assert!(refusal(["a;b 500", "c;d 500"]).contains("no function in common"));
     assert!(refusal(["a;b 500", "a;b 3"]).starts_with("the experiment has too few samples"));
+    let of_another = compare(["p.BenchmarkB;p.sum 500"; 2], Basis::Operation([1.0, 2.0]), Some("A"));
+    assert!(of_another.unwrap_err().to_string().starts_with("the baseline has no sample of the work"));
 }

@@ -221,6 +221,7 @@ impl Differ {
             return Err(Incomparable::OtherUnits(named(baseline), named(experiment)));
         }
         match SIDES.into_iter().zip(self.samples).find(|(_, samples)| *samples < MIN_SAMPLES) {
+            Some((side, 0.0)) => Err(Incomparable::NoSamples(side)),
             Some((side, samples)) => Err(Incomparable::TooFewSamples { side, samples }),
             None => Ok(baseline[0].clone()),
         }

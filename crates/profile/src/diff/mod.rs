@@ -95,6 +95,10 @@ pub enum Incomparable {
         "the {side} has too few samples to compare: about {samples:.0}, where {MIN_SAMPLES} are the least; profile for longer, or give more profiles"
     )]
     TooFewSamples { side: &'static str, samples: f64 },
+    #[error(
+        "the {0} has no sample of the work to compare; check that its profiles were taken while the benchmark or the application ran"
+    )]
+    NoSamples(&'static str),
     #[error("the {0} has negative values, as a difference of profiles has; give the profiles themselves")]
     Negative(&'static str),
 }

@@ -218,7 +218,9 @@ fn card(visit: &Visit, change: &Change, backdrop: &Backdrop) -> Markup {
                     p.cause {
                         a href=[visit.link("function", function_params(Params::default(), &cause.function.package, &cause.function.name))] { code { (parts::name(service::readable::short_name(&cause.function.name))) } }
                         @if change.production.is_none() { " explains " (format!("{:.0}%", 100.0 * cause.share)) "." }
-                        @if let Some(impact) = &change.impact { span.faint { " It is " (service::readable::impact(impact)) "." } }
+                        @if let Some(impact) = &change.impact {
+                            span.faint { (if change.production.is_none() { " It is " } else { " is " }) (service::readable::impact(impact)) "." }
+                        }
                     }
                 }
                 p.facts {
