@@ -56,7 +56,15 @@ LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
         "a JSON document",
         256 * MIB,
         COMPARE,
-        lambda n: filled(n, b'{"results":[{"command":"a","times":[', b"0.012345678,", b"1]}]}"),
+        lambda n: filled(
+            n, b'{"results":[{"command":"a","times":[', b"0.012345678".ljust(31) + b",", b"1]}]}"
+        ),
+    ),
+    (
+        "processes",
+        10**7,
+        COMPARE,
+        lambda n: b'{"results":[{"command":"a","times":[' + b"1," * (n - 1) + b"1]}]}",
     ),
     ("a package's name", 1024, COMPARE, lambda n: b"pkg: " + b"x" * n + b"\n" + RESULT),
     ("series", 10**6, COMPARE, lambda n: b"".join(b"BenchmarkA%d 1 5 ns/op\n" % i for i in range(n))),
@@ -67,7 +75,7 @@ LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
     ("frames over all samples", 20_000, TOP, lambda n: sentry(n, depth=10_000)),
     ("threads", 100_000, TOP, sentry),
     ("sample types", 32, TOP, lambda n: pprof(1, types=n)),
-    ("the sum of values", 2**61, TOP, lambda n: b"a %d\nb %d\n" % (2**60, n - 2**60)),
+    ("the sum of values", 2**61, TOP, lambda n: b"a %d\nb %d\n" % (2**61, n - 2**61)),
     ("profiles in an envelope", 1000, TOP, lambda n: sentry(1, copies=n)),
     (
         "points",

@@ -78,7 +78,18 @@ def write_pprof(file: Path, samples: int) -> None:
 def pprof(perftrail: Path, file: Path, targets: Targets) -> None:
     commands: dict[str, Command] = {"perftrail": [perftrail, "profile", "top", file, "--format=json"]}
     if shutil.which("go"):
-        commands["go tool pprof"] = ["go", "tool", "pprof", "-top", "-symbolize=none", file]
+        # Go builds the tool at its first use.
+        run_once(["env", "CGO_ENABLED=0", "go", "tool", "-n", "pprof"])
+        commands["go tool pprof"] = [
+            "env",
+            "CGO_ENABLED=0",
+            "go",
+            "tool",
+            "pprof",
+            "-top",
+            "-symbolize=none",
+            file,
+        ]
     write_pprof(file, 250_000)
     costs = measure(commands, 3)
     if "go tool pprof" in costs:

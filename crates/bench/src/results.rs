@@ -16,6 +16,7 @@ use crate::unit::UnitFacts;
 use crate::warning::{Place, Warning, WarningCode, Warnings};
 
 pub(crate) const MAX_SERIES: usize = 1_000_000;
+const MAX_PROCESSES: usize = 10_000_000;
 
 /// Identifies a series within one run. `pkg` is empty where the log names no package.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -102,6 +103,7 @@ pub struct Results {
     pub(crate) sample_count: usize,
     /// Some package ended with `PASS`, `FAIL` or `ok`, so one that does not was cut off.
     pub(crate) marks_endings: bool,
+    process_count: usize,
     names: HashSet<Arc<str>>,
     /// For each series, the one that followed it last time. Repeated lines so need no hashing.
     successors: Vec<usize>,
@@ -167,12 +169,17 @@ impl Results {
         name: &str,
         unit: &str,
         pair: Option<u32>,
-        samples: Vec<f64>,
+        mut samples: Vec<f64>,
     ) -> Result<(), ReadError> {
+        self.process_count += 1;
+        if self.process_count > MAX_PROCESSES {
+            return Err(ReadError::TooManyProcesses(self.label.clone()));
+        }
         samples.iter().try_for_each(|value| self.add_sample(pkg, name, unit, *value))?;
         if let Some((key, _)) =
             self.series.get_key_value(&BorrowedKey(pkg, name, unit)).filter(|_| !samples.is_empty())
         {
+            samples.shrink_to_fit();
             self.processes.entry(key.clone()).or_default().push(Process { pair, samples });
         }
         Ok(())

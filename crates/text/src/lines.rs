@@ -156,16 +156,11 @@ impl<'a> Lines<'a> {
             let used = end.map_or(buffer.len(), |end| end + 1);
             self.reader.consume(used);
             self.bytes_read += used as u64;
-            let is_json = || {
-                self.takes_long_json
-                    && [&b"{\""[..], b"[{"].iter().any(|start| self.line.starts_with(start))
-                    && self.line.len() <= 256 << 20
-            };
-            if self.line.len() > self.max_line_bytes && !is_json() {
+            if self.line.len() > self.max_line_bytes && self.line.len() > self.line_limit() {
                 return Err(if self.first_nul == Some(1) || self.number == 0 && self.line.contains(&0) {
                     TextError::Binary
                 } else {
-                    TextError::LineTooLong(self.number + 1, self.max_line_bytes >> 20)
+                    TextError::LineTooLong(self.number + 1, self.line_limit() >> 20)
                 });
             }
             if self.bytes_read > self.max_bytes {
@@ -175,6 +170,11 @@ impl<'a> Lines<'a> {
                 return Ok(true);
             }
         }
+    }
+
+    fn line_limit(&self) -> usize {
+        let is_json = [&b"{\""[..], b"[{"].iter().any(|start| self.line.starts_with(start));
+        if self.takes_long_json && is_json { 256 << 20 } else { self.max_line_bytes }
     }
 }
 

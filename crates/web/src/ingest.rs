@@ -13,11 +13,11 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::App;
 use crate::access::{Caller, identify};
 use crate::body::{Payload, Reservation};
 use crate::extract::{Path, Query};
 use crate::problem::Problem;
+use crate::{App, ingest_threads};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(envelope)).routes(routes!(add))
@@ -105,13 +105,11 @@ pub async fn store(
     retention_days: Option<u16>,
     mut reservation: Reservation,
 ) -> Result<Receipt, Problem> {
-    let default_days = app.settings.retention_days;
-    let receipt = app
-        .call(move |service| {
-            service
-                .ingest(&project, uploads, retention_days, default_days, &mut |bytes| reservation.grow(bytes))
-        })
-        .await?;
+    let (service, default_days) = (app.service.clone(), app.settings.retention_days);
+    let receipt = ingest_threads::spawn(move || {
+        service.ingest(&project, uploads, retention_days, default_days, &mut |bytes| reservation.grow(bytes))
+    })
+    .await??;
     app.metrics.count_receipt(&receipt, !app.settings.in_process);
     match (receipt.skipped.iter().find(|notice| notice.reason.is_refusal()), receipt.profiles.len()) {
         (None, _) => Ok(receipt),

@@ -12,6 +12,7 @@ mod extract;
 mod functions;
 mod history;
 mod ingest;
+mod ingest_threads;
 mod observe;
 mod problem;
 mod pyroscope;

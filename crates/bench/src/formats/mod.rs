@@ -35,6 +35,8 @@ pub enum ReadError {
     NoResults { side: String, cause: String },
     #[error("{}: more than the limit of 1,000,000 series in a run; compare fewer packages at a time", printable(.0))]
     TooManySeries(String),
+    #[error("{}: more than the limit of 10 million results of single processes; give fewer runs", printable(.0))]
+    TooManyProcesses(String),
     #[error(
         "{0}: the package's name is longer than the limit of 1,024 bytes; check that this is the right file"
     )]

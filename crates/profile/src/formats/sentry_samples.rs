@@ -102,7 +102,7 @@ impl<'a> Samples<'a> {
         self.threads[self.last_thread].push(Sample { stack: StackId(stack), offset, value });
         self.count += 1;
         if self.count > MAX_SAMPLES || self.threads.len() > MAX_TRACKS {
-            return Err("it has more than the limit of 20 million samples or 100,000 threads");
+            return Err("a list is longer than the limit of 20 million samples or 100,000 threads");
         }
         Ok(())
     }
