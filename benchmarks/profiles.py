@@ -38,7 +38,7 @@ def ingest(perftrail: Path, scratch: Path, targets: Targets) -> None:
     """Into the store of the queries, which are asked once a second meanwhile."""
     with serve(perftrail, scratch / "queries") as server, ThreadPoolExecutor() as pool:
         before, started = server.get("functions")[0]["profiles"], time.monotonic()
-        sending = pool.submit(server.send_envelopes, chunks(60), 64, "gzip")
+        sending = pool.submit(server.send_envelopes, chunks(60), 128, "gzip")
         top, examples = [], []
         while not wait([sending], 1).done:
             top.append(server.get("functions?limit=50")[1])
@@ -58,7 +58,7 @@ def ingest(perftrail: Path, scratch: Path, targets: Targets) -> None:
 
 
 def overload(perftrail: Path, scratch: Path, targets: Targets) -> None:
-    """Thirty times the connections that saturate it, none of which waits after a refusal."""
+    """Fifteen times the connections that saturate it, none of which waits after a refusal."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
     with serve(perftrail, scratch / "overload") as server:
         stored = len(server.send_envelopes(chunks(20), 2000, "gzip"))

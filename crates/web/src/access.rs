@@ -12,9 +12,9 @@ use base64::Engine;
 use perftrail_service::{Identity, Scope, TokenState};
 use serde::Deserialize;
 
-use crate::App;
 use crate::dashboard::session::{SIGN_IN, SIGN_OUT, cookie_secret};
 use crate::problem::Problem;
+use crate::{App, ingest_threads};
 
 pub const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";
 const PROJECTS_ROUTE: &str = "/api/v1/projects";
@@ -53,12 +53,12 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
             (None, Some(secret)) => {
                 check_same_site(&app, &request)?;
                 // A stale cookie must not shut out a visitor who may read without one.
-                match identify(&app, Some(secret)).await {
+                match identify(&app, Some(secret), needed).await {
                     Err(problem) if problem.status_code() == StatusCode::UNAUTHORIZED => Caller::Anonymous,
                     other => other?,
                 }
             }
-            (secret, _) => identify(&app, secret).await?,
+            (secret, _) => identify(&app, secret, needed).await?,
         };
     let caller = match caller {
         _ if app.settings.in_process => Caller::Trusted,
@@ -79,9 +79,11 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
     Ok(next.run(request).await)
 }
 
-pub async fn identify(app: &App, secret: Option<String>) -> Result<Caller, Problem> {
-    let presented = secret.clone();
-    match app.call(move |service| service.identify(presented.as_deref())).await? {
+pub async fn identify(app: &App, secret: Option<String>, needed: Scope) -> Result<Caller, Problem> {
+    let (service, presented) = (app.service.clone(), secret.clone());
+    let look_up = move || service.identify(presented.as_deref());
+    let spawn = if needed == Scope::Ingest { ingest_threads::spawn } else { tokio::task::spawn_blocking };
+    match spawn(look_up).await?? {
         Identity::Unneeded => Ok(Caller::Trusted),
         Identity::Known(state) => {
             Ok(Caller::Token { state: Box::new(state), secret: secret.unwrap_or_default() })

@@ -51,7 +51,9 @@ async fn envelope(
         (Caller::Token { secret, .. }, Some(inner)) if inner != secret => {
             return Err(Problem::keys_disagree());
         }
-        (Caller::Anonymous, inner) => identify(&app, inner).await?.check(Scope::Ingest, Some(&project))?,
+        (Caller::Anonymous, inner) => {
+            identify(&app, inner, Scope::Ingest).await?.check(Scope::Ingest, Some(&project))?
+        }
         _ => {}
     }
     let upload = Upload {
