@@ -80,7 +80,7 @@ impl<'a> Builder<'a> {
         self.texts.reserve(frames / 2);
         self.stacks.reserve(stacks);
         (self.function_ids, self.stack_ids) =
-            (HashTable::with_capacity(frames), HashTable::with_capacity(stacks));
+            (HashTable::with_capacity(frames), HashTable::with_capacity(stacks / 4));
     }
 
     pub fn frame(&mut self, frame: NewFrame) -> Result<FrameId, ProfileError> {
@@ -135,12 +135,18 @@ impl<'a> Builder<'a> {
         self.steps += 1;
         let Self { hasher, stacks, stack_ids, .. } = self;
         let key = |id: &u32| (stacks[*id as usize].parent, stacks[*id as usize].frame);
-        let entry = stack_ids.entry(
-            hasher.hash_one((parent, frame)),
-            |id| key(id) == (parent, frame),
-            |id| hasher.hash_one(key(id)),
-        );
-        let id = *entry.or_insert(stacks.len() as u32).get();
+        // Most stacks directly follow their parent, and those need no place in the table.
+        let next = parent.0 + 1;
+        let id = if next as usize == stacks.len() || key(&next) == (parent, frame) {
+            next
+        } else {
+            let entry = stack_ids.entry(
+                hasher.hash_one((parent, frame)),
+                |id| key(id) == (parent, frame),
+                |id| hasher.hash_one(key(id)),
+            );
+            *entry.or_insert(stacks.len() as u32).get()
+        };
         if id as usize == stacks.len() {
             stacks.push(Stack { parent, frame, depth: stacks[parent.0 as usize].depth + 1 });
         }

@@ -174,12 +174,19 @@ fn sample_types(
     Ok(described.into_iter().unzip())
 }
 
-/// The frames of each location, the outermost first. One that names a missing function is left out.
+/// The frames of each location, the outermost first. In one list, they stay in the processor's cache.
+#[derive(Default)]
+struct Locations {
+    ranges: HashMap<u64, (u32, u32)>,
+    frames: Vec<FrameId>,
+}
+
+/// A location that names a missing function is left out.
 fn intern_locations(
     builder: &mut Builder,
     tables: &proto::Profile,
     strings: &Strings,
-) -> Result<HashMap<u64, Vec<FrameId>>, ProfileError> {
+) -> Result<Locations, ProfileError> {
     let functions: HashMap<_, _> = tables.function.iter().map(|function| (function.id, function)).collect();
     if functions.len() < tables.function.len() {
         return Err(ProfileError::Malformed(
@@ -188,7 +195,7 @@ fn intern_locations(
     }
     let mappings: HashMap<_, _> = tables.mapping.iter().map(|mapping| (mapping.id, mapping)).collect();
     let has_files = tables.function.iter().any(|function| !strings.get(function.filename).is_empty());
-    let (mut locations, mut known) = (HashMap::default(), HashMap::default());
+    let (mut locations, mut known) = (Locations::default(), HashMap::default());
     for location in tables
         .location
         .iter()
@@ -198,7 +205,7 @@ fn intern_locations(
             .get(&location.mapping_id)
             .map_or(("", ""), |mapping| (strings.get(mapping.filename), strings.get(mapping.build_id)));
         let exported = EXPORTED_ROLES.iter().find(|(_, id)| *id == build_id).map(|(role, _)| *role);
-        let mut frames = Vec::with_capacity(location.line.len());
+        let (start, frames) = (locations.frames.len(), &mut locations.frames);
         for line in location.line.iter().rev() {
             // Many locations share a function, and its texts can be long.
             let key = (line.function_id, location.mapping_id);
@@ -227,7 +234,7 @@ fn intern_locations(
             })?;
             frames.push(*known.entry(key).or_insert(frame));
         }
-        if frames.is_empty() {
+        if location.line.is_empty() {
             let name = if binary.is_empty() {
                 "(unknown)".to_owned()
             } else {
@@ -235,7 +242,7 @@ fn intern_locations(
             };
             frames.push(builder.frame(NewFrame { name: &name, ..NewFrame::default() })?);
         }
-        locations.insert(location.id, frames);
+        locations.ranges.insert(location.id, (start as u32, frames.len() as u32));
     }
     Ok(locations)
 }
@@ -250,11 +257,12 @@ fn go_package(name: &str) -> String {
 fn intern_stack(
     builder: &mut Builder,
     sample: &proto::Sample,
-    locations: &HashMap<u64, Vec<FrameId>>,
+    locations: &Locations,
 ) -> Result<Option<StackId>, ProfileError> {
     let mut stack = StackId::EMPTY;
     for id in sample.location_id.iter().rev() {
-        let Some(frames) = locations.get(id) else { return Ok(None) };
+        let Some(&(start, end)) = locations.ranges.get(id) else { return Ok(None) };
+        let frames = &locations.frames[start as usize..end as usize];
         stack = frames.iter().try_fold(stack, |stack, &frame| builder.push(stack, frame))?;
     }
     Ok(Some(stack))
