@@ -45,12 +45,12 @@ pub struct CreatedToken {
     pub server_address: String,
 }
 
-#[utoipa::path(get, path = "/api/v1/projects", responses((status = 200, body = ProjectList), (status = "default", body = Problem)))]
+#[utoipa::path(get, path = "/api/v1/projects", responses((status = 200, body = ProjectList), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn list_projects(State(app): State<App>) -> Result<Json<ProjectList>, Problem> {
     app.call(|service| service.projects()).await.map(Json)
 }
 
-#[utoipa::path(post, path = "/api/v1/projects", request_body = NewProject, responses((status = 200, body = Project), (status = "default", body = Problem)))]
+#[utoipa::path(post, path = "/api/v1/projects", request_body = NewProject, responses((status = 200, body = Project), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn create_project(
     State(app): State<App>,
     JsonBody(new): JsonBody<NewProject>,
@@ -60,7 +60,7 @@ async fn create_project(
 
 /// Changes the retention of new profiles.
 #[utoipa::path(patch, path = "/api/v1/projects/{project}", request_body = ProjectSettings,
-    responses((status = 200, body = Project), (status = "default", body = Problem)))]
+    responses((status = 200, body = Project), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn set_project(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -71,7 +71,7 @@ async fn set_project(
         .map(Json)
 }
 
-#[utoipa::path(get, path = "/api/v1/projects/{project}/tokens", responses((status = 200, body = TokenList), (status = "default", body = Problem)))]
+#[utoipa::path(get, path = "/api/v1/projects/{project}/tokens", responses((status = 200, body = TokenList), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn list_tokens(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -81,7 +81,7 @@ async fn list_tokens(
 
 /// The first token turns authentication on for good.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/tokens", request_body = NewToken,
-    responses((status = 200, body = CreatedToken), (status = "default", body = Problem)))]
+    responses((status = 200, body = CreatedToken), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn create_token(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -107,7 +107,7 @@ async fn create_token(
     created.await.map(Json)
 }
 
-#[utoipa::path(post, path = "/api/v1/projects/{project}/tokens/{id}/revoke", responses((status = 200, body = TokenState), (status = "default", body = Problem)))]
+#[utoipa::path(post, path = "/api/v1/projects/{project}/tokens/{id}/revoke", responses((status = 200, body = TokenState), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn revoke_token(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,

@@ -39,7 +39,7 @@ struct Chosen {
 
 /// The functions behind a change, or behind the difference of two releases.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/explanation", params(Question, Filter),
-    responses((status = 200, body = Explanation), (status = "default", body = Problem)))]
+    responses((status = 200, body = Explanation), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn explanation(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -73,7 +73,7 @@ async fn explanation(
 
 /// The same as a differential call tree.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/explanation/tree", params(Question, Filter),
-    responses((status = 200, body = DiffTree), (status = "default", body = Problem)))]
+    responses((status = 200, body = DiffTree), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn explanation_tree(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -87,7 +87,7 @@ async fn explanation_tree(
 
 /// Lists a run's profiles.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}/profiles",
-    responses((status = 200, body = AttachmentList), (status = "default", body = Problem)))]
+    responses((status = 200, body = AttachmentList), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn attachments(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -98,7 +98,7 @@ async fn attachments(
 /// Attaches a profile in any supported format to one side of a run.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/runs/{id}/profiles", params(Target),
     request_body(content = String, content_type = "application/octet-stream"),
-    responses((status = 201, body = Attachment), (status = 200, description = "Attached before", body = Attachment), (status = "default", body = Problem)))]
+    responses((status = 201, body = Attachment), (status = 200, description = "Attached before", body = Attachment), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn attach(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -116,7 +116,7 @@ async fn attach(
 
 /// One of a run's profiles, byte for byte.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}/profiles/{sha256}",
-    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
+    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn attachment(
     State(app): State<App>,
     Path((project, id, sha256)): Path<(String, u64, String)>,
@@ -129,7 +129,7 @@ async fn attachment(
 
 /// Its call tree.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}/profiles/{sha256}/tree", params(Chosen),
-    responses((status = 200, body = CallTree), (status = "default", body = Problem)))]
+    responses((status = 200, body = CallTree), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn attachment_tree(
     State(app): State<App>,
     Path((project, id, sha256)): Path<(String, u64, String)>,

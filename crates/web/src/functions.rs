@@ -68,7 +68,7 @@ impl App {
 
 /// The slowest functions.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/functions", params(Filter, FunctionQuery),
-    responses((status = 200, body = FunctionList), (status = "default", body = Problem)))]
+    responses((status = 200, body = FunctionList), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn functions(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -80,7 +80,7 @@ async fn functions(
 
 /// One function over time.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/functions/series", params(Named, Filter, Step),
-    responses((status = 200, body = Series), (status = "default", body = Problem)))]
+    responses((status = 200, body = Series), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn series(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -97,7 +97,7 @@ async fn series(
 
 /// The profiles behind one function.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/examples", params(Named, Filter, ExampleQuery),
-    responses((status = 200, body = Examples), (status = "default", body = Problem)))]
+    responses((status = 200, body = Examples), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn examples(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -119,14 +119,14 @@ async fn examples(
 }
 
 /// What the filters of profile queries can be set to.
-#[utoipa::path(get, path = "/api/v1/projects/{project}/filters", responses((status = 200, body = FilterValues), (status = "default", body = Problem)))]
+#[utoipa::path(get, path = "/api/v1/projects/{project}/filters", responses((status = 200, body = FilterValues), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn filters(State(app): State<App>, Path(project): Path<String>) -> Result<Json<FilterValues>, Problem> {
     app.ask(project, Profiles::filter_values).await.map(Json)
 }
 
 /// The latest profiles that match, merged into one call tree.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/tree", params(Filter, Limit),
-    responses((status = 200, body = MergedTree), (status = "default", body = Problem)))]
+    responses((status = 200, body = MergedTree), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn merged_tree(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -138,7 +138,7 @@ async fn merged_tree(
 
 /// An example's call tree and timeline.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/profiles/{id}/tree", params(Window),
-    responses((status = 200, body = OpenedProfile), (status = "default", body = Problem)))]
+    responses((status = 200, body = OpenedProfile), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn profile_tree(
     State(app): State<App>,
     Path((project, id)): Path<(String, String)>,
@@ -149,7 +149,7 @@ async fn profile_tree(
 
 /// An example as it was sent, or converted.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/profiles/{id}/export", params(Export, Window),
-    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
+    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn export(
     State(app): State<App>,
     Path((project, id)): Path<(String, String)>,

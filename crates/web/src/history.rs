@@ -28,7 +28,7 @@ fn linked(change: Change, base: &Option<String>, project_id: u64) -> Change {
 }
 
 /// One benchmark over time.
-#[utoipa::path(get, path = "/api/v1/projects/{project}/history", params(HistoryQuery), responses((status = 200, body = History), (status = "default", body = Problem)))]
+#[utoipa::path(get, path = "/api/v1/projects/{project}/history", params(HistoryQuery), responses((status = 200, body = History), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn history(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -39,7 +39,7 @@ async fn history(
 
 /// The inbox, the most important first.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/changes", operation_id = "list_changes", params(ChangeFilter),
-    responses((status = 200, body = ChangeList), (status = "default", body = Problem)))]
+    responses((status = 200, body = ChangeList), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn list(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -60,7 +60,7 @@ async fn list(
     list.await.map(Json)
 }
 
-#[utoipa::path(get, path = "/api/v1/projects/{project}/changes/{id}", operation_id = "show_change", responses((status = 200, body = Change), (status = "default", body = Problem)))]
+#[utoipa::path(get, path = "/api/v1/projects/{project}/changes/{id}", operation_id = "show_change", responses((status = 200, body = Change), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn show(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -76,7 +76,7 @@ async fn show(
 }
 
 /// Accepts, dismisses or reopens a change.
-#[utoipa::path(post, path = "/api/v1/projects/{project}/changes/{id}/triage", request_body = Triage, responses((status = 200, body = Change), (status = "default", body = Problem)))]
+#[utoipa::path(post, path = "/api/v1/projects/{project}/changes/{id}/triage", request_body = Triage, responses((status = 200, body = Change), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn triage(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -94,7 +94,7 @@ async fn triage(
 
 /// Takes in one commit's points from another tool. Sending the same again changes nothing.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/imports", request_body = Import,
-    responses((status = 201, body = Run), (status = 200, description = "Imported before", body = Run), (status = "default", body = Problem)))]
+    responses((status = 201, body = Run), (status = 200, description = "Imported before", body = Run), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn import(
     State(app): State<App>,
     Path(project): Path<String>,

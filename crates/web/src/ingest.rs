@@ -40,7 +40,7 @@ pub struct AddOptions {
 
 /// The route of Sentry's SDKs. Items other than profiles and their transactions are skipped.
 #[utoipa::path(post, path = "/api/{project}/envelope/", request_body(content = String, content_type = "application/x-sentry-envelope"),
-    responses((status = 200, body = Receipt), (status = "default", body = Problem)))]
+    responses((status = 200, body = Receipt), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn envelope(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -67,7 +67,7 @@ async fn envelope(
 /// Stores a file in any supported format. Sending the same again changes nothing.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/profiles", operation_id = "add_profile", params(AddOptions),
     request_body(content = String, content_type = "application/octet-stream"),
-    responses((status = 200, body = Receipt), (status = "default", body = Problem)))]
+    responses((status = 200, body = Receipt), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn add(
     State(app): State<App>,
     Path(project): Path<String>,

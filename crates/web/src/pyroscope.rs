@@ -49,7 +49,7 @@ struct IngestQuery {
 /// Pyroscope's older route, with one profile: the body, or the field `profile` of a form.
 #[utoipa::path(post, path = "/ingest", operation_id = "pyroscope_ingest", params(IngestQuery),
     request_body(content = String, content_type = "application/octet-stream"),
-    responses((status = 200, body = Receipt), (status = "default", body = Problem)))]
+    responses((status = 200, body = Receipt), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn ingest(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
@@ -100,7 +100,7 @@ async fn ingest(
 /// Pyroscope's Connect route, with any number of pprof profiles.
 #[utoipa::path(post, path = "/push.v1.PusherService/Push", operation_id = "pyroscope_push",
     request_body(content = String, content_type = "application/proto"),
-    responses((status = 200, content_type = "application/proto"), (status = "default", body = Problem)))]
+    responses((status = 200, content_type = "application/proto"), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn push(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,

@@ -62,7 +62,7 @@ pub struct Retract {
 
 /// Lists runs, the latest saved first.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs", operation_id = "list_runs", params(RunFilter),
-    responses((status = 200, body = RunList), (status = "default", body = Problem)))]
+    responses((status = 200, body = RunList), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn list(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -74,7 +74,7 @@ async fn list(
 /// Compares two sides and saves their logs. Sending the same again changes nothing.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/runs", operation_id = "save_run",
     request_body(content = RunForm, content_type = "multipart/form-data"),
-    responses((status = 201, body = Comparison), (status = 200, description = "Saved before", body = Comparison), (status = "default", body = Problem)))]
+    responses((status = 201, body = Comparison), (status = 200, description = "Saved before", body = Comparison), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn save(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -92,7 +92,7 @@ async fn save(
 
 /// Judges results by the stored history of their merge base, and stores nothing.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/check", request_body(content = RunForm, content_type = "multipart/form-data"),
-    responses((status = 200, body = Checked), (status = "default", body = Problem)))]
+    responses((status = 200, body = Checked), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn check(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -145,7 +145,7 @@ fn linked(comparison: Comparison, base: Option<String>, project_id: u64) -> Comp
 
 /// One run's metadata, summary and state.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}", operation_id = "show_run",
-    responses((status = 200, body = Run), (status = "default", body = Problem)))]
+    responses((status = 200, body = Run), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn show(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -155,7 +155,7 @@ async fn show(
 
 /// One run's results.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}/comparison",
-    responses((status = 200, body = Comparison), (status = "default", body = Problem)))]
+    responses((status = 200, body = Comparison), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn comparison(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -170,7 +170,7 @@ async fn comparison(
 
 /// Any two stored commits, compared from their raw logs.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/comparison", params(Commits),
-    responses((status = 200, body = Comparison), (status = "default", body = Problem)))]
+    responses((status = 200, body = Comparison), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn compare_commits(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -190,7 +190,7 @@ async fn compare_commits(
 
 /// A run pooled with its reruns, and the time of its points in InfluxDB.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}/publication",
-    responses((status = 200, body = Publication), (status = "default", body = Problem)))]
+    responses((status = 200, body = Publication), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn publication(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -200,7 +200,7 @@ async fn publication(
 
 /// Lists a run's raw logs.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}/logs",
-    responses((status = 200, body = RunLogs), (status = "default", body = Problem)))]
+    responses((status = 200, body = RunLogs), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn logs(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
@@ -210,7 +210,7 @@ async fn logs(
 
 /// One raw log, byte for byte.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/runs/{id}/logs/{sha256}",
-    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
+    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn raw_log(
     State(app): State<App>,
     Path((project, id, sha256)): Path<(String, u64, String)>,
@@ -220,7 +220,7 @@ async fn raw_log(
 
 /// Withdraws a bad run. Its logs are kept.
 #[utoipa::path(post, path = "/api/v1/projects/{project}/runs/{id}/retract", request_body = Retract,
-    responses((status = 200, body = Run), (status = "default", body = Problem)))]
+    responses((status = 200, body = Run), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn retract(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,

@@ -48,6 +48,10 @@ fn routes_and_json_keys() {
     let routes = entries(&document["paths"]).flat_map(|(path, methods)| {
         entries(&methods).map(move |(method, operation)| (format!("{method} {path}"), operation))
     });
+    let routes = routes.inspect(|(route, operation)| {
+        let errors = &operation["responses"]["default"]["content"];
+        assert!(errors.is_null() || errors["application/problem+json"].is_object(), "{route}");
+    });
     let mut lines =
         Vec::from_iter(routes.chain(entries(&document["components"]["schemas"])).map(|(name, value)| {
             let mut found = BTreeSet::new();

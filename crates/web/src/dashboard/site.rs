@@ -81,7 +81,7 @@ fn file_of(page: &str, address: &str) -> String {
 
 /// One page of the static site that `perftrail report` writes.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/site", params(Wanted),
-    responses((status = 200, body = SitePage), (status = "default", body = Problem)))]
+    responses((status = 200, body = SitePage), (status = "default", body = Problem, content_type = "application/problem+json")))]
 async fn site_page(
     State(app): State<App>,
     Path(project): Path<String>,
