@@ -1,5 +1,6 @@
 //! From evidence to verdicts, with the whole suite in view.
 
+use perftrail_stats::NOISE_FLOOR;
 use std::fmt;
 use std::str::FromStr;
 
@@ -11,8 +12,6 @@ use crate::comparison::Row;
 
 const SIGNIFICANCE: f64 = 0.05;
 const FALSE_DISCOVERY_RATE: f64 = 0.01;
-/// Code alignment and machine state move timings by this much on their own.
-const MIN_CHANGE: f64 = 0.02;
 /// The fewest samples a side with which the rank test can reach [`SIGNIFICANCE`].
 pub(crate) const MIN_SAMPLES: usize = 4;
 
@@ -79,7 +78,7 @@ pub(crate) enum Evidence {
 
 impl Evidence {
     pub fn sampled(trimmed_means_p: f64) -> Self {
-        Self::Sampled { trimmed_means_p, min_change: MIN_CHANGE }
+        Self::Sampled { trimmed_means_p, min_change: NOISE_FLOOR }
     }
 }
 
@@ -96,7 +95,7 @@ pub(crate) fn judge(rows: &mut [Row], evidence: &[Evidence]) {
     let cutoff = benjamini_hochberg_cutoff(tested.collect(), FALSE_DISCOVERY_RATE);
     for (row, evidence) in rows.iter_mut().zip(evidence) {
         let changed = if row.is_worse() { Verdict::Regressed } else { Verdict::Improved };
-        let stands_out = row.p.is_some_and(|p| p <= SIGNIFICANCE) && row.distance() >= MIN_CHANGE - ROUNDING;
+        let stands_out = row.p.is_some_and(|p| p <= SIGNIFICANCE) && row.distance() >= NOISE_FLOOR - ROUNDING;
         row.verdict = match *evidence {
             Evidence::OneSided if row.baseline.is_some() => Verdict::Removed,
             Evidence::OneSided => Verdict::Added,

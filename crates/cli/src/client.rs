@@ -54,7 +54,7 @@ impl Client {
             let http = reqwest::blocking::Client::builder()
                 .connect_timeout(Duration::from_secs(10))
                 .timeout(Duration::from_secs(600));
-            let http = perftrail_influx::plain_client(http, server.starts_with("http:"))?;
+            let http = perftrail_http::build_client(http, server)?;
             return Ok(Self {
                 location: server.clone(),
                 project,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use perftrail_influx::{Points, plain_client};
+use perftrail_influx::Points;
 use perftrail_service::history::Change;
 use perftrail_service::readable::{commit_range, headline};
 use perftrail_service::{Service, ServiceError, Target};
@@ -47,9 +47,9 @@ impl CourierArgs {
                 .ok()
                 .filter(|url| url.scheme().starts_with("http"))
                 .context("--webhook must be a URL like https://hooks.example.com/…")?;
-            let http = plain_client(
+            let http = perftrail_http::build_client(
                 reqwest::blocking::Client::builder().timeout(Duration::from_secs(15)),
-                url.scheme() == "http",
+                url.as_str(),
             )?;
             keep_delivering(service.clone(), move |service| {
                 announce(service, &http, &url, public_url.as_deref())

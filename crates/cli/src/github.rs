@@ -29,9 +29,9 @@ pub fn comment(name: &str, report: &str) -> Result<()> {
         .or(variable("GH_TOKEN"))
         .context("set GITHUB_TOKEN to ${{ github.token }}")?;
     let root = variable("GITHUB_API_URL").context("GITHUB_API_URL is not set, as GitHub Actions sets it")?;
-    let http = perftrail_influx::plain_client(
+    let http = perftrail_http::build_client(
         Client::builder().user_agent("perftrail").timeout(Duration::from_secs(30)),
-        root.starts_with("http:"),
+        &root,
     )?;
     let api = Api { http, root: root.trim_end_matches('/').to_owned(), token };
     let (marker, issues) = (

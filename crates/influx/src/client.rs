@@ -145,7 +145,8 @@ impl Client {
         };
         url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
         url.query_pairs_mut().extend_pairs(query);
-        let http = plain_client(ClientBuilder::new().timeout(patience.timeout), url.scheme() == "http")?;
+        let http =
+            perftrail_http::build_client(ClientBuilder::new().timeout(patience.timeout), url.as_str())?;
         Ok(Self { http, url, target, patience })
     }
 
@@ -318,13 +319,6 @@ impl Client {
     fn without_secret(&self, text: String) -> String {
         self.target.token.iter().fold(text, |text, token| text.replace(token, "[token]"))
     }
-}
-
-/// An HTTP client for writes. It follows no redirect, which would turn a write into a GET whose 200
-/// looks like success. Without TLS it also works in a container that has no root certificates.
-pub fn plain_client(builder: ClientBuilder, without_tls: bool) -> reqwest::Result<reqwest::blocking::Client> {
-    let builder = builder.redirect(reqwest::redirect::Policy::none());
-    if without_tls { builder.tls_certs_only([]) } else { builder }.build()
 }
 
 fn gzip_lines(lines: &[String]) -> std::io::Result<Vec<u8>> {

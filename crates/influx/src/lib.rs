@@ -7,6 +7,6 @@ mod line;
 mod points;
 mod read;
 
-pub use client::{Api, Client, Patience, Target, TargetError, WriteError, plain_client};
+pub use client::{Api, Client, Patience, Target, TargetError, WriteError};
 pub use points::Points;
 pub use read::{ReadPoint, parse_line};

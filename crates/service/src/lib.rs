@@ -27,7 +27,7 @@ pub use perftrail_store::profiles::{
     Cursor, Example, ExampleOrder, ExampleQuery, Filter, FunctionQuery, FunctionStats, Percentiles,
     SeriesPoint, Sort, clickhouse,
 };
-pub use perftrail_store::segments::Given;
+pub use perftrail_store::segments::ProfileOverrides;
 use perftrail_store::{Archive, Index};
 pub use perftrail_store::{
     Attachment, Exercise, Kind, Place, Project, Run, RunContext, RunFilter, Scope, Side, State, StoredLog,

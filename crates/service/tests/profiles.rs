@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use jiff::Timestamp;
 use perftrail_service::profiles::{ExportFormat, Receipt, Upload, UploadKind, Window};
-use perftrail_service::{ExampleQuery, Filter, Given, NewProject, Service, Storage, clickhouse, rebuild};
+use perftrail_service::{
+    ExampleQuery, Filter, NewProject, ProfileOverrides, Service, Storage, clickhouse, rebuild,
+};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -54,7 +56,10 @@ impl Store {
 }
 
 fn add(service: &Service, project: &str, count: i64, at: Option<i64>) -> Receipt {
-    let given = Given { at: at.map(|second| Timestamp::from_second(second).unwrap()), ..Given::default() };
+    let given = ProfileOverrides {
+        at: at.map(|second| Timestamp::from_second(second).unwrap()),
+        ..ProfileOverrides::default()
+    };
     let upload = Upload { kind: UploadKind::File, body: format!("work {count}").into(), given };
     service.ingest(project, vec![upload], None, 10, &mut |_| true).unwrap()
 }

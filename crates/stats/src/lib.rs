@@ -23,3 +23,7 @@ pub use serial::SerialCorrelation;
 pub use sketch::Sketch;
 pub use summary::{MIN_SAMPLES_FOR_INTERVAL, geomean, median, median_interval, median_of, mode};
 pub use trimmed::{paired_p, trimmed_means_p};
+
+/// The smallest relative change of a timing that counts as one. Code alignment and the state of the
+/// machine move timings by this much on their own. Verdicts, the inbox and causes all use this floor.
+pub const NOISE_FLOOR: f64 = 0.02;

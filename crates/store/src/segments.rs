@@ -63,7 +63,7 @@ pub enum Subject {
         retention_days: u16,
         /// The bytes are the payload of an envelope's item, so their format needs no guessing.
         from_envelope: bool,
-        given: Box<Given>,
+        given: Box<ProfileOverrides>,
     },
     Span(Span),
     /// The bytes are a `profiles-call-tree` message.
@@ -77,7 +77,7 @@ pub enum Subject {
 /// What came with a profile, and beats what the profile itself says.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Given {
+pub struct ProfileOverrides {
     pub service: Option<String>,
     pub environment: Option<String>,
     pub release: Option<String>,

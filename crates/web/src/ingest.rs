@@ -6,7 +6,7 @@ use axum::{Extension, Json};
 use jiff::Timestamp;
 use perftrail_profile::envelope_key;
 use perftrail_service::profiles::{Receipt, Upload, UploadKind};
-use perftrail_service::{Given, Scope};
+use perftrail_service::{ProfileOverrides, Scope};
 use perftrail_text::count;
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
@@ -59,7 +59,7 @@ async fn envelope(
     let upload = Upload {
         kind: UploadKind::Envelope,
         body: payload.bytes,
-        given: Given { in_app: app.settings.in_app.clone(), ..Given::default() },
+        given: ProfileOverrides { in_app: app.settings.in_app.clone(), ..ProfileOverrides::default() },
     };
     store(&app, project, vec![upload], None, payload.reservation).await.map(Json)
 }
@@ -87,7 +87,7 @@ async fn add(
     let upload = Upload {
         kind: UploadKind::File,
         body: payload.bytes,
-        given: Given { release, environment, service, at, in_app, ..Given::default() },
+        given: ProfileOverrides { release, environment, service, at, in_app, ..ProfileOverrides::default() },
     };
     let receipt = store(&app, project, vec![upload], retention_days, payload.reservation).await?;
     // An SDK must not be told off for what it cannot help, but a person must hear of it.

@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use jiff::Timestamp;
 use perftrail_profile::{Counts, SampleType, Unit, read_push};
-use perftrail_service::Given;
+use perftrail_service::ProfileOverrides;
 use perftrail_service::profiles::{Receipt, Upload, UploadKind};
 use perftrail_text::excerpt;
 use serde::Deserialize;
@@ -81,7 +81,7 @@ async fn ingest(
             )));
         }
     };
-    let given = Given {
+    let given = ProfileOverrides {
         at: instant(query.from.as_deref())?,
         until: instant(query.until.as_deref())?,
         counts,
@@ -122,7 +122,7 @@ async fn push(
     Ok([(header::CONTENT_TYPE, "application/proto")])
 }
 
-fn given_by(app: &App, labels: &[(&str, &str)]) -> Given {
+fn given_by(app: &App, labels: &[(&str, &str)]) -> ProfileOverrides {
     let first_of = |keys: &[&str]| {
         keys.iter()
             .find_map(|wanted| labels.iter().find(|(key, value)| key == wanted && !value.is_empty()))
@@ -130,7 +130,7 @@ fn given_by(app: &App, labels: &[(&str, &str)]) -> Given {
     };
     let mut sorted = labels.to_vec();
     sorted.sort_unstable();
-    Given {
+    ProfileOverrides {
         service: first_of(&["service_name"]),
         release: first_of(&["release", "version", "service_version", "service.version", "service_git_ref"]),
         environment: first_of(&["environment", "env", "deployment_environment", "deployment.environment"]),
@@ -139,7 +139,7 @@ fn given_by(app: &App, labels: &[(&str, &str)]) -> Given {
             2000,
         )),
         in_app: app.settings.in_app.clone(),
-        ..Given::default()
+        ..ProfileOverrides::default()
     }
 }
 

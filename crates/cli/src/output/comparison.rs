@@ -1,5 +1,6 @@
 //! A comparison, led by what matters.
 
+use perftrail_stats::NOISE_FLOOR;
 use std::collections::HashSet;
 
 use anstyle::Style;
@@ -14,8 +15,6 @@ use perftrail_text::table::{Cell, Table};
 
 /// Up to this many results, everything is listed.
 const SMALL: usize = 30;
-/// In a large comparison, a geomean is listed when it moved by this much.
-const NOTABLE_GEOMEAN: f64 = 0.02;
 
 pub fn print(
     comparison: &Comparison,
@@ -88,7 +87,7 @@ fn page(comparison: &Comparison, all: bool) -> Page {
     let is_notable = |geomean: &&Geomean| {
         geomean.n > 1
             && geomean.ratio.is_some_and(|ratio| {
-                all || ratio != 1.0 && (everything || (ratio - 1.0).abs() >= NOTABLE_GEOMEAN)
+                all || ratio != 1.0 && (everything || (ratio - 1.0).abs() >= NOISE_FLOOR)
             })
     };
     let geomeans: Vec<_> = comparison.geomeans.iter().filter(is_notable).collect();

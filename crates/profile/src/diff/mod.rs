@@ -11,6 +11,7 @@ mod merge;
 mod names;
 mod scale;
 
+use perftrail_stats::NOISE_FLOOR;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -22,8 +23,6 @@ use crate::tree::TreeFunction;
 
 /// With fewer on a side, even the order of the functions is chance.
 const MIN_SAMPLES: f64 = 10.0;
-/// Of the baseline's total. Less can come from code alignment alone.
-const MIN_CHANGE: f64 = 0.02;
 /// Of the slowdown, for a function to be called its cause.
 const MIN_SHARE: f64 = 0.25;
 const MAX_FUNCTIONS: usize = 100;
@@ -120,15 +119,16 @@ impl Differ {
         let [baseline, experiment] = calls.totals()[0].value;
         let blamed = blame::assign(&calls);
         // Chance takes one of this many functions beyond `needed` standard errors in about 1% of comparisons.
-        let candidates = blamed.iter().filter(|found| found.amount.value[1] >= MIN_CHANGE * baseline).count();
+        let candidates =
+            blamed.iter().filter(|found| found.amount.value[1] >= NOISE_FLOOR * baseline).count();
         let needed = (2.0 * (15.0 * candidates.max(2) as f64).ln()).sqrt();
         let (slowdown, inclusive) = (experiment - baseline, calls.by_function());
         let suspect = |found: blame::Blamed| {
             let share = (slowdown > 0.0).then(|| found.change / slowdown.max(found.change));
             let (error, function) = (calls.error(&found.amount), &self.functions[found.function]);
             let is_cause = function.is_blamable
-                && found.change >= (needed * error).max(MIN_CHANGE * baseline)
-                && slowdown >= MIN_CHANGE * baseline
+                && found.change >= (needed * error).max(NOISE_FLOOR * baseline)
+                && slowdown >= NOISE_FLOOR * baseline
                 && share >= Some(MIN_SHARE);
             let [before, after] = inclusive[found.function].value;
             // A change counts for less the more of it could be error.

@@ -1,5 +1,6 @@
 //! What a stream's history shows: one finding for each cause, not for each series.
 
+use perftrail_stats::NOISE_FLOOR;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -235,14 +236,12 @@ fn gather_strays(groups: &mut BTreeMap<(Kind, usize), Vec<Sighting>>) {
 /// than chance gives at one commit, or stand out among all the points of the suite.
 fn drop_what_chance_explains(sightings: &mut Vec<Sighting>, series: usize, points: usize) {
     const FALSE_STEPS_PER_POINT: f64 = 0.0005;
-    // As in a comparison, less than 2% can come from code alignment alone. Counters are exact.
-    const MIN_SIZE: f64 = 0.02;
     const BEYOND_DOUBT: f64 = 12.0;
     let by_chance = FALSE_STEPS_PER_POINT * series as f64;
     if sightings.len() as f64 <= by_chance + 4.0 * by_chance.sqrt() + 2.0 {
         let needed = (2.0 * (100.0 * (series * points) as f64).ln()).sqrt();
         sightings.retain(|sighting| {
-            sighting.strength >= if sighting.series.size() >= MIN_SIZE { needed } else { BEYOND_DOUBT }
+            sighting.strength >= if sighting.series.size() >= NOISE_FLOOR { needed } else { BEYOND_DOUBT }
         });
     }
 }

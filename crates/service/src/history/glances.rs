@@ -22,7 +22,7 @@ pub enum Focus {
 }
 
 #[derive(Debug, Default)]
-pub struct Glance {
+pub struct Sparkline {
     /// Oldest first; NaN where there is none.
     pub values: Vec<f64>,
     pub are_ratios: bool,
@@ -56,7 +56,7 @@ impl Service {
         &self,
         timeline: &Timeline,
         wanted: &[(SeriesKey, Focus)],
-    ) -> Result<Vec<Glance>, ServiceError> {
+    ) -> Result<Vec<Sparkline>, ServiceError> {
         let policy = &timeline.policy;
         let mut members: HashMap<_, Vec<_>> =
             wanted.iter().map(|(key, _)| (policy.renamed(key), Vec::new())).collect();
@@ -107,7 +107,7 @@ impl Service {
                 _ => f64::from(if are_ratios { level.center } else { level.value }),
             };
             let values = levels.iter().zip(points).map(value).collect();
-            Ok(Glance {
+            Ok(Sparkline {
                 values,
                 are_ratios,
                 mark: mark.filter(|mark| range.contains(mark)).map(|mark| mark - range.start),

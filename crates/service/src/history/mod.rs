@@ -17,7 +17,7 @@ pub(crate) mod timeline;
 
 pub use self::check::{Ancestry, Checked};
 pub use self::findings::ChangedSeries;
-pub use self::glances::{Focus, Glance};
+pub use self::glances::{Focus, Sparkline};
 pub use self::import::{Import, ImportedRow};
 pub use self::inbox::{Change, ChangeFilter, ChangeList, ChangeOrder};
 pub use self::query::{History, HistoryPoint, HistoryQuery, HistorySeries};

@@ -6,7 +6,7 @@ use perftrail_profile::{
     Contents, Item, Notice, Profile, ProfileError, Reason, Reserve, Span, read, read_envelope, unpack,
 };
 use perftrail_store::profiles::{JoinScope, NANOSECONDS_PER_DAY};
-use perftrail_store::segments::{Given, Head, Record, Subject};
+use perftrail_store::segments::{Head, ProfileOverrides, Record, Subject};
 use perftrail_store::{StoreError, content_hash};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -20,7 +20,7 @@ use crate::{Service, ServiceError};
 pub struct Upload {
     pub kind: UploadKind,
     pub body: Bytes,
-    pub given: Given,
+    pub given: ProfileOverrides,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -217,8 +217,8 @@ fn move_to(Contents { items, spans, .. }: &mut Contents, at: Timestamp) {
 }
 
 /// For a profile without an id of its own: its content and what was given, never the clock.
-fn content_id(content: &[u8], given: &Given) -> Result<String, StoreError> {
-    let Given { service, environment, release, at, until, sender, counts, .. } = given;
+fn content_id(content: &[u8], given: &ProfileOverrides) -> Result<String, StoreError> {
+    let ProfileOverrides { service, environment, release, at, until, sender, counts, .. } = given;
     let identity = serde_json::to_vec(&(
         content_hash(content),
         service,

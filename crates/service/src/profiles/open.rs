@@ -6,7 +6,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use perftrail_profile::{CallTree, Format, Profile, SampleType, Selection, TreeBuilder, export};
 use perftrail_store::Project;
-use perftrail_store::profiles::{Filter, Keeping, Part, timestamp};
+use perftrail_store::profiles::{Availability, Filter, Part, timestamp};
 use perftrail_text::excerpt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -199,7 +199,7 @@ impl Profiles {
             )
         };
         let part = self.index.find_part(project.id, id)?.ok_or_else(|| ServiceError::NotFound(missing()))?;
-        if part.profile.info.keeping != Keeping::Here {
+        if part.profile.info.availability != Availability::Stored {
             return Err(ServiceError::Conflict("only this profile's summary came here, through `perftrail consume`; open its example's `url`".to_owned()));
         }
         Ok(part)

@@ -2,7 +2,7 @@
 
 use perftrail_profile::{CallTree, Function, Neighbours, SampleType};
 use perftrail_store::Project;
-use perftrail_store::profiles::{Course, Example, ExampleQuery, Filter, Release, Trend};
+use perftrail_store::profiles::{Example, ExampleQuery, Filter, Release, TimeSeries, Trend};
 
 use super::queries::round_step;
 use super::{FunctionList, Profiles};
@@ -16,7 +16,7 @@ const MAX_MERGED_BYTES: u64 = 256 << 10;
 pub struct FunctionOverview {
     pub function: Function,
     pub sample_type: SampleType,
-    pub course: Course,
+    pub course: TimeSeries,
     pub releases: Vec<Release>,
 }
 

@@ -6,8 +6,8 @@ use perftrail_profile::{
     Notice, Profile, ReadOptions, Reason, Row, Selection, read, read_payload, read_summary, unpack,
 };
 use perftrail_store::StoreError;
-use perftrail_store::profiles::{Entry, Keeping, Part, ProfileInfo, StoredProfile};
-use perftrail_store::segments::{Given, Head, Location, Record, Subject};
+use perftrail_store::profiles::{Availability, Entry, Part, ProfileInfo, StoredProfile};
+use perftrail_store::segments::{Head, Location, ProfileOverrides, Record, Subject};
 use perftrail_text::{count, excerpt};
 
 use super::Profiles;
@@ -16,7 +16,7 @@ use super::summaries::summary_entry;
 const MAX_FUNCTIONS: usize = 1000;
 const MAX_LABEL_CHARS: usize = 200;
 
-pub fn read_options(given: &Given) -> ReadOptions {
+pub fn read_options(given: &ProfileOverrides) -> ReadOptions {
     ReadOptions { labels: Vec::new(), in_app: given.in_app.clone(), counts: given.counts.clone() }
 }
 
@@ -50,7 +50,7 @@ pub fn entry(head: &Head, profile: Option<&Profile>, notices: &mut Vec<Notice>) 
         platform: either(&None, &profile.origin.platform),
         retention_days,
         expires,
-        keeping: Keeping::Here,
+        availability: Availability::Stored,
     };
     let mut summarise = |sample_type| {
         let (rows, cut) = heaviest_rows(profile, &Selection { sample_type, ..Selection::default() });
@@ -73,7 +73,7 @@ pub fn entry(head: &Head, profile: Option<&Profile>, notices: &mut Vec<Notice>) 
     Some(Entry::Profile { info: Box::new(info), rows })
 }
 
-pub fn end_of(profile: &Profile, start: i64, given: &Given) -> i64 {
+pub fn end_of(profile: &Profile, start: i64, given: &ProfileOverrides) -> i64 {
     let stated = given
         .until
         .filter(|_| profile.duration == 0)

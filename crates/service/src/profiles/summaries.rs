@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use perftrail_profile::{SampleType, Summary, read_summary};
-use perftrail_store::profiles::{Entry, Keeping, LINK_FIELDS, ProfileInfo};
+use perftrail_store::profiles::{Availability, Entry, LINK_FIELDS, ProfileInfo};
 use perftrail_store::segments::{Head, Record, Subject};
 use perftrail_store::{StoreError, content_hash};
 use rayon::prelude::*;
@@ -154,10 +154,10 @@ pub fn summary_entry(head: &Head, Summary { origin, start, end, rows, .. }: Summ
     let info = ProfileInfo {
         project_id: head.project_id,
         id: id.clone(),
-        keeping: if origin.id.is_some() || origin.profiler_id.is_some() {
-            Keeping::Elsewhere(link.clone())
+        availability: if origin.id.is_some() || origin.profiler_id.is_some() {
+            Availability::Linked(link.clone())
         } else {
-            Keeping::Nowhere
+            Availability::Discarded
         },
         profiler_id: origin.profiler_id,
         start,

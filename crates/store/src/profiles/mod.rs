@@ -11,12 +11,12 @@ use perftrail_profile::{Function, Row, SampleType};
 
 pub use self::clickhouse::ClickHouseIndex;
 pub use self::model::{
-    Entry, IndexedSegment, JoinScope, Keeping, NANOSECONDS_PER_DAY, Part, ProfileInfo, StoredProfile,
+    Availability, Entry, IndexedSegment, JoinScope, NANOSECONDS_PER_DAY, Part, ProfileInfo, StoredProfile,
     timestamp,
 };
 pub use self::query::{
-    Course, Cursor, Example, ExampleOrder, ExampleQuery, Filter, FilterValues, FunctionQuery, FunctionStats,
-    LINK_FIELDS, Percentiles, Release, SeriesPoint, Sort, Sums, Trend,
+    Cursor, Example, ExampleOrder, ExampleQuery, Filter, FilterValues, FunctionQuery, FunctionStats,
+    LINK_FIELDS, Percentiles, Release, SeriesPoint, Sort, Sums, TimeSeries, Trend,
 };
 pub use self::sqlite::SqliteIndex;
 use crate::error::StoreError;
@@ -74,7 +74,7 @@ profile_index! {
     fn series(
         project_id: u64, filter: &Filter, sample_type: &SampleType, function: &Function,
         choose_step: &dyn Fn(i64) -> i64
-    ) -> Course;
+    ) -> TimeSeries;
     fn trends(
         project_id: u64, filter: &Filter, sample_type: &SampleType, functions: &[Function], step_seconds: i64
     ) -> Vec<Trend>;

@@ -24,7 +24,7 @@ pub struct ProfileInfo {
     pub platform: Option<String>,
     pub retention_days: u16,
     pub expires: i64,
-    pub keeping: Keeping,
+    pub availability: Availability,
 }
 
 #[derive(Debug, Clone)]
@@ -98,29 +98,29 @@ pub fn timestamp(nanoseconds: i64) -> Timestamp {
 
 /// Where a profile's samples are.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Keeping {
-    Here,
+pub enum Availability {
+    Stored,
     /// Only its summary is here. The text is a template for links to it, or empty.
-    Elsewhere(String),
+    Linked(String),
     /// It counts, but is no example.
-    Nowhere,
+    Discarded,
 }
 
-impl Keeping {
+impl Availability {
     /// As the indexes store it.
     pub(super) fn columns(&self) -> (u8, &str) {
         match self {
-            Self::Here => (0, ""),
-            Self::Elsewhere(link) => (1, link),
-            Self::Nowhere => (2, ""),
+            Self::Stored => (0, ""),
+            Self::Linked(link) => (1, link),
+            Self::Discarded => (2, ""),
         }
     }
 
     pub(super) fn from_columns(code: u8, link: String) -> Self {
         match code {
-            0 => Self::Here,
-            1 => Self::Elsewhere(link),
-            _ => Self::Nowhere,
+            0 => Self::Stored,
+            1 => Self::Linked(link),
+            _ => Self::Discarded,
         }
     }
 }
@@ -162,6 +162,6 @@ impl JoinScope {
 impl ProfileInfo {
     /// Only a chunk whose samples are here can be clipped to spans.
     pub(super) fn joinable_profiler(&self) -> Option<&String> {
-        self.profiler_id.as_ref().filter(|_| self.keeping == Keeping::Here)
+        self.profiler_id.as_ref().filter(|_| self.availability == Availability::Stored)
     }
 }

@@ -12,7 +12,7 @@ use perftrail_stats::Sketch;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Keeping, Part, timestamp};
+use super::{Availability, Part, timestamp};
 
 /// What a template for links to profiles elsewhere may hold.
 pub const LINK_FIELDS: [&str; 5] = ["{project_id}", "{profile_id}", "{thread_id}", "{start}", "{end}"];
@@ -115,7 +115,7 @@ pub struct SeriesPoint {
 
 /// One function's charged value per profile: in each step that has it, and over all of them.
 #[derive(Debug, Default)]
-pub struct Course {
+pub struct TimeSeries {
     pub step_seconds: i64,
     pub points: Vec<SeriesPoint>,
     pub overall: Sketch,
@@ -242,11 +242,11 @@ impl Example {
             count: usage.count,
             own: usage.known(usage.own),
             total: usage.known(usage.total),
-            is_stored: info.keeping == Keeping::Here,
+            is_stored: info.availability == Availability::Stored,
             url: None,
         };
-        match info.keeping {
-            Keeping::Elsewhere(template) if !template.is_empty() => {
+        match info.availability {
+            Availability::Linked(template) if !template.is_empty() => {
                 Self { url: Some(example.fill_in(&template, info.project_id)), ..example }
             }
             _ => example,

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use maud::{Markup, html};
 use perftrail_bench::readable::{self, Packages};
 use perftrail_service::Stream;
-use perftrail_service::history::{Focus, Glance};
+use perftrail_service::history::{Focus, Sparkline};
 use perftrail_text::count;
 
 use super::layout::Page;
@@ -87,7 +87,7 @@ pub fn benchmark_link(visit: &Visit, stream_id: u64, pkg: &str, name: &str) -> O
     visit.link("benchmark", Params::of("name", name).with("pkg", pkg).with("stream", stream_id))
 }
 
-pub fn glance_chart(glance: &Glance, unit: &str, tone: &str) -> Markup {
+pub fn glance_chart(glance: &Sparkline, unit: &str, tone: &str) -> Markup {
     let mut levels =
         glance.values.iter().filter(|value| value.is_finite()).map(|value| level(glance, *value, unit));
     let first = levels.next().unwrap_or_default();
@@ -95,6 +95,6 @@ pub fn glance_chart(glance: &Glance, unit: &str, tone: &str) -> Markup {
     charts::spark(&glance.values, glance.mark, tone, &label)
 }
 
-fn level(glance: &Glance, value: f64, unit: &str) -> String {
+fn level(glance: &Sparkline, value: f64, unit: &str) -> String {
     if glance.are_ratios { readable::ratio(value) } else { readable::value(value, unit) }
 }

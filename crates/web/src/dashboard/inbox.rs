@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::response::Redirect;
 use maud::{Markup, html};
 use perftrail_bench::{Verdict, readable};
-use perftrail_service::history::{Change, ChangeFilter, ChangedSeries, Focus, Glance};
+use perftrail_service::history::{Change, ChangeFilter, ChangedSeries, Focus, Sparkline};
 use perftrail_service::{self as service, Kind, Scope, Triage};
 use perftrail_text::{count, excerpt};
 
@@ -145,7 +145,7 @@ pub async fn triage(
 #[derive(Default)]
 struct Backdrop {
     repository_url: Option<String>,
-    glances: Vec<Glance>,
+    glances: Vec<Sparkline>,
 }
 
 impl Backdrop {

@@ -10,7 +10,9 @@ use super::rollups::{ROWS, saturating_sum};
 use super::sources::bind;
 use super::{ClickHouseIndex, MAX_BOUND, NANOSECONDS_PER_HOUR, date_time, function_id, unless_empty};
 use crate::error::StoreError;
-use crate::profiles::{Course, Cursor, Example, ExampleOrder, ExampleQuery, Filter, SeriesPoint, timestamp};
+use crate::profiles::{
+    Cursor, Example, ExampleOrder, ExampleQuery, Filter, SeriesPoint, TimeSeries, timestamp,
+};
 
 /// As [`Sketch::bucket_of`]. Rounding in `log2` is harmless, since neighbouring shifts agree where they meet.
 const BUCKET: &str = "toInt16(sign(charged) * (64 * (toUInt8(greatest(floor(log2(abs(charged) + 0.5)) - 6, 0)) AS shift) + bitShiftRight(abs(charged), shift)))";
@@ -176,7 +178,7 @@ impl ClickHouseIndex {
         sample_type: &SampleType,
         function: &Function,
         choose_step: &dyn Fn(i64) -> i64,
-    ) -> Result<Course, StoreError> {
+    ) -> Result<TimeSeries, StoreError> {
         let Appearances { sql, bindings } = self.appearances(project_id, filter, sample_type, function);
         let (first, last): (i64, i64) = self
             .client
@@ -198,7 +200,7 @@ impl ClickHouseIndex {
             "SELECT second - second % {{step:Int64}} AS step, {}, sumMap(buckets, counts) FROM ({rows}) GROUP BY step ORDER BY step",
             saturating_sum("charged")
         );
-        let mut course = Course { step_seconds, ..Course::default() };
+        let mut course = TimeSeries { step_seconds, ..TimeSeries::default() };
         for (second, charged, (buckets, counts)) in self
             .client
             .select::<(i64, i64, (Vec<i32>, Vec<u64>))>(&sql, &bindings.number("step", step_seconds))?

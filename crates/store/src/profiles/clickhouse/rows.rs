@@ -8,7 +8,7 @@ use perftrail_stats::Sketch;
 
 use super::binary::{Block, DateTime, Uuid};
 use super::{DAY_SECONDS, NANOSECONDS_PER_HOUR, date_time, expiry, function_id, hash};
-use crate::profiles::{Keeping, ProfileInfo};
+use crate::profiles::{Availability, ProfileInfo};
 
 pub struct NewPart<'a> {
     pub info: &'a ProfileInfo,
@@ -120,7 +120,7 @@ fn put_whole(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
         part.span_id,
         part.start,
         part.is_default,
-        info.keeping.columns().0,
+        info.availability.columns().0,
     ));
     part.put_dimensions(block);
     block.put_array(ids.iter().map(|(_, id)| *id));
@@ -149,7 +149,7 @@ fn put_in_others(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
         part.id(),
         part.start,
         !part.span_id.is_empty(),
-        part.info.keeping.columns().0,
+        part.info.availability.columns().0,
     );
     for (row, ids) in part.rows.iter().zip(ids) {
         part.put_dimensions(block.put((*ids, row.usage.charged, shared)));
@@ -159,7 +159,7 @@ fn put_in_others(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
 fn put_in_dataset(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
     let info = part.info;
     let id = info.profiler_id.as_ref().unwrap_or(&info.id);
-    let uuid = if info.keeping == Keeping::Nowhere {
+    let uuid = if info.availability == Availability::Discarded {
         0
     } else {
         u128::from_str_radix(id, 16).unwrap_or_else(|_| hash(&[id]).into())
@@ -184,7 +184,7 @@ fn put_in_dataset(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
             part.start,
             &*part.sample_type.name,
             info.service.as_deref().unwrap_or_default(),
-            info.keeping.columns().0,
+            info.availability.columns().0,
         ),
     );
     for (Row { function, usage, thread_id }, ids) in part.rows.iter().zip(ids) {

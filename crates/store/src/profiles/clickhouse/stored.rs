@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{ClickHouseIndex, DAY_SECONDS, MAX_BOUND, unless_empty};
 use crate::error::StoreError;
-use crate::profiles::{Filter, JoinScope, Keeping, Part, ProfileInfo, StoredProfile};
+use crate::profiles::{Availability, Filter, JoinScope, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
 #[derive(Deserialize)]
@@ -47,8 +47,8 @@ impl ClickHouseIndex {
                 let Claim { id, start, end, retention_days, hour, node, sequence, .. } = claim;
                 let [profiler_id, service, environment, release, transaction, platform] =
                     claim.texts.map(unless_empty);
-                let (expires, keeping) =
-                    (claim.expires / DAY_SECONDS, Keeping::from_columns(claim.keeping, claim.link));
+                let (expires, availability) =
+                    (claim.expires / DAY_SECONDS, Availability::from_columns(claim.keeping, claim.link));
                 let info = ProfileInfo {
                     project_id,
                     id: id.clone(),
@@ -62,7 +62,7 @@ impl ClickHouseIndex {
                     platform,
                     retention_days,
                     expires,
-                    keeping,
+                    availability,
                 };
                 let location = Location {
                     segment: SegmentKey { lane: Lane { hour, node }, sequence },

@@ -144,7 +144,7 @@ fn profile_block<'a>(profiles: impl Iterator<Item = &'a StoredProfile>, is_compl
             info.end,
             info.retention_days,
             expiry(info.expires),
-            info.keeping.columns(),
+            info.availability.columns(),
         ));
         block.put((segment.lane.hour, &*segment.lane.node, segment.sequence, bytes.start, bytes.end));
         for text in [

@@ -7,7 +7,7 @@ use super::SqliteIndex;
 use super::packing::Totals;
 use crate::error::StoreError;
 use crate::profiles::query::commonest_first;
-use crate::profiles::{Filter, FilterValues, Keeping, NANOSECONDS_PER_DAY, timestamp};
+use crate::profiles::{Availability, Filter, FilterValues, NANOSECONDS_PER_DAY, timestamp};
 
 pub struct Bucket {
     pub id: i64,
@@ -20,7 +20,7 @@ pub struct Bucket {
     pub parts: u64,
     pub rolled_part: i64,
     /// Without its link.
-    pub keeping: Keeping,
+    pub availability: Availability,
     /// The starts that the filter allows, unless that is the whole day.
     pub edge: Option<(i64, i64)>,
 }
@@ -110,7 +110,7 @@ pub fn matching(
             day,
             sample_type: SampleType { name: row.get(2)?, unit: Unit::named(&unit) },
             release: row.get(7)?,
-            keeping: Keeping::from_columns(row.get(8)?, String::new()),
+            availability: Availability::from_columns(row.get(8)?, String::new()),
             default_parts: row.get(4)?,
             parts: row.get(5)?,
             rolled_part: row.get(6)?,

@@ -13,7 +13,7 @@ use super::packing::unpack_part;
 use super::stored::part;
 use crate::error::StoreError;
 use crate::profiles::{
-    Course, Cursor, Example, ExampleOrder, ExampleQuery, Filter, Keeping, SeriesPoint, timestamp,
+    Availability, Cursor, Example, ExampleOrder, ExampleQuery, Filter, SeriesPoint, TimeSeries, timestamp,
 };
 
 struct Appearance {
@@ -86,7 +86,7 @@ impl SqliteIndex {
         sample_type: &SampleType,
         function: &Function,
         choose_step: &dyn Fn(i64) -> i64,
-    ) -> Result<Course, StoreError> {
+    ) -> Result<TimeSeries, StoreError> {
         const NANOSECONDS: i64 = 1_000_000_000;
         let found = self.database.read(|connection| {
             let (search, mut found) =
@@ -108,7 +108,7 @@ impl SqliteIndex {
             charged,
             percentiles: (&sketch).into(),
         };
-        Ok(Course { step_seconds: step, points: steps.into_iter().map(point).collect(), overall })
+        Ok(TimeSeries { step_seconds: step, points: steps.into_iter().map(point).collect(), overall })
     }
 }
 
@@ -137,7 +137,7 @@ impl<'a> Search<'a> {
         let (mut found, mut of_day) = (Vec::new(), Vec::new());
         for day in self.buckets.chunk_by(|a, b| a.day == b.day) {
             day.iter()
-                .filter(|bucket| bucket.keeping != Keeping::Nowhere)
+                .filter(|bucket| bucket.availability != Availability::Discarded)
                 .try_for_each(|bucket| self.collect(bucket, is_latest, &mut of_day))?;
             found.extend(of_day.drain(..).filter(|&Appearance { part, charged, start, .. }| {
                 (query.min.unwrap_or(i64::MIN)..=query.max.unwrap_or(i64::MAX)).contains(&charged)

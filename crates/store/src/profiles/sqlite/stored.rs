@@ -8,7 +8,7 @@ use rusqlite::{Connection, Params, params};
 use super::SqliteIndex;
 use super::buckets::matching;
 use crate::error::StoreError;
-use crate::profiles::{Filter, Keeping, Part, ProfileInfo, StoredProfile};
+use crate::profiles::{Availability, Filter, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
 impl SqliteIndex {
@@ -61,7 +61,7 @@ impl SqliteIndex {
             let (mut latest, mut total) = (Vec::<(i64, i64)>::new(), 0);
             for day in matching(connection, project_id, filter, Some(sample_type))?.chunk_by(|a, b| a.day == b.day) {
                 let wanted = limit.saturating_sub(latest.len());
-                for bucket in day.iter().filter(|bucket| bucket.keeping == Keeping::Here) {
+                for bucket in day.iter().filter(|bucket| bucket.availability == Availability::Stored) {
                     total += bucket.count_parts(connection)?;
                     let (since, until) = bucket.time();
                     latest.extend(query.query_map(params![bucket.id, since, until, wanted], |row| row.try_into())?.collect::<Result<Vec<(i64, i64)>, _>>()?);
@@ -116,7 +116,7 @@ fn select_profiles(
             platform: row.get(9)?,
             retention_days: row.get(10)?,
             expires: row.get(11)?,
-            keeping: Keeping::from_columns(row.get(17)?, row.get(18)?),
+            availability: Availability::from_columns(row.get(17)?, row.get(18)?),
         };
         let segment =
             SegmentKey { lane: Lane { hour: row.get(12)?, node: row.get(13)? }, sequence: row.get(14)? };

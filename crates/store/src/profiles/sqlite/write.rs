@@ -160,9 +160,9 @@ impl<'a> PartWriter<'a> {
             platform,
             retention_days,
             expires,
-            keeping,
+            availability,
         } = info;
-        let (keeping, link) = keeping.columns();
+        let (availability, link) = availability.columns();
         let values = params![
             project_id,
             id,
@@ -179,7 +179,7 @@ impl<'a> PartWriter<'a> {
             segment_id,
             bytes.start,
             bytes.end,
-            keeping,
+            availability,
             link
         ];
         let profile_id = self
@@ -257,7 +257,7 @@ impl<'a> PartWriter<'a> {
             info.release,
             info.expires,
             bytes,
-            info.keeping.columns().0
+            info.availability.columns().0
         ];
         let bucket = upsert.query_row(values, |row| row.get(0))?;
         self.transaction
