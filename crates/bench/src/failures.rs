@@ -1,151 +1,208 @@
-//! Which results an experiment's failures concern.
+//! Works out which results an experiment's failures concern.
 //!
 //! `go test` names a failure loosely: without its `-N` ending, by its parent, only by package, or,
-//! when it is killed, not at all.
+//! when it is killed, not at all. Failures and rows are referred to by their indexes throughout.
 
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::comparison::Row;
-use crate::results::{Failed, Failure, SeriesKey};
+use crate::names::{parents, top_level, without_cpu_suffix};
+use crate::results::{Failure, FailureKind, SeriesKey};
+use crate::row::Row;
 use crate::unit::Better;
 use crate::verdict::Verdict;
 
 /// Stands in for the name when a package fails and none of its benchmarks is known.
 const WHOLE_PACKAGE: &str = "(package)";
-/// Bounds the work on a name that is all slashes.
-const MAX_PARENTS: usize = 32;
 
-/// A package and a benchmark's name, where known.
-type Key<'a> = (Option<&'a str>, Option<&'a str>);
+/// What a failure names: a package and a benchmark, either of which may be unknown.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Target<'a> {
+    pkg: Option<&'a str>,
+    name: Option<&'a str>,
+}
 
+impl<'a> Target<'a> {
+    fn of(failure: &'a Failure) -> Self {
+        Self { pkg: failure.pkg.as_deref(), name: failure.name() }
+    }
+}
+
+/// Marks the rows that a failure concerns, and adds a row for each failure that concerns none.
+///
 /// `rows` are in the baseline's order, which is the order in which Go runs benchmarks.
 pub fn mark_failed(rows: &mut Vec<Row>, failures: &[Failure]) {
     if failures.is_empty() {
         return;
     }
-    let causes = Causes::new(rows, failures);
-    let found: Vec<_> = rows.iter().enumerate().map(|(index, row)| causes.of(index, row)).collect();
-    let mut unreported: Vec<usize> = causes.failures.values().copied().collect();
-    unreported.sort_unstable();
+    let matcher = Matcher::new(rows, failures);
+    let causes: Vec<_> = rows.iter().enumerate().map(|(index, row)| matcher.causes(index, row)).collect();
+    let matched: HashSet<usize> = causes.iter().flatten().flatten().copied().collect();
+    let mut unmatched: Vec<usize> =
+        matcher.by_target.into_values().filter(|index| !matched.contains(index)).collect();
+    unmatched.sort_unstable();
 
     let notes: Vec<Arc<str>> =
         failures.iter().map(|failure| format!("{} ({})", failure.reason, failure.place).into()).collect();
-    let shown: HashSet<usize> = found.iter().flatten().flatten().copied().collect();
-    for (row, causes) in rows.iter_mut().zip(found) {
-        let Some(cause) = causes.into_iter().flatten().next() else { continue };
-        let never_ran = failures[cause].name().is_none() && row.experiment.is_none();
-        row.note =
-            Some(if never_ran { format!("not run: {}", notes[cause]).into() } else { notes[cause].clone() });
-        // A failure that may be another package's must not hide a regression.
-        if failures[cause].pkg.is_some() || lost_samples(row) || row.verdict != Verdict::Regressed {
-            row.verdict = Verdict::Failed;
+    for (row, causes) in rows.iter_mut().zip(causes) {
+        if let Some(cause) = causes.into_iter().flatten().next() {
+            mark_row(row, &failures[cause], &notes[cause]);
         }
     }
-    // A parent or package fails along with its benchmark, and that is no further news.
-    let mut covered: HashSet<Key> = HashSet::default();
-    for (pkg, name) in failures.iter().filter_map(|failure| Some((failure.pkg.as_deref(), failure.name()?))) {
-        covered.extend(parents(name).map(Some).chain([None]).map(|parent| (pkg, parent)));
-    }
-    for index in unreported {
+    let implied = implied_failures(failures);
+    for index in unmatched {
         let failure = &failures[index];
-        if failure.what != Failed::CutOff && !covered.contains(&key(failure)) && !shown.contains(&index) {
+        if failure.kind != FailureKind::CutOff && !implied.contains(&Target::of(failure)) {
             rows.push(row_without_results(failure, notes[index].clone()));
         }
     }
 }
 
-pub fn without_cpu_suffix(name: &str) -> &str {
-    name.rsplit_once('-').filter(|(_, cores)| cores.parse::<u16>().is_ok()).map_or(name, |(stem, _)| stem)
+fn mark_row(row: &mut Row, failure: &Failure, note: &Arc<str>) {
+    let never_ran = failure.name().is_none() && row.experiment.is_none();
+    row.note = Some(if never_ran { format!("not run: {note}").into() } else { note.clone() });
+    // A failure that may be another package's must not hide a regression.
+    if failure.pkg.is_some() || lost_samples(row) || row.verdict != Verdict::Regressed {
+        row.verdict = Verdict::Failed;
+    }
 }
 
-fn key(failure: &Failure) -> Key<'_> {
-    (failure.pkg.as_deref(), failure.name())
+/// The parents and packages of failed benchmarks. They fail along with them, which is no further news.
+fn implied_failures(failures: &[Failure]) -> HashSet<Target<'_>> {
+    let mut implied = HashSet::default();
+    for failure in failures {
+        if let Target { pkg, name: Some(name) } = Target::of(failure) {
+            implied.insert(Target { pkg, name: None });
+            implied.extend(parents(name).map(|parent| Target { pkg, name: Some(parent) }));
+        }
+    }
+    implied
 }
 
-fn parents(name: &str) -> impl Iterator<Item = &str> {
-    name.match_indices('/').take(MAX_PARENTS).map(|(end, _)| &name[..end])
-}
-
-struct Causes<'a> {
-    /// The index of the most telling failure of each package and name.
-    failures: HashMap<Key<'a>, usize>,
+/// Indexes over the rows and failures, with which a row finds its failures without a search.
+#[derive(Default)]
+struct Matcher<'a> {
+    /// The most telling failure of each target.
+    by_target: HashMap<Target<'a>, usize>,
+    /// The packages and names that the experiment has in some unit.
     measured: HashSet<(&'a str, &'a str)>,
-    /// The names, without `-N`, of what the experiment lacks.
+    /// The packages and names, without `-N`, of what the experiment lacks.
     missing_stems: HashSet<(&'a str, &'a str)>,
     /// For each package, the last row that both sides reached, and its name.
     last_reached: HashMap<&'a str, (usize, &'a str)>,
-    /// Names that lost samples somewhere, which narrows down a failure that names no package.
+    /// Top-level names that lost samples somewhere, which narrows down a failure that names no package.
     short_of_samples: HashSet<&'a str>,
-    /// The last row that both sides reached at all, if the log is cut off after it.
-    cut_off: Option<(usize, usize)>,
+    cut_off: Option<CutOff>,
 }
 
-impl<'a> Causes<'a> {
+/// The place at which the experiment's last log stops without an ending.
+struct CutOff {
+    /// The last row that both sides reached.
+    last_row: usize,
+    failure: usize,
+}
+
+impl<'a> Matcher<'a> {
     fn new(rows: &'a [Row], failures: &'a [Failure]) -> Self {
-        let mut by_name = HashMap::default();
+        let mut matcher = Self::default();
         for (index, failure) in failures.iter().enumerate() {
-            let kept: &mut usize = by_name.entry(key(failure)).or_insert(index);
-            if failures[*kept].place.line.is_none() || failures[*kept].what == Failed::CutOff {
+            // The first failure stays, unless it has no line to point at or is only a missing ending.
+            let kept = matcher.by_target.entry(Target::of(failure)).or_insert(index);
+            if failures[*kept].place.line.is_none() || failures[*kept].kind == FailureKind::CutOff {
                 *kept = index;
             }
         }
-        let name = |row: &'a Row| (&*row.pkg, &*row.name);
-        let measured: HashSet<_> = rows.iter().filter(|row| row.experiment.is_some()).map(name).collect();
-        let missing = rows.iter().map(name).filter(|name| !measured.contains(name));
-        let paired = || rows.iter().enumerate().filter(|(_, row)| row.medians().is_some());
-        let ends_cut_off = failures.last().is_some_and(|last| last.what == Failed::CutOff);
-        Self {
-            failures: by_name,
-            missing_stems: missing
-                .filter_map(|(pkg, name)| {
-                    Some((pkg, without_cpu_suffix(name))).filter(|(_, stem)| *stem != name)
-                })
-                .collect(),
-            measured,
-            last_reached: paired().map(|(index, row)| (&*row.pkg, (index, &*row.name))).collect(),
-            short_of_samples: rows
-                .iter()
-                .filter(|row| lost_samples(row))
-                .map(|row| top_level(&row.name))
-                .collect(),
-            cut_off: paired()
-                .next_back()
-                .filter(|_| ends_cut_off)
-                .map(|(index, _)| (index, failures.len() - 1)),
+        for (index, row) in rows.iter().enumerate() {
+            if row.experiment.is_some() {
+                matcher.measured.insert((&row.pkg, &row.name));
+            }
+            if row.medians().is_some() {
+                matcher.last_reached.insert(&row.pkg, (index, &row.name));
+            }
+            if lost_samples(row) {
+                matcher.short_of_samples.insert(top_level(&row.name));
+            }
         }
+        for row in rows {
+            let stem = without_cpu_suffix(&row.name);
+            if stem != &*row.name && !matcher.measured.contains(&(&*row.pkg, &*row.name)) {
+                matcher.missing_stems.insert((&row.pkg, stem));
+            }
+        }
+        if failures.last().is_some_and(|last| last.kind == FailureKind::CutOff)
+            && let Some(last_row) = rows.iter().rposition(|row| row.medians().is_some())
+        {
+            matcher.cut_off = Some(CutOff { last_row, failure: failures.len() - 1 });
+        }
+        matcher
     }
 
-    /// The failures that concern a row, the most specific first.
-    fn of(&self, index: usize, row: &Row) -> [Option<usize>; 6] {
-        let (pkg, name, stem) = (&*row.pkg, &*row.name, without_cpu_suffix(&row.name));
-        let in_package = |name| self.failures.get(&(Some(pkg), name)).copied();
-        let is_missing = !self.measured.contains(&(pkg, name));
-        let last_reached = self.last_reached.get(pkg);
-        let was_interrupted = last_reached.is_some_and(|(_, last)| *last == name) && lost_samples(row);
+    /// The failures that concern the row at `index`, the most specific first.
+    fn causes(&self, index: usize, row: &Row) -> [Option<usize>; 6] {
+        let is_missing = !self.measured.contains(&(&*row.pkg, &*row.name));
         [
-            // `S/v-2` may be the stem of a missing `S/v-2-2`, and not `S/v` on two cores.
-            in_package(Some(name)).filter(|_| is_missing || !self.missing_stems.contains(&(pkg, name))),
-            // With `-cpu 1,2`, the stem is a benchmark of its own.
-            in_package(Some(stem)).filter(|_| is_missing || !self.measured.contains(&(pkg, stem))),
-            parents(name).filter(|_| is_missing).find_map(|parent| in_package(Some(parent))),
-            self.failures
-                .get(&(None, Some(top_level(name))))
-                .copied()
-                .filter(|_| lost_samples(row) || !self.short_of_samples.contains(top_level(name))),
-            in_package(None).filter(|_| {
-                was_interrupted || is_missing && last_reached.is_none_or(|(last, _)| index > *last)
-            }),
-            self.cut_off.filter(|(last, _)| is_missing && index > *last).map(|(_, failure)| failure),
+            self.by_name(row, is_missing),
+            self.by_stem(row, is_missing),
+            self.by_parent(row, is_missing),
+            self.by_name_in_any_package(row),
+            self.by_package(index, row, is_missing),
+            self.by_cut_off(index, is_missing),
         ]
     }
+
+    fn by_name(&self, row: &Row, is_missing: bool) -> Option<usize> {
+        // `S/v-2` may be the stem of a missing `S/v-2-2`, and not `S/v` on two cores.
+        if !is_missing && self.missing_stems.contains(&(&*row.pkg, &*row.name)) {
+            return None;
+        }
+        self.find(Some(&row.pkg), Some(&row.name))
+    }
+
+    fn by_stem(&self, row: &Row, is_missing: bool) -> Option<usize> {
+        // With `-cpu 1,2`, the stem is a benchmark of its own.
+        let stem = without_cpu_suffix(&row.name);
+        if !is_missing && self.measured.contains(&(&*row.pkg, stem)) {
+            return None;
+        }
+        self.find(Some(&row.pkg), Some(stem))
+    }
+
+    fn by_parent(&self, row: &Row, is_missing: bool) -> Option<usize> {
+        if !is_missing {
+            return None;
+        }
+        parents(&row.name).find_map(|parent| self.find(Some(&row.pkg), Some(parent)))
+    }
+
+    /// A failure without a package concerns the rows of that name that lost samples, or all if none did.
+    fn by_name_in_any_package(&self, row: &Row) -> Option<usize> {
+        let name = top_level(&row.name);
+        if !lost_samples(row) && self.short_of_samples.contains(name) {
+            return None;
+        }
+        self.find(None, Some(name))
+    }
+
+    /// A package's failure concerns the benchmark that was running, and those that were still to come.
+    fn by_package(&self, index: usize, row: &Row, is_missing: bool) -> Option<usize> {
+        let last_reached = self.last_reached.get(&*row.pkg);
+        let was_running = last_reached.is_some_and(|(_, name)| *name == &*row.name) && lost_samples(row);
+        let was_to_come = is_missing && last_reached.is_none_or(|(last_row, _)| index > *last_row);
+        if was_running || was_to_come { self.find(Some(&row.pkg), None) } else { None }
+    }
+
+    fn by_cut_off(&self, index: usize, is_missing: bool) -> Option<usize> {
+        let cut_off = self.cut_off.as_ref()?;
+        (is_missing && index > cut_off.last_row).then_some(cut_off.failure)
+    }
+
+    fn find(&self, pkg: Option<&str>, name: Option<&str>) -> Option<usize> {
+        self.by_target.get(&Target { pkg, name }).copied()
+    }
 }
 
-fn top_level(name: &str) -> &str {
-    parents(name).next().unwrap_or(without_cpu_suffix(name))
-}
-
+/// Whether the experiment has fewer samples than the baseline, or none.
 fn lost_samples(row: &Row) -> bool {
     row.experiment.map(|side| side.n) < row.baseline.map(|side| side.n)
 }

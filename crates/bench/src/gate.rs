@@ -1,21 +1,26 @@
-//! Whether a comparison should fail a job.
+//! Decides whether a comparison should fail a CI job.
 
-use crate::comparison::Row;
-use crate::verdict::{ROUNDING, Verdict};
+use crate::row::{ROUNDING, Row};
+use crate::verdict::Verdict;
 
+/// The rule by which results fail a job. A muted result never does.
 #[derive(Debug, Clone)]
 pub struct Gate {
-    /// A regression counts when its ratio is further than this from 1.
+    /// A regression counts when its ratio is further than this from 1. At 0, every regression counts.
     pub threshold_percent: f64,
+    /// The verdicts that fail the job.
     pub fail_on: Vec<Verdict>,
 }
 
+/// What a [`Gate`] concludes about a whole comparison.
 #[derive(Debug, PartialEq)]
 pub enum GateOutcome {
     Passed,
+    /// This many regressions count. They take precedence over the other verdicts.
     Regressions(usize),
-    /// How many results met each other verdict of `fail_on`.
+    /// No regression counts, but results have other verdicts of `fail_on`: this many of each.
     OtherVerdicts(Vec<(Verdict, usize)>),
+    /// Nothing fails the gate, but no result could be compared either, so a pass would mean nothing.
     NothingJudged,
 }
 
@@ -24,27 +29,25 @@ impl Gate {
 
     /// Whether this result fails the gate.
     pub fn counts(&self, row: &Row) -> bool {
-        let passes_threshold =
+        let exceeds_threshold =
             self.threshold_percent == 0.0 || row.distance() > self.threshold_percent / 100.0 + ROUNDING;
         self.fail_on.contains(&row.verdict)
             && row.muted.is_none()
-            && (row.verdict != Verdict::Regressed || passes_threshold)
+            && (row.verdict != Verdict::Regressed || exceeds_threshold)
     }
 
     pub fn evaluate(&self, rows: &[Row]) -> GateOutcome {
-        let count = |verdict| rows.iter().filter(|row| row.verdict == verdict && self.counts(row)).count();
-        let listed = Verdict::ALL.into_iter().filter(|verdict| self.fail_on.contains(verdict));
-        let met: Vec<_> =
-            listed.map(|verdict| (verdict, count(verdict))).filter(|(_, count)| *count > 0).collect();
-        let is_judged = |row: &Row| {
-            matches!(
-                row.verdict,
-                Verdict::Regressed | Verdict::Improved | Verdict::Suspect | Verdict::Unchanged
-            )
-        };
-        match met.first() {
+        let mut failing = Vec::new();
+        for verdict in Verdict::ALL.into_iter().filter(|verdict| self.fail_on.contains(verdict)) {
+            let count = rows.iter().filter(|row| row.verdict == verdict && self.counts(row)).count();
+            if count > 0 {
+                failing.push((verdict, count));
+            }
+        }
+        let is_judged = |row: &Row| row.verdict.is_change() || row.verdict == Verdict::Unchanged;
+        match failing.first() {
             Some(&(Verdict::Regressed, count)) => GateOutcome::Regressions(count),
-            Some(_) => GateOutcome::OtherVerdicts(met),
+            Some(_) => GateOutcome::OtherVerdicts(failing),
             None if rows.iter().any(is_judged) => GateOutcome::Passed,
             None => GateOutcome::NothingJudged,
         }

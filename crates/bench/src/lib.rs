@@ -1,23 +1,41 @@
 //! Benchmark results: reading them, comparing them, and judging the difference.
 //!
-//! [`Log`]s of any format are read into one model, [`Results`]. [`compare`] turns two of those into
-//! a [`Comparison`], the document that the command line and the API print. Doubts travel with the
-//! answer as [`Warning`]s. Nothing here knows of storage or HTTP. Internal to perftrail: no stable
-//! Rust API.
+//! A comparison has two *sides*, the baseline and the experiment, and takes these steps:
+//!
+//! 1. Each side's [`Log`]s, of any format, are read into one model, [`Results`]. It holds the samples of
+//!    each *series*, which is one benchmark in one unit. `formats/mod.rs` says how to add a format.
+//! 2. [`Sides`] checks that the two belong together.
+//! 3. [`compare()`] makes a [`Row`] with a [`Verdict`] for each series, and gathers them in a
+//!    [`Comparison`]. Where history stands in for the baseline, [`judge_against_past`] gives the verdicts.
+//! 4. A team's [`Policy`] adjusts the verdicts, and a [`Gate`] decides whether they fail a job.
+//!
+//! Logs are untrusted, so every size has a limit. A bad line does not stop the reading, but travels with the
+//! answer as a [`Warning`]. The same logs always give the same figures. Nothing here knows of storage or
+//! HTTP. Internal to perftrail: no stable Rust API.
 
+mod caveats;
 mod compare;
 mod comparison;
+mod error;
 mod failures;
+mod filter;
 mod formats;
 mod gate;
 mod geomeans;
+mod inputs;
+mod judge;
 mod log;
 mod metadata;
+mod names;
 mod past;
 mod policy;
+mod pooling;
 mod processes;
+mod quote;
 pub mod readable;
 mod results;
+mod row;
+mod series_changes;
 mod sides;
 mod spreadsheet;
 mod unit;
@@ -25,18 +43,26 @@ mod verdict;
 mod warning;
 
 pub use compare::compare;
-pub use comparison::{Comparison, Estimate, Geomean, PastNoise, Row, Summary};
-pub use failures::without_cpu_suffix;
+pub use comparison::{Comparison, Summary};
+pub use error::ReadError;
+pub use filter::FilterError;
 pub use formats::action_history::{ActionHistory, ActionRun, read_action_history};
+pub use formats::read;
 pub use formats::series::{PlainSeries, read_series};
-pub use formats::{ReadError, read};
 pub use gate::{Gate, GateOutcome};
+pub use geomeans::Geomean;
+pub use inputs::{InputError, LogSet, PROFILES_FOLDER};
 pub use log::{Content, Log};
 pub use metadata::{Field, Metadata, MetadataError};
+pub use names::without_cpu_suffix;
 pub use past::{Past, judge_against_past};
+pub use perftrail_stats::NOISE_FLOOR;
 pub use policy::{Policy, Treatment};
+pub use pooling::pool_samples;
 pub use processes::LOOKS;
-pub use results::{Results, SeriesKey, pool_samples};
+pub use results::{Results, SeriesKey};
+pub use row::{Estimate, PastNoise, Row};
+pub use series_changes::{LevelShift, SeriesChanges};
 pub use sides::{PairError, Sides};
 pub use spreadsheet::write_rows;
 pub use unit::Better;

@@ -1,131 +1,185 @@
 //! Judges results that have no baseline of their own by their series' history.
+//!
+//! The two sides then come from different runs, so a change is held against the noise between runs, which
+//! the history shows, and not against the spread of one run's samples.
 
 use foldhash::HashMap;
 use perftrail_stats::{detect_changes, median, student_two_sided, usual_noise};
+use perftrail_text::count;
 
-use crate::comparison::{Comparison, Estimate, PastNoise, Row};
+use crate::comparison::Comparison;
+use crate::judge::{Evidence, NOISE_MULTIPLE, judge};
+use crate::names::without_cpu_suffix;
 use crate::results::SeriesKey;
+use crate::row::{Estimate, PastNoise, Row, ratio_of};
 use crate::unit::{Better, involves_time};
-use crate::verdict::{Evidence, Verdict, judge};
+use crate::verdict::Verdict;
 use crate::warning::{Warning, WarningCode};
 
-/// With fewer, the noise between runs is unknown, and only a large and clear change counts.
+/// With fewer points, the noise between runs is unknown, and only a large and clear change counts.
 const MIN_POINTS: usize = 5;
+/// How large that change must be.
 const MIN_CHANGE_WITHOUT_NOISE: f64 = 0.2;
+/// The p of two 95% intervals that miss each other, which they do by chance far less often than this.
+const DISJOINT_INTERVALS_P: f64 = 0.01;
 /// A timing that happened to be steady so far is still not exact.
 const MIN_NOISE: f64 = 0.005;
-/// A change within this many times the usual noise is at most a suspect.
-const NOISE_MULTIPLE: f64 = 3.0;
+/// A ratio's interval reaches this many times the usual noise each way, to cover about 95%.
+const INTERVAL_NOISE_MULTIPLE: f64 = 2.0;
+/// A change beyond this many times the usual noise is certain. A short history could not make its p small
+/// enough for a large suite, however plain the change.
+const CERTAIN_NOISE_MULTIPLE: f64 = 4.0 * NOISE_MULTIPLE;
+/// How many of the latest points a row shows.
+const SHOWN_POINTS: usize = 20;
 
-/// A series up to the commit that serves as the baseline.
+/// The history of one series, up to the commit that serves as the baseline.
 pub struct Past {
     pub key: SeriesKey,
     pub better: Better,
+    /// The series' last point.
     pub latest: Estimate,
     /// False if that commit lacks the series, and `latest` is from before it.
     pub is_current: bool,
-    /// Its medians, oldest first, ending with the latest.
+    /// The median at each commit, oldest first, ending with the latest.
     pub values: Vec<f64>,
 }
 
+/// Judges the experiment of `results` again, with history in place of the baseline.
+///
 /// A result's history is under its own key, or else under the `renamed` one.
 pub fn judge_against_past(
     results: Comparison,
     past: Vec<Past>,
     renamed: impl Fn(&SeriesKey) -> SeriesKey,
 ) -> Comparison {
-    let mut known: HashMap<_, _> = past.iter().map(|past| (&past.key, past)).collect();
+    let Comparison { metadata, results, mut warnings, .. } = results;
     let (mut rows, failed): (Vec<_>, Vec<_>) =
-        results.results.into_iter().partition(|row| row.verdict != Verdict::Failed);
-    let weigh = |row: &mut Row| {
-        known
-            .remove(&row.key())
-            .or_else(|| known.remove(&renamed(&row.key())))
-            .map_or(Evidence::OneSided, |past| set_beside(row, past))
-    };
-    let evidence = Vec::from_iter(rows.iter_mut().map(weigh));
+        results.into_iter().partition(|row| row.verdict != Verdict::Failed);
+
+    let mut unmatched: HashMap<_, _> = past.iter().map(|series| (&series.key, series)).collect();
+    let mut evidence = Vec::with_capacity(rows.len());
+    for row in &mut rows {
+        let key = row.key();
+        let series = unmatched.remove(&key).or_else(|| unmatched.remove(&renamed(&key)));
+        evidence.push(match series {
+            Some(series) => measure(row, series),
+            None => Evidence::OneSided,
+        });
+    }
     judge(&mut rows, &evidence);
-    let has_failed = |past: &Past| {
-        failed.iter().any(|row| {
-            let rest =
-                crate::without_cpu_suffix(&past.key.name).strip_prefix(crate::without_cpu_suffix(&row.name));
-            row.pkg == past.key.pkg
-                && (row.name.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
-        })
-    };
-    let gone =
-        past.iter().filter(|past| past.is_current && known.contains_key(&past.key) && !has_failed(past));
-    rows.extend(gone.map(|past| Row {
-        verdict: Verdict::Removed,
-        baseline: Some(past.latest),
-        ..Row::empty(past.key.clone(), past.better)
-    }));
-    let short = rows.iter().filter(|row| row.verdict == Verdict::Inconclusive).count();
-    let message = format!(
-        "{} too few samples to be judged before there are {MIN_POINTS} points of history",
-        perftrail_text::count(short, "result") + if short == 1 { " has" } else { " have" }
-    );
-    let warnings = results
-        .warnings
-        .into_iter()
-        .chain((short > 0).then(|| Warning::new(WarningCode::ShortHistory, message)));
-    Comparison { metadata: results.metadata, ..Comparison::new([rows, failed].concat(), warnings.collect()) }
+
+    for series in &past {
+        let is_missing = series.is_current && unmatched.contains_key(&series.key);
+        if is_missing && !failed.iter().any(|row| failure_covers(row, &series.key)) {
+            let empty = Row::empty(series.key.clone(), series.better);
+            rows.push(Row { verdict: Verdict::Removed, baseline: Some(series.latest), ..empty });
+        }
+    }
+    warnings.extend(short_history(&rows));
+    rows.extend(failed);
+    Comparison { metadata, ..Comparison::new(rows, warnings) }
 }
 
-fn set_beside(row: &mut Row, Past { better, latest, values, .. }: &Past) -> Evidence {
-    let Some(own) = row.experiment else { return Evidence::OneSided };
+/// Whether a series is missing because its benchmark, or one that it runs within, failed.
+fn failure_covers(failed: &Row, series: &SeriesKey) -> bool {
+    let rest = without_cpu_suffix(&series.name).strip_prefix(without_cpu_suffix(&failed.name));
+    let is_same_or_within = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    failed.pkg == series.pkg && (failed.name.is_empty() || is_same_or_within)
+}
+
+fn short_history(rows: &[Row]) -> Option<Warning> {
+    let unjudged = rows.iter().filter(|row| row.verdict == Verdict::Inconclusive).count();
+    if unjudged == 0 {
+        return None;
+    }
+    let message = format!(
+        "{} {} too few samples to be judged before there are {MIN_POINTS} points of history",
+        count(unjudged, "result"),
+        if unjudged == 1 { "has" } else { "have" }
+    );
+    Some(Warning::new(WarningCode::ShortHistory, message))
+}
+
+/// Fills in a row's baseline and figures from its history.
+fn measure(row: &mut Row, past: &Past) -> Evidence {
+    let Some(experiment) = row.experiment else { return Evidence::OneSided };
     // An imported history may know a direction that the harness does not state.
     if row.better == Better::by_convention(&row.unit) {
-        row.better = *better;
+        row.better = past.better;
     }
-    let noise = (values.len() >= MIN_POINTS).then(|| usual_noise(values).max(MIN_NOISE));
-    row.baseline = Some(*latest);
-    row.ratio = Some(if own.median == latest.median { 1.0 } else { own.median / latest.median })
-        .filter(|ratio| ratio.is_finite());
-    row.history = Some(PastNoise {
-        values: values.iter().rev().take(20).rev().map(|value| *value as f32).collect(),
-        are_ratios: false,
-        noise,
-    });
-    let is_constant = |side: &Estimate| side.low == side.high;
-    // History is kept in single precision.
-    let was_steady = values.iter().rev().take(MIN_POINTS).all(|value| *value as f32 == latest.median as f32)
-        && (values.len() >= 2 || latest.low.is_some());
-    if !involves_time(&row.unit) && was_steady && is_constant(latest) && is_constant(&own) {
+    let noise = (past.values.len() >= MIN_POINTS).then(|| usual_noise(&past.values).max(MIN_NOISE));
+    let shown = past.last_values(SHOWN_POINTS).iter().map(|value| *value as f32).collect();
+    row.baseline = Some(past.latest);
+    row.ratio = ratio_of(past.latest.median, experiment.median);
+    row.history = Some(PastNoise { values: shown, are_ratios: false, noise });
+
+    if !involves_time(&row.unit) && past.is_steady() && experiment.low == experiment.high {
         return Evidence::Exact;
     }
-    let Some(noise) = noise.filter(|_| own.median > 0.0 && latest.median > 0.0) else {
-        let Some(((low, high), (old_low, old_high))) = own.low.zip(own.high).zip(latest.low.zip(latest.high))
-        else {
-            return Evidence::TooFewSamples;
-        };
-        // Two 95% intervals miss each other by chance far less often than 1 in 100.
-        let is_apart = low > old_high || high < old_low;
-        row.p = Some(if is_apart { 0.01 } else { 1.0 });
-        return Evidence::Sampled {
-            trimmed_means_p: if is_apart { 0.0 } else { 1.0 },
-            min_change: MIN_CHANGE_WITHOUT_NOISE,
-        };
+    match noise {
+        Some(noise) if experiment.median > 0.0 && past.latest.median > 0.0 => {
+            measure_against_noise(row, experiment.median, past, noise)
+        }
+        _ => measure_by_intervals(row, &experiment, &past.latest),
+    }
+}
+
+/// The test for a history that is too short, or not positive: whether the two medians' intervals overlap.
+fn measure_by_intervals(row: &mut Row, experiment: &Estimate, latest: &Estimate) -> Evidence {
+    let (Some((low, high)), Some((past_low, past_high))) = (experiment.interval(), latest.interval()) else {
+        return Evidence::TooFewSamples;
     };
-    let mut since_last_step =
-        values[detect_changes(values).steps.last().map_or(0, |step| step.index)..].to_vec();
-    since_last_step.sort_by(f64::total_cmp);
+    let are_disjoint = low > past_high || high < past_low;
+    row.p = Some(if are_disjoint { DISJOINT_INTERVALS_P } else { 1.0 });
+    let suite_p = if are_disjoint { 0.0 } else { 1.0 };
+    Evidence::Sampled { suite_p, min_change: MIN_CHANGE_WITHOUT_NOISE }
+}
+
+/// The usual test: how many times the `noise` between runs lies between `value` and the history.
+fn measure_against_noise(row: &mut Row, value: f64, past: &Past, noise: f64) -> Evidence {
     // The latest point may be a stray one, or the first of a new level. A change must differ from both.
-    let [from_level, from_latest] =
-        [median(&since_last_step), latest.median].map(|base| (own.median / base).ln());
-    let distance = if from_level * from_latest > 0.0 { from_level.abs().min(from_latest.abs()) } else { 0.0 };
+    let level = past.current_level();
+    let from_level = (value / median(&level)).ln();
+    let from_latest = (value / past.latest.median).ln();
+    let is_beyond_both = from_level * from_latest > 0.0;
+    let distance = if is_beyond_both { from_level.abs().min(from_latest.abs()) } else { 0.0 };
     if from_level.abs() < from_latest.abs() {
-        row.baseline = Some(Estimate::of(&since_last_step));
+        row.baseline = Some(Estimate::of(&level));
         row.ratio = Some(from_level.exp());
     }
+
     // A robust spread is worth about half of its points.
-    let p = student_two_sided(distance / noise, (values.len() - 1) as f64 / 2.0);
-    let reach = (2.0 * noise).exp();
-    (row.p, row.center, row.low, row.high) =
-        (Some(p), row.ratio, row.ratio.map(|ratio| ratio / reach), row.ratio.map(|ratio| ratio * reach));
-    // A short history cannot make p small enough for a large suite, however plain the change.
-    Evidence::Sampled {
-        trimmed_means_p: if distance > 4.0 * NOISE_MULTIPLE * noise { 0.0 } else { p },
-        min_change: NOISE_MULTIPLE * noise,
+    let degrees = (past.values.len() - 1) as f64 / 2.0;
+    let p = student_two_sided(distance / noise, degrees);
+    let reach = (INTERVAL_NOISE_MULTIPLE * noise).exp();
+    row.p = Some(p);
+    row.low = row.ratio.map(|ratio| ratio / reach);
+    row.center = row.ratio;
+    row.high = row.ratio.map(|ratio| ratio * reach);
+    let suite_p = if distance > CERTAIN_NOISE_MULTIPLE * noise { 0.0 } else { p };
+    Evidence::Sampled { suite_p, min_change: NOISE_MULTIPLE * noise }
+}
+
+impl Past {
+    fn last_values(&self, most: usize) -> &[f64] {
+        &self.values[self.values.len().saturating_sub(most)..]
+    }
+
+    /// Whether the series has been seen to repeat one value exactly, as a counter does.
+    fn is_steady(&self) -> bool {
+        // History is kept in single precision.
+        let is_latest = |value: &f64| *value as f32 == self.latest.median as f32;
+        let was_repeated = self.values.len() >= 2 || self.latest.low.is_some();
+        was_repeated
+            && self.last_values(MIN_POINTS).iter().all(is_latest)
+            && self.latest.low == self.latest.high
+    }
+
+    /// The values since the last step, sorted.
+    fn current_level(&self) -> Vec<f64> {
+        let start = detect_changes(&self.values).steps.last().map_or(0, |step| step.index);
+        let mut level = self.values[start..].to_vec();
+        level.sort_by(f64::total_cmp);
+        level
     }
 }

@@ -5,14 +5,19 @@ use std::borrow::Cow;
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::comparison::{Comparison, Summary};
-use crate::failures::without_cpu_suffix;
+use crate::comparison::Comparison;
+use crate::names::without_cpu_suffix;
 use crate::results::SeriesKey;
+use crate::row::ROUNDING;
 use crate::unit::Better;
-use crate::verdict::{ROUNDING, Verdict};
+use crate::verdict::Verdict;
 
+/// Every pattern is compiled, and tried on every series, so the file's size is limited.
 const MAX_BYTES: usize = 1 << 16;
 
+/// The contents of `perftrail.toml`: rules that adjust verdicts, and renames that join histories.
+///
+/// The default policy changes nothing. The names of the fields, here and below, are the file's keys.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
@@ -22,6 +27,7 @@ pub struct Policy {
     rename: Vec<Rename>,
 }
 
+/// A `[[rule]]` table. It applies to the series that match all the patterns that it has.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rule {
@@ -34,72 +40,70 @@ struct Rule {
     owners: Option<Vec<String>>,
 }
 
+/// A `[[rename]]` table. The first match of `from` in a name is replaced by `to`.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rename {
     from: Pattern,
     to: String,
-    /// Only within these packages.
+    /// Limits the rename to these packages.
     pkg: Option<Pattern>,
 }
 
+/// A regular expression, compiled while the file is read so that its error has a line.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 struct Pattern(Regex);
 
+/// A percentage that is not negative.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "f64")]
 struct Percent(f64);
 
-/// What the rules say about one series. Where several match, the last to speak counts.
+/// What the rules say about one series. Each setting comes from the last matching rule that has it.
 #[derive(Debug, Default)]
 pub struct Treatment<'a> {
     threshold: Option<Percent>,
+    /// The reason why the series is muted, if it is.
     pub mute: Option<&'a str>,
     pub better: Option<Better>,
     pub owners: &'a [String],
 }
 
 impl Policy {
-    /// The error names the line.
+    /// Reads the text of a `perftrail.toml`. The error names the line.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > MAX_BYTES {
-            return Err(
-                "perftrail.toml is larger than the limit of 64 KiB; use fewer, wider patterns".to_owned()
-            );
+            let message = "perftrail.toml is larger than the limit of 64 KiB; use fewer, wider patterns";
+            return Err(message.to_owned());
         }
-        toml::from_str(text).map_err(|error| {
-            let line = error
-                .span()
-                .map_or(1, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count() + 1);
-            let message = error.message().split_whitespace().collect::<Vec<_>>().join(" ");
-            match text.lines().nth(line - 1) {
-                Some(pasted) if pasted.contains('\u{a0}') => {
-                    format!("perftrail.toml:{line}: {message}; the line has a no-break space, so retype it")
-                }
-                _ => format!("perftrail.toml:{line}: {message}"),
-            }
-        })
+        toml::from_str(text).map_err(|error| describe_error(&error, text))
     }
 
     pub fn treatment(&self, pkg: &str, name: &str, unit: &str) -> Treatment<'_> {
-        let applies =
-            |rule: &&Rule| matches(&rule.pkg, pkg) && matches(&rule.name, name) && matches(&rule.unit, unit);
-        self.rule.iter().filter(applies).fold(Treatment::default(), |earlier, rule| Treatment {
-            threshold: rule.threshold.or(earlier.threshold),
-            mute: rule.mute.as_deref().or(earlier.mute),
-            better: rule.better.or(earlier.better),
-            owners: rule.owners.as_deref().unwrap_or(earlier.owners),
-        })
+        let mut treatment = Treatment::default();
+        for rule in &self.rule {
+            if matches(&rule.pkg, pkg) && matches(&rule.name, name) && matches(&rule.unit, unit) {
+                treatment.threshold = rule.threshold.or(treatment.threshold);
+                treatment.mute = rule.mute.as_deref().or(treatment.mute);
+                treatment.better = rule.better.or(treatment.better);
+                treatment.owners = rule.owners.as_deref().unwrap_or(treatment.owners);
+            }
+        }
+        treatment
     }
 
     /// The series whose history this one belongs to. Renames apply in order, so they can chain.
     pub fn renamed(&self, key: &SeriesKey) -> SeriesKey {
         let name = self.current_name(Some(&key.pkg), &key.name);
-        SeriesKey { name: if *name == *key.name { key.name.clone() } else { name.into() }, ..key.clone() }
+        let mut renamed = key.clone();
+        if *name != *key.name {
+            renamed.name = name.into();
+        }
+        renamed
     }
 
-    /// Without a package, the renames of every package apply.
+    /// A benchmark's name after all renames. Without a package, the renames of every package apply.
     pub fn current_name<'a>(&self, pkg: Option<&str>, name: &'a str) -> Cow<'a, str> {
         let mut name = Cow::Borrowed(name);
         for rename in &self.rename {
@@ -110,39 +114,44 @@ impl Policy {
         if self.ignore_cpu_suffix { without_cpu_suffix(&name).to_owned().into() } else { name }
     }
 
+    /// Gives each row its direction and its mute, and takes back the changes that are under its threshold.
     pub fn apply(&self, comparison: &mut Comparison) {
         for row in &mut comparison.results {
             let treatment = self.treatment(&row.pkg, &row.name, &row.unit);
-            (row.better, row.muted) =
-                (treatment.better.unwrap_or(row.better), treatment.mute.map(Into::into));
-            row.verdict = match row.verdict {
-                Verdict::Regressed | Verdict::Improved | Verdict::Suspect
-                    if !treatment.counts(row.distance()) =>
-                {
-                    Verdict::Unchanged
-                }
-                Verdict::Regressed | Verdict::Improved => {
-                    if row.is_worse() {
-                        Verdict::Regressed
-                    } else {
-                        Verdict::Improved
-                    }
-                }
-                other => other,
-            };
+            row.better = treatment.better.unwrap_or(row.better);
+            row.muted = treatment.mute.map(Into::into);
+            if row.verdict.is_change() && !treatment.counts(row.distance()) {
+                row.verdict = Verdict::Unchanged;
+            } else if matches!(row.verdict, Verdict::Regressed | Verdict::Improved) {
+                // The rule may have turned the direction round.
+                row.verdict = row.verdict_if_changed();
+            }
         }
-        (comparison.summary, comparison.geomeans) =
-            (Summary::of(&comparison.results), crate::geomeans::geomeans(&comparison.results));
+        comparison.update_totals();
     }
 }
 
 impl Treatment<'_> {
-    /// Whether a ratio this far from 1 is worth anyone's time.
+    /// Whether a ratio this far from 1 is beyond the threshold. Without a threshold, any is.
     pub fn counts(&self, distance: f64) -> bool {
         self.threshold.is_none_or(|Percent(percent)| distance > percent / 100.0 + ROUNDING)
     }
 }
 
+/// Puts a parser's error on one line, after the number of the line of `text` that it is about.
+fn describe_error(error: &toml::de::Error, text: &str) -> String {
+    let offset = error.span().map_or(0, |span| span.start);
+    let index = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    let words: Vec<_> = error.message().split_whitespace().collect();
+    let mut message = format!("perftrail.toml:{}: {}", index + 1, words.join(" "));
+    // Text pasted from a web page often has these, and they look like plain spaces.
+    if text.lines().nth(index).is_some_and(|line| line.contains('\u{a0}')) {
+        message.push_str("; the line has a no-break space, so retype it");
+    }
+    message
+}
+
+/// A pattern that is left out matches everything.
 fn matches(pattern: &Option<Pattern>, text: &str) -> bool {
     pattern.as_ref().is_none_or(|pattern| pattern.0.is_match(text))
 }

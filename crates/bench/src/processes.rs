@@ -1,86 +1,115 @@
-//! Samples of one process agree better than two runs do, so processes are what counts.
+//! Decides what counts as one independent sample.
+//!
+//! Samples of one process agree better than two runs do, so taking each as independent would raise false
+//! alarms. Where a harness says which samples share a process, each process counts once if there are enough.
 
+use foldhash::HashMap;
 use perftrail_stats::{median, median_interval, paired_p};
 
-use crate::comparison::Row;
+use crate::judge::Evidence;
 use crate::results::{Process, Results, SeriesKey};
-use crate::verdict::Evidence;
+use crate::row::Row;
 
-/// With fewer a side, all samples count, and a larger change is needed.
+/// With fewer processes a side, all samples count, and a larger change is needed. Fewer pairs get no verdict.
 pub(crate) const MIN_PROCESSES: usize = 5;
+/// The change that is needed with fewer than [`MIN_PROCESSES`], where the noise between runs is unknown.
 pub(crate) const MIN_CHANGE_WITHIN_PROCESSES: f64 = 0.1;
 /// After how many pairs `measure` looks at its results. It also looks when its time ends.
 pub const LOOKS: [u32; 8] = [6, 9, 14, 21, 32, 48, 72, 108];
 
-/// How a series' samples came about.
+/// The experimental design of one series: how its samples came about, and so how they are tested.
 pub(crate) enum Design {
-    /// Each counts on its own.
+    /// Each sample is the median of a process of its own.
     Independent,
+    /// The samples come from too few processes to show the noise between runs.
     FewProcesses,
-    /// The experiment's median over the baseline's in each pair, sorted.
+    /// The sides ran in turns. This holds the experiment's median over the baseline's in each pair, sorted.
     Pairs(Vec<f64>),
 }
 
-/// Where there are enough processes, leaves each side with one median of each.
-pub(crate) fn settle(mut sides: [&mut Results; 2]) -> foldhash::HashMap<SeriesKey, Design> {
-    let keys = Vec::from_iter(sides.iter().flat_map(|side| side.processes.keys().cloned()));
-    let mut designs = foldhash::HashMap::default();
+/// The design of each series whose processes are known. The samples of any other are taken as independent.
+pub(crate) type Designs = HashMap<SeriesKey, Design>;
+
+/// Finds each series' design. Where there are enough processes, their medians replace the samples.
+pub(crate) fn collapse_processes(baseline: &mut Results, experiment: &mut Results) -> Designs {
+    let keys: Vec<_> = baseline.processes.keys().chain(experiment.processes.keys()).cloned().collect();
+    let mut designs = Designs::default();
     for key in keys {
-        let [baseline, experiment] =
-            sides.each_mut().map(|side| side.processes.remove(&key).unwrap_or_default());
-        let present = || [&baseline, &experiment].into_iter().filter(|processes| !processes.is_empty());
-        let of_pair = |process: &Process| {
-            Some(
-                middle(process)
-                    / middle(
-                        baseline.iter().find(|other| other.pair.is_some() && other.pair == process.pair)?,
-                    ),
-            )
-        };
-        let mut ratios =
-            Vec::from_iter(experiment.iter().filter(|process| process.pair.is_some()).filter_map(of_pair));
-        ratios.sort_by(f64::total_cmp);
-        let has_pairs = !ratios.is_empty() && ratios.iter().all(|ratio| ratio.is_finite() && *ratio > 0.0);
-        if has_pairs || present().all(|processes| processes.len() >= MIN_PROCESSES) {
-            for (side, processes) in
-                sides.iter_mut().zip([&baseline, &experiment]).filter(|(_, processes)| !processes.is_empty())
-            {
-                side.series.insert(key.clone(), processes.iter().map(middle).collect());
-            }
-            designs.entry(key).or_insert(if has_pairs { Design::Pairs(ratios) } else { Design::Independent });
-        } else {
-            designs.insert(key, Design::FewProcesses);
+        if designs.contains_key(&key) {
+            continue;
         }
+        let baseline_processes = baseline.processes.remove(&key).unwrap_or_default();
+        let experiment_processes = experiment.processes.remove(&key).unwrap_or_default();
+        let design = Design::of(&baseline_processes, &experiment_processes);
+        if !matches!(design, Design::FewProcesses) {
+            replace_samples(baseline, &key, &baseline_processes);
+            replace_samples(experiment, &key, &experiment_processes);
+        }
+        designs.insert(key, design);
     }
     designs
 }
 
+fn replace_samples(side: &mut Results, key: &SeriesKey, processes: &[Process]) {
+    if !processes.is_empty() {
+        side.series.insert(key.clone(), processes.iter().map(Process::median).collect());
+    }
+}
+
+/// The ratio within each pair that both sides have, sorted.
+fn pair_ratios(baseline: &[Process], experiment: &[Process]) -> Vec<f64> {
+    let mut ratios = Vec::new();
+    for process in experiment {
+        if process.pair.is_some()
+            && let Some(partner) = baseline.iter().find(|other| other.pair == process.pair)
+        {
+            ratios.push(process.median() / partner.median());
+        }
+    }
+    ratios.sort_by(f64::total_cmp);
+    ratios
+}
+
 impl Design {
-    /// Corrects what was found by taking the samples as independent.
+    fn of(baseline: &[Process], experiment: &[Process]) -> Self {
+        let ratios = pair_ratios(baseline, experiment);
+        // Pairs are tested as logarithms.
+        if !ratios.is_empty() && ratios.iter().all(|ratio| ratio.is_finite() && *ratio > 0.0) {
+            return Self::Pairs(ratios);
+        }
+        let has_few = |processes: &[Process]| (1..MIN_PROCESSES).contains(&processes.len());
+        if has_few(baseline) || has_few(experiment) { Self::FewProcesses } else { Self::Independent }
+    }
+
+    /// Corrects the figures and the evidence that came from taking the samples as independent.
     pub fn apply(&self, row: &mut Row, evidence: &mut Evidence) {
         match (self, &mut *evidence) {
             (Self::FewProcesses, Evidence::Sampled { min_change, .. }) => {
-                *min_change = MIN_CHANGE_WITHIN_PROCESSES
+                *min_change = MIN_CHANGE_WITHIN_PROCESSES;
             }
             (Self::Pairs(ratios), Evidence::Sampled { .. } | Evidence::TooFewSamples) => {
-                let (low, high) = median_interval(ratios).unwrap_or((ratios[0], ratios[ratios.len() - 1]));
-                (row.ratio, row.low, row.center, row.high) =
-                    (Some(median(ratios)), Some(low), Some(median(ratios)), Some(high));
-                let p = paired_p(&Vec::from_iter(ratios.iter().map(|ratio| ratio.ln())));
-                row.p = Some(p);
-                // Each look is another chance of a false alarm, so each gets its share of the error.
-                let over_all_looks = (p * (LOOKS.len() + 1) as f64).min(1.0);
-                *evidence = if ratios.len() >= MIN_PROCESSES {
-                    Evidence::sampled(over_all_looks)
-                } else {
-                    Evidence::TooFewSamples
-                };
+                *evidence = measure_pairs(row, ratios);
             }
             _ => {}
         }
     }
 }
 
-fn middle(process: &Process) -> f64 {
-    perftrail_stats::median_of(&process.samples)
+/// Takes a row's ratio, interval and p from the sorted ratios of its pairs.
+fn measure_pairs(row: &mut Row, ratios: &[f64]) -> Evidence {
+    let whole_range = (ratios[0], ratios[ratios.len() - 1]);
+    let (low, high) = median_interval(ratios).unwrap_or(whole_range);
+    let logarithms: Vec<_> = ratios.iter().map(|ratio| ratio.ln()).collect();
+    let p = paired_p(&logarithms);
+    row.ratio = Some(median(ratios));
+    row.low = Some(low);
+    row.center = row.ratio;
+    row.high = Some(high);
+    row.p = Some(p);
+    if ratios.len() < MIN_PROCESSES {
+        return Evidence::TooFewSamples;
+    }
+    // Each look is another chance of a false alarm, so each gets its share of the error.
+    let looks = LOOKS.len() + 1;
+    Evidence::sampled((p * looks as f64).min(1.0))
 }

@@ -1,10 +1,14 @@
 //! Values as people read them: `1.23 µs ± 2%`, `+46.3%`, `0 → 3`.
 
+use std::ops::Range;
+
 use perftrail_text::grouped;
 
-use crate::comparison::{Estimate, Row, Summary};
+use crate::comparison::Summary;
+use crate::row::{Estimate, Row};
 use crate::unit::words;
 
+/// The multiples in which a quantity is shown, ascending, each with its suffix.
 type Scale = &'static [(f64, &'static str)];
 
 const SECONDS: Scale = &[(1e-12, " ps"), (1e-9, " ns"), (1e-6, " µs"), (1e-3, " ms"), (1.0, " s")];
@@ -20,32 +24,44 @@ const BYTES_PER_SECOND: Scale =
     &[(1.0, " B/s"), (1e3, " kB/s"), (1e6, " MB/s"), (1e9, " GB/s"), (1e12, " TB/s")];
 const COUNTS: Scale = &[(1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T")];
 
-/// Three significant digits, scaled to suit the unit.
+/// With three significant digits, this share of a power of ten already rounds up to it.
+const ROUNDS_UP: f64 = 0.9995;
+/// Whole counts below this are short enough to show with all their digits.
+const MAX_PLAIN_COUNT: f64 = 1e5;
+/// Outside this range, a scaled value is shown with an exponent.
+const WITHOUT_EXPONENT: Range<f64> = 1e-3..1e6;
+/// From this ratio on, a factor is easier to grasp than a percentage.
+const MIN_FACTOR: f64 = 10.0;
+
+/// Shows a value with three significant digits, scaled to suit its unit.
 pub fn value(value: f64, unit: &str) -> String {
-    let measured = words(unit).take_while(|(.., in_numerator)| *in_numerator).last().map(|(word, ..)| word);
-    let scale = match measured {
+    let quantity = words(unit).take_while(|word| word.in_numerator).last().map(|word| word.text);
+    let scale = match quantity {
         Some("B") if unit.ends_with("/s") => BYTES_PER_SECOND,
         Some("B" | "bytes") => BYTES,
         Some("sec") if value == 0.0 => return "0 s".to_owned(),
         Some("sec") => SECONDS,
-        _ if value.fract() == 0.0 && value.abs() < 1e5 => return value.to_string(),
+        _ if value.fract() == 0.0 && value.abs() < MAX_PLAIN_COUNT => return value.to_string(),
         _ => COUNTS,
     };
-    // A value that rounds up to 1000 moves to the next step.
     let (factor, suffix) =
-        scale.iter().rfind(|(factor, _)| value.abs() >= factor * 0.9995).unwrap_or(&scale[0]);
+        *scale.iter().rfind(|(factor, _)| value.abs() >= factor * ROUNDS_UP).unwrap_or(&scale[0]);
     let scaled = value / factor;
-    match scaled.abs() {
-        size if size != 0.0 && !(1e-3..1e6).contains(&size) => format!("{scaled:.2e}{suffix}"),
-        _ if scaled.fract() == 0.0 && *factor == 1.0 => format!("{scaled}{suffix}"),
-        size => format!("{scaled:.*}{suffix}", (2.0 - (size / 0.9995).log10().floor()).max(0.0) as usize),
+    if scaled != 0.0 && !WITHOUT_EXPONENT.contains(&scaled.abs()) {
+        return format!("{scaled:.2e}{suffix}");
     }
+    if scaled.fract() == 0.0 && factor == 1.0 {
+        return format!("{scaled}{suffix}");
+    }
+    let exponent = (scaled.abs() / ROUNDS_UP).log10().floor();
+    let decimals = (2.0 - exponent).max(0.0) as usize;
+    format!("{scaled:.decimals$}{suffix}")
 }
 
 /// The median, and the longer side of its interval as a share of it.
 pub fn estimate(estimate: &Estimate, unit: &str) -> String {
     let median = value(estimate.median, unit);
-    let Some((low, high)) = estimate.low.zip(estimate.high) else {
+    let Some((low, high)) = estimate.interval() else {
         return median;
     };
     match (high - estimate.median).max(estimate.median - low) {
@@ -57,10 +73,13 @@ pub fn estimate(estimate: &Estimate, unit: &str) -> String {
 
 /// A ratio as a signed percentage, or as a factor once that is easier to grasp.
 pub fn ratio(ratio: f64) -> String {
+    if ratio >= MIN_FACTOR {
+        return format!("×{}", value(ratio, ""));
+    }
     let percent = (ratio - 1.0) * 100.0;
+    // Smaller changes get more decimals, so that none is rounded away.
     match percent.abs() {
         0.0 => "0%".to_owned(),
-        _ if ratio >= 10.0 => format!("×{}", value(ratio, "")),
         ..0.005 => format!("{percent:+.0e}%"),
         ..0.995 => format!("{percent:+.2}%"),
         ..99.95 => format!("{percent:+.1}%"),
@@ -68,7 +87,7 @@ pub fn ratio(ratio: f64) -> String {
     }
 }
 
-/// How a result changed; never a percentage of zero or of a negative number.
+/// How a result changed. Where a percentage would be of zero or of a negative number, it shows both values.
 pub fn change(row: &Row) -> Option<String> {
     let (baseline, experiment) = row.medians()?;
     Some(match row.ratio {
@@ -79,68 +98,83 @@ pub fn change(row: &Row) -> Option<String> {
 
 /// The interval of the change, where it is one of percentages and rests on more than one sample.
 pub fn change_interval(row: &Row) -> Option<String> {
-    let (baseline, experiment) = row.baseline.as_ref().zip(row.experiment.as_ref())?;
-    let meaningful = baseline.low.unwrap_or(baseline.median) > 0.0 && baseline.n.min(experiment.n) > 1;
-    let (low, high) = row.low.zip(row.high).filter(|(low, high)| meaningful && low < high)?;
-    Some(format!("{} to {}", ratio(low), ratio(high)))
+    let baseline = row.baseline?;
+    let experiment = row.experiment?;
+    let low = row.low?;
+    let high = row.high?;
+    let is_positive = baseline.low.unwrap_or(baseline.median) > 0.0;
+    if is_positive && baseline.n.min(experiment.n) > 1 && low < high {
+        Some(format!("{} to {}", ratio(low), ratio(high)))
+    } else {
+        None
+    }
 }
 
-/// One bar for each value. The scale spans at least 10%, so that noise looks flat.
+/// Draws one bar for each value, like `▁▂▁▇█`.
 pub fn sparkline(values: &[f64]) -> String {
-    let (least, most) = values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), value| {
-        (least.min(*value), most.max(*value))
-    });
-    let span = (most - least).max(0.1 * most.abs());
-    values
-        .iter()
-        .map(|value| {
-            ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][(((value - least) / span * 8.0) as usize).min(7)]
-        })
-        .collect()
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    /// The scale spans at least this share of the greatest value, so that noise looks flat.
+    const MIN_SPAN: f64 = 0.1;
+
+    let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+    let most = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let span = (most - least).max(MIN_SPAN * most.abs());
+    let bar = |value: &f64| {
+        let height = ((value - least) / span * BARS.len() as f64) as usize;
+        BARS[height.min(BARS.len() - 1)]
+    };
+    values.iter().map(bar).collect()
 }
 
+/// Shows three decimals, but never `0.000`.
 pub fn p_value(p: f64) -> String {
     if p < 0.0005 { "<0.001".to_owned() } else { format!("{p:.3}") }
 }
 
-/// Like `2 regressed, 1 improved, 40 unchanged`.
+/// Lists the verdicts that occur, like `2 regressed, 1 improved, 40 unchanged`.
 pub fn summary(summary: &Summary) -> String {
-    let counts = summary.counts().filter(|(_, count)| *count > 0);
-    counts
-        .map(|(verdict, count)| format!("{} {verdict}", grouped(count as u64)))
-        .collect::<Vec<_>>()
-        .join(", ")
+    let mut parts = Vec::new();
+    for (verdict, count) in summary.counts() {
+        if count > 0 {
+            parts.push(format!("{} {verdict}", grouped(count as u64)));
+        }
+    }
+    parts.join(", ")
 }
 
 /// Abbreviates a hash, and leaves a name such as a tag whole.
 pub fn commit(commit: &str) -> &str {
-    if commit.len() > 12 && commit.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        &commit[..10]
-    } else {
-        commit
-    }
+    /// A hash up to this long has been abbreviated already.
+    const MAX_WHOLE_DIGITS: usize = 12;
+    const SHOWN_DIGITS: usize = 10;
+
+    let is_long_hash = commit.len() > MAX_WHOLE_DIGITS && commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_long_hash { &commit[..SHOWN_DIGITS] } else { commit }
 }
 
-/// Shortens import paths by the folders that all of them share.
+/// The folders that a set of import paths all start with, which can be left out when they are shown.
 pub struct Packages {
+    /// The length of those folders in bytes.
     shared_prefix: usize,
 }
 
 impl Packages {
     pub fn of<'a>(packages: impl Iterator<Item = &'a str>) -> Self {
         let mut packages = packages.filter(|pkg| !pkg.is_empty());
-        let folder = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
+        let folder_length = |path: &str| path.rfind('/').map_or(0, |slash| slash + 1);
         // The standard library's paths are short, and need all their parts.
         let first = packages.next().filter(|pkg| pkg.contains('.')).unwrap_or_default();
-        let mut shared = &first[..folder(first)];
+        let mut shared = &first[..folder_length(first)];
         for pkg in packages {
             while !pkg.starts_with(shared) {
-                shared = &shared[..folder(&shared[..shared.len() - 1])];
+                let without_last_slash = &shared[..shared.len() - 1];
+                shared = &shared[..folder_length(without_last_slash)];
             }
         }
         Self { shared_prefix: shared.len() }
     }
 
+    /// Drops the shared folders from one of the paths that were given to [`Self::of`].
     pub fn short<'a>(&self, pkg: &'a str) -> &'a str {
         pkg.get(self.shared_prefix..).unwrap_or(pkg)
     }

@@ -3,22 +3,27 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use indexmap::{Equivalent, IndexMap};
-use perftrail_text::excerpt;
 use serde::{Deserialize, Serialize};
 
-use crate::failures::without_cpu_suffix;
-use crate::formats::ReadError;
+use crate::error::ReadError;
 use crate::metadata::Field;
+use crate::quote;
 use crate::unit::UnitFacts;
 use crate::warning::{Place, Warning, WarningCode, Warnings};
 
+// These bound the memory that a log can claim. The messages of `ReadError` repeat both figures.
 pub(crate) const MAX_SERIES: usize = 1_000_000;
 const MAX_PROCESSES: usize = 10_000_000;
+/// The most room that is reserved for a new series' samples on a guess.
+const MAX_RESERVED_SAMPLES: usize = 64;
 
-/// Identifies a series within one run. `pkg` is empty where the log names no package.
+/// The reason of a failure for which the harness gives none.
+pub(crate) const UNKNOWN_REASON: &str = "it failed";
+
+/// The identity of a series within one run. `pkg` is empty where the log names no package.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SeriesKey {
     pub pkg: Arc<str>,
@@ -26,27 +31,33 @@ pub struct SeriesKey {
     pub unit: Arc<str>,
 }
 
-/// Looks a series up without allocating; hashes as [`SeriesKey`] does.
+/// Looks a series up without allocating. It must hash as [`SeriesKey`] does, so its fields keep that order.
 #[derive(Hash)]
-struct BorrowedKey<'a>(&'a str, &'a str, &'a str);
+struct BorrowedKey<'a> {
+    pkg: &'a str,
+    name: &'a str,
+    unit: &'a str,
+}
 
 impl Equivalent<SeriesKey> for BorrowedKey<'_> {
     fn equivalent(&self, key: &SeriesKey) -> bool {
-        self.1 == &*key.name && self.2 == &*key.unit && self.0 == &*key.pkg
+        self.name == &*key.name && self.unit == &*key.unit && self.pkg == &*key.pkg
     }
 }
 
+/// A failure that a log reports, of one benchmark or of a whole package.
 #[derive(Debug)]
 pub(crate) struct Failure {
-    /// Unknown where failure output is kept apart from the results.
+    /// The package is unknown where failure output is kept apart from the results.
     pub pkg: Option<Arc<str>>,
-    pub what: Failed,
+    pub kind: FailureKind,
     pub reason: String,
     pub place: Place,
 }
 
+/// What it was that failed.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Failed {
+pub(crate) enum FailureKind {
     Benchmark(String),
     Package,
     /// The output stops without `PASS` or `FAIL`, as when it was killed, or filtered.
@@ -54,66 +65,71 @@ pub(crate) enum Failed {
 }
 
 impl Failure {
+    /// The benchmark's name, if the failure is that of one benchmark.
     pub fn name(&self) -> Option<&str> {
-        match &self.what {
-            Failed::Benchmark(name) => Some(name),
-            Failed::Package | Failed::CutOff => None,
+        match &self.kind {
+            FailureKind::Benchmark(name) => Some(name),
+            FailureKind::Package | FailureKind::CutOff => None,
         }
     }
 }
 
-/// The samples of several runs of one series, in the order of the runs.
-///
-/// A run that repeats an earlier one's samples adds only what is new: its log is a cached baseline,
-/// the same log compressed, or the old log with more appended.
-pub fn pool_samples<'a>(runs: impl IntoIterator<Item = &'a [f64]>) -> Vec<f64> {
-    let mut kept: Vec<&[f64]> = Vec::new();
-    let includes = |longer: &[f64], shorter: &[f64]| longer.starts_with(shorter) || longer.ends_with(shorter);
-    for samples in runs {
-        if !kept.iter().any(|earlier| includes(earlier, samples)) {
-            kept.retain(|earlier| !includes(samples, earlier));
-            kept.push(samples);
-        }
-    }
-    kept.concat()
-}
-
+/// The samples of one series that came from one process of the harness.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Process {
-    /// The other side's process of this number ran next to it.
+    /// The other side's process with the same number ran next to this one.
     pub pair: Option<u32>,
     pub samples: Vec<f64>,
 }
 
-/// Everything read from one side's logs.
+impl Process {
+    pub fn median(&self) -> f64 {
+        perftrail_stats::median_of(&self.samples)
+    }
+}
+
+/// Everything that was read from one side's logs. Every format's reader adds to one of these.
 #[derive(Debug, Default)]
 pub struct Results {
+    /// How messages refer to the side.
     pub(crate) label: String,
-    /// In order of first appearance; samples in order of measurement.
+    /// The series in order of first appearance, each with its samples in order of measurement.
     pub(crate) series: IndexMap<SeriesKey, Vec<f64>, RandomState>,
-    /// For series whose harness says which samples share a process.
-    pub(crate) processes: foldhash::HashMap<SeriesKey, Vec<Process>>,
-    /// A harness kept one figure in place of its samples.
+    /// The same samples by process, for series whose harness says which samples share one.
+    pub(crate) processes: HashMap<SeriesKey, Vec<Process>>,
+    /// Some harness kept one figure in place of its samples.
     pub(crate) has_summaries: bool,
     pub(crate) failures: Vec<Failure>,
     pub(crate) units: BTreeMap<String, UnitFacts>,
-    /// The first value of each configuration key.
+    /// The first value of each setting, such as `linux` for `goos`.
     pub(crate) configuration: BTreeMap<String, String>,
     pub(crate) warnings: Warnings,
+    /// How many samples were added, by which a reader tells whether a line or a log had any.
     pub(crate) sample_count: usize,
     /// Some package ended with `PASS`, `FAIL` or `ok`, so one that does not was cut off.
     pub(crate) marks_endings: bool,
     process_count: usize,
-    names: HashSet<Arc<str>>,
+    /// One copy of each package and unit, which the keys share.
+    interned: HashSet<Arc<str>>,
     /// For each series, the one that followed it last time. Repeated lines so need no hashing.
     successors: Vec<usize>,
-    last: usize,
-    mixed_keys: HashSet<String>,
-    /// A setting changed after this many series. That matters only if one of them goes on.
-    pending_mix: Option<(usize, Warning)>,
+    /// The series that got the latest sample.
+    last_series: usize,
+    /// The settings that have had more than one value. Each is reported once.
+    changed_settings: HashSet<String>,
+    pending_change: Option<SettingChange>,
+}
+
+/// A change of a setting, which matters only if a series from before it gets more samples.
+#[derive(Debug)]
+struct SettingChange {
+    /// How many series there were at the time.
+    earlier_series: usize,
+    warning: Warning,
 }
 
 impl Results {
+    /// Adds a finite value in a base unit. This runs for every value of every log, so it has to be quick.
     pub(crate) fn add_sample(
         &mut self,
         pkg: &str,
@@ -122,47 +138,55 @@ impl Results {
         value: f64,
     ) -> Result<(), ReadError> {
         self.sample_count += 1;
-        let key = BorrowedKey(pkg, name, unit);
-        let is_wanted =
-            |index: &usize| self.series.get_index(*index).is_some_and(|(other, _)| key.equivalent(other));
-        let known = self
-            .successors
-            .get(self.last)
-            .copied()
-            .filter(is_wanted)
-            .or_else(|| self.series.get_index_of(&key));
+        let key = BorrowedKey { pkg, name, unit };
+        let known = self.find_series(&key);
         let index = known.unwrap_or(self.series.len());
         self.successors.resize(self.series.len() + 1, 0);
-        self.successors[std::mem::replace(&mut self.last, index)] = index;
-        if known.is_some() {
-            self.series[index].push(value);
-            if let Some((_, warning)) = self.pending_mix.take_if(|(earlier, _)| index < *earlier) {
-                self.warnings.push(warning);
-            }
-            return Ok(());
+        self.successors[self.last_series] = index;
+        self.last_series = index;
+        if known.is_none() {
+            return self.add_series(&key, value);
         }
-        if self.series.len() == MAX_SERIES {
-            return Err(ReadError::TooManySeries(self.label.clone()));
+        self.series[index].push(value);
+        if let Some(change) = self.pending_change.take_if(|change| index < change.earlier_series) {
+            self.warnings.push(change.warning);
         }
-        // Most series have as many samples as the one before.
-        let mut samples =
-            Vec::with_capacity(self.series.last().map_or(1, |(_, before)| before.len().min(64)));
-        samples.push(value);
-        let (same_pkg, same_name) = self.series.last().map_or((None, None), |(last, _)| {
-            (
-                Some(last.pkg.clone()).filter(|last| **last == *pkg),
-                Some(last.name.clone()).filter(|last| **last == *name),
-            )
-        });
-        let key = SeriesKey {
-            pkg: same_pkg.unwrap_or_else(|| self.intern(pkg)),
-            name: same_name.unwrap_or_else(|| name.into()),
-            unit: self.intern(unit),
-        };
-        self.series.insert(key, samples);
         Ok(())
     }
 
+    fn find_series(&self, key: &BorrowedKey) -> Option<usize> {
+        if let Some(&expected) = self.successors.get(self.last_series)
+            && let Some((expected_key, _)) = self.series.get_index(expected)
+            && key.equivalent(expected_key)
+        {
+            return Some(expected);
+        }
+        self.series.get_index_of(key)
+    }
+
+    fn add_series(&mut self, key: &BorrowedKey, first_value: f64) -> Result<(), ReadError> {
+        if self.series.len() == MAX_SERIES {
+            return Err(ReadError::TooManySeries(self.label.clone()));
+        }
+        // Most series have the package of the one before and as many samples, and many have its name.
+        let previous = self.series.last();
+        let capacity = previous.map_or(1, |(_, samples)| samples.len().min(MAX_RESERVED_SAMPLES));
+        let name = match previous {
+            Some((previous, _)) if *previous.name == *key.name => previous.name.clone(),
+            _ => key.name.into(),
+        };
+        let pkg = match previous {
+            Some((previous, _)) if *previous.pkg == *key.pkg => previous.pkg.clone(),
+            _ => self.intern(key.pkg),
+        };
+        let unit = self.intern(key.unit);
+        let mut samples = Vec::with_capacity(capacity);
+        samples.push(first_value);
+        self.series.insert(SeriesKey { pkg, name, unit }, samples);
+        Ok(())
+    }
+
+    /// Adds samples that are known to come from one process.
     pub(crate) fn add_process(
         &mut self,
         pkg: &str,
@@ -175,9 +199,11 @@ impl Results {
         if self.process_count > MAX_PROCESSES {
             return Err(ReadError::TooManyProcesses(self.label.clone()));
         }
-        samples.iter().try_for_each(|value| self.add_sample(pkg, name, unit, *value))?;
-        if let Some((key, _)) =
-            self.series.get_key_value(&BorrowedKey(pkg, name, unit)).filter(|_| !samples.is_empty())
+        for value in &samples {
+            self.add_sample(pkg, name, unit, *value)?;
+        }
+        if !samples.is_empty()
+            && let Some((key, _)) = self.series.get_key_value(&BorrowedKey { pkg, name, unit })
         {
             samples.shrink_to_fit();
             self.processes.entry(key.clone()).or_default().push(Process { pair, samples });
@@ -185,55 +211,19 @@ impl Results {
         Ok(())
     }
 
-    /// Takes in all that one process of a pair said.
-    pub(crate) fn add_pair(&mut self, pair: u32, own: Self) -> Result<(), ReadError> {
-        for (key, samples) in own.series {
+    /// Adds all that was read from the folder of one pair, as a single process.
+    pub(crate) fn add_pair(&mut self, pair: u32, process: Self) -> Result<(), ReadError> {
+        for (key, samples) in process.series {
             self.add_process(&key.pkg, &key.name, &key.unit, Some(pair), samples)?;
         }
-        own.failures.into_iter().try_for_each(|failure| self.add_failure(failure))?;
-        own.warnings.into_vec().into_iter().for_each(|warning| self.warnings.push(warning));
-        self.units.extend(own.units);
-        self.configuration.extend(own.configuration);
-        self.marks_endings |= own.marks_endings;
+        for failure in process.failures {
+            self.add_failure(failure)?;
+        }
+        self.warnings.extend(process.warnings.into_vec());
+        self.units.extend(process.units);
+        self.configuration.extend(process.configuration);
+        self.marks_endings |= process.marks_endings;
         Ok(())
-    }
-
-    /// Adds the samples of reruns; see [`pool_samples`].
-    pub(crate) fn pool(&mut self, mut reruns: Vec<Self>) {
-        // Another run's failure stands unless this one has measured that benchmark.
-        let measured: HashSet<_> = self
-            .series
-            .keys()
-            .flat_map(|key| {
-                [&*key.name, without_cpu_suffix(&key.name)].map(|name| (Some(&*key.pkg), Some(name)))
-            })
-            .collect();
-        let others = reruns.iter_mut().flat_map(|rerun| rerun.failures.drain(..));
-        let standing: Vec<_> = others
-            .filter(|failure| {
-                failure.name().is_some() && !measured.contains(&(failure.pkg.as_deref(), failure.name()))
-            })
-            .collect();
-        self.failures.splice(..0, standing);
-
-        for key in reruns.iter().flat_map(|rerun| rerun.series.keys()) {
-            self.series.entry(key.clone()).or_default();
-        }
-        for (key, samples) in &mut self.series {
-            let others = reruns.iter().filter_map(|rerun| rerun.series.get(key));
-            *samples = pool_samples(std::iter::once(&*samples).chain(others).map(Vec::as_slice));
-        }
-        for (run, rerun) in (1..).zip(reruns) {
-            for (key, mut processes) in rerun.processes {
-                let known = self.processes.entry(key).or_default();
-                processes.retain(|process| !known.iter().any(|other| other.samples == process.samples));
-                // Each run numbers its pairs from 1.
-                known.extend(processes.into_iter().map(|process| Process {
-                    pair: process.pair.map(|pair| pair.wrapping_add(run << 16)),
-                    ..process
-                }));
-            }
-        }
     }
 
     pub(crate) fn add_failure(&mut self, failure: Failure) -> Result<(), ReadError> {
@@ -244,26 +234,26 @@ impl Results {
         Ok(())
     }
 
+    /// Records facts about a unit. Of two that contradict each other the first stays, with a warning.
     pub(crate) fn describe_unit(&mut self, unit: &str, facts: UnitFacts, place: &Place) {
-        if let Some(fact) = self.units.entry(unit.to_owned()).or_default().absorb(facts) {
-            let message = format!(
-                "`{fact}` of unit {} contradicts an earlier Unit line, which stays",
-                excerpt(unit, 60)
-            );
+        if let Some(fact) = self.units.entry(unit.to_owned()).or_default().merge(facts) {
+            let unit = quote::label(unit);
+            let message = format!("`{fact}` of unit {unit} contradicts an earlier Unit line, which stays");
             self.warn(place, WarningCode::UnitConflict, message);
         }
     }
 
+    /// Records a setting. A second value is an error for the platform, and a warning for anything else.
     pub(crate) fn configure(&mut self, key: &str, value: &str, place: &Place) -> Result<(), ReadError> {
         let first = self.configuration.entry(key.to_owned()).or_insert_with(|| value.to_owned());
-        if first == value || !self.mixed_keys.insert(key.to_owned()) {
+        if first == value || !self.changed_settings.insert(key.to_owned()) {
             return Ok(());
         }
         let change = format!(
             "`{}` changes from `{}` to `{}`",
-            excerpt(key, 60),
-            excerpt(first, 60),
-            excerpt(value, 60)
+            quote::label(key),
+            quote::label(first),
+            quote::label(value)
         );
         if matches!(key, "goos" | "goarch") {
             return Err(ReadError::MixedPlatforms { place: place.clone(), change });
@@ -272,9 +262,10 @@ impl Results {
             "{change}, yet all results count as one run; split the logs if they measure different things"
         );
         let warning = Warning::at(place, WarningCode::MixedConfiguration, message);
-        match Field::named(key) {
-            Some(_) => self.warnings.push(warning),
-            None => self.pending_mix = Some((self.series.len(), warning)),
+        if Field::named(key).is_some() {
+            self.warnings.push(warning);
+        } else {
+            self.pending_change = Some(SettingChange { earlier_series: self.series.len(), warning });
         }
         Ok(())
     }
@@ -283,21 +274,31 @@ impl Results {
         self.warnings.push(Warning::at(place, code, message));
     }
 
-    /// Both sides mostly list their series in one order, so `position` is tried first.
+    /// Finds a series' samples. Both sides mostly list their series in one order, so `position` is tried first.
     pub(crate) fn samples_near(&self, position: usize, key: &SeriesKey) -> Option<&[f64]> {
-        let in_place = self.series.get_index(position).filter(|(other, _)| *other == key);
-        in_place.map(|(_, samples)| samples).or_else(|| self.series.get(key)).map(Vec::as_slice)
+        match self.series.get_index(position) {
+            Some((other, samples)) if other == key => Some(samples),
+            _ => self.series.get(key).map(Vec::as_slice),
+        }
     }
 
     pub(crate) fn setting(&self, key: &str) -> Option<&str> {
         self.configuration.get(key).map(String::as_str)
     }
 
+    /// The commit that was measured, if these results are the baseline.
+    ///
+    /// An earlier experiment can serve as a baseline, and then its own commit counts, not its baseline's.
+    pub(crate) fn commit_as_baseline(&self) -> Option<&str> {
+        ["experiment-commit", "commit", "baseline-commit"].into_iter().find_map(|key| self.setting(key))
+    }
+
     fn intern(&mut self, text: &str) -> Arc<str> {
-        self.names.get(text).cloned().unwrap_or_else(|| {
-            let shared = Arc::<str>::from(text);
-            self.names.insert(shared.clone());
-            shared
-        })
+        if let Some(known) = self.interned.get(text) {
+            return known.clone();
+        }
+        let new = Arc::<str>::from(text);
+        self.interned.insert(new.clone());
+        new
     }
 }

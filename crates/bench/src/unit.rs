@@ -1,10 +1,17 @@
 //! What a unit means: its base form, its direction, and whether it measures time.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use perftrail_stats::SerialCorrelation;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 use utoipa::ToSchema;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+/// The direction in which a unit improves: lower for a time, higher for a throughput.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Better {
     Higher,
     Lower,
@@ -13,65 +20,90 @@ pub enum Better {
 impl Better {
     /// The direction of a unit that no `Unit` line describes.
     pub fn by_convention(unit: &str) -> Self {
-        if ["/s", "/sec", "ops"].iter().any(|ending| unit.ends_with(ending)) {
-            Self::Higher
-        } else {
-            Self::Lower
-        }
+        let is_rate = ["/s", "/sec", "ops"].iter().any(|ending| unit.ends_with(ending));
+        if is_rate { Self::Higher } else { Self::Lower }
     }
 
     pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
+    pub(crate) fn is_worse(self, before: f64, after: f64) -> bool {
         match self {
-            Self::Higher => "higher",
-            Self::Lower => "lower",
+            Self::Lower => after > before,
+            Self::Higher => after < before,
         }
     }
 }
 
-/// What `Unit` lines say about a unit.
+/// What the logs state about a unit, as in Go's line `Unit B/op better=lower assume=exact`.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct UnitFacts {
     pub better: Option<Better>,
+    /// True for `assume=exact`, and false for `assume=nothing`.
     pub exact: Option<bool>,
 }
 
 impl UnitFacts {
-    /// Adds what is not yet known; returns the name of a fact that `other` contradicts.
-    pub fn absorb(&mut self, other: Self) -> Option<&'static str> {
-        let better_differs = other.better.is_some_and(|better| *self.better.get_or_insert(better) != better);
-        let exact_differs = other.exact.is_some_and(|exact| *self.exact.get_or_insert(exact) != exact);
-        better_differs.then_some("better").or(exact_differs.then_some("assume"))
+    /// Adds what is not yet known, and returns the name of a fact that `other` contradicts.
+    pub fn merge(&mut self, other: Self) -> Option<&'static str> {
+        self.better = self.better.or(other.better);
+        self.exact = self.exact.or(other.exact);
+        if other.better.is_some() && other.better != self.better {
+            Some("better")
+        } else if other.exact.is_some() && other.exact != self.exact {
+            Some("assume")
+        } else {
+            None
+        }
+    }
+
+    pub fn is_assumed_exact(&self) -> bool {
+        self.exact == Some(true)
     }
 }
 
-/// A unit in Go's base form: `sec` for `ns` and `B` for `MB`, in the numerator only.
+/// What a comparison knows about all series of one unit, on both sides together.
+#[derive(Default)]
+pub(crate) struct UnitContext {
+    pub facts: UnitFacts,
+    /// How much consecutive samples resemble each other, which one series is too short to show.
+    pub correlation: SerialCorrelation,
+}
+
+/// The context of every unit in a comparison.
+pub(crate) type Units = BTreeMap<Arc<str>, UnitContext>;
+
+/// A unit as Go's benchstat tidies it, with `sec` for `ns` and `B` for `MB`, in the numerator only.
 #[derive(Debug, Clone)]
-pub(crate) struct Tidied {
-    pub unit: String,
+pub(crate) struct TidiedUnit {
+    pub name: String,
     multiplier: f64,
+    /// Dividing by 1e9 rounds once, whereas 1e-9 as a multiplier is itself rounded.
     divisor: f64,
 }
 
-impl Tidied {
+impl TidiedUnit {
     pub fn new(raw: &str) -> Self {
-        let mut tidied = Self { unit: String::with_capacity(raw.len()), multiplier: 1.0, divisor: 1.0 };
-        for (word, separator, in_numerator) in words(raw) {
-            match word {
-                "ns" if in_numerator => {
-                    tidied.unit.push_str("sec");
+        let mut tidied = Self { name: String::with_capacity(raw.len()), multiplier: 1.0, divisor: 1.0 };
+        for word in words(raw) {
+            match word.text {
+                "ns" if word.in_numerator => {
+                    tidied.name.push_str("sec");
                     tidied.divisor *= 1e9;
                 }
-                "MB" if in_numerator => {
-                    tidied.unit.push('B');
+                "MB" if word.in_numerator => {
+                    tidied.name.push('B');
                     tidied.multiplier *= 1e6;
                 }
-                _ => tidied.unit.push_str(word),
+                other => tidied.name.push_str(other),
             }
-            tidied.unit.push_str(separator);
+            tidied.name.push_str(word.separator);
         }
         tidied
     }
 
+    /// Converts a value from the raw unit to the tidied one.
     pub fn convert(&self, value: f64) -> f64 {
         // Adding zero turns −0 into 0.
         value * self.multiplier / self.divisor + 0.0
@@ -82,17 +114,26 @@ impl Tidied {
 pub(crate) fn involves_time(unit: &str) -> bool {
     const TIME_WORDS: [&str; 11] =
         ["ns", "us", "µs", "μs", "ms", "s", "sec", "secs", "second", "seconds", "min"];
-    words(unit).any(|(word, ..)| TIME_WORDS.contains(&word))
+    words(unit).any(|word| TIME_WORDS.contains(&word.text))
 }
 
-/// Each word of a unit, the separator after it, and whether it is in the numerator.
-pub(crate) fn words(unit: &str) -> impl Iterator<Item = (&str, &str, bool)> {
+/// One word of a unit. `p99-ns/op` has three, and the first two are in its numerator.
+pub(crate) struct Word<'a> {
+    pub text: &'a str,
+    /// What follows the word; empty after the last.
+    pub separator: &'a str,
+    pub in_numerator: bool,
+}
+
+/// Splits a unit into words. `/` leads into the denominator, `*` into the numerator, and `-` stays put.
+pub(crate) fn words(unit: &str) -> impl Iterator<Item = Word<'_>> {
     const SEPARATORS: [char; 3] = ['/', '*', '-'];
-    unit.split_inclusive(SEPARATORS).scan(true, |in_numerator, piece| {
-        let (word, separator) = piece.split_at(piece.strip_suffix(SEPARATORS).unwrap_or(piece).len());
-        let item = (word, separator, *in_numerator);
-        *in_numerator = separator == "*" || (separator == "-" && *in_numerator);
-        Some(item)
+    let mut in_numerator = true;
+    unit.split_inclusive(SEPARATORS).map(move |piece| {
+        let text = piece.strip_suffix(SEPARATORS).unwrap_or(piece);
+        let word = Word { text, separator: &piece[text.len()..], in_numerator };
+        in_numerator = word.separator == "*" || (word.separator == "-" && in_numerator);
+        word
     })
 }
 
@@ -111,8 +152,8 @@ mod tests {
             ("ms/op", "ms/op", 2.0),
             ("txns", "txns", 2.0),
         ] {
-            let tidied = Tidied::new(raw);
-            assert_eq!((tidied.unit.as_str(), tidied.convert(2.0)), (unit, value));
+            let tidied = TidiedUnit::new(raw);
+            assert_eq!((tidied.name.as_str(), tidied.convert(2.0)), (unit, value));
         }
     }
 

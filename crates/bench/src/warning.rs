@@ -1,5 +1,6 @@
-//! Doubts that travel with an answer.
+//! Warnings, which travel with an answer and say what was dropped from it or makes it less sure.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use perftrail_text::printable;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+/// A problem that did not stop a comparison, with the file and line of its cause where it has one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Warning {
     pub code: WarningCode,
@@ -15,31 +17,49 @@ pub struct Warning {
     pub line: Option<u64>,
 }
 
+/// The kind of a warning. Scripts can rely on it, whereas a message may be reworded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WarningCode {
+    /// A line or a JSON document could not be read.
     BadLine,
+    /// A value is not finite, or comes from a run that failed or was skipped.
     BadValue,
+    /// A file holds no results.
     SkippedFile,
+    /// The experiment's log stops without `PASS` or `FAIL`.
     CutOff,
+    /// Two `Unit` lines contradict each other.
     UnitConflict,
+    /// A setting changes within one side.
     MixedConfiguration,
+    /// The sides ran on different machines, or the baseline is not the one that the experiment names.
     DifferentConfiguration,
     BaselineFailed,
+    /// A value varies although its unit has `assume=exact`.
     InexactCounter,
     TooFewSamples,
+    /// The machine's speed wandered during the runs.
     MachineDrift,
+    /// The baseline's log is the same as in the previous run.
     CachedBaseline,
+    /// Too few processes ran to show the noise between runs.
     FewProcesses,
+    /// There are too few samples, because the harness keeps only one figure of each run.
     SummaryOnly,
+    /// `measure` stopped before it could show a regression or rule it out.
     Undecided,
+    /// `check` found no stored run to use as the baseline.
     NoHistory,
+    /// `check` used a commit before the merge base, which has no run.
     OlderBaseline,
+    /// `check` has too few points of history to judge some results.
     ShortHistory,
+    /// `measure` ended early, and the comparison covers only the rounds before that.
     Unfinished,
 }
 
-/// A line of a log, or the whole log.
+/// A place that a message points at: a line of a log, or the whole log.
 #[derive(Debug, Clone)]
 pub struct Place {
     pub file: Arc<str>,
@@ -59,7 +79,10 @@ impl Warning {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", printable(&self.file))?;
-        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        Ok(())
     }
 }
 
@@ -72,11 +95,11 @@ impl fmt::Display for Warning {
     }
 }
 
-/// Keeps the first warnings of each kind and counts the rest, so that a broken log cannot flood.
+/// A list that keeps the first warnings of each kind and counts the rest, so that a broken log cannot flood.
 #[derive(Debug, Default)]
 pub(crate) struct Warnings {
     kept: Vec<Warning>,
-    counts: std::collections::BTreeMap<WarningCode, usize>,
+    counts: BTreeMap<WarningCode, usize>,
 }
 
 impl Warnings {
@@ -94,8 +117,18 @@ impl Warnings {
         self.kept.first()
     }
 
+    pub fn extend(&mut self, warnings: impl IntoIterator<Item = Warning>) {
+        for warning in warnings {
+            self.push(warning);
+        }
+    }
+
+    /// The kept warnings. After the last of a kind comes one that says how many more there were.
     pub fn into_vec(mut self) -> Vec<Warning> {
-        for (code, count) in self.counts.into_iter().filter(|(_, count)| *count > Self::KEPT_PER_KIND) {
+        for (code, count) in self.counts {
+            if count <= Self::KEPT_PER_KIND {
+                continue;
+            }
             let after_last =
                 self.kept.iter().rposition(|warning| warning.code == code).map_or(0, |last| last + 1);
             let rest = perftrail_text::count(count - Self::KEPT_PER_KIND, "more warning");

@@ -10,8 +10,10 @@ use crate::ratio_quantiles::{Outcome, ratio_quantiles};
 
 /// Outcomes less likely than this are left out; at 100,000 samples they add up to under 1e-9.
 const NEGLIGIBLE: f64 = 1e-15;
+/// The cumulative probabilities of a [`RatioInterval`]'s three points.
+const LEVELS: [f64; 3] = [0.025, 0.5, 0.975];
 
-/// The 2.5, 50 and 97.5% points of the ratio.
+/// A 95% confidence interval of a ratio: the 2.5, 50 and 97.5% points of its bootstrap distribution.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct RatioInterval {
     pub low: f64,
@@ -19,7 +21,7 @@ pub struct RatioInterval {
     pub high: f64,
 }
 
-/// Remembers the probabilities for each sample size; reuse one across comparisons.
+/// A calculator of bootstrap intervals. It caches the probabilities for each sample size, so reuse one.
 #[derive(Default)]
 pub struct Bootstrap {
     rank_pairs: HashMap<usize, Vec<RankPair>>,
@@ -33,15 +35,19 @@ struct RankPair {
 }
 
 impl Bootstrap {
+    /// The interval of the experiment's median over the baseline's.
+    ///
     /// Where a resampled baseline is 0, the ratio is the experiment plus one (minus one if negative):
     /// Go's rule, which its dashboard expects.
     pub fn ratio_of_medians(&mut self, baseline: &[f64], experiment: &[f64]) -> RatioInterval {
-        let (baseline, experiment) = (self.outcomes(baseline), self.outcomes(experiment));
-        let [low, center, high] = ratio_quantiles(baseline, experiment, [0.025, 0.5, 0.975]);
+        let baseline = self.resampled_medians(baseline);
+        let experiment = self.resampled_medians(experiment);
+        let [low, center, high] = ratio_quantiles(baseline, experiment, LEVELS);
         RatioInterval { low, center, high }
     }
 
-    fn outcomes(&mut self, sorted: &[f64]) -> Vec<Outcome> {
+    /// The medians that a resample can have, with their probabilities.
+    fn resampled_medians(&mut self, sorted: &[f64]) -> Vec<Outcome> {
         if sorted.first() == sorted.last() {
             return vec![Outcome { value: sorted[0], probability: 1.0 }];
         }
@@ -53,19 +59,22 @@ impl Bootstrap {
                 probability: pair.probability,
             })
             .collect();
-        // Only equal samples make many outcomes equal.
+        // Only equal samples make many outcomes equal, so only then is it worth sorting to merge them.
         if sorted.array_windows().any(|[a, b]| a == b) {
             outcomes.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
         }
         outcomes.dedup_by(|next, kept| {
-            let same = next.value == kept.value;
-            kept.probability += if same { next.probability } else { 0.0 };
-            same
+            let is_same = next.value == kept.value;
+            if is_same {
+                kept.probability += next.probability;
+            }
+            is_same
         });
         outcomes
     }
 }
 
+/// The middle ranks that a resample of `n` values can have, without the negligible ones.
 fn rank_pairs(n: usize) -> Vec<RankPair> {
     let half = n.div_ceil(2);
     let share = |count: usize| count as f64 / n as f64;
@@ -78,6 +87,7 @@ fn rank_pairs(n: usize) -> Vec<RankPair> {
 
     let mut pairs = Vec::new();
     for lower in half.saturating_sub(reach)..n.min(half + reach) {
+        // The probability that both middle ranks are `lower`.
         let mut alone =
             binomial_at_least(half, n, share(lower + 1)) - binomial_at_least(half, n, share(lower));
         if n.is_multiple_of(2) {

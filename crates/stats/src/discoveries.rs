@@ -1,10 +1,16 @@
-//! Correction for many comparisons.
+//! The Benjamini-Hochberg correction, which keeps a large suite from raising alarms by chance alone.
 
 /// The largest p that counts as a discovery when the expected share of false ones is held to `rate`.
 pub fn benjamini_hochberg_cutoff(mut p_values: Vec<f64>, rate: f64) -> Option<f64> {
     p_values.sort_unstable_by(f64::total_cmp);
     let tests = p_values.len() as f64;
-    p_values.iter().enumerate().rfind(|&(rank, &p)| p <= rate * (rank + 1) as f64 / tests).map(|(_, &p)| p)
+    for (index, &p) in p_values.iter().enumerate().rev() {
+        let rank = (index + 1) as f64;
+        if p <= rate * rank / tests {
+            return Some(p);
+        }
+    }
+    None
 }
 
 #[cfg(test)]

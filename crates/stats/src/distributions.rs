@@ -1,5 +1,6 @@
 //! The few probability functions that the tests need.
 
+/// The logarithm of the binomial coefficient, which itself would soon overflow.
 pub fn ln_choose(n: usize, k: usize) -> f64 {
     let ln_factorial = |x: usize| libm::lgamma(x as f64 + 1.0);
     ln_factorial(n) - ln_factorial(k) - ln_factorial(n - k)
@@ -20,33 +21,45 @@ pub fn binomial_at_least(k: usize, n: usize, p: f64) -> f64 {
     incomplete_beta(k as f64, (n - k + 1) as f64, p)
 }
 
-/// The regularised incomplete beta function, by its continued fraction (DLMF 8.17.22).
+/// The regularised incomplete beta function.
 fn incomplete_beta(a: f64, b: f64, x: f64) -> f64 {
     if x <= 0.0 || x >= 1.0 {
         return x.clamp(0.0, 1.0);
     }
-    // The fraction converges quickly only left of the mean.
-    let mirrored = x > (a + 1.0) / (a + b + 2.0);
-    let (a, b, x) = if mirrored { (b, a, 1.0 - x) } else { (a, b, x) };
+    // The continued fraction converges quickly only left of the mean, so the other side is mirrored.
+    if x > (a + 1.0) / (a + b + 2.0) { 1.0 - left_tail(b, a, 1.0 - x) } else { left_tail(a, b, x) }
+}
 
-    let nonzero = |value: f64| if value.abs() < 1e-300 { 1e-300 } else { value };
-    let (mut fraction, mut numerators, mut denominators) = (1.0, 1.0, 0.0);
-    for step in 1..1_000_000 {
+/// Evaluates the incomplete beta function's continued fraction (DLMF 8.17.22) by Lentz's method.
+fn left_tail(a: f64, b: f64, x: f64) -> f64 {
+    /// Stands in for a zero that would be divided by.
+    const TINY: f64 = 1e-300;
+    /// A term that changes the fraction by a smaller share than this is lost in rounding.
+    const TOLERANCE: f64 = 1e-15;
+    /// Ends the loop for arguments on which it cannot converge, such as NaN.
+    const MAX_TERMS: i32 = 1_000_000;
+
+    let nonzero = |value: f64| if value.abs() < TINY { TINY } else { value };
+    let mut fraction = 1.0;
+    let mut numerator_ratio = 1.0;
+    let mut denominator_ratio = 0.0;
+    for step in 1..MAX_TERMS {
         let m = f64::from(step / 2);
-        let term = match step % 2 {
-            0 => m * (b - m) * x / ((a + 2.0 * m - 1.0) * (a + 2.0 * m)),
-            _ => -(a + m) * (a + b + m) * x / ((a + 2.0 * m) * (a + 2.0 * m + 1.0)),
+        let term = if step % 2 == 0 {
+            m * (b - m) * x / ((a + 2.0 * m - 1.0) * (a + 2.0 * m))
+        } else {
+            -(a + m) * (a + b + m) * x / ((a + 2.0 * m) * (a + 2.0 * m + 1.0))
         };
-        numerators = nonzero(1.0 + term / numerators);
-        denominators = 1.0 / nonzero(1.0 + term * denominators);
-        fraction *= numerators * denominators;
-        if (numerators * denominators - 1.0).abs() < 1e-15 {
+        numerator_ratio = nonzero(1.0 + term / numerator_ratio);
+        denominator_ratio = 1.0 / nonzero(1.0 + term * denominator_ratio);
+        let factor = numerator_ratio * denominator_ratio;
+        fraction *= factor;
+        if (factor - 1.0).abs() < TOLERANCE {
             break;
         }
     }
     let ln_beta = libm::lgamma(a) + libm::lgamma(b) - libm::lgamma(a + b);
-    let area = (a * x.ln() + b * (-x).ln_1p() - ln_beta).exp() / (a * fraction);
-    if mirrored { 1.0 - area } else { area }
+    (a * x.ln() + b * (-x).ln_1p() - ln_beta).exp() / (a * fraction)
 }
 
 #[cfg(test)]

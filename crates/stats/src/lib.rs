@@ -1,7 +1,16 @@
 //! Statistics on plain numbers: no benchmarks, no files, no randomness.
 //!
+//! - One sample: [`median`], [`median_interval`], [`mode`] and [`geomean`].
+//! - Two samples: [`Bootstrap`] gives an interval for the ratio of their medians, and [`mann_whitney_p`],
+//!   [`trimmed_means_p`] and [`paired_p`] test whether they differ.
+//! - A suite of samples: [`benjamini_hochberg_cutoff`] corrects for many tests, and [`SerialCorrelation`]
+//!   for a machine whose speed wanders.
+//! - A series over time: [`detect_changes`] finds its [`Step`]s and [`Drift`]s.
+//! - More values than can be kept: a [`Sketch`] gives their percentiles.
+//!
 //! Samples are slices of finite values, never empty, and sorted ascending where a parameter is
-//! called `sorted`, `baseline` or `experiment`. Internal to perftrail: no stable Rust API.
+//! called `sorted`, `baseline` or `experiment`. `docs/statistics.md` describes the methods for users.
+//! Internal to perftrail: no stable Rust API.
 
 mod bootstrap;
 mod changes;

@@ -7,8 +7,10 @@
 const MAX_CORRELATION: f64 = 0.5;
 /// Fewer samples than this say too little about the machine.
 const MIN_SAMPLES: usize = 20;
+/// A sample of n values has the weight n − 3, so a shorter one than this has none.
+const MIN_VALUES: usize = 4;
 
-/// Pools the lag-one rank correlation of many samples.
+/// The lag-one rank correlation of many samples together, each sample being one benchmark's values.
 #[derive(Default)]
 pub struct SerialCorrelation {
     weighted_sum: f64,
@@ -19,17 +21,20 @@ pub struct SerialCorrelation {
 impl SerialCorrelation {
     /// Adds one sample, given both in the order of measurement and sorted.
     pub fn add(&mut self, in_order: &[f64], sorted: &[f64]) {
-        if sorted.len() < 4 || sorted.first() == sorted.last() {
+        if sorted.len() < MIN_VALUES || sorted.first() == sorted.last() {
             return;
         }
         let n = sorted.len() as f64;
-        let (mut previous, mut products, mut squares) = (0.0, 0.0, 0.0);
+        let mut previous = 0.0;
+        let mut products = 0.0;
+        let mut squares = 0.0;
         for value in in_order {
             let twice_rank = sorted.partition_point(|other| other < value)
                 + sorted.partition_point(|other| other <= value);
             let centred = twice_rank as f64 - n;
-            (previous, products, squares) =
-                (centred, products + previous * centred, squares + centred * centred);
+            products += previous * centred;
+            squares += centred * centred;
+            previous = centred;
         }
         // For a correlation ρ the estimate averages ρ − (1 + 3ρ)/n, with a variance of about 1/n.
         self.weighted_sum += n * products / squares + 1.0;
@@ -44,8 +49,8 @@ impl SerialCorrelation {
         if self.samples < MIN_SAMPLES {
             return 1.0;
         }
-        let correlation =
-            (self.weighted_sum / self.weight - self.weight.sqrt().recip()).clamp(0.0, MAX_CORRELATION);
+        let standard_error = self.weight.sqrt().recip();
+        let correlation = (self.weighted_sum / self.weight - standard_error).clamp(0.0, MAX_CORRELATION);
         (1.0 + correlation) / (1.0 - correlation)
     }
 }

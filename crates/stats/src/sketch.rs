@@ -5,12 +5,19 @@
 
 use std::ops::RangeInclusive;
 
+/// A bucket keeps this many bits of a value after its leading one.
 const PRECISION_BITS: u32 = 6;
+/// The most low bits that a bucket can drop from a value of 64 bits.
+const MAX_SHIFT: u32 = u64::BITS - 1 - PRECISION_BITS;
+/// Growing downwards moves all counts, so this many buckets more are added each time.
+const SPARE_BUCKETS: i32 = 16;
 
+/// A histogram with logarithmic buckets. A negative value's bucket is that of its size, negated.
 #[derive(Debug, Clone, Default)]
 pub struct Sketch {
     /// Zero is common and far from the other values, so it stays out of `counts`.
     zeros: u64,
+    /// The bucket that `counts` starts with.
     first: i32,
     counts: Vec<u32>,
 }
@@ -20,12 +27,13 @@ impl Sketch {
         self.add_bucket(Self::bucket_of(value), 1);
     }
 
-    /// The value that stands for a bucket.
+    /// The value that stands for a bucket, which is its middle.
     pub fn value_of(bucket: i32) -> i64 {
         let (least, width) = extent_of(bucket);
         i64::try_from(least + width / 2).unwrap_or(i64::MAX) * i64::from(bucket.signum())
     }
 
+    /// The bucket that holds a value. Buckets are in the same order as their values.
     pub fn bucket_of(value: i64) -> i32 {
         let size = value.unsigned_abs();
         let shift = (size >> PRECISION_BITS).checked_ilog2().unwrap_or(0);
@@ -35,7 +43,6 @@ impl Sketch {
 
     /// With [`Self::buckets`], merges one sketch into another.
     pub fn add_bucket(&mut self, bucket: i32, count: u64) {
-        const SPARE: i32 = 16;
         if bucket == 0 {
             self.zeros += count;
             return;
@@ -43,8 +50,9 @@ impl Sketch {
         if self.counts.is_empty() {
             self.first = bucket;
         } else if bucket < self.first {
-            self.counts.splice(..0, std::iter::repeat_n(0, (self.first - bucket + SPARE) as usize));
-            self.first = bucket - SPARE;
+            let first = bucket - SPARE_BUCKETS;
+            self.counts.splice(..0, std::iter::repeat_n(0, (self.first - first) as usize));
+            self.first = first;
         }
         let index = (bucket - self.first) as usize;
         if index >= self.counts.len() {
@@ -56,8 +64,8 @@ impl Sketch {
     /// The buckets that are in use, ascending, with their counts.
     pub fn buckets(&self) -> impl Iterator<Item = (i32, u64)> {
         let all = || (self.first..).zip(self.counts.iter().map(|&count| u64::from(count)));
-        let (negative, positive) =
-            (all().take_while(|(bucket, _)| *bucket < 0), all().filter(|(bucket, _)| *bucket > 0));
+        let negative = all().take_while(|(bucket, _)| *bucket < 0);
+        let positive = all().filter(|(bucket, _)| *bucket > 0);
         negative.chain([(0, self.zeros)]).chain(positive).filter(|(_, count)| *count > 0)
     }
 
@@ -73,27 +81,31 @@ impl Sketch {
             let within = among.iter().filter(|(bucket, _)| (first..=last).contains(bucket));
             (ends_of(first)[0]..=ends_of(last)[1], within.map(|(_, count)| count).sum())
         };
-        let mut bars = Vec::from_iter(others.first().map(|(first, _)| bar(*first, 0, &others)));
+        let mut bars = Vec::new();
+        if let Some(&(first, _)) = others.first() {
+            bars.push(bar(first, 0, &others));
+        }
         if let Some((&(first, _), &(last, _))) = positive.first().zip(positive.last()) {
             let width = ((last - first + 1) as usize).div_ceil(most);
-            bars.extend(
-                (first..=last)
-                    .step_by(width)
-                    .map(|start| bar(start, last.min(start + width as i32 - 1), &positive)),
-            );
+            for start in (first..=last).step_by(width) {
+                bars.push(bar(start, last.min(start + width as i32 - 1), &positive));
+            }
         }
         bars
     }
 
-    /// By nearest rank, for ascending percentages; 0 when empty.
+    /// The percentiles by nearest rank, all 0 for an empty sketch. `percents` must ascend.
     pub fn percentiles<const N: usize>(&self, percents: [u64; N]) -> [i64; N] {
-        let (count, mut buckets) = (self.count(), self.buckets());
-        let (mut bucket, mut seen) = (0, 0);
+        let count = self.count();
+        let mut buckets = self.buckets();
+        let mut bucket = 0;
+        let mut seen = 0;
         percents.map(|percent| {
             while seen * 100 < percent * count
                 && let Some((next, more)) = buckets.next()
             {
-                (bucket, seen) = (next, seen + more);
+                bucket = next;
+                seen += more;
             }
             Self::value_of(bucket)
         })
@@ -107,9 +119,9 @@ fn ends_of(bucket: i32) -> [i64; 2] {
     if bucket < 0 { [-far, -near] } else { [near, far] }
 }
 
-/// The least size in a bucket, and how many sizes it has.
+/// The least absolute value in a bucket, and how many values the bucket spans.
 fn extent_of(bucket: i32) -> (u64, u64) {
-    let shift = (bucket.unsigned_abs() >> PRECISION_BITS).saturating_sub(1).min(57);
+    let shift = (bucket.unsigned_abs() >> PRECISION_BITS).saturating_sub(1).min(MAX_SHIFT);
     (u64::from(bucket.unsigned_abs() - (shift << PRECISION_BITS)) << shift, 1 << shift)
 }
 
@@ -120,14 +132,28 @@ mod tests {
 
     use super::*;
 
+    /// Values in which every order of magnitude is equally likely.
+    fn any_size() -> impl Strategy<Value = i64> {
+        (any::<i64>(), 0..64).prop_map(|(value, shift)| value >> shift)
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(3),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
 
         #[test]
-        fn merged_percentiles_are_within_one_percent(mut values in prop::collection::vec((any::<i64>(), 0..64).prop_map(|(value, shift)| value >> shift), 1..80)) {
-            let (mut merged, mut other) = (Sketch::default(), Sketch::default());
-            values.iter().enumerate().for_each(|(index, &value)| if index % 2 == 0 { merged.add(value) } else { other.add(value) });
-            other.buckets().for_each(|(bucket, count)| merged.add_bucket(bucket, count));
+        fn merged_percentiles_are_within_one_percent(mut values in prop::collection::vec(any_size(), 1..80)) {
+            let mut merged = Sketch::default();
+            let mut other = Sketch::default();
+            for (index, &value) in values.iter().enumerate() {
+                if index % 2 == 0 { merged.add(value) } else { other.add(value) }
+            }
+            for (bucket, count) in other.buckets() {
+                merged.add_bucket(bucket, count);
+            }
 
             values.sort_unstable();
             let percents = [1, 50, 75, 99, 100];

@@ -6,55 +6,76 @@ use crate::distributions::binomial_at_least;
 
 /// Below this, even the whole range covers the median with less than 95% confidence.
 pub const MIN_SAMPLES_FOR_INTERVAL: usize = 6;
+const CONFIDENCE: f64 = 0.95;
+/// The normal quantile for [`CONFIDENCE`], rounded down so that the search starts narrow enough.
+const NORMAL_QUANTILE: f64 = 1.959;
+/// The interval's ranks are remembered for samples smaller than this, which nearly all are.
+const CACHED_SIZES: usize = 128;
+
+/// The ranks of an interval's ends, counted from 1.
+#[derive(Clone, Copy)]
+struct Ranks {
+    low: usize,
+    high: usize,
+}
 
 pub fn median(sorted: &[f64]) -> f64 {
     sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
 }
 
-/// Of values in any order; 0 for none.
+/// The median of values in any order, or 0 if there are none.
 pub fn median_of(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
     if sorted.is_empty() { 0.0 } else { median(&sorted) }
 }
 
-/// The commonest value; the smallest of several.
+/// The commonest value, or the smallest of several that are equally common.
 pub fn mode(sorted: &[f64]) -> f64 {
-    sorted.chunk_by(|a, b| a == b).rev().max_by_key(|equal| equal.len()).map_or(f64::NAN, |equal| equal[0])
+    // `max_by_key` returns the last of equal maxima, so the runs are walked backwards.
+    let longest_run = sorted.chunk_by(|a, b| a == b).rev().max_by_key(|run| run.len());
+    longest_run.map_or(f64::NAN, |run| run[0])
 }
 
 /// The narrowest central pair of order statistics that covers the median with 95% confidence.
 pub fn median_interval(sorted: &[f64]) -> Option<(f64, f64)> {
-    static KNOWN: [OnceLock<Option<(usize, usize)>>; 128] = [const { OnceLock::new() }; 128];
+    static CACHE: [OnceLock<Option<Ranks>>; CACHED_SIZES] = [const { OnceLock::new() }; CACHED_SIZES];
     let n = sorted.len();
-    let (low, high) =
-        KNOWN.get(n).map_or_else(|| interval_ranks(n), |known| *known.get_or_init(|| interval_ranks(n)))?;
-    Some((sorted[low - 1], sorted[high - 1]))
+    let ranks = match CACHE.get(n) {
+        Some(cached) => (*cached.get_or_init(|| interval_ranks(n)))?,
+        None => interval_ranks(n)?,
+    };
+    Some((sorted[ranks.low - 1], sorted[ranks.high - 1]))
 }
 
-fn interval_ranks(n: usize) -> Option<(usize, usize)> {
+fn interval_ranks(n: usize) -> Option<Ranks> {
     if n < MIN_SAMPLES_FOR_INTERVAL {
         return None;
     }
-    // Ranks count from 1. The interval holds the median when `low..high` samples lie below it.
-    let ranks = |width: usize| {
-        let low = (n + 1 - width) / 2;
-        (low, low + width)
-    };
-    let coverage = |width| {
-        let (low, high) = ranks(width);
-        binomial_at_least(low, n, 0.5) - binomial_at_least(high, n, 0.5)
-    };
     // The normal approximation is never more than one rank too wide.
-    let narrowest = (1.959 * (n as f64).sqrt()) as usize;
-    (narrowest..n).find(|&width| coverage(width) >= 0.95).map(ranks)
+    let narrowest = (NORMAL_QUANTILE * (n as f64).sqrt()) as usize;
+    for width in narrowest..n {
+        let low = (n + 1 - width) / 2;
+        let high = low + width;
+        // The interval holds the median when `low..high` samples lie below it.
+        let coverage = binomial_at_least(low, n, 0.5) - binomial_at_least(high, n, 0.5);
+        if coverage >= CONFIDENCE {
+            return Some(Ranks { low, high });
+        }
+    }
+    None
 }
 
 /// The geometric mean, unless there are no values or one is not positive.
 pub fn geomean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (count, log_sum) =
-        values.into_iter().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value.ln()));
-    log_sum.is_finite().then(|| (log_sum / count).exp()).filter(|mean| mean.is_finite())
+    let mut count = 0.0;
+    let mut log_sum = 0.0;
+    for value in values {
+        count += 1.0;
+        log_sum += value.ln();
+    }
+    let mean = (log_sum / count).exp();
+    if log_sum.is_finite() && mean.is_finite() { Some(mean) } else { None }
 }
 
 #[cfg(test)]
@@ -85,7 +106,8 @@ mod tests {
                 })
                 .collect();
             let Some((low, high)) = interval_ranks(n as u32) else { continue };
-            let (low, high) = (low as usize, high as usize);
+            let low = low as usize;
+            let high = high as usize;
             assert!(pascal[low..high].iter().sum::<f64>() >= 0.95, "n = {n}");
             assert!(
                 pascal.windows(high - low - 1).all(|window| window.iter().sum::<f64>() < 0.95),

@@ -1,11 +1,22 @@
-//! A test of location that reaches far smaller p than ranks can, and still shrugs off outliers.
+//! Tests of location that reach far smaller p than ranks can, and still shrug off outliers.
 
 use crate::distributions::student_two_sided;
 use crate::mann_whitney::mann_whitney_p;
 
-/// Yuen's test with 0, 10 and 20% trimmed from each end: the best p, times the number tried.
+/// How many tenths are trimmed from each end of a sample. No trimming has the most power on clean samples,
+/// and more trimming survives more outliers.
+const TRIMMED_TENTHS: [usize; 3] = [0, 1, 2];
+/// The same for pairs. A burst of load spoils whole pairs, in either direction, so these go further.
+const PAIRED_TRIMMED_TENTHS: [usize; 3] = [0, 2, 3];
+/// Below this t, p is over a third, which three tries make 1. Computing it can then be skipped.
+const HOPELESS_T: f64 = 0.96;
+/// A trim that leaves fewer pairs than this is not tried.
+const MIN_KEPT_PAIRS: usize = 3;
+/// The least standard deviation that untrimmed differences are taken to have, as coarse ones can all agree.
+const MIN_PAIR_NOISE: f64 = 0.002;
+
+/// Yuen's test with 0, 10 and 20% trimmed from each end: the best p, times the number of trims tried.
 ///
-/// No trimming has the most power on clean samples, and more trimming survives more outliers.
 /// Positive samples are compared as logarithms, since their noise grows with their level.
 /// The samples count as fewer by the factor `variance_inflation`; see [`crate::SerialCorrelation`].
 pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation: f64) -> f64 {
@@ -15,62 +26,81 @@ pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation:
     if baseline.first() == baseline.last() && experiment.first() == experiment.last() {
         return if baseline[0] == experiment[0] { 1.0 } else { 0.0 };
     }
-    let positive = baseline[0] > 0.0 && experiment[0] > 0.0;
-    let scaled =
-        |sorted: &[f64]| -> Vec<f64> { sorted.iter().map(|&x| if positive { x.ln() } else { x }).collect() };
-    let (baseline, experiment) = (scaled(baseline), scaled(experiment));
+    let is_positive = baseline[0] > 0.0 && experiment[0] > 0.0;
+    let scaled = |sorted: &[f64]| -> Vec<f64> {
+        if is_positive { sorted.iter().map(|value| value.ln()).collect() } else { sorted.to_vec() }
+    };
+    let baseline = scaled(baseline);
+    let experiment = scaled(experiment);
 
+    // In small samples, several shares come to the same number of values.
     let mut trims =
-        [0, 1, 2].map(|tenths| (baseline.len() * tenths / 10, experiment.len() * tenths / 10)).to_vec();
+        TRIMMED_TENTHS.map(|tenths| (baseline.len() * tenths / 10, experiment.len() * tenths / 10)).to_vec();
     trims.dedup();
-    let p_with = |&(from_baseline, from_experiment): &(usize, usize)| {
-        let (a, b) =
-            (TrimmedMean::new(&baseline, from_baseline), TrimmedMean::new(&experiment, from_experiment));
+    let mut best_p = 1.0_f64;
+    for &(baseline_trim, experiment_trim) in &trims {
+        let a = TrimmedMean::new(&baseline, baseline_trim);
+        let b = TrimmedMean::new(&experiment, experiment_trim);
         let variance = a.variance + b.variance;
+        // The Welch-Satterthwaite degrees of freedom.
         let degrees =
             1.0 / ((a.variance / variance).powi(2) / a.degrees + (b.variance / variance).powi(2) / b.degrees);
         let t = (a.mean - b.mean) / (variance * variance_inflation).sqrt();
-        // Trimming can remove all the spread of coarse counts. Their ranks still tell how sure that is.
+        let is_hopeless = trims.len() == TRIMMED_TENTHS.len() && t.abs() < HOPELESS_T;
         if variance == 0.0 && t.is_infinite() {
-            return Some(mann_whitney_p(&baseline, &experiment));
+            // Trimming can remove all the spread of coarse counts. Their ranks still tell how sure that is.
+            best_p = best_p.min(mann_whitney_p(&baseline, &experiment));
+        } else if t.is_finite() && degrees.is_finite() && !is_hopeless {
+            best_p = best_p.min(student_two_sided(t, degrees / variance_inflation));
         }
-        // Below this p is over a third, which three tries make 1.
-        let is_hopeless = trims.len() == 3 && t.abs() < 0.96;
-        (t.is_finite() && degrees.is_finite() && !is_hopeless)
-            .then(|| student_two_sided(t, degrees / variance_inflation))
-    };
-    (trims.iter().filter_map(p_with).fold(1.0, f64::min) * trims.len() as f64).min(1.0)
+    }
+    (best_p * trims.len() as f64).min(1.0)
 }
 
-/// Whether sorted differences within pairs centre on 0: the best p of three trims, times three.
-///
-/// A burst of load spoils whole pairs, in either direction, so the trims go further than above.
+/// Tests whether the differences within pairs centre on 0: the best p of three trims, times three.
 pub fn paired_p(sorted: &[f64]) -> f64 {
-    const MIN_PAIR_NOISE: f64 = 0.002;
-    let p_with = |tenths: usize| {
+    let mut best_p = 1.0_f64;
+    for tenths in PAIRED_TRIMMED_TENTHS {
         let trim = sorted.len() * tenths / 10;
-        let TrimmedMean { mean, variance, degrees } =
-            (sorted.len() >= 2 * trim + 3).then(|| TrimmedMean::new(sorted, trim))?;
-        // Coarse values can agree exactly. If all do, that is strong evidence, but where trimming made
-        // them agree, they tell only as much as their signs.
-        let variance =
-            if trim == 0 { variance.max(MIN_PAIR_NOISE.powi(2) / sorted.len() as f64) } else { variance };
-        let of_signs = || if mean == 0.0 { 1.0 } else { 0.5_f64.powf(degrees) };
-        Some(if variance > 0.0 { student_two_sided(mean / variance.sqrt(), degrees) } else { of_signs() })
-    };
-    ([0, 2, 3].into_iter().filter_map(p_with).fold(1.0, f64::min) * 3.0).min(1.0)
+        if sorted.len() >= 2 * trim + MIN_KEPT_PAIRS {
+            best_p = best_p.min(one_sample_p(sorted, trim));
+        }
+    }
+    (best_p * PAIRED_TRIMMED_TENTHS.len() as f64).min(1.0)
 }
 
+/// A t-test against 0, with `trim` values left out at each end.
+fn one_sample_p(sorted: &[f64], trim: usize) -> f64 {
+    let TrimmedMean { mean, mut variance, degrees } = TrimmedMean::new(sorted, trim);
+    // Coarse values can agree exactly. If all do, that is strong evidence, but where trimming made
+    // them agree, they tell only as much as their signs.
+    if trim == 0 {
+        variance = variance.max(MIN_PAIR_NOISE.powi(2) / sorted.len() as f64);
+    }
+    if variance > 0.0 {
+        student_two_sided(mean / variance.sqrt(), degrees)
+    } else if mean == 0.0 {
+        1.0
+    } else {
+        0.5_f64.powf(degrees)
+    }
+}
+
+/// The mean of a sample without its outermost values.
 struct TrimmedMean {
     mean: f64,
+    /// The squared standard error of `mean`.
     variance: f64,
+    /// The degrees of freedom of `variance`.
     degrees: f64,
 }
 
 impl TrimmedMean {
     fn new(sorted: &[f64], trim: usize) -> Self {
         let kept = &sorted[trim..sorted.len() - trim];
-        let (least, most, count) = (kept[0], kept[kept.len() - 1], kept.len() as f64);
+        let least = kept[0];
+        let most = kept[kept.len() - 1];
+        let count = kept.len() as f64;
         // Measured from `least`, equal values have a variance of exactly zero.
         let winsorised = || sorted.iter().map(|value| value.clamp(least, most) - least);
         let winsorised_mean = winsorised().sum::<f64>() / sorted.len() as f64;

@@ -66,12 +66,18 @@ fn enumerated_p(baseline: &[f64], experiment: &[f64]) -> f64 {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn bootstrap_equals_enumeration(baseline in sample(6), experiment in sample(5)) {
         let interval = Bootstrap::default().ratio_of_medians(&baseline, &experiment);
-        prop_assert_eq!([interval.low, interval.center, interval.high], enumerated_quantiles(&baseline, &experiment));
+        let expected = enumerated_quantiles(&baseline, &experiment);
+        prop_assert_eq!([interval.low, interval.center, interval.high], expected);
     }
 
     #[test]
@@ -82,9 +88,12 @@ proptest! {
     }
 
     #[test]
-    fn extreme_values_end_in_an_ordered_interval(values in prop::collection::vec(prop::num::f64::NORMAL | prop::num::f64::ZERO, 2..24)) {
+    fn extreme_values_end_in_an_ordered_interval(
+        values in prop::collection::vec(prop::num::f64::NORMAL | prop::num::f64::ZERO, 2..24)
+    ) {
         let (baseline, experiment) = values.split_at(values.len() / 2);
-        let interval = Bootstrap::default().ratio_of_medians(&sorted(baseline.to_vec()), &sorted(experiment.to_vec()));
+        let interval =
+            Bootstrap::default().ratio_of_medians(&sorted(baseline.to_vec()), &sorted(experiment.to_vec()));
         prop_assert!(interval.low <= interval.center && interval.center <= interval.high);
     }
 }
@@ -106,11 +115,13 @@ fn the_largest_exact_test_is_exact() {
 fn a_hundred_thousand_samples_follow_the_normal_limit() {
     const N: u32 = 100_000;
     let uniform_from = |start: f64| (0..N).map(|i| start + f64::from(i) / f64::from(N)).collect::<Vec<_>>();
-    let (baseline, experiment) = (uniform_from(1.0), uniform_from(1.002_005));
+    let baseline = uniform_from(1.0);
+    let experiment = uniform_from(1.002_005);
 
     // The median of a unit uniform has a standard error of 1/(2√n).
     let interval = Bootstrap::default().ratio_of_medians(&baseline, &experiment);
-    let (ratio, error) = (1.502_005 / 1.5, f64::sqrt(2.0) * 0.5 / f64::from(N).sqrt() / 1.5);
+    let ratio = 1.502_005 / 1.5;
+    let error = f64::sqrt(2.0) * 0.5 / f64::from(N).sqrt() / 1.5;
     assert!((interval.center - ratio).abs() < 0.02 * error);
     assert!((interval.high - interval.low - 3.92 * error).abs() < 0.02 * error);
 

@@ -20,7 +20,9 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
-/// CI systems obey commands in a job's output, also those that come from a benchmark's name.
+/// Breaks up anything in a line that a CI system would take as a command.
+///
+/// CI systems obey commands such as `::error::` in a job's output, even if a benchmark's name put them there.
 pub fn inert(line: &str) -> String {
     let line = line.replace("##[", "## [").replace("##teamcity[", "## teamcity[");
     if line.trim_start().starts_with("::") { line.replacen("::", "'::", 1) } else { line }
@@ -34,13 +36,13 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     }
 }
 
-/// An error and all that led to it, on one line: HTTP clients keep the telling part deep down.
+/// Writes an error and all its sources on one line, since HTTP clients keep the useful part deep down.
 pub fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-/// `1234567` as `1,234,567`.
+/// Separates thousands, so that `1234567` becomes `1,234,567`.
 pub fn grouped(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
@@ -48,7 +50,7 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
-/// `1 run`, `1,200 runs`: for nouns whose plural adds an s.
+/// Writes a number with its noun, like `1 run` or `1,200 runs`. The noun's plural must add an s.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
 }

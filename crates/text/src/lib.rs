@@ -1,7 +1,12 @@
 //! Text as people save, type and read it.
 //!
-//! Every text format is read through [`Lines`], so that compression, encodings, colours and CI
-//! prefixes are dealt with once, in bounded memory. Internal to perftrail: no stable Rust API.
+//! - [`Lines`] turns a file's bytes into clean lines. Every text format is read through it, so that
+//!   compression, encodings, colours and CI prefixes are dealt with once, in bounded memory.
+//! - [`parse_instant`], [`parse_time_bound`] and [`parse_duration`] read times as people type them.
+//! - [`table::Table`] writes the same rows for a terminal or as Markdown, and [`table::write_csv`] as CSV.
+//! - [`printable`], [`excerpt`] and [`inert`] make text from a user or a file safe to print.
+//!
+//! This crate knows no benchmark or profile format. Internal to perftrail: no stable Rust API.
 
 mod display;
 mod lines;

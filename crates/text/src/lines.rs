@@ -1,4 +1,4 @@
-//! From a file's bytes to clean lines.
+//! Turns a file's bytes into clean lines, whatever its compression, encoding and line endings.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -6,19 +6,32 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
+/// The most text that one file may hold, after decompression.
 pub const MAX_TEXT_BYTES: u64 = 1 << 30;
+/// The longest line that is read by default. A line is held in memory whole.
 pub const MAX_LINE_BYTES: usize = 1 << 20;
+/// The longest line of JSON that is read with [`Lines::with_long_json`].
+const MAX_JSON_LINE_BYTES: usize = 256 << 20;
+/// Deflate cannot shrink data by more than this factor.
+const MAX_DEFLATE_RATIO: u64 = 1032;
 
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// The byte that starts a terminal's colour code.
+const ESCAPE: u8 = 0x1b;
+
+/// The reason why a file cannot be read as text. Messages say "it", because the caller names the file.
 #[derive(Debug, thiserror::Error)]
 pub enum TextError {
     #[error("it is larger than the limit of 1 GiB (after decompression); split it into several files")]
     TooLarge,
+    /// Holds the line's number, and the limit in MiB.
     #[error(
         "line {0} is longer than the limit of {1} MiB; remove that line, or check that this is the right file"
     )]
     LineTooLong(u64, usize),
     #[error(
-        "it is binary, not text; give the text itself, as UTF-8 or UTF-16 with a byte-order mark, plain or gzipped"
+        "it is binary, not text; give the text itself, as UTF-8 or UTF-16 with a byte-order mark, \
+         plain or gzipped"
     )]
     Binary,
     #[error("its gzip data is cut off or damaged ({0}); download or compress it again")]
@@ -30,40 +43,45 @@ pub enum TextError {
 /// Decompresses `source` if it starts like gzip, and tells whether it did.
 fn gunzipped<'a>(mut source: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>, bool)> {
     let mut magic = Vec::new();
-    source.by_ref().take(2).read_to_end(&mut magic)?;
-    let is_gzip = magic == [0x1f, 0x8b];
+    source.by_ref().take(GZIP_MAGIC.len() as u64).read_to_end(&mut magic)?;
+    let is_gzip = magic == GZIP_MAGIC;
     let whole = Cursor::new(magic).chain(source);
-    Ok((if is_gzip { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) }, is_gzip))
+    let bytes: Box<dyn Read> = if is_gzip { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+    Ok((bytes, is_gzip))
 }
 
 /// Refuses oversized text up front: decompressing a gibibyte is much quicker than parsing one.
 pub fn check_size(source: impl Read, stored_bytes: u64) -> Result<(), TextError> {
-    const MAX_DEFLATE_RATIO: u64 = 1032;
     let mut size = stored_bytes;
-    if (MAX_TEXT_BYTES / MAX_DEFLATE_RATIO..=MAX_TEXT_BYTES).contains(&size)
-        && let (text, true) = gunzipped(source).map_err(TextError::Io)?
-    {
+    let could_outgrow_limit = (MAX_TEXT_BYTES / MAX_DEFLATE_RATIO..=MAX_TEXT_BYTES).contains(&size);
+    if could_outgrow_limit && let (text, true) = gunzipped(source).map_err(TextError::Io)? {
         let mut text = BufReader::with_capacity(1 << 18, text.take(MAX_TEXT_BYTES + 1));
         size = io::copy(&mut text, &mut io::sink()).map_err(TextError::BrokenGzip)?;
     }
     if size > MAX_TEXT_BYTES { Err(TextError::TooLarge) } else { Ok(()) }
 }
 
-/// Streams the lines of a text file without line endings, colours or GitHub Actions timestamps.
+/// A reader of the lines of a text file, without line endings, colours or GitHub Actions timestamps.
+///
+/// It is no `Iterator`, because each line borrows one reused buffer.
 pub struct Lines<'a> {
     reader: BufReader<Box<dyn Read + 'a>>,
     is_gzip: bool,
     max_line_bytes: usize,
     max_bytes: u64,
     takes_long_json: bool,
+    /// The bytes of the current line.
     line: Vec<u8>,
+    /// How many lines have been returned.
     number: u64,
     bytes_read: u64,
+    /// The last line ended with `\r`, so a `\n` that comes next belongs to the same line ending.
     after_carriage_return: bool,
     first_nul: Option<u64>,
 }
 
 impl<'a> Lines<'a> {
+    /// Reads UTF-8, or UTF-16 with a byte-order mark, either plain or gzipped.
     pub fn new(source: impl Read + 'a) -> Result<Self, TextError> {
         let (bytes, is_gzip) = gunzipped(source).map_err(TextError::Io)?;
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
@@ -81,17 +99,17 @@ impl<'a> Lines<'a> {
         })
     }
 
-    /// For text that is already in memory, such as JSON on one line.
+    /// Lifts the limit on a line's length, for text that is in memory anyway, such as JSON on one line.
     pub fn of_any_length(self) -> Self {
         Self { max_line_bytes: usize::MAX, ..self }
     }
 
-    /// Harnesses write whole JSON documents on one line.
+    /// Raises the limit for lines that start like JSON, since harnesses write whole documents on one line.
     pub fn with_long_json(self) -> Self {
         Self { takes_long_json: true, ..self }
     }
 
-    /// For a stream of records, of which nothing is kept.
+    /// Lifts the limit on the total size and sets that of a line, for a stream of which nothing is kept.
     pub fn of_any_total(self, max_line_bytes: usize) -> Self {
         Self { max_line_bytes, max_bytes: u64::MAX, ..self }
     }
@@ -104,18 +122,17 @@ impl<'a> Lines<'a> {
         self.number += 1;
         // One pass without branches clears nearly every line.
         let is_plain =
-            self.line.iter().fold(true, |is_plain, byte| is_plain & (*byte != 0) & (*byte != 0x1b));
-        self.first_nul = self.first_nul.or((!is_plain && self.line.contains(&0)).then_some(self.number));
+            self.line.iter().fold(true, |is_plain, byte| is_plain & (*byte != 0) & (*byte != ESCAPE));
+        if !is_plain && self.first_nul.is_none() && self.line.contains(&0) {
+            self.first_nul = Some(self.number);
+        }
         // The strict conversion is several times faster than the lossy one on valid text.
-        let line =
-            str::from_utf8(&self.line).map_or_else(|_| String::from_utf8_lossy(&self.line), Cow::Borrowed);
-        Ok(Some((
-            self.number,
-            match line {
-                Cow::Borrowed(line) if is_plain => without_prefixes(line).into(),
-                other => Self::undecorated(other),
-            },
-        )))
+        let line = match str::from_utf8(&self.line) {
+            Ok(line) if is_plain => without_prefixes(line).into(),
+            Ok(line) => Self::undecorated(line.into()),
+            Err(_) => Self::undecorated(String::from_utf8_lossy(&self.line)),
+        };
+        Ok(Some((self.number, line)))
     }
 
     /// The first line so far that held a NUL. A log may print one, so that alone is no error.
@@ -125,7 +142,7 @@ impl<'a> Lines<'a> {
 
     /// Removes what terminals and CI systems add to a line.
     pub fn undecorated(line: Cow<'_, str>) -> Cow<'_, str> {
-        if memchr::memchr(0x1b, line.as_bytes()).is_some() {
+        if memchr::memchr(ESCAPE, line.as_bytes()).is_some() {
             let plain = anstream::adapter::strip_str(&line).to_string();
             return Cow::Owned(without_prefixes(&plain).to_owned());
         }
@@ -135,6 +152,7 @@ impl<'a> Lines<'a> {
         }
     }
 
+    /// Reads up to the next `\n`, `\r\n` or `\r` into `self.line`. Returns false at the end of the text.
     fn fill_line(&mut self) -> Result<bool, TextError> {
         self.line.clear();
         loop {
@@ -157,11 +175,7 @@ impl<'a> Lines<'a> {
             self.reader.consume(used);
             self.bytes_read += used as u64;
             if self.line.len() > self.max_line_bytes && self.line.len() > self.line_limit() {
-                return Err(if self.first_nul == Some(1) || self.number == 0 && self.line.contains(&0) {
-                    TextError::Binary
-                } else {
-                    TextError::LineTooLong(self.number + 1, self.line_limit() >> 20)
-                });
+                return Err(self.long_line_error());
             }
             if self.bytes_read > self.max_bytes {
                 return Err(TextError::TooLarge);
@@ -174,16 +188,27 @@ impl<'a> Lines<'a> {
 
     fn line_limit(&self) -> usize {
         let is_json = [&b"{\""[..], b"[{"].iter().any(|start| self.line.starts_with(start));
-        if self.takes_long_json && is_json { 256 << 20 } else { self.max_line_bytes }
+        if self.takes_long_json && is_json { MAX_JSON_LINE_BYTES } else { self.max_line_bytes }
+    }
+
+    /// A file with an overlong line and a NUL in its first line is no text at all.
+    fn long_line_error(&self) -> TextError {
+        let first_line_has_nul = self.first_nul == Some(1) || (self.number == 0 && self.line.contains(&0));
+        if first_line_has_nul {
+            TextError::Binary
+        } else {
+            TextError::LineTooLong(self.number + 1, self.line_limit() >> 20)
+        }
     }
 }
 
 /// Drops a byte-order mark left by joining files, and a GitHub Actions timestamp with its one space.
 fn without_prefixes(line: &str) -> &str {
+    /// A timestamp up to its seconds, in which `0` stands for any digit.
     const SHAPE: &[u8] = b"0000-00-00T00:00:00";
     let line = line.trim_start_matches('\u{feff}');
     let fits =
-        |(&wanted, found): (&u8, u8)| if wanted == b'0' { found.is_ascii_digit() } else { wanted == found };
+        |(&wanted, byte): (&u8, u8)| if wanted == b'0' { byte.is_ascii_digit() } else { wanted == byte };
     if line.len() <= SHAPE.len() || !SHAPE.iter().zip(line.bytes()).all(fits) {
         return line;
     }

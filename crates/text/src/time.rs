@@ -6,6 +6,14 @@ use jiff::{Span, SpanRelativeTo, Timestamp};
 
 use crate::excerpt;
 
+/// How much of a refused text the error repeats.
+const MAX_QUOTED_CHARS: usize = 60;
+/// Smaller numbers are years or compact dates such as `20261220`, not moments of the early 1970s.
+const MIN_UNIX_SECONDS: i64 = 100_000_000;
+/// What git prints with `--date=iso`, and by default.
+const GIT_FORMATS: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f %z", "%a %b %e %H:%M:%S %Y %z"];
+
+/// The error for a text that is no time or duration. Its message says what to write instead.
 #[derive(Debug, thiserror::Error)]
 #[error("`{text}` is not a time; write {expected}")]
 pub struct TimeError {
@@ -13,38 +21,51 @@ pub struct TimeError {
     expected: &'static str,
 }
 
+impl TimeError {
+    fn new(text: &str, expected: &'static str) -> Self {
+        Self { text: excerpt(text, MAX_QUOTED_CHARS), expected }
+    }
+}
+
 /// Parses RFC 3339, git's date formats, a date (midnight UTC) or Unix seconds.
 ///
 /// A time of day without an offset is refused, since it would depend on the machine.
 pub fn parse_instant(text: &str) -> Result<Timestamp, TimeError> {
-    instant(text.trim()).ok_or_else(|| TimeError {
-        text: excerpt(text, 60),
-        expected: "it with its offset, like 2026-01-31T15:04:05Z, or as a date or Unix seconds",
-    })
+    let expected = "it with its offset, like 2026-01-31T15:04:05Z, or as a date or Unix seconds";
+    instant(text.trim()).ok_or_else(|| TimeError::new(text, expected))
 }
 
-/// As [`parse_instant`], and also an age such as `7d` or `90m`, counted back from `now`.
+/// Parses what [`parse_instant`] does, and also an age such as `7d` or `90m`, counted back from `now`.
 pub fn parse_time_bound(text: &str, now: Timestamp) -> Result<Timestamp, TimeError> {
-    instant(text.trim()).or_else(|| now.checked_sub(parse_duration(text).ok()?).ok()).ok_or_else(|| TimeError {
-        text: excerpt(text, 60),
-        expected: "an age like 90m, 24h or 7d, a date, or a time with its offset like 2026-01-31T15:04:05Z",
-    })
+    if let Some(time) = instant(text.trim()) {
+        return Ok(time);
+    }
+    if let Ok(age) = parse_duration(text)
+        && let Ok(time) = now.checked_sub(age)
+    {
+        return Ok(time);
+    }
+    let expected = "an age like 90m, 24h or 7d, a date, or a time with its offset like 2026-01-31T15:04:05Z";
+    Err(TimeError::new(text, expected))
 }
 
-/// Like `90m`, `7d` or `1h30m`; at least a second.
+/// Parses a duration of at least a second, like `90m`, `7d` or `1h30m`. A sign is ignored.
 pub fn parse_duration(text: &str) -> Result<Duration, TimeError> {
-    let span =
-        text.trim().parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let duration =
-        span.ok().map(|duration| duration.unsigned_abs()).filter(|duration| duration.as_secs() > 0);
-    duration.ok_or_else(|| TimeError { text: excerpt(text, 60), expected: "a duration like 30s, 15m or 1d" })
+    if let Ok(span) = text.trim().parse::<Span>()
+        && let Ok(duration) = span.to_duration(SpanRelativeTo::days_are_24_hours())
+        && duration.unsigned_abs().as_secs() > 0
+    {
+        return Ok(duration.unsigned_abs());
+    }
+    Err(TimeError::new(text, "a duration like 30s, 15m or 1d"))
 }
 
 fn instant(text: &str) -> Option<Timestamp> {
-    const GIT_FORMATS: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f %z", "%a %b %e %H:%M:%S %Y %z"];
-    if let Ok(number) = text.parse::<i64>() {
-        // Shorter numbers are years or compact dates, not moments of the 1970s.
-        return Timestamp::from_second(number).ok().filter(|_| number >= 100_000_000);
+    if let Ok(seconds) = text.parse::<i64>() {
+        if seconds < MIN_UNIX_SECONDS {
+            return None;
+        }
+        return Timestamp::from_second(seconds).ok();
     }
     if text.len() == "2026-01-31".len() {
         return format!("{text}T00:00:00Z").parse().ok();

@@ -10,23 +10,30 @@ use serde::Deserialize;
 
 use super::custom::Entry;
 use crate::log::Log;
+use crate::quote;
 use crate::unit::Better;
 
-const START: &str = "window.BENCHMARK_DATA";
+/// The file is a script that assigns the history, as JSON, to this variable.
+const VARIABLE: &str = "window.BENCHMARK_DATA";
+/// How many lines are searched for [`VARIABLE`] before a file is taken to be something else.
+const MAX_LEADING_LINES: usize = 20;
 
+/// A history that github-action-benchmark kept, converted to runs that can be saved.
 pub struct ActionHistory {
     pub repository_url: Option<String>,
     pub runs: Vec<ActionRun>,
-    /// What new runs need in order to carry on from these.
+    /// What the user has to set up so that new runs carry on from these.
     pub advice: BTreeSet<String>,
 }
 
+/// The results of one suite at one commit.
 pub struct ActionRun {
-    /// Only where the history has several.
+    /// The suite's name, if the history has more than one.
     pub suite: Option<String>,
     pub commit: String,
     pub commit_time: Timestamp,
     pub run_time: Timestamp,
+    /// The results, in the format of `custom.rs`.
     pub log: Log,
 }
 
@@ -34,6 +41,7 @@ pub struct ActionRun {
 #[serde(rename_all = "camelCase")]
 struct Data {
     repo_url: Option<String>,
+    /// The runs of each suite.
     entries: IndexMap<String, Vec<Run>>,
 }
 
@@ -56,90 +64,119 @@ struct Commit {
 struct Bench {
     #[serde(flatten)]
     entry: Entry,
+    /// Free text, in which Go's results have a line like `4 procs`.
     extra: Option<String>,
 }
 
-/// None if the log is something else. `go_package` is for Go's benchmarks that name none.
+/// Returns `None` if the log is something else. `go_package` is for Go's benchmarks that name no package.
 pub fn read_action_history(log: &Log, go_package: &str) -> Option<Result<ActionHistory, String>> {
-    let mut lines = log.lines().ok()?.of_any_length();
-    (0..20)
-        .any(|_| matches!(lines.next_line(), Ok(Some((_, line))) if line.trim_start().starts_with(START)))
-        .then(|| {
-            let text = log.text().map_err(|error| error.to_string())?;
-            let json = text.split_once(START).map_or("", |(_, rest)| rest.trim_start_matches([' ', '=']));
-            let data = Data::deserialize(&mut serde_json::Deserializer::from_str(json))
-                .map_err(|error| format!("it is cut off or damaged: {error}"))?;
-            let has_suites = data.entries.len() > 1;
-            let mut history =
-                ActionHistory { repository_url: data.repo_url, runs: Vec::new(), advice: BTreeSet::new() };
-            for (suite, runs) in data.entries {
-                for run in runs {
-                    history.runs.push(convert(
-                        run,
-                        has_suites.then(|| suite.clone()),
-                        go_package,
-                        &mut history.advice,
-                    )?);
-                }
-            }
-            Ok(history)
-        })
+    if is_action_history(log) { Some(read_history(log, go_package)) } else { None }
 }
 
-fn convert(
+fn is_action_history(log: &Log) -> bool {
+    let Ok(lines) = log.lines() else { return false };
+    let mut lines = lines.of_any_length();
+    for _ in 0..MAX_LEADING_LINES {
+        if let Ok(Some((_, line))) = lines.next_line()
+            && line.trim_start().starts_with(VARIABLE)
+        {
+            return true;
+        }
+    }
+    false
+}
+
+fn read_history(log: &Log, go_package: &str) -> Result<ActionHistory, String> {
+    let text = log.text().map_err(|error| error.to_string())?;
+    let json = text.split_once(VARIABLE).map_or("", |(_, rest)| rest.trim_start_matches([' ', '=']));
+    // Unlike `from_str`, this allows more script after the JSON, such as a semicolon.
+    let data = Data::deserialize(&mut serde_json::Deserializer::from_str(json))
+        .map_err(|error| format!("it is cut off or damaged: {error}"))?;
+
+    let has_suites = data.entries.len() > 1;
+    let mut runs = Vec::new();
+    let mut advice = BTreeSet::new();
+    for (suite, suite_runs) in data.entries {
+        let suite = has_suites.then_some(suite);
+        for run in suite_runs {
+            runs.push(convert_run(run, suite.clone(), go_package, &mut advice)?);
+        }
+    }
+    Ok(ActionHistory { repository_url: data.repo_url, runs, advice })
+}
+
+fn convert_run(
     run: Run,
     suite: Option<String>,
     go_package: &str,
     advice: &mut BTreeSet<String>,
 ) -> Result<ActionRun, String> {
     let run_time = Timestamp::from_second(run.date / 1000)
-        .map_err(|_| format!("commit {} has no usable date", perftrail_text::excerpt(&run.commit.id, 40)))?;
-    // Go's results come both whole, with all figures in the unit, and one by one.
-    let entries = run
-        .benches
-        .into_iter()
-        .filter(|bench| run.tool != "go" || !bench.entry.unit.contains('\t'))
-        .map(|bench| native(&run.tool, bench, go_package));
-    let mut entries = Vec::from_iter(entries);
-    entries.dedup_by(|a, b| (&a.pkg, &a.name, &a.unit, &a.value) == (&b.pkg, &b.name, &b.unit, &b.value));
-    for Entry { unit, pkg, better, .. } in &entries {
-        if run.tool == "go" && pkg.is_empty() {
-            advice.insert(
-                "its Go benchmarks name no package, but new logs will; give it with --go-package".to_owned(),
-            );
-        }
-        if let Some(better) = better.filter(|better| *better != Better::by_convention(unit)) {
-            let word = if better == Better::Higher { "higher" } else { "lower" };
-            advice.insert(format!("new results will not say that {word} is better in `{unit}`; give that unit a rule with `better = \"{word}\"` in perftrail.toml"));
+        .map_err(|_| format!("commit {} has no usable date", quote::word(&run.commit.id)))?;
+    let mut entries = Vec::new();
+    for bench in run.benches {
+        // Go's results come both whole, with all figures in the unit, and one by one.
+        let is_whole_line = run.tool == "go" && bench.entry.unit.contains('\t');
+        if !is_whole_line {
+            entries.push(convert_entry(&run.tool, bench, go_package));
         }
     }
-    let log = Log::from_bytes("data.json", serde_json::to_vec(&entries).map_err(|error| error.to_string())?);
+    entries.dedup_by(|a, b| a.pkg == b.pkg && a.name == b.name && a.unit == b.unit && a.value == b.value);
+    for entry in &entries {
+        add_advice(&run.tool, entry, advice);
+    }
+    let json = serde_json::to_vec(&entries).map_err(|error| error.to_string())?;
     Ok(ActionRun {
         suite,
         commit_time: run.commit.timestamp.unwrap_or(run_time),
         commit: run.commit.id,
         run_time,
-        log,
+        log: Log::from_bytes("data.json", json),
     })
 }
 
-fn native(tool: &str, Bench { mut entry, extra }: Bench, go_package: &str) -> Entry {
+fn add_advice(tool: &str, entry: &Entry, advice: &mut BTreeSet<String>) {
+    if tool == "go" && entry.pkg.is_empty() {
+        let message = "its Go benchmarks name no package, but new logs will; give it with --go-package";
+        advice.insert(message.to_owned());
+    }
+    if let Some(better) = entry.better
+        && better != Better::by_convention(&entry.unit)
+    {
+        let direction = better.as_str();
+        advice.insert(format!(
+            "new results will not say that {direction} is better in `{}`; \
+             give that unit a rule with `better = \"{direction}\"` in perftrail.toml",
+            entry.unit
+        ));
+    }
+}
+
+/// Undoes what the action did to a result of this `tool`.
+fn convert_entry(tool: &str, Bench { mut entry, extra }: Bench, go_package: &str) -> Entry {
     match tool {
-        "go" => {
-            let name = entry.name.strip_suffix(&format!(" - {}", entry.unit)).unwrap_or(&entry.name);
-            let (name, pkg) =
-                name.strip_suffix(')').and_then(|name| name.split_once(" (")).unwrap_or((name, go_package));
-            let cores = extra
-                .as_deref()
-                .and_then(|extra| extra.lines().find_map(|line| line.strip_suffix(" procs")))
-                .map_or(String::new(), |cores| format!("-{cores}"));
-            (entry.name, entry.pkg) =
-                (format!("{}{cores}", name.strip_prefix("Benchmark").unwrap_or(name)), pkg.to_owned());
+        "go" => restore_go_name(&mut entry, &extra.unwrap_or_default(), go_package),
+        // The action keeps iterations a second, and pytest-benchmark itself gives times.
+        "pytest" => {
+            entry.value = entry.number().map(f64::recip).into();
+            entry.unit = "s".to_owned();
         }
-        "pytest" => (entry.value, entry.unit) = (entry.number().map(f64::recip).into(), "s".to_owned()),
         "customBiggerIsBetter" => entry.better = Some(Better::Higher),
         "customSmallerIsBetter" => entry.better = Some(Better::Lower),
         _ => {}
     }
     entry
+}
+
+/// Turns `BenchmarkFib (pkg) - ns/op`, with `4 procs` in `extra`, into `Fib-4` of the package `pkg`.
+fn restore_go_name(entry: &mut Entry, extra: &str, go_package: &str) {
+    let name = entry.name.strip_suffix(&format!(" - {}", entry.unit)).unwrap_or(&entry.name);
+    let name_and_pkg = name.strip_suffix(')').and_then(|name| name.split_once(" ("));
+    let (name, pkg) = name_and_pkg.unwrap_or((name, go_package));
+    let name = name.strip_prefix("Benchmark").unwrap_or(name);
+    entry.pkg = pkg.to_owned();
+    entry.name = match extra.lines().find_map(|line| line.strip_suffix(" procs")) {
+        Some(cores) => format!("{name}-{cores}"),
+        None => name.to_owned(),
+    };
 }

@@ -3,16 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ReadError;
 use super::sink::Sink;
+use crate::error::ReadError;
 use crate::unit::Better;
 
-/// `pkg` and `better` are perftrail's own additions.
+/// One item of the list, which is one result. `pkg` and `better` are perftrail's own additions.
 #[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub name: String,
     pub unit: String,
-    /// Shell scripts often write it as a string.
+    /// A number, which shell scripts often write as a string.
     pub value: Value,
     #[serde(default)]
     pub pkg: String,
@@ -27,13 +27,12 @@ impl Entry {
 
 pub fn read(entries: Vec<Entry>, sink: &mut Sink) -> Result<(), ReadError> {
     for entry in &entries {
-        let mut sink = Sink {
-            results: sink.results,
-            place: sink.place,
-            pkg: if entry.pkg.is_empty() { sink.pkg } else { &entry.pkg },
-        };
-        entry.better.into_iter().for_each(|better| sink.direct(&entry.unit, better));
-        sink.summary(&entry.name, &entry.unit, entry.number())?;
+        let pkg = if entry.pkg.is_empty() { sink.pkg } else { &entry.pkg };
+        let mut sink = Sink { results: sink.results, place: sink.place, pkg };
+        if let Some(better) = entry.better {
+            sink.set_direction(&entry.unit, better);
+        }
+        sink.add_summary(&entry.name, &entry.unit, entry.number())?;
     }
     Ok(())
 }

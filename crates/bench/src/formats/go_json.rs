@@ -1,4 +1,6 @@
 //! `go test -json`: the text format, cut into events and interleaved between packages.
+//!
+//! Each package's output is joined into lines again, and given to a [`GoText`] of its own.
 
 use std::borrow::Cow;
 
@@ -7,11 +9,12 @@ use indexmap::map::Entry;
 use perftrail_text::{Lines, MAX_LINE_BYTES, TextError};
 use serde::Deserialize;
 
-use super::ReadError;
 use super::go_text::GoText;
+use crate::error::ReadError;
 use crate::results::{MAX_SERIES, Results};
 use crate::warning::{Place, WarningCode};
 
+/// One line of the output.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct Event<'a> {
@@ -22,15 +25,19 @@ struct Event<'a> {
     output: Option<String>,
 }
 
+/// A reader of the `go test -json` events in one log.
 #[derive(Default)]
 pub struct GoJson {
     packages: IndexMap<String, Package>,
     damaged_events: u64,
 }
 
+/// The state of one package's output.
 struct Package {
     text: GoText,
+    /// The output since the last line break. A benchmark's name and its numbers come in separate events.
     unfinished_line: String,
+    /// How many of the log's events were damaged when this package last had one of its own.
     damaged_events_seen: u64,
 }
 
@@ -55,6 +62,7 @@ impl GoJson {
                 package.text.fail_package(place, results)?;
             }
             Ok(_) => {}
+            // Before the first event, such a line is more likely another harness's JSON.
             Err(error) if !self.packages.is_empty() => {
                 let message =
                     format!("dropped a `go test -json` event that is damaged at column {}", error.column());
@@ -66,6 +74,7 @@ impl GoJson {
         Ok(true)
     }
 
+    /// Ends every package, at the end of the log.
     pub fn finish(self, place: &Place, results: &mut Results) -> Result<(), ReadError> {
         for mut package in self.packages.into_values() {
             package.end_line(place, results)?;
@@ -86,7 +95,8 @@ impl GoJson {
             }
         };
         // A lost event may have ended a line, and its start must not join the next one.
-        if std::mem::replace(&mut package.damaged_events_seen, self.damaged_events) < self.damaged_events {
+        if package.damaged_events_seen < self.damaged_events {
+            package.damaged_events_seen = self.damaged_events;
             package.unfinished_line.clear();
         }
         Ok(package)

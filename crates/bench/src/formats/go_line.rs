@@ -1,21 +1,31 @@
 //! The grammar of one line of `go test -bench` output.
 
-use perftrail_text::excerpt;
+use crate::quote;
 
+/// How the Go runtime and the go command start the report of a process that died.
+const CRASH_PREFIXES: [&str; 5] = ["panic: ", "fatal error: ", "signal: ", "SIGQUIT: ", "*** Test killed"];
+/// Room for a time, a throughput and the two figures of `-benchmem`.
+const USUAL_VALUES: usize = 4;
+
+/// The kind of a line, as far as the line alone can tell. `GoText` decides what it means in its context.
 pub enum Line<'a> {
-    /// `rest` is whatever follows the name: the numbers, a failure, printed text or nothing.
+    /// A line that starts with `Benchmark`. `name` is without that prefix, and `rest` is whatever follows it:
+    /// the numbers, a failure, printed text or nothing.
     Benchmark {
         name: &'a str,
         rest: &'a str,
     },
+    /// A configuration line, like `goos: linux`.
     Setting {
         key: &'a str,
         value: &'a str,
     },
+    /// A line like `Unit B/op better=lower assume=exact`.
     Unit {
         unit: &'a str,
         facts: &'a str,
     },
+    /// `--- FAIL: BenchmarkName`.
     BenchmarkFailed(&'a str),
     /// The test binary's own `PASS` or `FAIL`: it ran to its end.
     BinaryFinished {
@@ -27,6 +37,7 @@ pub enum Line<'a> {
         failed: bool,
         detail: &'a str,
     },
+    /// The first line of a panic, a fatal error or a signal's report.
     Crash,
     Other,
 }
@@ -45,11 +56,9 @@ impl<'a> Line<'a> {
                 Self::PackageFinished { pkg: second, failed: first == "FAIL", detail: after_second.trim() }
             }
             _ if is_crash(line) => Self::Crash,
-            _ => match (failed_benchmark(line), setting_key(first)) {
-                (Some(name), _) => Self::BenchmarkFailed(name),
-                (_, Some(key)) => Self::Setting { key, value: rest.trim() },
-                _ => Self::Other,
-            },
+            _ if let Some(name) = failed_benchmark(line) => Self::BenchmarkFailed(name),
+            _ if let Some(key) = setting_key(first) => Self::Setting { key, value: rest.trim() },
+            _ => Self::Other,
         }
     }
 }
@@ -57,11 +66,12 @@ impl<'a> Line<'a> {
 /// The numbers after a name, checked for form but not for sense.
 pub struct Numbers<'a> {
     pub iterations: u64,
+    /// Each value with its unit, as printed.
     pub values: Vec<(f64, &'a str)>,
 }
 
 impl<'a> Numbers<'a> {
-    /// The error says which field is wrong.
+    /// Parses text like `1000  1234 ns/op  16 B/op`. The error says which field is wrong.
     pub fn parse(text: &'a str) -> Result<Self, String> {
         if text.is_ascii() {
             Self::from_fields(ascii_fields(text))
@@ -71,73 +81,83 @@ impl<'a> Numbers<'a> {
     }
 
     fn from_fields(mut fields: impl Iterator<Item = &'a str>) -> Result<Self, String> {
-        let wrong = |field: &str, expected: &str| format!("`{}` is not {expected}", excerpt(field, 40));
+        let wrong = |field: &str, expected: &str| format!("`{}` is not {expected}", quote::word(field));
         let first = fields.next().ok_or("it has no numbers")?;
         let iterations = first.parse().map_err(|_| wrong(first, "an iteration count"))?;
-        let mut values = Vec::with_capacity(4);
+        let mut values = Vec::with_capacity(USUAL_VALUES);
         while let Some(field) = fields.next() {
-            // Most values are whole, and those are much quicker to read.
-            let value = field
-                .parse::<u32>()
-                .map(f64::from)
-                .or_else(|_| field.parse())
-                .map_err(|_| wrong(field, "a number like 1234.5"))?;
-            values.push((value, fields.next().ok_or_else(|| wrong(field, "followed by a unit"))?));
+            let value = parse_value(field).ok_or_else(|| wrong(field, "a number like 1234.5"))?;
+            let unit = fields.next().ok_or_else(|| wrong(field, "followed by a unit"))?;
+            values.push((value, unit));
         }
         if values.is_empty() {
-            Err(wrong(first, "followed by a measurement"))
-        } else {
-            Ok(Self { iterations, values })
+            return Err(wrong(first, "followed by a measurement"));
         }
+        Ok(Self { iterations, values })
     }
 }
 
-/// As `split_ascii_whitespace`, which is much slower on Go's long runs of padding.
+fn parse_value(field: &str) -> Option<f64> {
+    // Most values are whole, and those are much quicker to read.
+    match field.parse::<u32>() {
+        Ok(whole) => Some(f64::from(whole)),
+        Err(_) => field.parse().ok(),
+    }
+}
+
+/// Does what `split_ascii_whitespace` does, which is much slower on Go's long runs of padding.
 fn ascii_fields(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let trimmed = rest.trim_ascii_start();
-        let field;
-        (field, rest) = trimmed
-            .split_at(trimmed.bytes().position(|byte| byte.is_ascii_whitespace()).unwrap_or(trimmed.len()));
-        Some(field).filter(|field| !field.is_empty())
+        let end = trimmed.bytes().position(|byte| byte.is_ascii_whitespace()).unwrap_or(trimmed.len());
+        let (field, after) = trimmed.split_at(end);
+        rest = after;
+        if field.is_empty() { None } else { Some(field) }
     })
 }
 
 /// The name in `--- FAIL: BenchmarkName`, which may follow other text.
 pub fn failed_benchmark(text: &str) -> Option<&str> {
-    benchmark_name(split_word(text.split_once("--- FAIL: ")?.1).0)
+    let (_, rest) = text.split_once("--- FAIL: ")?;
+    let (word, _) = split_word(rest);
+    benchmark_name(word)
 }
 
 pub fn is_crash(text: &str) -> bool {
-    ["panic: ", "fatal error: ", "signal: ", "SIGQUIT: ", "*** Test killed"]
-        .iter()
-        .any(|start| text.starts_with(start))
+    CRASH_PREFIXES.iter().any(|prefix| text.starts_with(prefix))
 }
 
-/// The result that the line would be without some prefix.
-pub fn buried_result(line: &str) -> Option<(&str, Numbers<'_>)> {
-    let (first, rest) = split_word(&line[line.find("Benchmark").filter(|start| *start > 0)?..]);
-    benchmark_name(first).zip(Numbers::parse(rest).ok())
+/// The name and numbers of a result that has other text before it on its line.
+pub fn prefixed_result(line: &str) -> Option<(&str, Numbers<'_>)> {
+    let start = line.find("Benchmark").filter(|start| *start > 0)?;
+    let (first, rest) = split_word(&line[start..]);
+    Some((benchmark_name(first)?, Numbers::parse(rest).ok()?))
 }
 
+/// Splits at the first white space, which stays in the second part.
 fn split_word(text: &str) -> (&str, &str) {
+    // Scanning bytes is quicker than decoding characters, and most words are plain ASCII.
     let plain = text.bytes().position(|byte| !byte.is_ascii_graphic()).unwrap_or(text.len());
-    text.split_at(text[plain..].find(char::is_whitespace).map_or(text.len(), |length| plain + length))
+    let end = text[plain..].find(char::is_whitespace).map_or(text.len(), |length| plain + length);
+    text.split_at(end)
 }
 
+/// Drops the prefix `Benchmark`, unless that is the whole name.
 fn benchmark_name(word: &str) -> Option<&str> {
-    word.strip_prefix("Benchmark").map(|name| if name.is_empty() { word } else { name })
+    let name = word.strip_prefix("Benchmark")?;
+    Some(if name.is_empty() { word } else { name })
 }
 
+/// A key starts with a lower-case letter, has no upper-case one, and is followed by a colon.
 fn setting_key(word: &str) -> Option<&str> {
-    let is_key = |key: &&str| {
-        key.starts_with(char::is_lowercase) && !key.contains(|c: char| c.is_uppercase() || c == ':')
-    };
-    word.strip_suffix(':').filter(is_key)
+    let key = word.strip_suffix(':')?;
+    let is_key = key.starts_with(char::is_lowercase) && !key.contains(|c: char| c.is_uppercase() || c == ':');
+    is_key.then_some(key)
 }
 
+/// Whether text after `ok pkg` or `FAIL pkg` is the go command's: `1.2s`, `(cached)` or `[build failed]`.
 fn is_package_outcome(detail: &str) -> bool {
-    let is_duration =
-        split_word(detail).0.strip_suffix('s').is_some_and(|seconds| seconds.parse::<f64>().is_ok());
+    let (first, _) = split_word(detail);
+    let is_duration = first.strip_suffix('s').is_some_and(|seconds| seconds.parse::<f64>().is_ok());
     is_duration || detail.starts_with("(cached)") || detail.ends_with(" failed]")
 }

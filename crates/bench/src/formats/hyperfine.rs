@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use perftrail_text::excerpt;
 use serde::Deserialize;
 
-use super::ReadError;
 use super::sink::{Sink, with_parameters};
+use crate::error::ReadError;
+use crate::quote;
 use crate::warning::WarningCode;
 
+/// The document that `--export-json` writes.
 #[derive(Deserialize)]
 pub struct Report {
     results: Vec<Command>,
@@ -18,8 +19,9 @@ pub struct Report {
 #[derive(Deserialize)]
 struct Command {
     command: String,
+    /// The seconds that each run took.
     times: Vec<Option<f64>>,
-    /// Null for a run that a signal ended.
+    /// The exit code of each run, or null for a run that a signal ended.
     #[serde(default)]
     exit_codes: Vec<Option<i64>>,
     #[serde(default)]
@@ -27,27 +29,47 @@ struct Command {
 }
 
 pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
-    let mut uses = HashMap::<_, usize>::default();
-    report.results.iter().for_each(|result| *uses.entry(&result.command).or_default() += 1);
-    for Command { command, times, exit_codes, parameters } in &report.results {
-        let telling = parameters.iter().filter(|(_, value)| uses[command] > 1 || !command.contains(*value));
-        let name = with_parameters(command, telling.map(|(key, value)| (key.as_str(), value.as_str())));
-        let has_failed = |index: &usize| exit_codes.get(*index).is_some_and(|code| *code != Some(0));
-        let failures = (0..times.len()).filter(has_failed).count();
-        if failures > 0 {
-            let outcome = if failures == times.len() {
-                "their times are kept, since none succeeded"
-            } else {
-                "their times are left out"
-            };
-            sink.warn(
-                WarningCode::BadValue,
-                format!("{failures} of {} runs of {} failed; {outcome}", times.len(), excerpt(&name, 80)),
-            );
-        }
-        (0..times.len())
-            .filter(|index| failures == times.len() || !has_failed(index))
-            .try_for_each(|index| sink.process(&name, "s", [times[index]]))?;
+    let mut uses = HashMap::<&str, usize>::default();
+    for result in &report.results {
+        *uses.entry(&result.command).or_default() += 1;
+    }
+    for result in &report.results {
+        let is_repeated = uses[result.command.as_str()] > 1;
+        read_command(result, &result.name(is_repeated), sink)?;
     }
     Ok(())
+}
+
+fn read_command(command: &Command, name: &str, sink: &mut Sink) -> Result<(), ReadError> {
+    let runs = command.times.len();
+    let failures = (0..runs).filter(|&run| command.has_failed(run)).count();
+    let all_failed = failures == runs;
+    if failures > 0 {
+        let outcome = if all_failed {
+            "their times are kept, since none succeeded"
+        } else {
+            "their times are left out"
+        };
+        let message = format!("{failures} of {runs} runs of {} failed; {outcome}", quote::name(name));
+        sink.warn(WarningCode::BadValue, message);
+    }
+    for (run, time) in command.times.iter().enumerate() {
+        if all_failed || !command.has_failed(run) {
+            sink.add_process(name, "s", [*time])?;
+        }
+    }
+    Ok(())
+}
+
+impl Command {
+    /// The command, with the parameters that it does not show. If its text is repeated, that is all of them.
+    fn name(&self, is_repeated: bool) -> String {
+        let parameters = self.parameters.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let unshown = parameters.filter(|(_, value)| is_repeated || !self.command.contains(value));
+        with_parameters(&self.command, unshown)
+    }
+
+    fn has_failed(&self, run: usize) -> bool {
+        self.exit_codes.get(run).is_some_and(|code| *code != Some(0))
+    }
 }

@@ -6,12 +6,17 @@ use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::ReadError;
 use super::sink::{Sink, with_parameters};
+use crate::error::ReadError;
 
 /// A histogram can count millions; this many evenly spaced ones have its shape.
 const MAX_SAMPLES_A_FORK: f64 = 10_000.0;
+/// The order in which modes are read. All but throughput measure time, and so would share a series.
+const MODES: [&str; 4] = ["avgt", "ss", "sample", "thrpt"];
+/// The end of the name under which `-prof gc` reports the bytes allocated for each operation.
+const ALLOCATIONS_METRIC: &str = "gc.alloc.rate.norm";
 
+/// One item of the list that `-rf json` writes: a method in one mode, with one set of parameters.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Benchmark {
@@ -27,35 +32,38 @@ pub struct Benchmark {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Metric {
-    /// JMH writes what is no number as a string.
+    /// The summary of all forks. JMH writes what is no number as a string.
     #[serde(default)]
     score: Value,
     score_unit: String,
+    /// For each fork, the value of each iteration.
     #[serde(default)]
     raw_data: Vec<Vec<Value>>,
-    /// By fork and iteration: values with their counts.
+    /// What `sample` mode has instead: for each fork and iteration, values with their counts.
     #[serde(default)]
     raw_data_histogram: Vec<Vec<Vec<(f64, f64)>>>,
 }
 
 pub fn read(mut benchmarks: Vec<Benchmark>, sink: &mut Sink) -> Result<(), ReadError> {
-    // Three modes measure time. The first of these keeps the plain name, and gives the allocations.
-    benchmarks.sort_by_key(|benchmark| {
-        ["avgt", "ss", "sample", "thrpt"].iter().position(|mode| *mode == benchmark.mode)
-    });
-    let (mut timed, mut weighed) = (HashMap::default(), HashSet::default());
+    benchmarks.sort_by_key(|benchmark| MODES.iter().position(|mode| *mode == benchmark.mode));
+    let mut first_time_modes = HashMap::default();
+    let mut with_allocations = HashSet::default();
     for Benchmark { benchmark, mode, params, primary_metric, secondary_metrics } in &benchmarks {
         let parameters = || params.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let plain = with_parameters(benchmark, parameters());
-        let is_plain = mode == "thrpt" || *timed.entry(plain.clone()).or_insert(mode) == mode;
-        read_metric(
-            &with_parameters(benchmark, parameters().chain((!is_plain).then_some(("mode", mode.as_str())))),
-            primary_metric,
-            sink,
-        )?;
-        let allocations = secondary_metrics.iter().find(|(name, _)| name.ends_with("gc.alloc.rate.norm"));
-        if let Some((_, metric)) = allocations.filter(|_| weighed.insert(plain.clone())) {
-            read_metric(&plain, metric, sink)?;
+        let plain_name = with_parameters(benchmark, parameters());
+        // Throughput and the first mode that measures time keep the plain name. Others add their mode to it.
+        if mode == "thrpt" || *first_time_modes.entry(plain_name.clone()).or_insert(mode) == mode {
+            read_metric(&plain_name, primary_metric, sink)?;
+        } else {
+            let name = with_parameters(benchmark, parameters().chain([("mode", mode.as_str())]));
+            read_metric(&name, primary_metric, sink)?;
+        }
+        // Allocations are taken from the first mode that has them.
+        let allocations = secondary_metrics.iter().find(|(name, _)| name.ends_with(ALLOCATIONS_METRIC));
+        if let Some((_, metric)) = allocations
+            && with_allocations.insert(plain_name.clone())
+        {
+            read_metric(&plain_name, metric, sink)?;
         }
     }
     Ok(())
@@ -63,22 +71,27 @@ pub fn read(mut benchmarks: Vec<Benchmark>, sink: &mut Sink) -> Result<(), ReadE
 
 fn read_metric(name: &str, metric: &Metric, sink: &mut Sink) -> Result<(), ReadError> {
     if metric.raw_data.is_empty() && metric.raw_data_histogram.is_empty() {
-        return sink.summary(name, &metric.score_unit, metric.score.as_f64());
+        return sink.add_summary(name, &metric.score_unit, metric.score.as_f64());
     }
-    metric
-        .raw_data
-        .iter()
-        .try_for_each(|fork| sink.process(name, &metric.score_unit, fork.iter().map(Value::as_f64)))?;
+    for fork in &metric.raw_data {
+        sink.add_process(name, &metric.score_unit, fork.iter().map(Value::as_f64))?;
+    }
     for fork in &metric.raw_data_histogram {
-        let mut bars = fork.concat();
-        bars.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let kept = (MAX_SAMPLES_A_FORK / bars.iter().map(|(_, count)| count.max(0.0)).sum::<f64>()).min(1.0);
-        let (mut samples, mut seen) = (Vec::new(), 0.0);
-        for (value, count) in bars {
-            seen += count.max(0.0) * kept;
-            samples.resize(seen.round() as usize, Some(value));
-        }
-        sink.process(name, &metric.score_unit, samples)?;
+        sink.add_process(name, &metric.score_unit, expand_histogram(fork.concat()))?;
     }
     Ok(())
+}
+
+/// Repeats each value by its count, thinned evenly to at most [`MAX_SAMPLES_A_FORK`].
+fn expand_histogram(mut bars: Vec<(f64, f64)>) -> Vec<Option<f64>> {
+    bars.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let total: f64 = bars.iter().map(|(_, count)| count.max(0.0)).sum();
+    let kept_share = (MAX_SAMPLES_A_FORK / total).min(1.0);
+    let mut samples = Vec::new();
+    let mut kept = 0.0;
+    for (value, count) in bars {
+        kept += count.max(0.0) * kept_share;
+        samples.resize(kept.round() as usize, Some(value));
+    }
+    samples
 }

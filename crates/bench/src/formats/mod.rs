@@ -1,7 +1,27 @@
-//! Reads the logs of one side, a file per format.
+//! Reads the logs of one side, with a file for each format.
+//!
+//! # Adding a result format
+//!
+//! 1. Write a file here that parses the harness's output and gives it to a `Sink`: `add_process` for the
+//!    samples of one process, `add_summary` where only one figure is kept, and `add_failure`. The sink
+//!    converts units and drops bad values. `pytest.rs` is the shortest model for JSON, `libtest.rs` for text.
+//! 2. Recognise the format by its content, since files can have any name. For JSON, add a telling key to
+//!    `Marks` and an arm to `read`, both in `json.rs`. For text, call your line reader from
+//!    `OtherHarnesses::read_line` in `lines.rs`. Add the harness to `HARNESSES` there too.
+//! 3. Put a real capture and its `expected.json` in a new folder of `testdata/harnesses`, where the tests
+//!    find it, and add the format's row to `docs/comparing.md`.
+//!
+//! `perftrail rebuild` reads stored logs again, so a new reader must not change what an old log means,
+//! except to correct it.
+//!
+//! # How a log is read
+//!
+//! This file sorts out the logs whose names say what they hold (`criterion`, `roachprod`). Any other goes to
+//! `lines`, which offers each line to Go's readers and then to the rest. `action_history` and `series` read
+//! whole histories, and have entry points of their own.
 
 pub(crate) mod action_history;
-pub(crate) mod criterion;
+mod criterion;
 mod custom;
 mod go_json;
 mod go_line;
@@ -10,131 +30,112 @@ mod google;
 mod hyperfine;
 mod jmh;
 mod json;
+mod json_documents;
 mod libtest;
 mod lines;
 mod pytest;
-pub(crate) mod roachprod;
+mod roachprod;
 pub(crate) mod series;
+mod series_table;
 mod sink;
 mod vitest;
 
-use perftrail_text::{TextError, printable};
+use indexmap::IndexMap;
+use perftrail_text::TextError;
 
-use self::lines::read_log;
 use self::roachprod::Role;
 use self::sink::Sink;
+use crate::error::ReadError;
 use crate::log::Log;
-use crate::results::{Failed, Results};
-use crate::warning::{Place, WarningCode};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error("{}: {cause}", printable(.file))]
-    Text { file: String, cause: TextError },
-    #[error("{}: no benchmark results: {cause}", printable(.side))]
-    NoResults { side: String, cause: String },
-    #[error("{}: more than the limit of 1,000,000 series in a run; compare fewer packages at a time", printable(.0))]
-    TooManySeries(String),
-    #[error("{}: more than the limit of 10 million results of single processes; give fewer runs", printable(.0))]
-    TooManyProcesses(String),
-    #[error(
-        "{0}: the package's name is longer than the limit of 1,024 bytes; check that this is the right file"
-    )]
-    LongPackage(Place),
-    #[error(
-        "{place}: {change}; results of different platforms cannot be pooled, so compare each platform on its own"
-    )]
-    MixedPlatforms { place: Place, change: String },
-    #[error("{0}: this JSON is larger than the limit of 256 MiB; have the harness keep fewer samples")]
-    LargeDocument(Place),
-}
+use crate::results::{FailureKind, Results};
+use crate::warning::WarningCode;
 
 /// Reads `logs` as one run. `label` is how messages refer to them all.
 pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
     let mut results = Results::default();
     results.label = label.to_owned();
-    let mut pairs = indexmap::IndexMap::<_, Vec<&Log>>::new();
-    logs.iter().for_each(|log| pairs.entry(Log::pair_in_name(&log.name)).or_default().push(log));
-    let mut last_cause = None;
-    for (pair, logs) in pairs {
-        let Some(pair) = pair else {
-            last_cause = read_logs(&logs, &mut results)?.or(last_cause);
-            continue;
-        };
-        let mut own = Results::default();
-        last_cause = read_logs(&logs, &mut own)?.or(last_cause);
-        results.add_pair(pair, own)?;
+    let mut logs_by_pair = IndexMap::<Option<u32>, Vec<&Log>>::new();
+    for log in logs {
+        logs_by_pair.entry(Log::pair_in_name(&log.name)).or_default().push(log);
+    }
+    let mut last_skip_reason = None;
+    for (pair, logs) in logs_by_pair {
+        if let Some(pair) = pair {
+            let mut process = Results::default();
+            last_skip_reason = read_logs(&logs, &mut process)?.or(last_skip_reason);
+            results.add_pair(pair, process)?;
+        } else {
+            last_skip_reason = read_logs(&logs, &mut results)?.or(last_skip_reason);
+        }
     }
     if results.series.is_empty() {
-        return Err(ReadError::NoResults {
-            side: label.to_owned(),
-            cause: why_no_results(&results, logs, last_cause),
-        });
+        let cause = why_no_results(&results, logs, last_skip_reason);
+        return Err(ReadError::NoResults { side: label.to_owned(), cause });
     }
     Ok(results)
 }
 
-/// Returns the last cause for which a log had no results.
+/// Warns of each log that has no results, and returns the reason for the last of them.
 fn read_logs(logs: &[&Log], results: &mut Results) -> Result<Option<String>, ReadError> {
-    let has_criterion = logs.iter().any(|log| criterion::is_description(log));
-    let by_name: foldhash::HashMap<_, _> =
-        logs.iter().filter(|_| has_criterion).map(|log| (log.name.as_str(), *log)).collect();
-    let mut last_cause = None;
+    let criterion_folder = criterion::Folder::among(logs);
+    let mut last_skip_reason = None;
     for log in logs {
-        let place = Place { file: log.label.as_str().into(), line: None };
+        if let Some(folder) = &criterion_folder
+            && criterion::is_folder_file(&log.name)
+        {
+            folder.read(log, &mut Sink { results, place: &log.place(None), pkg: "" })?;
+            continue;
+        }
         let samples_before = results.sample_count;
-        let outcome = match Role::of(&log.name) {
-            _ if criterion::is_description(log) => {
-                let samples = by_name.get(criterion::samples_name(log).as_str()).copied();
-                criterion::read_folder(log, samples, &mut Sink { results, place: &place, pkg: "" })
-                    .map(|()| None)
-            }
-            _ if has_criterion
-                && (log.name.ends_with("new/sample.json") || criterion::is_byproduct(&log.name)) =>
-            {
-                Ok(None)
-            }
-            Role::Metadata => roachprod::read_metadata(log, results).map(|()| None),
-            Role::FailureOutput(name) => roachprod::read_failure(log, name, results).map(|()| None),
-            Role::Durations => Ok(None),
-            Role::Results { pkg } => read_log(log, &pkg, results),
-        };
-        let cause = match outcome {
+        let skip_reason = match read_by_role(log, results) {
             // Profiles and test binaries often lie beside the logs.
-            Err(ReadError::Text {
-                cause: cause @ (TextError::Binary | TextError::LineTooLong(1, _)),
-                ..
-            }) if results.sample_count == samples_before => Some(cause.to_string()),
+            Err(ReadError::Text { cause, .. })
+                if matches!(cause, TextError::Binary | TextError::LineTooLong(1, _))
+                    && results.sample_count == samples_before =>
+            {
+                Some(cause.to_string())
+            }
             other => other?,
         };
-        if let Some(cause) = cause {
-            results.warn(&place, WarningCode::SkippedFile, format!("no benchmark results: {cause}"));
-            last_cause = Some(cause);
+        if let Some(reason) = skip_reason {
+            let message = format!("no benchmark results: {reason}");
+            results.warn(&log.place(None), WarningCode::SkippedFile, message);
+            last_skip_reason = Some(reason);
         }
     }
-    Ok(last_cause)
+    Ok(last_skip_reason)
 }
 
-fn why_no_results(results: &Results, logs: &[Log], last_cause: Option<String>) -> String {
-    if let Some(failure) = results.failures.iter().find(|failure| failure.what != Failed::CutOff) {
+/// Returns the reason if the log should have results, but has none.
+fn read_by_role(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
+    match Role::of(&log.name) {
+        Role::Results { pkg } => return lines::read_log(log, &pkg, results),
+        Role::Metadata => roachprod::read_metadata(log, results)?,
+        Role::FailureOutput(name) => roachprod::read_failure(log, name, results)?,
+        Role::Durations => {}
+    }
+    Ok(None)
+}
+
+/// Chooses the most useful explanation of a side that has no results at all.
+fn why_no_results(results: &Results, logs: &[Log], last_skip_reason: Option<String>) -> String {
+    if let Some(failure) = results.failures.iter().find(|failure| failure.kind != FailureKind::CutOff) {
         return format!(
             "the run failed at {} ({}); fix that and run it again",
             failure.place, failure.reason
         );
     }
-    match (logs, results.warnings.first(), last_cause) {
-        ([], ..) => "the folder has no files; give the folder that holds the logs".to_owned(),
-        ([_], Some(warning), Some(cause)) if warning.code == WarningCode::SkippedFile => cause,
-        (_, Some(warning), _) => warning.to_string(),
-        _ => {
-            "only roachprod-microbench's side files were given; give the folder with its `-report.log` files"
-                .to_owned()
-        }
+    if logs.is_empty() {
+        return "the folder has no files; give the folder that holds the logs".to_owned();
     }
-}
-
-impl Log {
-    fn error(&self, cause: TextError) -> ReadError {
-        ReadError::Text { file: self.label.clone(), cause }
+    let Some(warning) = results.warnings.first() else {
+        return "only roachprod-microbench's side files were given; \
+                give the folder with its `-report.log` files"
+            .to_owned();
+    };
+    match last_skip_reason {
+        // The error names a single log already, so the warning's own place would repeat it.
+        Some(reason) if logs.len() == 1 && warning.code == WarningCode::SkippedFile => reason,
+        _ => warning.to_string(),
     }
 }

@@ -1,10 +1,11 @@
-//! pytest-benchmark's JSON.
+//! pytest-benchmark's JSON, in which times are seconds.
 
 use serde::Deserialize;
 
-use super::ReadError;
 use super::sink::Sink;
+use crate::error::ReadError;
 
+/// The document that one process writes with `--benchmark-json` or `--benchmark-save`.
 #[derive(Deserialize)]
 pub struct Report {
     benchmarks: Vec<Benchmark>,
@@ -18,15 +19,19 @@ struct Benchmark {
 
 #[derive(Deserialize)]
 struct Stats {
-    /// `--benchmark-save` leaves it out.
+    /// The time of each round, which `--benchmark-save` leaves out.
     #[serde(default)]
     data: Vec<Option<f64>>,
     median: Option<f64>,
 }
 
 pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
-    report.benchmarks.into_iter().try_for_each(|Benchmark { fullname, stats }| match stats.data.is_empty() {
-        true => sink.summary(&fullname, "s", stats.median),
-        false => sink.process(&fullname, "s", stats.data),
-    })
+    for Benchmark { fullname, stats } in report.benchmarks {
+        if stats.data.is_empty() {
+            sink.add_summary(&fullname, "s", stats.median)?;
+        } else {
+            sink.add_process(&fullname, "s", stats.data)?;
+        }
+    }
+    Ok(())
 }

@@ -2,9 +2,11 @@
 
 use serde::Deserialize;
 
-use super::ReadError;
 use super::sink::Sink;
+use crate::error::ReadError;
+use crate::results::UNKNOWN_REASON;
 
+/// The document of Vitest 4, which keeps only a summary of each benchmark.
 #[derive(Deserialize)]
 pub struct Version4 {
     files: Vec<File>,
@@ -30,13 +32,14 @@ struct Summary {
 
 pub fn read_version_4(report: Version4, sink: &mut Sink) -> Result<(), ReadError> {
     for Group { full_name, benchmarks } in report.files.into_iter().flat_map(|file| file.groups) {
-        benchmarks.into_iter().try_for_each(|Summary { name, median }| {
-            sink.summary(&format!("{full_name} > {name}"), "ms", median)
-        })?;
+        for Summary { name, median } in benchmarks {
+            sink.add_summary(&format!("{full_name} > {name}"), "ms", median)?;
+        }
     }
     Ok(())
 }
 
+/// The document of Vitest 5, in which benchmarks are part of the report on tests.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Version5 {
@@ -74,7 +77,7 @@ struct Task {
 
 #[derive(Deserialize)]
 struct Latency {
-    /// Only with `retainSamples`.
+    /// Vitest keeps the samples only with `retainSamples`.
     samples: Option<Vec<Option<f64>>>,
     p50: Option<f64>,
 }
@@ -82,16 +85,15 @@ struct Latency {
 pub fn read_version_5(report: Version5, sink: &mut Sink) -> Result<(), ReadError> {
     for test in report.test_results.into_iter().flat_map(|module| module.assertion_results) {
         if test.status == "failed" {
-            sink.fail(
-                &test.full_name,
-                test.failure_messages.iter().flatten().next().map_or("it failed", String::as_str),
-            )?;
+            let messages = test.failure_messages.unwrap_or_default();
+            sink.add_failure(&test.full_name, messages.first().map_or(UNKNOWN_REASON, String::as_str))?;
         }
         for Benchmark { name: group, tasks } in test.benchmarks {
             for Task { name, latency } in tasks {
-                match latency.samples.filter(|samples| !samples.is_empty()) {
-                    Some(samples) => sink.process(&format!("{group} > {name}"), "ms", samples)?,
-                    None => sink.summary(&format!("{group} > {name}"), "ms", latency.p50)?,
+                let name = format!("{group} > {name}");
+                match latency.samples {
+                    Some(samples) if !samples.is_empty() => sink.add_process(&name, "ms", samples)?,
+                    _ => sink.add_summary(&name, "ms", latency.p50)?,
                 }
             }
         }

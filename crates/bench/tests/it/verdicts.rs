@@ -73,10 +73,8 @@ fn too_few_samples_say_how_many_would_do() {
 
 #[test]
 fn modest_evidence_counts_alone_but_not_in_a_large_suite() {
-    let (baseline, experiment) = (
-        lines("X", "ns/op", [104, 100, 108, 102, 110, 106]),
-        lines("X", "ns/op", [116, 112, 120, 114, 122, 118]),
-    );
+    let baseline = lines("X", "ns/op", [104, 100, 108, 102, 110, 106]);
+    let experiment = lines("X", "ns/op", [116, 112, 120, 114, 122, 118]);
     assert_eq!(verdict(&baseline, &experiment), Regressed);
 
     let others: String = (0..500).map(|index| steady(&format!("Other{index}"), "ns/op", 100.0)).collect();

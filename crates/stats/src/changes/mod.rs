@@ -1,127 +1,156 @@
-//! Steps and drift in a series of measurements.
+//! The change-point detector, which finds steps and drift in one series of measurements.
 //!
-//! 1. Segment under a capped squared loss, which shrugs off spikes.
-//! 2. Learn the series' own noise from the residuals, second modes included, and segment again.
-//! 3. Drop the steps that are small against their neighbourhood, or that a slope explains as well.
-//! 4. Place the rest more finely.
+//! 1. Segment under a capped squared loss, which shrugs off spikes (`grid`).
+//! 2. Learn the series' own noise from the residuals, second modes included, and segment again (`noise`).
+//! 3. Drop the steps that are small against their neighbourhood, or that a slope explains as well
+//!    (`evidence`).
+//! 4. Place the rest more finely (`placement`), and test the levels between them for drift.
+//!
+//! All constants are in `tuning`. Levels are passed around as *edges*: the index at which each level
+//! starts, and then the length of the series.
 
 mod evidence;
 mod grid;
 mod noise;
 mod placement;
+mod robust;
+mod tuning;
 
-use self::evidence::{drift, evidence};
-use self::grid::{Grid, MIN_LENGTH};
+use self::evidence::{Evidence, is_drifting};
+use self::grid::Grid;
 use self::noise::{capped_losses, learned_losses, variance_inflation};
+use self::robust::unsorted_median;
 
-/// Keeps the grid coarse on counters; no step this small is reported anyway.
-const MIN_SPREAD: f64 = 0.0005;
-
+/// A sudden, lasting change from one level to another.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Step {
-    /// Of the first point after the step.
+    /// The index of the first point after the step.
     pub index: usize,
-    /// The medians of the levels on either side.
+    /// The median of the level that ends here.
     pub before: f64,
+    /// The median of the level that starts here.
     pub after: f64,
-    /// The step over its standard error.
+    /// The size of the step in standard errors.
     pub strength: f64,
 }
 
 /// A slow, lasting change between two steps.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Drift {
+    /// The index of the first point.
     pub start: usize,
-    /// Of the last point.
+    /// The index of the last point, which is part of the drift.
     pub end: usize,
+    /// The median of the first few points.
     pub before: f64,
+    /// The median of the last few points.
     pub after: f64,
 }
 
+/// All that the detector found in one series, each list in order of time.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Changes {
     pub steps: Vec<Step>,
     pub drifts: Vec<Drift>,
 }
 
-/// `values` are finite and in order of time.
+/// Finds the steps and drifts in `values`, which are finite and in order of time.
 pub fn detect_changes(values: &[f64]) -> Changes {
-    if values.len() < 2 * MIN_LENGTH || values.iter().all(|value| *value == values[0]) {
+    if values.len() < 2 * tuning::MIN_LEVEL_POINTS || values.iter().all(|value| *value == values[0]) {
         return Changes::default();
     }
-    let scaled = scaled(values);
-    let spread = noise::spread(&scaled).max(MIN_SPREAD);
-    let (grid, ln_n) = (Grid::new(&scaled, spread), (values.len() as f64).ln());
+    let scaled = log_scaled(values);
+    let spread = noise::spread(&scaled).max(tuning::MIN_SPREAD);
 
-    let mut segments = grid.segment(&capped_losses(&grid), (1.5 * ln_n + 2.0) as f32);
-    let mut inflation = 1.0;
-    for _ in 0..2 {
-        inflation = variance_inflation(&grid, &segments);
-        let again = grid.segment(&learned_losses(&grid, &segments), ((1.2 * ln_n + 0.5) * inflation) as f32);
-        if std::mem::replace(&mut segments, again) == segments || segments.len() == 1 {
-            break;
-        }
-    }
-
-    let mut edges: Vec<_> = segments.iter().map(|segment| segment.start).chain([values.len()]).collect();
-    let evidence_of = |three: &[usize]| {
-        evidence(&scaled[three[0]..three[1]], &scaled[three[1]..three[2]], spread, inflation)
-    };
-    let mut support: Vec<_> = edges.windows(3).map(evidence_of).collect();
-    while let Some(weakest) = (0..support.len())
-        .min_by(|&a, &b| support[a].margin.total_cmp(&support[b].margin))
-        .filter(|&index| support[index].margin < 1.0)
-    {
-        edges.remove(weakest + 1);
-        support.remove(weakest);
-        for neighbour in weakest.saturating_sub(1)..support.len().min(weakest + 1) {
-            support[neighbour] = evidence_of(&edges[neighbour..]);
-        }
-    }
-
-    if edges.len() > 2 {
+    let (mut edges, inflation) = segment(&scaled, spread);
+    let evidence = drop_weak_steps(&scaled, &mut edges, spread, inflation);
+    if !evidence.is_empty() {
         placement::refine(&scaled, &mut edges, spread);
     }
 
-    let level = |start: usize, end: usize| unsorted_median(&mut values[start..end].to_vec());
-    let steps = edges.windows(3).zip(support).map(|(three, evidence)| Step {
-        strength: evidence.t,
-        index: three[1],
-        before: level(three[0], three[1]),
-        after: level(three[1], three[2]),
-    });
-    let drifting = edges.windows(2).filter(|two| drift(&scaled[two[0]..two[1]], spread));
-    let drifts = drifting.map(|two| {
-        let tenth = ((two[1] - two[0]) / 10).max(5);
-        Drift {
-            start: two[0],
-            end: two[1] - 1,
-            before: level(two[0], two[0] + tenth),
-            after: level(two[1] - tenth, two[1]),
+    let mut changes = Changes::default();
+    for (&[start, index, end], evidence) in edges.array_windows().zip(evidence) {
+        let before = level_of(&values[start..index]);
+        let after = level_of(&values[index..end]);
+        if before != after {
+            changes.steps.push(Step { index, before, after, strength: evidence.t });
         }
-    });
-    Changes { steps: steps.filter(|step| step.before != step.after).collect(), drifts: drifts.collect() }
+    }
+    for &[start, end] in edges.array_windows() {
+        if is_drifting(&scaled[start..end], spread) {
+            let part = ((end - start) / tuning::DRIFT_PARTS).max(tuning::MIN_DRIFT_PART_POINTS);
+            let before = level_of(&values[start..start + part]);
+            let after = level_of(&values[end - part..end]);
+            changes.drifts.push(Drift { start, end: end - 1, before, after });
+        }
+    }
+    changes
 }
 
 /// The usual relative difference of a value from its level, whatever steps the series has.
 pub fn usual_noise(values: &[f64]) -> f64 {
-    noise::spread(&scaled(values))
+    noise::spread(&log_scaled(values))
 }
 
-/// Logarithms, so that differences are relative; near zero and below it, the nearest thing to them.
-fn scaled(values: &[f64]) -> Vec<f64> {
+/// Returns the edges of the levels that fit best, and the noise's [`variance_inflation`].
+fn segment(scaled: &[f64], spread: f64) -> (Vec<usize>, f64) {
+    let grid = Grid::new(scaled, spread);
+    let ln_n = (scaled.len() as f64).ln();
+    let first_penalty = tuning::FIRST_PENALTY_PER_LN_POINTS * ln_n + tuning::FIRST_PENALTY_BASE;
+    let learned_penalty = tuning::LEARNED_PENALTY_PER_LN_POINTS * ln_n + tuning::LEARNED_PENALTY_BASE;
+
+    let mut segments = grid.segment(&capped_losses(&grid), first_penalty as f32);
+    let mut inflation = 1.0;
+    for _ in 0..tuning::LEARNING_ROUNDS {
+        inflation = variance_inflation(&grid, &segments);
+        let next = grid.segment(&learned_losses(&grid, &segments), (learned_penalty * inflation) as f32);
+        let is_settled = next == segments || next.len() == 1;
+        segments = next;
+        if is_settled {
+            break;
+        }
+    }
+    let edges = segments.iter().map(|segment| segment.start).chain([scaled.len()]).collect();
+    (edges, inflation)
+}
+
+/// Removes failing steps from `edges`, the weakest first, and returns the evidence for each that stays.
+fn drop_weak_steps(scaled: &[f64], edges: &mut Vec<usize>, spread: f64, inflation: f64) -> Vec<Evidence> {
+    let test = |edges: &[usize], step: usize| {
+        let before = &scaled[edges[step]..edges[step + 1]];
+        let after = &scaled[edges[step + 1]..edges[step + 2]];
+        Evidence::for_step(before, after, spread, inflation)
+    };
+    let mut evidence: Vec<_> = (0..edges.len() - 2).map(|step| test(edges, step)).collect();
+    while let Some(weakest) =
+        (0..evidence.len()).min_by(|&a, &b| evidence[a].margin.total_cmp(&evidence[b].margin))
+        && evidence[weakest].margin < 1.0
+    {
+        edges.remove(weakest + 1);
+        evidence.remove(weakest);
+        // Two levels have merged, so the steps at both ends of the new one are tested again.
+        for neighbour in weakest.saturating_sub(1)..evidence.len().min(weakest + 1) {
+            evidence[neighbour] = test(edges, neighbour);
+        }
+    }
+    evidence
+}
+
+fn level_of(values: &[f64]) -> f64 {
+    unsorted_median(&mut values.to_vec())
+}
+
+/// Takes logarithms, so that differences are relative.
+///
+/// A series that is not all positive gets `asinh`, which is linear near zero and logarithmic far from it.
+fn log_scaled(values: &[f64]) -> Vec<f64> {
     if values.iter().all(|value| *value > 0.0) {
         return values.iter().map(|value| value.ln()).collect();
     }
     let mut sizes: Vec<_> = values.iter().map(|value| value.abs()).filter(|size| *size > 0.0).collect();
     let typical = if sizes.is_empty() { 1.0 } else { unsorted_median(&mut sizes) };
-    values.iter().map(|value| (value / typical).clamp(-1e100, 1e100).asinh()).collect()
-}
-
-fn unsorted_median(values: &mut [f64]) -> f64 {
-    let is_even = values.len().is_multiple_of(2);
-    let (lower, &mut upper, _) = values.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
-    if is_even { upper.midpoint(lower.iter().copied().fold(f64::MIN, f64::max)) } else { upper }
+    let limit = tuning::MAX_RELATIVE_SIZE;
+    values.iter().map(|value| (value / typical).clamp(-limit, limit).asinh()).collect()
 }
 
 #[cfg(test)]
@@ -171,12 +200,14 @@ mod tests {
 
     #[test]
     fn a_slope_is_drift_and_no_staircase() {
-        let changes = detect_changes(&noisy(&Vec::from_iter(
-            (0..150).map(|index| (100.0 + 0.2 * f64::from(index), 1)),
-        )));
+        let ramp: Vec<_> = (0..150).map(|index| (100.0 + 0.2 * f64::from(index), 1)).collect();
+        let changes = detect_changes(&noisy(&ramp));
+        assert!(changes.steps.is_empty(), "{changes:?}");
         assert!(
-            changes.steps.is_empty()
-                && matches!(changes.drifts[..], [Drift { start: 0, end: 149, before, after }] if after / before > 1.2),
+            matches!(
+                changes.drifts[..],
+                [Drift { start: 0, end: 149, before, after }] if after / before > 1.2
+            ),
             "{changes:?}"
         );
     }

@@ -1,0 +1,22 @@
+//! The parts of a Go benchmark's name, such as `Decode/size=64/json-8`.
+
+/// Bounds the work on a name that is all slashes.
+const MAX_PARENTS: usize = 32;
+
+/// Drops the `-N` with which Go ends a benchmark's name when it runs on N cores.
+pub fn without_cpu_suffix(name: &str) -> &str {
+    match name.rsplit_once('-') {
+        Some((stem, cores)) if cores.parse::<u16>().is_ok() => stem,
+        _ => name,
+    }
+}
+
+/// The benchmarks that a sub-benchmark runs within, outermost first: `Decode`, then `Decode/size=64`.
+pub(crate) fn parents(name: &str) -> impl Iterator<Item = &str> {
+    name.match_indices('/').take(MAX_PARENTS).map(|(end, _)| &name[..end])
+}
+
+/// The name of the benchmark function: `Decode`.
+pub(crate) fn top_level(name: &str) -> &str {
+    parents(name).next().unwrap_or(without_cpu_suffix(name))
+}
