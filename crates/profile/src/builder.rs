@@ -1,6 +1,7 @@
-//! Interns what a format's reader finds, and holds it to the limits.
+//! Builds a [`Profile`]: interns the frames and stacks that a format's reader finds, within the limits.
 //!
-//! A small file can describe a huge profile, so the limits are on what is described.
+//! [`Builder::frame`] and [`Builder::push`] run for every frame of every sample in most formats, so they
+//! allocate only for what is new.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -12,54 +13,54 @@ use indexmap::IndexSet;
 
 use crate::error::ProfileError;
 use crate::function::Function;
+use crate::limits::{
+    MAX_DEPTH, MAX_FRAMES, MAX_SAMPLE_TYPES, MAX_STACKS, MAX_STEPS, MAX_TOTAL, MAX_TRACKS, TOO_MANY_FRAMES,
+    TOO_MANY_SAMPLE_TYPES, TOO_MANY_STACKS, TOO_MANY_STEPS, TOO_MANY_TRACKS, truncate_name,
+};
 use crate::model::{
     Format, Frame, FrameId, FunctionInfo, Origin, Profile, Role, Sample, SampleType, Stack, StackId, Track,
 };
 
-pub const MAX_DEPTH: usize = 10_000;
-pub const MAX_FRAMES: usize = 1_000_000;
-pub const MAX_SAMPLES: usize = 20_000_000;
-pub const MAX_STACKS: usize = 20_000_000;
-pub const MAX_TRACKS: usize = 100_000;
-pub const MAX_SAMPLE_TYPES: usize = 32;
-/// Bounds the time to intern or walk a profile.
-const MAX_STEPS: u64 = 200_000_000;
-const TOO_MANY_STEPS: ProfileError = ProfileError::TooMany("200 million frames over all samples");
-/// Longer names, such as whole `data:` URLs, are cut.
-pub const MAX_NAME_BYTES: usize = 4096;
-/// Leaves room to add a time to any total.
-const MAX_TOTAL: u64 = 1 << 61;
-
-/// A frame as a format describes it.
+/// A frame as a format describes it, before it is interned. Texts that the format lacks stay empty.
 #[derive(Default, Clone, Copy)]
 pub struct NewFrame<'a> {
     pub package: &'a str,
     pub name: &'a str,
     pub file: &'a str,
     pub line: Option<u32>,
-    /// The sender's word, which beats the user's prefixes.
+    /// The role that the file itself states, which overrides both `in_app` and the user's prefixes.
     pub stated_role: Option<Role>,
-    /// By the platform's rule, which the user's prefixes replace.
+    /// Whether the platform's rule calls this application code. The user's prefixes, if any, replace it.
     pub in_app: bool,
-    /// Tells apart frames of one function that must not extend each other's stretches.
+    /// Any texts, such as an address, that tell apart frames of one function. When consecutive samples
+    /// have different variants, the second begins a new stretch instead of extending the first.
     pub variant: [&'a str; 2],
 }
 
+/// The tables of a profile that is being read.
+///
+/// A reader interns each frame with [`frame`](Self::frame), builds each stack from the root with
+/// [`push`](Self::push), collects its samples in tracks, and hands those to [`finish`](Self::finish).
 pub struct Builder<'a> {
     in_app_prefixes: &'a [String],
     hasher: RandomState,
     functions: Vec<FunctionInfo>,
+    /// Indexes into `functions`, hashed by package and name, so that a lookup needs no owned key.
     function_ids: HashTable<u32>,
-    /// Thousands of functions can share one long file name.
+    /// The packages and files seen so far. Thousands of functions can share one long file name.
     texts: HashSet<Arc<str>>,
+    /// Each frame with the hash of its variant.
     frames: IndexSet<(Frame, u64), RandomState>,
     stacks: Vec<Stack>,
+    /// Indexes into `stacks`, hashed by parent and frame. A stack that directly follows its parent is absent.
     stack_ids: HashTable<u32>,
+    /// How many frames have been visited, to be held to [`MAX_STEPS`].
     steps: u64,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(in_app_prefixes: &'a [String]) -> Self {
+        let empty_stack = Stack { parent: StackId::EMPTY, frame: FrameId(u32::MAX), depth: 0 };
         Self {
             in_app_prefixes,
             hasher: RandomState::default(),
@@ -67,75 +68,47 @@ impl<'a> Builder<'a> {
             function_ids: HashTable::new(),
             texts: HashSet::default(),
             frames: IndexSet::default(),
-            stacks: vec![Stack { parent: StackId::EMPTY, frame: FrameId(u32::MAX), depth: 0 }],
+            stacks: vec![empty_stack],
             stack_ids: HashTable::new(),
             steps: 0,
         }
     }
 
-    /// Before the first frame: spares the tables from growing step by step.
-    pub fn expect(&mut self, frames: usize, stacks: usize) {
+    /// Sizes the tables for an expected profile. It replaces two of them, so it must precede the first frame.
+    pub fn reserve(&mut self, frames: usize, stacks: usize) {
         self.functions.reserve(frames);
         self.frames.reserve(frames);
         self.texts.reserve(frames / 2);
         self.stacks.reserve(stacks);
-        (self.function_ids, self.stack_ids) =
-            (HashTable::with_capacity(frames), HashTable::with_capacity(stacks / 4));
+        self.function_ids = HashTable::with_capacity(frames);
+        self.stack_ids = HashTable::with_capacity(stacks / 4);
     }
 
-    pub fn frame(&mut self, frame: NewFrame) -> Result<FrameId, ProfileError> {
+    /// Interns a frame and its function, and decides the frame's role.
+    pub fn frame(&mut self, mut frame: NewFrame) -> Result<FrameId, ProfileError> {
         if self.frames.len() >= MAX_FRAMES {
-            return Err(ProfileError::TooMany("1 million different frames"));
+            return Err(TOO_MANY_FRAMES);
         }
-        let [package, name, file] = [frame.package, frame.name, frame.file]
-            .map(|text| &text[..text.floor_char_boundary(MAX_NAME_BYTES)]);
-        let Self { hasher, functions, function_ids, texts, .. } = self;
-        let key =
-            |id: &u32| (&*functions[*id as usize].function.package, &*functions[*id as usize].function.name);
-        let entry = function_ids.entry(
-            hasher.hash_one((package, name)),
-            |id| key(id) == (package, name),
-            |id| hasher.hash_one(key(id)),
-        );
-        let function = *entry.or_insert(functions.len() as u32).get();
-        if function as usize == functions.len() {
-            let [package, file] = [package, file].map(|text| {
-                texts.get(text).cloned().unwrap_or_else(|| {
-                    let shared = Arc::<str>::from(text);
-                    texts.insert(shared.clone());
-                    shared
-                })
-            });
-            functions.push(FunctionInfo {
-                function: Function { package, name: name.into() },
-                file,
-                line: frame.line,
-            });
-        }
-        let in_app = match self.in_app_prefixes {
-            [] => frame.in_app,
-            prefixes => prefixes
-                .iter()
-                .any(|prefix| [package, name, file].iter().any(|text| text.starts_with(prefix))),
-        };
-        let role = frame.stated_role.unwrap_or(if in_app { Role::Application } else { Role::Library });
-        Ok(FrameId(
-            self.frames.insert_full((Frame { function, role }, self.hasher.hash_one(frame.variant))).0 as u32,
-        ))
+        frame.package = truncate_name(frame.package);
+        frame.name = truncate_name(frame.name);
+        frame.file = truncate_name(frame.file);
+        let function = self.intern_function(&frame);
+        let role = self.role_of(&frame);
+        Ok(self.intern_frame(Frame { function, role }, self.hasher.hash_one(frame.variant)))
     }
 
-    /// The same frame, but never charged.
+    /// Interns a copy of a frame that is never charged.
     pub fn skipped(&mut self, id: FrameId) -> FrameId {
         let (frame, variant) = self.frames[id.0 as usize];
-        FrameId(self.frames.insert_full((Frame { role: Role::Skipped, ..frame }, variant)).0 as u32)
+        self.intern_frame(Frame { role: Role::Skipped, ..frame }, variant)
     }
 
-    /// The stack in which `parent` calls `frame`.
+    /// Interns the stack in which `parent` calls `frame`.
     pub fn push(&mut self, parent: StackId, frame: FrameId) -> Result<StackId, ProfileError> {
         self.steps += 1;
         let Self { hasher, stacks, stack_ids, .. } = self;
         let key = |id: &u32| (stacks[*id as usize].parent, stacks[*id as usize].frame);
-        // Most stacks directly follow their parent, and those need no place in the table.
+        // Most stacks directly follow their parent, and those are found without hashing.
         let next = parent.0 + 1;
         let id = if next as usize == stacks.len() || key(&next) == (parent, frame) {
             next
@@ -150,24 +123,29 @@ impl<'a> Builder<'a> {
         if id as usize == stacks.len() {
             stacks.push(Stack { parent, frame, depth: stacks[parent.0 as usize].depth + 1 });
         }
-        match () {
-            () if usize::from(stacks[id as usize].depth) > MAX_DEPTH => Err(ProfileError::TooDeep),
-            () if stacks.len() > MAX_STACKS => Err(ProfileError::TooMany("20 million different stacks")),
-            () if self.steps > MAX_STEPS => Err(TOO_MANY_STEPS),
-            () => Ok(StackId(id)),
+
+        if usize::from(stacks[id as usize].depth) > MAX_DEPTH {
+            return Err(ProfileError::TooDeep);
         }
+        if stacks.len() > MAX_STACKS {
+            return Err(TOO_MANY_STACKS);
+        }
+        if self.steps > MAX_STEPS {
+            return Err(TOO_MANY_STEPS);
+        }
+        Ok(StackId(id))
     }
 
     pub fn parent(&self, stack: StackId) -> StackId {
         self.stacks[stack.0 as usize].parent
     }
 
-    /// The frames that both stacks have in common, from the root.
-    pub fn common_root(&mut self, mut a: StackId, mut b: StackId) -> Result<StackId, ProfileError> {
+    /// The stack of the frames that both stacks have in common, from the root.
+    pub fn common_prefix(&mut self, mut a: StackId, mut b: StackId) -> Result<StackId, ProfileError> {
         while a != b {
-            // A node is always interned after its parent.
-            let deeper = if a.0 > b.0 { &mut a } else { &mut b };
-            *deeper = self.parent(*deeper);
+            // A stack is always interned after its parent, so the larger id cannot be the common one.
+            let later = if a.0 > b.0 { &mut a } else { &mut b };
+            *later = self.parent(*later);
             self.steps += 1;
         }
         if self.steps > MAX_STEPS { Err(TOO_MANY_STEPS) } else { Ok(a) }
@@ -177,64 +155,45 @@ impl<'a> Builder<'a> {
         self.stacks.len()
     }
 
-    /// Shows the samples so far as a profile, and forgets them and their stacks. The frames stay.
-    pub fn hand_over(
+    /// Passes the samples so far to `take_part` as a profile, then forgets them and their stacks to bound
+    /// memory. Frame ids stay valid, but stack ids do not.
+    pub fn flush(
         &mut self,
         format: Format,
         sample_types: &[SampleType],
         tracks: &mut Vec<Track>,
-        take: &mut dyn FnMut(&Profile),
+        take_part: &mut dyn FnMut(&Profile),
     ) -> Result<(), ProfileError> {
+        // The part borrows the large tables by moving them, and gives them back with their capacity.
         let part = Self {
             functions: std::mem::take(&mut self.functions),
             frames: self.frames.clone(),
             stacks: std::mem::take(&mut self.stacks),
             ..Self::new(&[])
         };
-        let profile = part.finish(format, sample_types.to_vec(), std::mem::take(tracks))?;
-        take(&profile);
-        (self.functions, self.stacks, *tracks) = (profile.functions, profile.stacks, profile.tracks);
+        let part = part.finish(format, sample_types.to_vec(), std::mem::take(tracks))?;
+        take_part(&part);
+        self.functions = part.functions;
+        self.stacks = part.stacks;
+        *tracks = part.tracks;
+
         self.stacks.truncate(1);
         self.stack_ids.clear();
-        tracks.iter_mut().for_each(|track| track.samples.clear());
+        for track in tracks {
+            track.samples.clear();
+        }
         Ok(())
     }
 
-    /// The first of `sample_types` is the default.
+    /// Checks the tracks against the limits, and makes the profile. The first sample type is the default.
     pub fn finish(
         self,
         format: Format,
         sample_types: Vec<SampleType>,
         tracks: Vec<Track>,
     ) -> Result<Profile, ProfileError> {
-        if tracks.len() > MAX_TRACKS {
-            return Err(ProfileError::TooMany("100,000 threads"));
-        }
-        let (mut steps, mut totals) = (0, vec![0_u64; sample_types.len()]);
-        for track in &tracks {
-            let mut previous = StackId::EMPTY;
-            for sample in &track.samples {
-                totals[track.sample_type] =
-                    totals[track.sample_type].saturating_add(sample.value.unsigned_abs());
-                steps += if sample.stack == previous {
-                    0
-                } else {
-                    u64::from(self.stacks[sample.stack.0 as usize].depth)
-                };
-                previous = sample.stack;
-            }
-        }
-        if steps > MAX_STEPS {
-            return Err(TOO_MANY_STEPS);
-        }
-        let ends = tracks.iter().filter(|track| track.is_timeline).filter_map(|track| track.samples.last());
-        let duration = ends.map(|last| last.offset.saturating_add(last.value)).max().unwrap_or(0);
-        if totals.into_iter().chain([duration.unsigned_abs()]).any(|total| total > MAX_TOTAL) {
-            return Err(ProfileError::Malformed(
-                "its values add up to more than 2^61; check their unit".to_owned(),
-            ));
-        }
-        let frames = self.frames.into_iter().map(|(frame, _)| frame).collect();
+        let duration = end_of_timelines(&tracks);
+        self.check_limits(&tracks, sample_types.len(), duration)?;
         Ok(Profile {
             format,
             origin: Origin::default(),
@@ -242,11 +201,96 @@ impl<'a> Builder<'a> {
             start: None,
             duration,
             functions: self.functions,
-            frames,
+            frames: self.frames.into_iter().map(|(frame, _)| frame).collect(),
             stacks: self.stacks,
             tracks,
         })
     }
+
+    fn intern_function(&mut self, frame: &NewFrame) -> u32 {
+        let Self { hasher, functions, function_ids, texts, .. } = self;
+        let key = |id: &u32| {
+            let function = &functions[*id as usize].function;
+            (&*function.package, &*function.name)
+        };
+        let wanted = (frame.package, frame.name);
+        let entry = function_ids.entry(
+            hasher.hash_one(wanted),
+            |id| key(id) == wanted,
+            |id| hasher.hash_one(key(id)),
+        );
+        let id = *entry.or_insert(functions.len() as u32).get();
+        if id as usize == functions.len() {
+            functions.push(FunctionInfo {
+                function: Function { package: intern_text(texts, frame.package), name: frame.name.into() },
+                file: intern_text(texts, frame.file),
+                line: frame.line,
+            });
+        }
+        id
+    }
+
+    fn intern_frame(&mut self, frame: Frame, variant_hash: u64) -> FrameId {
+        FrameId(self.frames.insert_full((frame, variant_hash)).0 as u32)
+    }
+
+    fn role_of(&self, frame: &NewFrame) -> Role {
+        if let Some(role) = frame.stated_role {
+            return role;
+        }
+        let in_app = if self.in_app_prefixes.is_empty() {
+            frame.in_app
+        } else {
+            let texts = [frame.package, frame.name, frame.file];
+            self.in_app_prefixes.iter().any(|prefix| texts.iter().any(|text| text.starts_with(prefix)))
+        };
+        if in_app { Role::Application } else { Role::Library }
+    }
+
+    /// Makes sure that walking the tracks later takes bounded time, and that no sum of values overflows.
+    fn check_limits(&self, tracks: &[Track], sample_types: usize, duration: i64) -> Result<(), ProfileError> {
+        if tracks.len() > MAX_TRACKS {
+            return Err(TOO_MANY_TRACKS);
+        }
+        let mut walk_steps = 0;
+        let mut totals = vec![0_u64; sample_types];
+        for track in tracks {
+            let mut previous = StackId::EMPTY;
+            for sample in &track.samples {
+                let total = &mut totals[track.sample_type];
+                *total = total.saturating_add(sample.value.unsigned_abs());
+                if sample.stack != previous {
+                    walk_steps += u64::from(self.stacks[sample.stack.0 as usize].depth);
+                }
+                previous = sample.stack;
+            }
+        }
+        if walk_steps > MAX_STEPS {
+            return Err(TOO_MANY_STEPS);
+        }
+        if duration.unsigned_abs() > MAX_TOTAL || totals.iter().any(|total| *total > MAX_TOTAL) {
+            return Err(ProfileError::Malformed(
+                "its values add up to more than 2^61; check their unit".to_owned(),
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn intern_text(texts: &mut HashSet<Arc<str>>, text: &str) -> Arc<str> {
+    if let Some(known) = texts.get(text) {
+        return known.clone();
+    }
+    let shared = Arc::<str>::from(text);
+    texts.insert(shared.clone());
+    shared
+}
+
+/// When the last sample of any timeline ends, or 0 if there is none.
+fn end_of_timelines(tracks: &[Track]) -> i64 {
+    let last_samples =
+        tracks.iter().filter(|track| track.is_timeline).filter_map(|track| track.samples.last());
+    last_samples.map(|last| last.offset.saturating_add(last.value)).max().unwrap_or(0)
 }
 
 /// Sorts samples by time and lets each last until the next, so that the last weighs nothing.
@@ -257,14 +301,14 @@ pub fn weigh_by_gaps(samples: &mut [Sample]) {
     }
 }
 
-/// The index of a sample type, which is added if new.
+/// The index of a sample type among the known ones, to which it is added if it is new.
 pub fn sample_type_index(known: &mut Vec<SampleType>, wanted: SampleType) -> Result<usize, ProfileError> {
-    match known.iter().position(|other| *other == wanted) {
-        Some(index) => Ok(index),
-        None if known.len() == MAX_SAMPLE_TYPES => Err(ProfileError::TooMany("32 sample types")),
-        None => {
-            known.push(wanted);
-            Ok(known.len() - 1)
-        }
+    if let Some(index) = known.iter().position(|other| *other == wanted) {
+        return Ok(index);
     }
+    if known.len() == MAX_SAMPLE_TYPES {
+        return Err(TOO_MANY_SAMPLE_TYPES);
+    }
+    known.push(wanted);
+    Ok(known.len() - 1)
 }

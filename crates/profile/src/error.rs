@@ -1,30 +1,37 @@
-//! Why a profile, or a part of one, was not taken.
+//! Why a profile was refused ([`ProfileError`]), or a part of one was left out ([`Notice`]).
 
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 use utoipa::ToSchema;
 
+/// Why a profile cannot be read. The messages call it "it", so that a caller can put its name in front.
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
     #[error("it is larger than the limit of 200 MiB (after decompression); profile a shorter time")]
     TooLarge,
+    /// The caller refused the memory to decompress it. Nothing is wrong with the profile itself.
     #[error("too many profiles are being read at once; send it again shortly")]
     Busy,
     #[error("a stack is deeper than the limit of 10,000 frames; limit the profiler's stack depth")]
     TooDeep,
+    /// It is over a limit, which the text gives with its number.
     #[error("it has more than the limit of {0}; profile a shorter time")]
     TooMany(&'static str),
+    /// It is in a known format, but breaks that format's rules.
     #[error("{0}")]
     Malformed(String),
-    /// Sound in its own terms, but of a kind that cannot be summarised.
+    /// It is valid, but of a kind that cannot be summarised, or not with the given options.
     #[error("{0}")]
     Unsupported(String),
     #[error(
-        "it is no profile that perftrail knows; give pprof, a Sentry profile or envelope, .cpuprofile, speedscope, folded stacks or the text of `perf script`"
+        "it is no profile that perftrail knows; give pprof, a Sentry profile or envelope, .cpuprofile, \
+         speedscope, folded stacks or the text of `perf script`"
     )]
     Unrecognised,
 }
 
 impl ProfileError {
+    /// The usual error for a damaged file. `format` names the kind of file, such as "pprof file".
     pub(crate) fn malformed(format: &str, problem: impl std::fmt::Display) -> Self {
         Self::Malformed(format!(
             "this {format} is cut off or damaged: {}; get it from the profiler again",
@@ -33,58 +40,60 @@ impl ProfileError {
     }
 }
 
-/// Something that was left out, and why.
+/// A report that something was left out while the rest was read. One notice covers all cases of a reason.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Notice {
     pub reason: Reason,
+    /// The description of the first case.
     pub message: String,
-    /// How many more were left out for this reason.
+    /// How many further cases there were.
     pub more: u64,
 }
 
+/// Why something was left out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[derive(IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Reason {
-    /// An envelope item that has nothing to do with profiling.
+    /// An item of an envelope has nothing to do with profiling.
     OtherItem,
+    /// A transaction names no continuous profiler, so no samples belong to it.
     SpanWithoutProfiler,
+    /// A transaction cannot be parsed, or lacks its id, name or times.
     BadSpan,
+    /// A profile in an envelope is valid, but of a kind that cannot be summarised.
     UnsupportedProfile,
+    /// A profile is damaged, or over a limit.
     BadProfile,
+    /// A profile is too old to be stored.
     TooOld,
+    /// A sample was dropped, or its value was rounded.
     BadSample,
+    /// A line of a text format is neither a sample nor a frame.
     BadLine,
+    /// A profile has more functions than are indexed.
     FunctionsCut,
 }
 
 impl Reason {
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::OtherItem => "other_item",
-            Self::SpanWithoutProfiler => "span_without_profiler",
-            Self::BadSpan => "bad_span",
-            Self::UnsupportedProfile => "unsupported_profile",
-            Self::BadProfile => "bad_profile",
-            Self::TooOld => "too_old",
-            Self::BadSample => "bad_sample",
-            Self::BadLine => "bad_line",
-            Self::FunctionsCut => "functions_cut",
-        }
+        self.into()
     }
 
-    /// SDKs send these all day; they are counted, but need nobody's attention.
+    /// Whether SDKs send such items all day, so that they are counted but need nobody's attention.
     pub fn is_routine(self) -> bool {
         matches!(self, Self::OtherItem | Self::SpanWithoutProfiler)
     }
 
-    /// The sender must not believe that such an item was stored.
+    /// Whether the sender must be told, so that it does not believe that the item was stored.
     pub fn is_refusal(self) -> bool {
         matches!(self, Self::BadProfile | Self::TooOld)
     }
 }
 
 impl Notice {
-    /// Adds to `notices`, which keep one message for each reason and count the rest.
+    /// Records a case in `notices`. Only the first case of each reason has its message built and kept.
     pub fn add(notices: &mut Vec<Self>, reason: Reason, message: impl FnOnce() -> String) {
         match notices.iter_mut().find(|notice| notice.reason == reason) {
             Some(first) => first.more += 1,
@@ -97,9 +106,8 @@ impl std::fmt::Display for Notice {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.message)?;
         if self.more > 0 {
-            write!(f, " (and {} more like it)", perftrail_text::grouped(self.more))
-        } else {
-            Ok(())
+            write!(f, " (and {} more like it)", perftrail_text::grouped(self.more))?;
         }
+        Ok(())
     }
 }

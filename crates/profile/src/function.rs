@@ -1,4 +1,4 @@
-//! A function's identity, and what its name gives away.
+//! A function's identity, and what can be told from its name.
 
 use std::sync::Arc;
 
@@ -8,48 +8,68 @@ const WAITING: &[&str] = &[
     // JavaScript, Python and Java
     "(idle)", ":(idle):0", "sleep", "Condition.wait", "Event.wait", "Semaphore.acquire", "Thread.join",
     "Thread._wait_for_tstate_lock", "EpollSelector.select", "KqueueSelector.select", "SelectSelector.select",
-    "_PollLikeSelector.select", "socket.accept", "Popen._try_wait", "Unsafe.park", "Object.wait", "Thread.sleep",
+    "_PollLikeSelector.select", "socket.accept", "Popen._try_wait", "Unsafe.park",
+    "Object.wait", "Thread.sleep",
     // Go
     "runtime.gopark", "runtime.futex", "runtime.usleep", "runtime.notesleep", "runtime.notetsleepg",
     "runtime.epollwait", "runtime.kevent", "runtime.pthread_cond_wait", "time.Sleep",
     // C and Linux
     "nanosleep", "clock_nanosleep", "usleep", "epoll_wait", "epoll_pwait", "futex_wait", "pthread_cond_wait",
-    "pthread_cond_timedwait", "__lll_lock_wait", "default_idle", "intel_idle", "native_safe_halt", "pv_native_safe_halt",
+    "pthread_cond_timedwait", "__lll_lock_wait", "default_idle", "intel_idle", "native_safe_halt",
+    "pv_native_safe_halt",
 ];
 
-/// Identity is both texts: 32-bit fingerprints collide in a large program.
+const FNV_OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+const FNV_PRIME: u64 = 0x100_0000_01b3;
+
+/// A function's identity across profiles. It is both texts, since fingerprints collide in a large program.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Function {
+    /// The module, import path, script or binary that holds the function; empty if the format has none.
     pub package: Arc<str>,
     pub name: Arc<str>,
 }
 
 impl Function {
-    /// The low half of the FNV-1 hash of `package:name`, as in Sentry's vroom.
+    /// The low half of the FNV-1 hash of `package:name`, as in vroom, Sentry's profiling service.
     pub fn fingerprint(&self) -> u32 {
         let bytes = self.package.bytes().chain([b':']).chain(self.name.bytes());
-        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-            hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(byte)
-        }) as u32
+        bytes.fold(FNV_OFFSET_BASIS, |hash, byte| hash.wrapping_mul(FNV_PRIME) ^ u64::from(byte)) as u32
     }
 
+    /// Whether this is a known sleep, lock or idle loop.
     pub fn is_waiting(&self) -> bool {
-        // py-spy's folded stacks append the file and line.
-        let end = memchr::memchr_iter(b'(', self.name.as_bytes()).find(|at| self.name[..*at].ends_with(' '));
-        WAITING.contains(&end.map_or(&*self.name, |end| &self.name[..end - 1]))
+        // py-spy's folded stacks append the place to the name, as in `sleep (app.py:3)`.
+        let name = &*self.name;
+        let bracket = memchr::memchr_iter(b'(', name.as_bytes()).find(|at| name[..*at].ends_with(' '));
+        WAITING.contains(&bracket.map_or(name, |bracket| &name[..bracket - 1]))
     }
 
-    /// Whether a person could mean this function by `text`, and how closely: lower is closer.
+    /// How closely `text`, as a person typed it, names this function: 0 for its name, its qualified name or
+    /// its fingerprint, 1 for a part of its name, and `None` if it cannot mean this function.
     pub fn answers_to(&self, text: &str) -> Option<u8> {
-        let is_qualified = text.strip_prefix(&*self.package).and_then(|rest| rest.strip_prefix([':', '.']))
-            == Some(&self.name);
-        let is_last_part =
-            || self.name.strip_suffix(text).is_some_and(|front| front.ends_with(['.', '/', ':']));
-        let is_any_part = || {
-            self.name.split([':', ' ', '[']).any(|part| part == text || part.rsplit('.').next() == Some(text))
-        };
-        let is_exact = text == &*self.name || is_qualified || text.parse() == Ok(self.fingerprint());
-        if is_exact { Some(0) } else { (is_last_part() || is_any_part()).then_some(1) }
+        if text == &*self.name || self.has_qualified_name(text) || text.parse() == Ok(self.fingerprint()) {
+            Some(0)
+        } else if self.has_name_part(text) {
+            Some(1)
+        } else {
+            None
+        }
+    }
+
+    /// Whether `text` is `package.name` or `package:name`.
+    fn has_qualified_name(&self, text: &str) -> bool {
+        let Some(after_package) = text.strip_prefix(&*self.package) else { return false };
+        after_package.strip_prefix([':', '.']) == Some(&self.name)
+    }
+
+    /// Whether `text` is the end of the name, like `catalog.Sum` in `example.com/catalog.Sum`, or a part
+    /// of it, like `price` in `./orders.js:price:2`.
+    fn has_name_part(&self, text: &str) -> bool {
+        if self.name.strip_suffix(text).is_some_and(|front| front.ends_with(['.', '/', ':'])) {
+            return true;
+        }
+        self.name.split([':', ' ', '[']).any(|part| part == text || part.rsplit('.').next() == Some(text))
     }
 }
 

@@ -1,4 +1,6 @@
-//! Which code is the application's own, where the sender does not say.
+//! Rules that tell the application's own code from libraries, where the sender does not say.
+//!
+//! Each `by_` function returns true for application code. The user's prefixes replace all of these rules.
 
 use std::sync::LazyLock;
 
@@ -9,24 +11,29 @@ static PYTHON_MODULES: LazyLock<HashSet<&str>> =
     LazyLock::new(|| include_str!("python_modules.txt").split_ascii_whitespace().collect());
 
 /// The first parts of the import paths of Go's standard library.
-const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context crypto database debug embed encoding errors expvar flag \
-    fmt go hash html image index internal io iter log maps math mime net os path plugin reflect regexp runtime slices sort strconv \
-    strings structs sync syscall testing text time unicode unique unsafe vendor weak";
+const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context crypto database debug embed \
+    encoding errors expvar flag fmt go hash html image index internal io iter log maps math mime net os path \
+    plugin reflect regexp runtime slices sort strconv strings structs sync syscall testing text time unicode \
+    unique unsafe vendor weak";
 
-/// From a list with commas. An empty prefix would match everything, so it is left out.
+/// Parts of a path that mark a standard library or a dependency in Python, PHP, Go, Rust or C.
+const LIBRARY_PATH_PARTS: [&str; 8] =
+    ["/lib/python3", "\\Lib\\", "<frozen ", "/vendor/", "/pkg/mod/", "@v", "/.cargo/", "/usr/include/"];
+
+/// Splits a list of prefixes at its commas. An empty prefix would match everything, so it is left out.
 pub fn prefixes(list: &str) -> Vec<String> {
     list.split(',').map(str::trim).filter(|prefix| !prefix.is_empty()).map(str::to_owned).collect()
 }
 
-/// Sentry's rule for one of its platforms; none where it has no rule.
+/// Sentry's rule for one of its platforms, or `None` for a platform without a rule.
 pub fn by_platform(platform: &str, path: &str, module: &str, package: &str) -> Option<bool> {
     let is_library = match platform {
         "python" => {
-            let top = module.split('.').next().unwrap_or_default();
+            let top_module = module.split('.').next().unwrap_or_default();
             is_installed_python(path)
                 || path.starts_with("/usr/local/")
-                || top == "sentry_sdk"
-                || PYTHON_MODULES.contains(top)
+                || top_module == "sentry_sdk"
+                || PYTHON_MODULES.contains(top_module)
         }
         "node" | "javascript" => is_installed_javascript(path),
         "php" => path.contains("/vendor/"),
@@ -36,31 +43,22 @@ pub fn by_platform(platform: &str, path: &str, module: &str, package: &str) -> O
     Some(!is_library)
 }
 
-/// For formats that name only a source file. Code without one is built in.
+/// The rule for formats that name only a source file. Code without a file is built into the runtime.
 pub fn by_source_file(path: &str) -> bool {
     let is_library = is_installed_python(path)
         || is_installed_javascript(path)
         || is_installed_rust(path)
-        || [
-            "/lib/python3",
-            "\\Lib\\",
-            "<frozen ",
-            "/vendor/",
-            "/pkg/mod/",
-            "@v",
-            "/.cargo/",
-            "/usr/include/",
-        ]
-        .iter()
-        .any(|part| path.contains(part));
+        || LIBRARY_PATH_PARTS.iter().any(|part| path.contains(part));
     !path.is_empty() && !is_library
 }
 
+/// The rule for Go: application code is neither in the standard library nor in a dependency's folder.
 pub fn by_go_package(package: &str, path: &str) -> bool {
-    let top = package.split('/').next().unwrap_or_default();
-    !package.is_empty() && by_source_file(path) && !GO_PACKAGES.split(' ').any(|known| known == top)
+    let top_package = package.split('/').next().unwrap_or_default();
+    !package.is_empty() && by_source_file(path) && !GO_PACKAGES.split(' ').any(|known| known == top_package)
 }
 
+/// The rule for native code, which leaves out system libraries and mappings such as `[kernel.kallsyms]`.
 pub fn by_binary(path: &str) -> bool {
     !["/usr/lib", "/lib", "["].iter().any(|start| path.starts_with(start))
 }

@@ -1,35 +1,54 @@
-//! Profiles: reading them, summarising them by function, and merging them into trees.
+//! Profiles: reading them, summarising them by function, merging them into trees, and comparing them.
 //!
-//! Every format is [`read`] into one interned model, [`Profile`], which is checked on the way in,
-//! so nothing after that can fail. Nothing here knows of storage or HTTP. Internal to perftrail:
-//! no stable Rust API.
+//! A file's bytes go through [`unpack`] and [`read`], which give a [`Profile`]: one interned model for
+//! every format. A [`Selection`] picks a sample type, a thread or a time in it, and from there:
+//!
+//! - [`Profile::summarise`] and [`TopBuilder`] give the cost of each [`Function`], as a [`Usage`].
+//! - [`TreeBuilder`] merges profiles into a [`CallTree`], for flame graphs and timelines.
+//! - [`diff`] finds the functions that explain the difference between two sets of profiles.
+//! - [`export`] writes pprof and speedscope files.
+//!
+//! Profiles come from the network, so each is checked and held to limits on the way in, and summarising
+//! one cannot fail. Reading is the hot path of ingestion. `formats/mod.rs` says how to add a format.
+//!
+//! Nothing here knows of storage or HTTP. Internal to perftrail: no stable Rust API.
 
 mod builder;
 pub mod diff;
 mod error;
 pub mod export;
+mod file;
 mod formats;
 mod function;
 mod in_app;
+mod limits;
 mod model;
 mod neighbours;
+mod standalone_diff;
 mod summary;
+mod top;
 mod tree;
 mod unpack;
+mod usage;
 mod walk;
 
 pub use error::{Notice, ProfileError, Reason};
+pub use file::{FileError, read_file, read_stream};
 pub use formats::call_tree::{MAX_MESSAGE_BYTES, Summary, read_summary};
+pub use formats::contents::{Contents, Item};
 pub use formats::envelope::{envelope_key, read_envelope};
-pub use formats::folded::Counts;
+pub use formats::options::{Counts, ReadOptions};
 pub use formats::pyroscope::{PushedSeries, read_push};
 pub use formats::sentry::read as read_payload;
 pub use formats::spans::Span;
-pub use formats::{Contents, Item, ReadOptions, read, read_in_parts};
+pub use formats::{read, read_in_parts};
 pub use function::Function;
 pub use in_app::prefixes as in_app_prefixes;
 pub use model::{Format, Origin, Profile, SampleType, Selection, Unit};
 pub use neighbours::Neighbours;
-pub use summary::{FunctionUsage, Row, Top, TopBuilder, Usage};
-pub use tree::{CallTree, TreeBuilder, TreeFunction};
+pub use standalone_diff::{StandaloneDiffError, standalone_diff};
+pub use summary::Row;
+pub use top::{Top, TopBuilder};
+pub use tree::{CallTree, Node, Stretch, Thread, TreeBuilder, TreeFunction};
 pub use unpack::{Encoding, MAX_PROFILE_BYTES, Reserve, unpack};
+pub use usage::{FunctionUsage, Usage};

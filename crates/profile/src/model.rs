@@ -1,6 +1,6 @@
 //! The one model behind every format.
 //!
-//! Stacks are interned as a table of nodes that link to their parents, so a sample is one integer
+//! Stacks are interned as a table of nodes that link to their parents, so a sample's stack is one integer,
 //! and two stacks share a prefix exactly when they share a node.
 
 use std::collections::BTreeMap;
@@ -8,35 +8,33 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 use crate::function::Function;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct FrameId(pub u32);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct StackId(pub u32);
-
-impl StackId {
-    pub const EMPTY: Self = Self(0);
-}
-
+/// A profile in memory: samples, each with a stack and a value, grouped into tracks.
+///
+/// A sample names a stack, a stack a frame, and a frame a function, each by its index in a table. Only the
+/// builder makes a profile, so every index is valid, and the values of a sample type add up without overflow.
 #[derive(Debug)]
 pub struct Profile {
     pub format: Format,
     pub origin: Origin,
-    /// The default one first; never empty.
+    /// What the samples measure. There is at least one type, and the first is the default.
     pub sample_types: Vec<SampleType>,
-    /// Nanoseconds since 1970, where the format tells.
+    /// When profiling began, in nanoseconds since 1970, if the format says.
     pub start: Option<i64>,
+    /// How long profiling went on, in nanoseconds; 0 if that is unknown.
     pub duration: i64,
     pub(crate) functions: Vec<FunctionInfo>,
     pub(crate) frames: Vec<Frame>,
+    /// The first is the empty stack, and a parent always comes before its children.
     pub(crate) stacks: Vec<Stack>,
     pub(crate) tracks: Vec<Track>,
 }
 
+/// The file format that a profile was read from.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Format {
     Sentry,
@@ -47,19 +45,21 @@ pub enum Format {
     PerfScript,
 }
 
-/// What the sender says about a profile.
+/// What the sender says about where a profile comes from. Most formats say little or nothing.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Origin {
+    /// The sender's id for the profile or chunk.
     pub id: Option<String>,
-    /// Set for a chunk of a continuous profile.
+    /// The id that all chunks of one continuous profile share. Only a chunk has it.
     pub profiler_id: Option<String>,
+    /// The name of the transaction (a request or a task) that the profile covers.
     pub transaction: Option<String>,
     pub release: Option<String>,
     pub environment: Option<String>,
     pub platform: Option<String>,
 }
 
-/// Values of different sample types never add up.
+/// What a sample's value measures, such as `cpu` in nanoseconds. Values of different types never add up.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct SampleType {
     #[serde(rename = "sample_type")]
@@ -67,8 +67,11 @@ pub struct SampleType {
     pub unit: Unit,
 }
 
+/// The unit of a sample type. Other units, such as milliseconds, are converted when a profile is read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[derive(EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Unit {
     Ns,
     Bytes,
@@ -76,92 +79,124 @@ pub enum Unit {
     Samples,
 }
 
+/// A function with the place in the source where the profile first mentions it.
 #[derive(Debug)]
 pub(crate) struct FunctionInfo {
     pub function: Function,
+    /// The source file or binary; empty if it is unknown.
     pub file: Arc<str>,
     pub line: Option<u32>,
 }
 
+/// An index into [`Profile::frames`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct FrameId(pub u32);
+
+/// A function as it appears on a stack. One function can have several frames, with different roles.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Frame {
+    /// An index into [`Profile::functions`].
     pub function: u32,
     pub role: Role,
 }
 
+/// Whose code a frame is, which decides who is charged with its samples.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Role {
     Application,
     Library,
-    /// Drawn in trees but never charged, like the roots and nameless frames of Sentry's formats.
+    /// The frame is drawn in trees but never charged, like the roots and nameless frames of Sentry's formats.
     Skipped,
 }
 
+/// An index into [`Profile::stacks`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct StackId(pub u32);
+
+/// A call stack, stored as its innermost frame and the stack of that frame's caller.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Stack {
     pub parent: StackId,
     pub frame: FrameId,
+    /// How many frames the whole stack has.
     pub depth: u16,
 }
 
-/// The samples of one thread in one sample type.
+/// The samples of one thread in one sample type. A format without threads has one track for each type.
 #[derive(Debug, Default)]
 pub(crate) struct Track {
     pub thread_id: Option<Arc<str>>,
     pub thread_name: Option<String>,
+    /// An index into [`Profile::sample_types`].
     pub sample_type: usize,
-    /// The samples are in order, and each lasts for its value.
+    /// The samples are in the order of time, and each lasts for its value.
     pub is_timeline: bool,
-    /// Another thread of a transaction's process: shown on request, never summarised.
-    pub is_bystander: bool,
+    /// The thread ran beside a transaction's own. It is left out unless a selection asks for it by its id.
+    pub is_background: bool,
     pub samples: Vec<Sample>,
 }
 
+/// A stack that the profiler saw, with the cost that it stands for.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Sample {
     pub stack: StackId,
-    /// Nanoseconds from the profile's start, on a timeline.
+    /// On a timeline, when the sample begins, in nanoseconds from the profile's start.
     pub offset: i64,
+    /// The cost, in the unit of the track's sample type.
     pub value: i64,
 }
 
-/// A part of a profile.
+/// The part of a profile to look at. The default is the whole profile, in its default sample type.
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
     /// An index into [`Profile::sample_types`].
     pub sample_type: usize,
     pub thread_id: Option<String>,
-    /// Nanoseconds since 1970. Samples on a timeline are clipped to it.
+    /// Samples on a timeline are clipped to this range, in nanoseconds since 1970. Other samples ignore it.
     pub time: Option<Range<i64>>,
 }
 
+/// A range of a timeline, in nanoseconds from the profile's start.
+#[derive(Clone, Copy)]
+struct Window {
+    start: i64,
+    end: i64,
+}
+
 impl SampleType {
+    pub fn new(name: &str, unit: Unit) -> Self {
+        Self { name: name.to_owned(), unit }
+    }
+
     /// Elapsed time, whether or not the thread was running.
     pub fn wall() -> Self {
         Self::new("wall", Unit::Ns)
     }
 
-    pub fn new(name: &str, unit: Unit) -> Self {
-        Self { name: name.to_owned(), unit }
+    /// A plain count of samples, for formats that do not say what they measure.
+    pub(crate) fn samples() -> Self {
+        Self::new("samples", Unit::Samples)
     }
 }
 
 impl Unit {
-    /// The reverse of [`Self::as_str`].
+    /// The reverse of [`Self::as_str`]. An unknown name counts as samples.
     pub fn named(name: &str) -> Self {
-        [Self::Ns, Self::Bytes, Self::Objects]
-            .into_iter()
-            .find(|unit| unit.as_str() == name)
-            .unwrap_or(Self::Samples)
+        name.parse().unwrap_or(Self::Samples)
     }
 
     pub fn as_str(self) -> &'static str {
-        ["ns", "bytes", "objects", "samples"][self as usize]
+        self.into()
     }
 }
 
+impl StackId {
+    /// The stack without frames, which is the parent of every root frame.
+    pub const EMPTY: Self = Self(0);
+}
+
 impl Profile {
-    /// The index of a sample type; the error lists those that exist.
+    /// The index of the named sample type, or else of the default one. The error lists those that exist.
     pub fn sample_type_named(&self, name: Option<&str>) -> Result<usize, String> {
         let Some(name) = name else { return Ok(0) };
         self.sample_types.iter().position(|known| known.name == name).ok_or_else(|| {
@@ -170,7 +205,7 @@ impl Profile {
         })
     }
 
-    /// Roughly, and without its texts, which are no larger than in the file.
+    /// A rough size of the profile in memory. It leaves out the texts, which are no larger than in the file.
     pub fn memory_bytes(&self) -> usize {
         let samples: usize = self.tracks.iter().map(|track| size_of_val(&track.samples[..])).sum();
         samples + size_of_val(&self.stacks[..]) + 2 * size_of_val(&self.functions[..])
@@ -180,11 +215,12 @@ impl Profile {
         self.functions.iter().map(|info| &info.function)
     }
 
+    /// Whether the profile knows when its samples were taken, rather than only their sums.
     pub fn has_timeline(&self) -> bool {
         self.tracks.iter().any(|track| track.is_timeline)
     }
 
-    /// The ids of the threads that have one, each with its name.
+    /// The name of each thread, by its id. Threads without an id are left out.
     pub fn threads(&self) -> BTreeMap<&str, Option<&str>> {
         self.tracks
             .iter()
@@ -192,52 +228,82 @@ impl Profile {
             .collect()
     }
 
+    pub(crate) fn frame(&self, id: FrameId) -> Frame {
+        self.frames[id.0 as usize]
+    }
+
     pub(crate) fn stack(&self, id: StackId) -> Stack {
         self.stacks[id.0 as usize]
     }
 
+    /// The innermost frame of a stack, which must not be the empty one.
     pub(crate) fn leaf(&self, id: StackId) -> Frame {
-        self.frames[self.stack(id).frame.0 as usize]
+        self.frame(self.stack(id).frame)
     }
 
-    /// From the leaf to the root.
+    /// The frames of a stack, from the leaf to the root.
     pub(crate) fn frames_of(&self, id: StackId) -> impl Iterator<Item = FrameId> {
         let path = std::iter::successors(Some(id), |&id| Some(self.stack(id).parent));
         path.take_while(|&id| id != StackId::EMPTY).map(|id| self.stack(id).frame)
     }
 
-    /// Each selected track with its selected samples.
+    /// Each selected track with its selected samples. Samples without a value are left out.
     pub(crate) fn select<'a>(
         &'a self,
         selection: &'a Selection,
     ) -> impl Iterator<Item = (&'a Track, impl Iterator<Item = Sample>)> {
-        let is_selected = |track: &&Track| {
-            let is_thread = selection
-                .thread_id
-                .as_deref()
-                .map_or(!track.is_bystander, |id| track.thread_id.as_deref() == Some(id));
-            is_thread && track.sample_type == selection.sample_type
+        let origin = self.start.unwrap_or(0);
+        let window = selection.time.as_ref().map(|time| Window {
+            start: time.start.saturating_sub(origin),
+            end: time.end.saturating_sub(origin),
+        });
+        let tracks = self.tracks.iter().filter(|track| selection.includes(track));
+        tracks.map(move |track| (track, track.samples_within(window)))
+    }
+
+    /// The selected samples of all selected tracks.
+    pub(crate) fn selected_samples<'a>(&'a self, selection: &'a Selection) -> impl Iterator<Item = Sample> {
+        self.select(selection).flat_map(|(_, samples)| samples)
+    }
+}
+
+impl Selection {
+    fn includes(&self, track: &Track) -> bool {
+        let includes_thread = match &self.thread_id {
+            Some(id) => track.thread_id.as_deref() == Some(id),
+            None => !track.is_background,
         };
-        self.tracks.iter().filter(is_selected).map(|track| {
-            let origin = self.start.unwrap_or(0);
-            let window = selection
-                .time
-                .as_ref()
-                .filter(|_| track.is_timeline)
-                .map(|time| (time.start.saturating_sub(origin), time.end.saturating_sub(origin)));
-            let samples = window.map_or(&track.samples[..], |(from, to)| {
-                let rest = &track.samples
-                    [track.samples.partition_point(|sample| sample.offset + sample.value <= from)..];
-                &rest[..rest.partition_point(|sample| sample.offset < to && from < to)]
-            });
-            let clip = move |&sample: &Sample| {
-                window.map_or(sample, |(from, to)| Sample {
-                    offset: sample.offset.max(from),
-                    value: (sample.offset + sample.value).min(to) - sample.offset.max(from),
-                    ..sample
-                })
-            };
-            (track, samples.iter().map(clip).filter(|sample| sample.value != 0))
-        })
+        includes_thread && track.sample_type == self.sample_type
+    }
+}
+
+impl Track {
+    fn samples_within(&self, window: Option<Window>) -> impl Iterator<Item = Sample> {
+        let window = if self.is_timeline { window } else { None };
+        let samples = match window {
+            Some(window) => window.overlapping(&self.samples),
+            None => &self.samples,
+        };
+        samples
+            .iter()
+            .map(move |&sample| window.map_or(sample, |window| window.clip(sample)))
+            .filter(|sample| sample.value != 0)
+    }
+}
+
+impl Window {
+    /// The samples of a timeline that lie at least partly in the window.
+    fn overlapping(self, samples: &[Sample]) -> &[Sample] {
+        if self.start >= self.end {
+            return &[];
+        }
+        let rest = &samples[samples.partition_point(|sample| sample.offset + sample.value <= self.start)..];
+        &rest[..rest.partition_point(|sample| sample.offset < self.end)]
+    }
+
+    fn clip(self, sample: Sample) -> Sample {
+        let start = sample.offset.max(self.start);
+        let end = (sample.offset + sample.value).min(self.end);
+        Sample { stack: sample.stack, offset: start, value: end - start }
     }
 }

@@ -4,45 +4,75 @@ use std::cmp::Reverse;
 
 use crate::tree::CallTree;
 
-/// Each list shares out the function's total, the heaviest first, by index into the tree's functions.
+/// A function's total in a call tree, divided once among its callers and once among its callees.
+///
+/// Each entry is an index into the tree's functions with its part of the total, the heaviest first.
 #[derive(Debug, Default, PartialEq)]
 pub struct Neighbours {
     pub total: i64,
-    /// None where the function is a root.
+    /// The caller `None` stands for the stacks of which the function is the root.
     pub callers: Vec<(Option<usize>, i64)>,
-    /// None for the function's own code.
+    /// The callee `None` stands for the function's own code.
     pub callees: Vec<(Option<usize>, i64)>,
+}
+
+/// The functions just above and just below the wanted one, on the path from the root to some node.
+#[derive(Clone, Copy)]
+struct Adjacent {
+    caller: Option<usize>,
+    callee: Option<usize>,
+}
+
+/// A sum for `None`, followed by one for each function of a tree.
+struct Sums(Vec<i64>);
+
+impl Sums {
+    fn new(tree: &CallTree) -> Self {
+        Self(vec![0; tree.functions.len() + 1])
+    }
+
+    fn add(&mut self, function: Option<usize>, value: i64) {
+        let sum = &mut self.0[function.map_or(0, |function| function + 1)];
+        *sum = sum.saturating_add(value);
+    }
+
+    fn total(&self) -> i64 {
+        self.0.iter().copied().fold(0, i64::saturating_add)
+    }
+
+    fn ranked(&self) -> Vec<(Option<usize>, i64)> {
+        let by_function = self.0.iter().enumerate().map(|(slot, sum)| (slot.checked_sub(1), *sum));
+        let mut ranked: Vec<_> = by_function.filter(|(_, sum)| *sum != 0).collect();
+        ranked.sort_by_key(|(_, sum)| Reverse(*sum));
+        ranked
+    }
 }
 
 impl CallTree {
     /// In a recursion, the caller is that of the outermost call, and the callee that of the innermost.
     pub fn neighbours(&self, function: usize) -> Neighbours {
-        // Index 0 stands for none.
-        let [mut callers, mut callees] = [(); 2].map(|()| vec![0_i64; self.functions.len() + 1]);
-        let mut around = Vec::<Option<(usize, usize)>>::with_capacity(self.nodes.len());
+        let mut callers = Sums::new(self);
+        let mut callees = Sums::new(self);
+        // A node has `None` if the function is not on its path.
+        let mut by_node = Vec::<Option<Adjacent>>::with_capacity(self.nodes.len());
         for node in &self.nodes {
-            let own = match node.parent.and_then(|parent| around[parent]) {
-                Some((caller, _)) if node.function == function => Some((caller, 0)),
-                Some((caller, 0)) => Some((caller, node.function + 1)),
-                None if node.function == function => {
-                    Some((node.parent.map_or(0, |parent| self.nodes[parent].function + 1), 0))
+            let is_wanted = node.function == function;
+            let adjacent = match node.parent.and_then(|parent| by_node[parent]) {
+                Some(above) if is_wanted => Some(Adjacent { callee: None, ..above }),
+                Some(above) => Some(Adjacent { callee: above.callee.or(Some(node.function)), ..above }),
+                None if is_wanted => {
+                    let caller = node.parent.map(|parent| self.nodes[parent].function);
+                    Some(Adjacent { caller, callee: None })
                 }
-                inherited => inherited,
+                None => None,
             };
-            if let Some((caller, callee)) = own {
-                callers[caller] = callers[caller].saturating_add(node.own);
-                callees[callee] = callees[callee].saturating_add(node.own);
+            if let Some(Adjacent { caller, callee }) = adjacent {
+                callers.add(caller, node.own);
+                callees.add(callee, node.own);
             }
-            around.push(own);
+            by_node.push(adjacent);
         }
-        let ranked = |values: &[i64]| {
-            let numbered = values.iter().enumerate().map(|(index, value)| (index.checked_sub(1), *value));
-            let mut ranked: Vec<_> = numbered.filter(|(_, value)| *value != 0).collect();
-            ranked.sort_by_key(|(_, value)| Reverse(*value));
-            ranked
-        };
-        let total = callers.iter().copied().fold(0, i64::saturating_add);
-        Neighbours { total, callers: ranked(&callers), callees: ranked(&callees) }
+        Neighbours { total: callers.total(), callers: callers.ranked(), callees: callees.ranked() }
     }
 }
 
@@ -58,9 +88,9 @@ mod tests {
         tree.add(&profile, &Selection::default());
         let tree = tree.finish();
         let index = |name: &str| tree.functions.iter().position(|function| &*function.name == name);
-        let found = tree.neighbours(index("f").unwrap());
-        assert_eq!(found.total, 7);
-        assert_eq!(found.callers, [(index("b"), 4), (index("a"), 3)]);
-        assert_eq!(found.callees, [(index("g"), 4), (index("h"), 2), (None, 1)]);
+        let neighbours = tree.neighbours(index("f").unwrap());
+        assert_eq!(neighbours.total, 7);
+        assert_eq!(neighbours.callers, [(index("b"), 4), (index("a"), 3)]);
+        assert_eq!(neighbours.callees, [(index("g"), 4), (index("h"), 2), (None, 1)]);
     }
 }

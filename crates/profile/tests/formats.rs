@@ -52,7 +52,8 @@ fn capture(name: &str) -> Vec<u8> {
 
 #[test]
 fn folded_stacks_skip_junk_and_add_repeats() {
-    let text = "# a comment 5\n{main};shard 7 30  \nstray line\nTotal samples: 5\n\n{main};shard 7 12\n 4\n{main};f;f\t3";
+    let text = "# a comment 5\n{main};shard 7 30  \nstray line\nTotal samples: 5\n\n\
+                {main};shard 7 12\n 4\n{main};f;f\t3";
     assert_eq!(figures(text), ["shard 7* 42 42 42", "f* 3 3 3", "{main}* 0 45 0"]);
     assert!(
         try_read(text, &ReadOptions::default()).unwrap().notices[0]
@@ -146,7 +147,7 @@ my app 7/8 [001] 3.5: 9 task-clock:u:
         .profile
         .sample_types
         .iter()
-        .map(|found| (found.name.as_str(), found.unit.as_str()))
+        .map(|sample_type| (sample_type.name.as_str(), sample_type.unit.as_str()))
         .collect();
     assert_eq!(types, [("cycles", "samples"), ("cpu", "ns")]);
     assert_eq!(figures("app 7 1.5: \n\t1a work (/opt/app)\n"), ["work* 1 1 1"]);
@@ -162,14 +163,19 @@ fn cpuprofile_nodes_may_name_their_parent_in_any_order() {
 }
 
 fn speedscope(profiles: Value) -> String {
-    json!({"activeProfileIndex": 0, "shared": {"frames": [{"name": "a"}, {"name": "b"}]}, "profiles": profiles}).to_string()
+    let shared = json!({"frames": [{"name": "a"}, {"name": "b"}]});
+    json!({"activeProfileIndex": 0, "shared": shared, "profiles": profiles}).to_string()
+}
+
+fn event(kind: &str, frame: u32, at: impl Into<Value>) -> Value {
+    json!({"type": kind, "frame": frame, "at": at.into()})
 }
 
 #[test]
 fn speedscope_converts_each_profile_before_adding() {
-    let events = json!([{"type": "O", "frame": 0, "at": 1}, {"type": "O", "frame": 1, "at": 1.5}, {"type": "C", "frame": 1, "at": 2}, {"type": "C", "frame": 0, "at": 4}]);
+    let events = [event("O", 0, 1), event("O", 1, 1.5), event("C", 1, 2), event("C", 0, 4)];
     let file = speedscope(json!([
-        {"type": "sampled", "unit": "nanoseconds", "samples": [[0], [0], [0], [0], [0]], "weights": [0.4, 0.4, 0.4, 0.4, 0.4]},
+        {"type": "sampled", "unit": "nanoseconds", "samples": vec![[0]; 5], "weights": vec![0.4; 5]},
         {"type": "evented", "unit": "microseconds", "events": events},
         {"type": "sampled", "unit": "bytes", "samples": [[1]], "weights": [64]},
     ]));
@@ -179,7 +185,7 @@ fn speedscope_converts_each_profile_before_adding() {
         [vec!["a* 2502 3002 2502", "b* 500 500 500"], vec!["b* 64 64 64"]]
     );
 
-    let crossed = json!([{"type": "O", "frame": 0, "at": 0}, {"type": "O", "frame": 1, "at": 1}, {"type": "C", "frame": 0, "at": 2}]);
+    let crossed = [event("O", 0, 0), event("O", 1, 1), event("C", 0, 2)];
     assert!(
         refusal(speedscope(json!([{"unit": "seconds", "events": crossed}])))
             .contains("event 2 closing frame 0")
@@ -195,16 +201,21 @@ fn sentry_v1(platform: &str, frames: Value, stacks: Value, stack_ids: &[u32]) ->
     let samples: Vec<_> = stack_ids.iter().enumerate().flat_map(sample).collect();
     let transaction =
         json!({"name": "t", "active_thread_id": "1", "relative_start_ns": 0, "relative_end_ns": "45"});
-    json!({"version": "1", "platform": platform, "transaction": transaction, "profile": {"frames": frames, "stacks": stacks, "samples": samples}}).to_string()
+    let profile = json!({"frames": frames, "stacks": stacks, "samples": samples});
+    json!({"version": "1", "platform": platform, "transaction": transaction, "profile": profile}).to_string()
 }
 
 #[test]
 fn sentrys_cleanup_is_followed() {
     let frames = json!([
-        {"function": "<module>", "filename": "<string>"}, {"function": "root"}, {"function": "app", "module": "shop"},
-        {"function": "dumps", "module": "json"}, {"module": "shop"},
+        {"function": "<module>", "filename": "<string>"},
+        {"function": "root"},
+        {"function": "app", "module": "shop"},
+        {"function": "dumps", "module": "json"},
+        {"module": "shop"},
     ]);
-    // The idle sample stays within `app`, the nameless frame's time goes to `app`, and the last is outside the transaction.
+    // The idle sample stays within `app`, the nameless frame's time goes to `app`, and the last sample is
+    // outside the transaction.
     let profile = sentry_v1("python", frames, json!([[3, 2, 1, 0], [], [4, 2, 1, 0]]), &[0, 1, 2, 0, 0, 0]);
     assert_eq!(figures(profile), ["dumps 20 20 20", "app* 10 40 40"]);
 }
@@ -250,7 +261,8 @@ fn pprof_is_read_as_loosely_as_it_is_written() {
     {
         file.extend(field(2, sample));
     }
-    // Two types, of which the default is the first: string 1, not index 1. No mappings, and ids that are no indexes.
+    // Two types, of which the default is the first: string 1, not index 1.
+    // There are no mappings, and the ids are no indexes.
     file.extend([field(1, &[8, 1, 16, 2]), field(1, &[8, 3, 16, 2]), vec![14 << 3, 1]].concat());
     file.extend(
         [
@@ -278,10 +290,12 @@ fn a_large_pprof_file_adds_up_alike_in_parts() {
     let stack = |number: u32| {
         (0..30).map(|depth| format!("f{};", (number >> (depth % 13)) % 50)).collect::<String>() + "leaf 3\n"
     };
-    let (options, all) = (ReadOptions::default(), Selection::default());
+    let options = ReadOptions::default();
+    let all = Selection::default();
     let whole = try_read((0..9000).map(stack).collect::<String>(), &options).unwrap().items.remove(0).profile;
     let file = unpack(&export::pprof(&whole, &all).unwrap().into(), &mut |_| true).unwrap();
-    let (mut top, mut parts) = (TopBuilder::default(), 0);
+    let mut top = TopBuilder::default();
+    let mut parts = 0;
     read_in_parts(&file, &options, &mut |part| {
         top.add(part, &all);
         parts += 1;
@@ -304,19 +318,39 @@ fn a_label_that_matches_nothing_lists_those_that_exist() {
     assert!(try_read("a 1", &options).unwrap_err().to_string().contains("only pprof"));
 }
 
+const CAPTURES_TO_DAMAGE: [&str; 5] = [
+    "pprof/go-heap.pb.gz",
+    "text/pyspy.folded",
+    "text/pyspy.speedscope.json",
+    "v8/negative-delta.cpuprofile",
+    "sentry/python2-transaction/01-before-profile.envelope.gz",
+];
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(5),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn a_damaged_file_is_refused_or_adds_up(
-        name in prop::sample::select(&["pprof/go-heap.pb.gz", "text/pyspy.folded", "text/pyspy.speedscope.json", "v8/negative-delta.cpuprofile", "sentry/python2-transaction/01-before-profile.envelope.gz"][..]),
-        edits in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b'0'..=b'9']), 1..4),
+        name in prop::sample::select(&CAPTURES_TO_DAMAGE[..]),
+        edits in prop::collection::vec(
+            (any::<prop::sample::Index>(), prop_oneof![any::<u8>(), b'0'..=b'9']),
+            1..4,
+        ),
     ) {
         let mut bytes = unpack(&capture(name).into(), &mut |_| true).unwrap().to_vec();
-        edits.into_iter().for_each(|(index, byte)| *index.get_mut(&mut bytes) = byte);
+        for (index, byte) in edits {
+            *index.get_mut(&mut bytes) = byte;
+        }
         for item in try_read(bytes, &ReadOptions::default()).into_iter().flat_map(|contents| contents.items) {
             let top = top_of(&item.profile, 0);
-            prop_assert!(top.functions.iter().all(|function| function.usage.own <= function.usage.total && function.usage.total <= top.total));
+            for function in &top.functions {
+                prop_assert!(function.usage.own <= function.usage.total && function.usage.total <= top.total);
+            }
         }
     }
 }

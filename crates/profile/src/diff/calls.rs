@@ -1,177 +1,158 @@
-//! The merged tree, cut down to what can be blamed.
-
-use std::ops::{Add, Sub};
+//! Cuts the merged tree down to what can be blamed.
 
 use foldhash::HashMap;
 
-use super::Differ;
+use super::amount::{Amount, SIDES};
+use super::merge::{MergedTree, NO_FUNCTION, ROOT};
 
-/// How much a function's time differs between two runs of the same code, beyond sampling.
-const RUN_NOISE: f64 = 0.04;
+/// The sides are of one program if a function that both have holds this share of either side's total.
+const MIN_OVERLAP: f64 = 0.1;
 
-/// A value on each side, with its variance from sampling.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Amount {
-    pub value: [f64; 2],
-    pub variance: [f64; 2],
-}
-
-impl Amount {
-    pub fn change(&self) -> f64 {
-        self.value[1] - self.value[0]
-    }
-
-    pub fn scaled(&self, factors: [f64; 2]) -> Self {
-        Self {
-            value: [0, 1].map(|side| self.value[side] * factors[side]),
-            variance: [0, 1].map(|side| self.variance[side] * factors[side].powi(2)),
-        }
-    }
-
-    /// Of the experiment less `ratio` times the baseline.
-    pub fn variance_against(&self, ratio: f64) -> f64 {
-        (self.variance[1] + ratio * ratio * self.variance[0]).max(0.0)
-            + (RUN_NOISE * ratio * self.value[0]).powi(2)
-    }
-
-    /// By how many standard errors the experiment exceeds `ratio` times the baseline.
-    pub fn z_against(&self, ratio: f64) -> f64 {
-        (self.value[1] - ratio * self.value[0]) / self.variance_against(ratio).sqrt().max(f64::MIN_POSITIVE)
-    }
-}
-
-impl Add for Amount {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            value: [0, 1].map(|side| self.value[side] + other.value[side]),
-            variance: [0, 1].map(|side| self.variance[side] + other.variance[side]),
-        }
-    }
-}
-
-impl Sub for Amount {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        Self {
-            value: [0, 1].map(|side| self.value[side] - other.value[side]),
-            variance: [0, 1].map(|side| self.variance[side] - other.variance[side]),
-        }
-    }
-}
-
-pub struct Call {
-    pub parent: usize,
-    pub function: usize,
-    /// For a library function, with all the library code below it.
-    pub own: Amount,
-    pub is_library: bool,
-    pub is_runtime: bool,
-    /// A benchmark's own function, which runs everything.
-    pub is_harness: bool,
-}
-
-/// Application functions, and as leaves the library functions that they call. A recursion is one call.
+/// A tree of application functions, with the library functions that they call as leaves.
+///
+/// Library code below such a leaf is folded into it, and application code that a library calls back hangs
+/// from the nearest application caller. A recursion is folded into its outermost call.
 pub struct Calls {
-    /// The first is the root. A parent comes before its children.
+    /// The first is the root, and a parent comes before its children.
     pub nodes: Vec<Call>,
     pub function_count: usize,
-    /// The relative variance of the factor between the sides.
+    /// The relative variance of the factor that brought the sides to one scale.
     pub scale_variance: f64,
 }
 
+/// A node of [`Calls`].
+pub struct Call {
+    pub parent: usize,
+    /// An index into the merged tree's functions.
+    pub function: usize,
+    /// The cost of the function's own code. For a library function, it includes the library code below it.
+    pub self_amount: Amount,
+    pub is_library: bool,
+    /// The function is a runtime's own work, such as allocation, which is never a cause.
+    pub is_runtime: bool,
+    /// This is the root or a benchmark's own function, which runs everything and so explains nothing.
+    pub is_harness: bool,
+}
+
+impl Call {
+    /// Whether this is a library function that an application function called.
+    pub fn is_called_library(&self) -> bool {
+        self.is_library && self.parent != ROOT
+    }
+}
+
 impl Calls {
-    pub fn of(merged: &Differ) -> Self {
-        // Where nothing is application code, everything is.
-        let has_app = merged.functions.values().any(|function| function.shown.in_app);
-        let is_app = |function: usize| {
-            merged.functions[function].shown.in_app || !has_app && merged.functions[function].is_blamable
-        };
+    pub fn new(merged: &MergedTree) -> Self {
         let root = Call {
-            parent: 0,
-            function: usize::MAX,
-            own: Amount::default(),
+            parent: ROOT,
+            function: NO_FUNCTION,
+            self_amount: Amount::default(),
             is_library: false,
             is_runtime: false,
             is_harness: true,
         };
-        let (mut nodes, mut ids, mut places) = (vec![root], HashMap::default(), vec![0]);
+        let mut calls =
+            Self { nodes: vec![root], function_count: merged.functions.len(), scale_variance: 0.0 };
+        let has_app = merged.functions.values().any(|function| function.shown.in_app);
+        let mut call_ids = HashMap::default();
+        // The call that each node of the merged tree went into.
+        let mut call_of_node = vec![ROOT];
         for node in &merged.nodes[1..] {
-            let above: usize = places[node.parent];
-            let caller = if nodes[above].is_library { nodes[above].parent } else { above };
-            let mut callers = std::iter::successors(Some(caller), |call| Some(nodes[*call].parent))
-                .take_while(|call| *call != 0);
-            let place = match callers.find(|call| nodes[*call].function == node.function) {
-                _ if !is_app(node.function) && nodes[above].is_library => above,
-                Some(outer) => outer,
-                None => *ids.entry((caller, node.function)).or_insert_with(|| {
-                    let function = &merged.functions[node.function];
-                    let is_harness = function.shown.name.contains(".Benchmark");
-                    nodes.push(Call {
+            let function = &merged.functions[node.function];
+            // Where nothing is application code, everything but the runtime is.
+            let is_app = if has_app { function.shown.in_app } else { function.is_blamable };
+            let above = call_of_node[node.parent];
+            let is_below_library = calls.nodes[above].is_library;
+            let caller = if is_below_library { calls.nodes[above].parent } else { above };
+
+            let call = if is_below_library && !is_app {
+                above
+            } else if let Some(outer) = calls.find_on_path(caller, node.function) {
+                outer
+            } else {
+                *call_ids.entry((caller, node.function)).or_insert_with(|| {
+                    calls.nodes.push(Call {
                         parent: caller,
                         function: node.function,
-                        own: Amount::default(),
-                        is_library: !is_app(node.function),
+                        self_amount: Amount::default(),
+                        is_library: !is_app,
                         is_runtime: !function.is_blamable,
-                        is_harness,
+                        is_harness: function.shown.name.contains(".Benchmark"),
                     });
-                    nodes.len() - 1
-                }),
+                    calls.nodes.len() - 1
+                })
             };
-            nodes[place].own = nodes[place].own + node.own;
-            places.push(place);
+            calls.nodes[call].self_amount = calls.nodes[call].self_amount + node.self_amount;
+            call_of_node.push(call);
         }
-        Self { nodes, function_count: merged.functions.len(), scale_variance: 0.0 }
+        calls
     }
 
-    /// Of each node, with all below it.
+    /// The call of `function` on the path from `call` up to the root, if there is one.
+    fn find_on_path(&self, mut call: usize, function: usize) -> Option<usize> {
+        while call != ROOT {
+            if self.nodes[call].function == function {
+                return Some(call);
+            }
+            call = self.nodes[call].parent;
+        }
+        None
+    }
+
+    /// Every call but the root, with its index.
+    pub fn below_root(&self) -> impl DoubleEndedIterator<Item = (usize, &Call)> {
+        self.nodes.iter().enumerate().skip(1)
+    }
+
+    /// The cost of each call together with all the calls below it.
     pub fn totals(&self) -> Vec<Amount> {
-        let mut totals = Vec::from_iter(self.nodes.iter().map(|call| call.own));
-        for (index, call) in self.nodes.iter().enumerate().skip(1).rev() {
+        let mut totals: Vec<_> = self.nodes.iter().map(|call| call.self_amount).collect();
+        for (index, call) in self.below_root().rev() {
             totals[call.parent] = totals[call.parent] + totals[index];
         }
         totals
     }
 
-    /// Each function's total.
-    pub fn by_function(&self) -> Vec<Amount> {
-        let mut sums = vec![Amount::default(); self.function_count];
-        self.nodes
-            .iter()
-            .zip(self.totals())
-            .skip(1)
-            .for_each(|(call, total)| sums[call.function] = sums[call.function] + total);
-        sums
+    /// The cost of the whole tree.
+    pub fn total(&self) -> Amount {
+        self.totals()[ROOT]
     }
 
-    /// Each function's own code, with the library code that it calls.
-    pub fn charged(&self) -> Vec<Amount> {
+    /// The cost of each function together with all that it calls.
+    pub fn totals_by_function(&self) -> Vec<Amount> {
+        let totals = self.totals();
         let mut sums = vec![Amount::default(); self.function_count];
-        for call in &self.nodes[1..] {
-            let owner = if call.is_library && call.parent != 0 {
-                self.nodes[call.parent].function
-            } else {
-                call.function
-            };
-            sums[owner] = sums[owner] + call.own;
+        for (index, call) in self.below_root() {
+            sums[call.function] = sums[call.function] + totals[index];
         }
         sums
     }
 
-    /// Whether some function that both sides have holds a tenth of either.
-    pub fn sides_overlap(&self) -> bool {
-        let (inclusive, total) = (self.by_function(), self.totals()[0]);
-        let is_shared = |call: &&Call| {
-            !call.is_runtime && inclusive[call.function].value.iter().all(|value| *value > 0.0)
-        };
-        let mut shared = self.nodes[1..].iter().filter(is_shared).map(|call| inclusive[call.function]);
-        shared.any(|amount| (0..2).any(|side| amount.value[side] >= 0.1 * total.value[side]))
+    /// The cost of each function's own code together with the library code that it calls.
+    pub fn charged_by_function(&self) -> Vec<Amount> {
+        let mut sums = vec![Amount::default(); self.function_count];
+        for (_, call) in self.below_root() {
+            let owner =
+                if call.is_called_library() { self.nodes[call.parent].function } else { call.function };
+            sums[owner] = sums[owner] + call.self_amount;
+        }
+        sums
     }
 
-    /// The standard error of an amount's change.
-    pub fn error(&self, amount: &Amount) -> f64 {
-        (amount.variance_against(1.0) + self.scale_variance * amount.value[0].powi(2)).sqrt()
+    /// Whether the sides have enough in common to be profiles of one program.
+    pub fn sides_overlap(&self) -> bool {
+        let function_totals = self.totals_by_function();
+        let total = self.total();
+        self.below_root().any(|(_, call)| {
+            let amount = function_totals[call.function];
+            let is_on_both_sides = amount.baseline() > 0.0 && amount.experiment() > 0.0;
+            let is_large = SIDES.iter().any(|&side| amount.value[side] >= MIN_OVERLAP * total.value[side]);
+            !call.is_runtime && is_on_both_sides && is_large
+        })
+    }
+
+    /// The standard error of an amount's change, including the uncertainty of the scale.
+    pub fn standard_error(&self, amount: &Amount) -> f64 {
+        (amount.variance_against(1.0) + self.scale_variance * amount.baseline().powi(2)).sqrt()
     }
 }

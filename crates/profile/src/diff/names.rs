@@ -6,60 +6,79 @@ use regex::Regex;
 
 use crate::function::Function;
 
-/// Generic arguments, the numbers of closures, hashes of symbols, and lines.
-static UNSTABLE: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches the parts of a name that can change while the function stays the same.
+static UNSTABLE_PARTS: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
+        // Go's type arguments.
         r"\[.*\]",
+        // Go's numbered closures and loop bodies.
         r"(\.(func|gowrap|deferwrap)\d+|-range\d+)(\.\d+)*",
+        // Rust's symbol hashes, and the suffixes of LLVM's and GCC's copies of a function.
         r"::h[0-9a-f]{16}$|\.llvm\.\d+$|\.(isra|constprop|part|cold)(\.\d+)?",
+        // Rust's closures.
         r"::\{\{?closure(#\d+)?\}\}?",
+        // Java's lambdas and anonymous classes.
         r"\$\$Lambda[$/][\w/.]*|\$\d+$",
+        // A line number.
         r":\d+$",
     ];
     Regex::new(&parts.join("|")).expect("the pattern is valid")
 });
 
-const SOURCE_ENDINGS: [&str; 8] = [".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".rs"];
+const SOURCE_EXTENSIONS: [&str; 8] = [".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".php", ".rs"];
 
-/// Equal for one function in any two profiles. A closure counts as the function that it is in.
+/// A key that is equal for one function in any two profiles. A closure has the key of the function around it.
 pub fn stable_key(package: &str, name: &str) -> String {
-    // py-spy's folded stacks have the file and line in the name.
-    let (name, package) = match name.strip_suffix(')').and_then(|name| name.rsplit_once(" (")) {
-        Some((name, place)) if package.is_empty() && place.contains('.') => {
-            (name, place.rsplit_once(':').map_or(place, |(file, _)| file))
-        }
-        _ => (name, package),
+    let (package, name) = match split_place(name) {
+        Some(file_and_name) if package.is_empty() => file_and_name,
+        _ => (package, name),
     };
     // A name like `[libc.so.6]` has nothing but its brackets.
-    let name = if name.starts_with('[') { name.into() } else { UNSTABLE.replace_all(name, "") };
-    // Go's names hold their package. Elsewhere only the last part is free of the install folder.
+    let name = if name.starts_with('[') { name.into() } else { UNSTABLE_PARTS.replace_all(name, "") };
+    // Go's names hold their package already.
     let is_qualified =
         name.contains('/') || name.strip_prefix(package).is_some_and(|rest| rest.starts_with('.'));
-    let stem = SOURCE_ENDINGS.iter().find_map(|ending| package.strip_suffix(ending)).unwrap_or(package);
-    format!(
-        "{}:{name}",
-        if is_qualified { "" } else { stem.rsplit(['/', '\\', ':', '.']).next().unwrap_or_default() }
-    )
+    let module = if is_qualified { "" } else { module_name(package) };
+    format!("{module}:{name}")
 }
 
-/// The package and the `X` of Go's `BenchmarkX`, or of a closure in it.
-pub fn benchmark_of(Function { name, .. }: &Function) -> Option<(&str, &str)> {
-    let (package, rest) = name.split_once(".Benchmark")?;
-    let benchmark = rest
-        .split(['.', '[', '-'])
-        .next()
-        .filter(|name| !name.is_empty() && !name.starts_with(char::is_lowercase))?;
-    (package != "testing" && !package.ends_with(')'))
-        .then_some((package.trim_end_matches("_test"), benchmark))
+/// Splits `tax (shop/pricing.py:31)`, as in py-spy's folded stacks, into the file and the name.
+fn split_place(name: &str) -> Option<(&str, &str)> {
+    let (name, place) = name.strip_suffix(')')?.rsplit_once(" (")?;
+    if !place.contains('.') {
+        return None;
+    }
+    let file = place.rsplit_once(':').map_or(place, |(file, _line)| file);
+    Some((file, name))
 }
 
-/// The work of a runtime, which follows from what the program does and is never its cause.
+/// The last part of a package or file, which is the only one that does not depend on where it is installed.
+fn module_name(package: &str) -> &str {
+    let stem =
+        SOURCE_EXTENSIONS.iter().find_map(|extension| package.strip_suffix(extension)).unwrap_or(package);
+    stem.rsplit(['/', '\\', ':', '.']).next().unwrap_or_default()
+}
+
+/// If the function is Go's `BenchmarkX`, or a closure in it, gives the package under test and the `X`.
+pub fn benchmark_of(function: &Function) -> Option<(&str, &str)> {
+    let (package, rest) = function.name.split_once(".Benchmark")?;
+    let benchmark = rest.split(['.', '[', '-']).next()?;
+    // As in `go test`, neither `Benchmarking` nor a method is a benchmark.
+    let is_benchmark_name = !benchmark.is_empty() && !benchmark.starts_with(char::is_lowercase);
+    let is_method = package.ends_with(')');
+    if !is_benchmark_name || is_method || package == "testing" {
+        return None;
+    }
+    Some((package.trim_end_matches("_test"), benchmark))
+}
+
+/// Whether a function is a runtime's work, which follows from what the program does and is never the cause.
 pub fn is_runtime(name: &str) -> bool {
     name.starts_with("runtime.")
         || ["(garbage collector)", "(program)", "(idle)", "malloc", "free"].contains(&name)
 }
 
-/// Runs apart from the program's own stacks, yet is part of what the program costs.
+/// Whether a function is a garbage collector, which runs outside the program's stacks but adds to its cost.
 pub fn is_collector(name: &str) -> bool {
     ["(garbage collector)", "runtime.gcBgMarkWorker", "runtime.bgsweep"].contains(&name)
 }

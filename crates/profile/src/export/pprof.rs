@@ -1,4 +1,4 @@
-//! To pprof. Packages and `in_app` survive; the order of samples does not.
+//! Exports to pprof. Packages and `in_app` survive a round trip, but the order of samples does not.
 
 use std::io::Write;
 
@@ -7,79 +7,115 @@ use flate2::write::GzEncoder;
 use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 
-use crate::formats::pprof::EXPORTED_ROLES;
-use crate::formats::pprof_messages as proto;
-use crate::model::{Profile, Selection, Unit};
+use crate::formats::pprof_messages::{self as proto, exported_build_id};
+use crate::model::{Profile, Sample, Selection, StackId, Unit};
 
-/// Gzipped, as pprof's own files are. Each sample has its thread as the label `thread_id`.
+/// Writes a pprof file, gzipped as pprof's own are. Each sample has its thread as the label `thread_id`.
 pub fn pprof(profile: &Profile, selection: &Selection) -> std::io::Result<Vec<u8>> {
-    let mut strings = IndexSet::from([String::new()]);
-    let mut string = |text: &str| {
-        strings.get_index_of(text).unwrap_or_else(|| strings.insert_full(text.to_owned()).0) as u64
-    };
+    let mut strings = StringTable::new();
+    let mut tables = header(profile, selection, &mut strings);
+    add_functions(&mut tables, profile, &mut strings);
+    add_locations(&mut tables, profile, &mut strings);
+
+    // Concatenated protobuf messages read as one, so the samples need not all be in memory at once.
+    let mut file = GzEncoder::new(Vec::new(), flate2::Compression::default());
+    file.write_all(&tables.encode_to_vec())?;
+    for (track, samples) in profile.select(selection) {
+        let thread_label = track.thread_id.as_deref().map(|id| proto::Label {
+            key: strings.intern("thread_id"),
+            text: strings.intern(id),
+            number: 0,
+        });
+        for (stack, value) in sum_by_stack(samples) {
+            let sample = proto::Sample {
+                location_id: profile.frames_of(stack).map(|frame| id_of(frame.0)).collect(),
+                value: vec![value],
+                label: thread_label.into_iter().collect(),
+            };
+            let part = proto::Profile { sample: vec![sample], ..proto::Profile::default() };
+            file.write_all(&part.encode_to_vec())?;
+        }
+    }
+    let string_table = strings.0.into_iter().map(Bytes::from).collect();
+    file.write_all(&proto::Profile { string_table, ..proto::Profile::default() }.encode_to_vec())?;
+    file.finish()
+}
+
+/// pprof's table of strings, whose first entry must be the empty one.
+struct StringTable(IndexSet<String>);
+
+impl StringTable {
+    fn new() -> Self {
+        Self(IndexSet::from([String::new()]))
+    }
+
+    fn intern(&mut self, text: &str) -> u64 {
+        self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.to_owned()).0) as u64
+    }
+}
+
+/// pprof's ids count from 1, because 0 means none.
+fn id_of(index: u32) -> u64 {
+    u64::from(index) + 1
+}
+
+/// A message with the selection's sample type and time, and nothing else.
+fn header(profile: &Profile, selection: &Selection, strings: &mut StringTable) -> proto::Profile {
     let sample_type = &profile.sample_types[selection.sample_type];
     let unit = match sample_type.unit {
         Unit::Ns => "nanoseconds",
         Unit::Bytes => "bytes",
         Unit::Objects | Unit::Samples => "count",
     };
-    let start = profile.start.unwrap_or(0);
-    let (from, to) =
-        selection.time.as_ref().map_or((start, i64::MAX), |time| (time.start.max(start), time.end));
-    let mut message = proto::Profile {
-        sample_type: vec![proto::ValueType { name: string(&sample_type.name), unit: string(unit) }],
-        time_nanos: from,
-        duration_nanos: (start.saturating_add(profile.duration).min(to) - from).max(0),
-        ..proto::Profile::default()
-    };
+    let value_type = proto::ValueType { name: strings.intern(&sample_type.name), unit: strings.intern(unit) };
 
-    // Ids count from 1.
+    let mut start = profile.start.unwrap_or(0);
+    let mut end = start.saturating_add(profile.duration);
+    if let Some(time) = &selection.time {
+        start = start.max(time.start);
+        end = end.min(time.end);
+    }
+    proto::Profile {
+        sample_type: vec![value_type],
+        time_nanos: start,
+        duration_nanos: (end - start).max(0),
+        ..proto::Profile::default()
+    }
+}
+
+fn add_functions(tables: &mut proto::Profile, profile: &Profile, strings: &mut StringTable) {
     for (id, info) in (1..).zip(&profile.functions) {
-        let (name, start_line) = (string(&info.function.name), info.line.unwrap_or(0).into());
-        message.function.push(proto::Function {
+        let name = strings.intern(&info.function.name);
+        tables.function.push(proto::Function {
             id,
             name,
             system_name: name,
-            filename: string(&info.file),
-            start_line,
+            filename: strings.intern(&info.file),
+            start_line: info.line.unwrap_or(0).into(),
         });
     }
+}
+
+/// Adds a location for each frame. Its mapping has the package as its file, and the role as its build id.
+fn add_locations(tables: &mut proto::Profile, profile: &Profile, strings: &mut StringTable) {
     let mut mappings = IndexSet::new();
     for (id, frame) in (1..).zip(&profile.frames) {
         let info = &profile.functions[frame.function as usize];
-        let build_id =
-            EXPORTED_ROLES.iter().find(|(role, _)| *role == frame.role).map_or("", |(_, build_id)| build_id);
-        let mapping_id =
-            mappings.insert_full((string(&info.function.package), string(build_id))).0 as u64 + 1;
-        let line =
-            proto::Line { function_id: u64::from(frame.function) + 1, line: info.line.unwrap_or(0).into() };
-        message.location.push(proto::Location { id, mapping_id, address: 0, line: vec![line] });
+        let filename = strings.intern(&info.function.package);
+        let build_id = strings.intern(exported_build_id(frame.role));
+        let mapping_id = id_of(mappings.insert_full((filename, build_id)).0 as u32);
+        let line = proto::Line { function_id: id_of(frame.function), line: info.line.unwrap_or(0).into() };
+        tables.location.push(proto::Location { id, mapping_id, address: 0, line: vec![line] });
     }
-    message.mapping = (1..)
-        .zip(mappings)
-        .map(|(id, (filename, build_id))| proto::Mapping { id, filename, build_id, has_functions: true })
-        .collect();
+    for (id, (filename, build_id)) in (1..).zip(mappings) {
+        tables.mapping.push(proto::Mapping { id, filename, build_id, has_functions: true });
+    }
+}
 
-    // Messages concatenate, so the samples need not all be in memory at once.
-    let mut file = GzEncoder::new(Vec::new(), flate2::Compression::default());
-    file.write_all(&message.encode_to_vec())?;
-    for (track, samples) in profile.select(selection) {
-        let mut values = IndexMap::<_, i64>::new();
-        samples.for_each(|sample| *values.entry(sample.stack).or_default() += sample.value);
-        let thread = track.thread_id.as_deref().map(|id| (string("thread_id"), string(id)));
-        for (stack, value) in values {
-            let location_id = profile.frames_of(stack).map(|frame| u64::from(frame.0) + 1).collect();
-            let label = thread.map(|(key, text)| proto::Label { key, text, number: 0 }).into_iter().collect();
-            file.write_all(
-                &proto::Profile {
-                    sample: vec![proto::Sample { location_id, value: vec![value], label }],
-                    ..proto::Profile::default()
-                }
-                .encode_to_vec(),
-            )?;
-        }
+fn sum_by_stack(samples: impl Iterator<Item = Sample>) -> IndexMap<StackId, i64> {
+    let mut sums = IndexMap::new();
+    for sample in samples {
+        *sums.entry(sample.stack).or_default() += sample.value;
     }
-    let string_table = strings.into_iter().map(Bytes::from).collect();
-    file.write_all(&proto::Profile { string_table, ..proto::Profile::default() }.encode_to_vec())?;
-    file.finish()
+    sums
 }

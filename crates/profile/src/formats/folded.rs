@@ -1,53 +1,30 @@
-//! Folded stacks: `root;caller;leaf 12` on each line.
+//! Reads folded stacks, which have `root;caller;leaf 12` on each line.
+//!
+//! The format has no signature and is tried last, so this reader also decides whether text is a profile.
 
 use foldhash::HashSet;
 use perftrail_text::excerpt;
-use serde::{Deserialize, Serialize};
 
-use super::ReadOptions;
-use crate::builder::{Builder, MAX_SAMPLES, NewFrame};
+use super::options::{Counts, ReadOptions};
+use super::text::content_lines;
+use crate::builder::{Builder, NewFrame};
 use crate::error::{Notice, ProfileError, Reason};
-use crate::model::{Format, Profile, Sample, SampleType, StackId, Track, Unit};
-
-/// What a sender says that its counts mean; the format itself has no unit. Its JSON is a stored format.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Counts {
-    #[serde(flatten)]
-    pub sample_type: SampleType,
-    /// The value of a count of one.
-    pub scale: f64,
-    /// Pyroscope's `lines`: each line is one sample, and has no count.
-    pub one_per_line: bool,
-}
+use crate::limits::{MAX_SAMPLES, TOO_MANY_SAMPLES};
+use crate::model::{Format, Profile, Sample, SampleType, StackId, Track};
 
 pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Result<Profile, ProfileError> {
-    let plain =
-        Counts { sample_type: SampleType::new("samples", Unit::Samples), scale: 1.0, one_per_line: false };
+    let is_declared = options.counts.is_some();
+    let plain = Counts { sample_type: SampleType::samples(), scale: 1.0, one_per_line: false };
     let counts = options.counts.as_ref().unwrap_or(&plain);
-    let lines = || {
-        (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
-    };
-    let roots: HashSet<_> = lines().filter_map(|(_, line)| Some(line.split_once(';')?.0.trim())).collect();
-    // `Total samples: 5` has the form of a stack, but reads like a sentence and calls nothing.
-    let is_prose = |frames: &str| {
-        options.counts.is_none()
-            && frames.contains(' ')
-            && !frames.contains([';', '(', '['])
-            && !roots.contains(frames)
-    };
+    let roots: HashSet<_> =
+        content_lines(text).filter_map(|(_, line)| Some(line.split_once(';')?.0.trim())).collect();
 
-    let (mut builder, mut samples, mut stray_lines) = (Builder::new(&options.in_app), Vec::new(), 0);
-    for (number, line) in lines() {
-        // py-spy writes a bare count for a thread without frames.
-        let (frames, count) = if counts.one_per_line {
-            (line, "1")
-        } else {
-            line.rsplit_once(char::is_whitespace).unwrap_or(("", line))
-        };
-        let Some(count) = count
-            .parse::<f64>()
-            .ok()
-            .filter(|count| count.is_finite() && *count >= 0.0 && !is_prose(frames.trim()))
+    let mut builder = Builder::new(&options.in_app);
+    let mut samples = Vec::new();
+    let mut stray_lines = 0;
+    for (number, line) in content_lines(text) {
+        let parsed = if counts.one_per_line { Some((line, 1.0)) } else { split_count(line) };
+        let Some((frames, count)) = parsed.filter(|(frames, _)| is_declared || !is_prose(frames, &roots))
         else {
             stray_lines += 1;
             Notice::add(notices, Reason::BadLine, || {
@@ -60,29 +37,43 @@ pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Res
                 format!("line {number}: rounded the count {count}; scale the counts to whole numbers")
             });
         }
-        let stack = frames.split(';').map(str::trim).filter(|name| !name.is_empty()).try_fold(
-            StackId::EMPTY,
-            |stack, name| {
-                let frame = builder.frame(NewFrame { name, in_app: true, ..NewFrame::default() })?;
-                builder.push(stack, frame)
-            },
-        )?;
+        let stack = intern_stack(&mut builder, frames)?;
         if samples.len() == MAX_SAMPLES {
-            return Err(ProfileError::TooMany("20 million samples"));
+            return Err(TOO_MANY_SAMPLES);
         }
         samples.push(Sample { stack, offset: 0, value: (count * counts.scale).round() as i64 });
     }
-    // Almost any text has some line that ends in a number.
+
+    // Almost any text has some line that ends in a number, so it takes more to be called a profile.
     let stacks = samples.iter().filter(|sample| sample.stack != StackId::EMPTY).count();
-    let is_plausible = stacks > stray_lines
-        || stacks > 0 && !roots.is_empty()
-        || options.counts.is_some() && stray_lines == 0;
-    if !is_plausible {
+    let has_calls = stacks > 0 && !roots.is_empty();
+    let is_profile = stacks > stray_lines || has_calls || (is_declared && stray_lines == 0);
+    if !is_profile {
         return Err(ProfileError::Unrecognised);
     }
-    builder.finish(
-        Format::Folded,
-        vec![counts.sample_type.clone()],
-        vec![Track { samples, ..Track::default() }],
-    )
+    let track = Track { samples, ..Track::default() };
+    builder.finish(Format::Folded, vec![counts.sample_type.clone()], vec![track])
+}
+
+/// Splits a line into its frames and its count, if it ends in a valid one.
+fn split_count(line: &str) -> Option<(&str, f64)> {
+    // py-spy writes a bare count for a thread without frames.
+    let (frames, count) = line.rsplit_once(char::is_whitespace).unwrap_or(("", line));
+    let count = count.parse::<f64>().ok().filter(|count| count.is_finite() && *count >= 0.0)?;
+    Some((frames, count))
+}
+
+/// `Total samples: 5` has the form of a stack, but reads like a sentence and is no other stack's root.
+fn is_prose(frames: &str, roots: &HashSet<&str>) -> bool {
+    let frames = frames.trim();
+    frames.contains(' ') && !frames.contains([';', '(', '[']) && !roots.contains(frames)
+}
+
+fn intern_stack(builder: &mut Builder, frames: &str) -> Result<StackId, ProfileError> {
+    let mut stack = StackId::EMPTY;
+    for name in frames.split(';').map(str::trim).filter(|name| !name.is_empty()) {
+        let frame = builder.frame(NewFrame { name, in_app: true, ..NewFrame::default() })?;
+        stack = builder.push(stack, frame)?;
+    }
+    Ok(stack)
 }

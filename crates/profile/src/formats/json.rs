@@ -1,4 +1,7 @@
 //! What the JSON formats share: telling them apart, and lenient, bounded fields.
+//!
+//! serde's errors reach the user, and name the struct that was expected. So renaming a struct that a
+//! format deserialises changes a message.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,41 +11,70 @@ use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAcces
 
 use crate::error::ProfileError;
 
+/// How the error of a list that is too long begins, by which [`parse`] tells it from damage.
+const OVER_THE_CAP: &str = "a list is longer than the limit";
+
+/// The format of content that starts with a JSON object.
 pub enum JsonKind {
     Sentry,
     V8,
     Speedscope,
     Envelope,
+    /// The JSON turned out invalid before any key gave its format away.
     Broken(serde_json::Error),
 }
 
 impl JsonKind {
-    /// Reads only up to the first key that gives the format away.
+    /// Reads only up to the first key that gives the format away. Gives `None` for any other content.
     pub fn of(content: &[u8]) -> Option<Self> {
         if !starts_object(content) {
             return None;
         }
         let mut kind = None;
         let outcome = serde_json::Deserializer::from_slice(content).deserialize_map(KeySniffer(&mut kind));
-        let has_item_header = || {
-            let mut lines = content.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-            lines
-                .nth(1)
-                .is_some_and(|line| starts_object(line) && memchr::memmem::find(line, b"\"type\"").is_some())
-        };
-        kind.or_else(|| outcome.err().map(Self::Broken))
-            .or_else(|| has_item_header().then_some(Self::Envelope))
+        // Stopping at a key makes the parser report an error, which then means nothing.
+        if kind.is_some() {
+            return kind;
+        }
+        match outcome {
+            Err(error) => Some(Self::Broken(error)),
+            Ok(()) if has_item_header(content) => Some(Self::Envelope),
+            Ok(()) => None,
+        }
+    }
+
+    /// The format that a top-level key gives away.
+    fn by_key(key: &str) -> Option<Self> {
+        match key {
+            "profile" | "chunk_id" | "sampled_profile" => Some(Self::Sentry),
+            "nodes" | "timeDeltas" => Some(Self::V8),
+            "shared" | "profiles" => Some(Self::Speedscope),
+            _ => None,
+        }
     }
 }
 
-/// Tells JSON from a folded stack such as PHP's `{main};run 3`.
-pub fn starts_object(content: &[u8]) -> bool {
-    content
-        .trim_ascii_start()
-        .strip_prefix(b"{")
-        .is_some_and(|rest| matches!(rest.trim_ascii_start().first(), Some(b'"' | b'}')))
+/// The offset of the first line that starts a JSON object.
+pub fn find_object_line(text: &str) -> Option<usize> {
+    let line_ends = memchr::memchr_iter(b'\n', text.as_bytes());
+    let mut line_starts = std::iter::once(0).chain(line_ends.map(|end| end + 1));
+    line_starts.find(|&start| starts_object(text[start..].trim_start_matches([' ', '\t']).as_bytes()))
 }
 
+/// Tells JSON from a folded stack such as PHP's `{main};run 3`.
+fn starts_object(content: &[u8]) -> bool {
+    let Some(rest) = content.trim_ascii_start().strip_prefix(b"{") else { return false };
+    matches!(rest.trim_ascii_start().first(), Some(b'"' | b'}'))
+}
+
+/// An envelope's first line may be just `{}`, but its second is an item's header, which has a `type`.
+fn has_item_header(content: &[u8]) -> bool {
+    let mut lines = content.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
+    let Some(second) = lines.nth(1) else { return false };
+    starts_object(second) && memchr::memmem::find(second, b"\"type\"").is_some()
+}
+
+/// A visitor that skips through an object's entries until a key gives the format away, and stores that.
 struct KeySniffer<'a>(&'a mut Option<JsonKind>);
 
 impl<'de> Visitor<'de> for KeySniffer<'_> {
@@ -54,12 +86,7 @@ impl<'de> Visitor<'de> for KeySniffer<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(Text(key)) = map.next_key()? {
-            *self.0 = match &*key {
-                "profile" | "chunk_id" | "sampled_profile" => Some(JsonKind::Sentry),
-                "nodes" | "timeDeltas" => Some(JsonKind::V8),
-                "shared" | "profiles" => Some(JsonKind::Speedscope),
-                _ => None,
-            };
+            *self.0 = JsonKind::by_key(&key);
             if self.0.is_some() {
                 break;
             }
@@ -69,23 +96,27 @@ impl<'de> Visitor<'de> for KeySniffer<'_> {
     }
 }
 
-/// Replaces invalid bytes, which profilers copy from symbol tables.
+/// The content as text. Invalid bytes, which profilers copy from symbol tables, are replaced.
 pub fn lossy(content: &[u8]) -> Cow<'_, str> {
+    // The strict check is much the faster one, and nearly always passes.
     str::from_utf8(content).map_or_else(|_| String::from_utf8_lossy(content), Cow::Borrowed)
 }
 
+/// Parses a whole document. `format` names the kind of file in an error.
 pub fn parse<'a, T: Deserialize<'a>>(format: &str, json: &'a str) -> Result<T, ProfileError> {
-    serde_json::from_str(json).map_err(|error| match error.to_string() {
-        problem if problem.starts_with(OVER_THE_CAP) => ProfileError::Malformed(format!(
-            "{problem}; limit the profiler's stack depth, or profile a shorter time"
-        )),
-        problem => ProfileError::malformed(format, problem),
+    serde_json::from_str(json).map_err(|error| {
+        let problem = error.to_string();
+        if problem.starts_with(OVER_THE_CAP) {
+            ProfileError::Malformed(format!(
+                "{problem}; limit the profiler's stack depth, or profile a shorter time"
+            ))
+        } else {
+            ProfileError::malformed(format, problem)
+        }
     })
 }
 
-const OVER_THE_CAP: &str = "a list is longer than the limit";
-
-/// A list of at most `MAX` entries: `{},` is three bytes of input, but far more in memory.
+/// A list that fails to parse beyond `MAX` entries: `{},` is three bytes of input, but far more in memory.
 pub struct Capped<T, const MAX: usize>(pub Vec<T>);
 
 impl<T, const MAX: usize> Default for Capped<T, MAX> {
@@ -124,13 +155,14 @@ impl<'de, T: Deserialize<'de>, const MAX: usize> Deserialize<'de> for Capped<T, 
     }
 }
 
-/// A string, borrowed where it has no escapes. SDKs also write ids as numbers, and nothing as null.
+/// A lenient string, borrowed from the input unless it has escapes. It also accepts a number, as which some
+/// SDKs write ids, and null, which becomes empty.
 #[derive(Default, Clone)]
 pub struct Text<'a>(pub Cow<'a, str>);
 
 impl Text<'_> {
     pub fn non_empty(&self) -> Option<String> {
-        (!self.0.is_empty()).then(|| self.0.to_string())
+        if self.0.is_empty() { None } else { Some(self.0.to_string()) }
     }
 }
 

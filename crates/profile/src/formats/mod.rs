@@ -1,55 +1,52 @@
-//! Recognises a profile by its content; a file per format.
+//! Recognises a profile by its content, and passes it to that format's reader. Each format has a file.
+//!
+//! # Adding a format
+//!
+//! 1. Add a variant to [`Format`], and write a module here with a `read` function; `folded.rs` is the
+//!    shortest example. It interns frames and stacks with a [`Builder`](crate::builder::Builder), which
+//!    enforces the limits, collects the samples in tracks, and returns `builder.finish(..)`. It reports
+//!    what it skips with [`Notice::add`], and a damaged file with [`ProfileError::malformed`].
+//! 2. Recognise it by content, never by file name. For JSON, add a [`JsonKind`] and a key that gives it away
+//!    in `json.rs`, and an arm in [`read_json`]. Test for a binary format in [`read_any`], and for text in
+//!    [`read_text`], ahead of folded stacks, which accept almost anything.
+//! 3. Put a real capture in `testdata/profiles` and list it in the CLI's `profile_captures.rs`. Test the
+//!    format's pitfalls in `tests/formats.rs`.
+//! 4. Name it in the message of [`ProfileError::Unrecognised`], and give it a row in `docs/profiles.md`.
 
 pub mod call_tree;
+pub mod contents;
 pub mod envelope;
-pub mod folded;
+mod folded;
 mod json;
+pub mod options;
 mod perf_script;
-pub mod pprof;
+mod pprof;
+mod pprof_labels;
+mod pprof_locations;
 pub mod pprof_messages;
+mod pprof_tables;
 pub mod pyroscope;
 pub mod sentry;
+mod sentry_fields;
 mod sentry_samples;
 mod sentry_scan;
 pub mod spans;
 mod speedscope;
+mod text;
 mod v8;
 
 use bytes::Bytes;
-use perftrail_text::Lines;
 
-use self::folded::Counts;
+use self::contents::{Contents, Item};
 use self::json::JsonKind;
-use self::spans::Span;
+use self::options::ReadOptions;
 use crate::error::{Notice, ProfileError};
 use crate::model::{Format, Profile};
 
-#[derive(Debug, Default)]
-pub struct ReadOptions {
-    /// Keeps only the pprof samples that have all of these labels.
-    pub labels: Vec<(String, String)>,
-    /// Prefixes of the application's packages, names or files. They replace the platform's rule.
-    pub in_app: Vec<String>,
-    /// Set where the sender has declared folded stacks, and what their counts mean.
-    pub counts: Option<Counts>,
-}
+/// The signature of `perf.data`, which is recognised only to say how to convert it.
+const PERF_DATA_MAGIC: &[u8] = b"PERFILE2";
 
-/// What a file or request holds: one profile, or an envelope's profiles and spans.
-#[derive(Debug, Default)]
-pub struct Contents {
-    pub items: Vec<Item>,
-    pub spans: Vec<Span>,
-    pub notices: Vec<Notice>,
-}
-
-#[derive(Debug)]
-pub struct Item {
-    pub profile: Profile,
-    /// The profile's own bytes, where it came in an envelope.
-    pub payload: Option<Bytes>,
-}
-
-/// `content` is already [unpacked](crate::unpack).
+/// Reads a file or request in any known format. `content` must already be [unpacked](crate::unpack()).
 pub fn read(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileError> {
     let contents = read_any(content, options)?;
     if !options.labels.is_empty() && contents.items.iter().any(|item| item.profile.format != Format::Pprof) {
@@ -60,93 +57,87 @@ pub fn read(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileE
     Ok(contents)
 }
 
-/// As [`read`], for sums: a large pprof file or an envelope is never in memory whole.
+/// Reads like [`read`], but passes the samples to `take_part` in parts, so that a large pprof file or an
+/// envelope is never in memory whole. This suits a caller that only adds them up.
 pub fn read_in_parts(
     content: &Bytes,
     options: &ReadOptions,
-    take: &mut dyn FnMut(&Profile),
+    take_part: &mut dyn FnMut(&Profile),
 ) -> Result<Vec<Notice>, ProfileError> {
-    let contents = match JsonKind::of(content) {
+    let rest = match JsonKind::of(content) {
         Some(JsonKind::Envelope) if content.starts_with(b"{") && options.labels.is_empty() => {
             envelope::read_items(content, options, &mut |item| {
-                take(&item.profile);
+                take_part(&item.profile);
                 None
-            })
+            })?
         }
-        None if pprof::is_pprof(content) && !content.starts_with(b"PERFILE2") => {
-            single(|notices| pprof::read(content, options, notices, Some(take)))
+        None if pprof::is_pprof(content) && !content.starts_with(PERF_DATA_MAGIC) => {
+            one_profile(|notices| pprof::read(content, options, notices, Some(take_part)))?
         }
-        _ => read(content, options),
-    }?;
-    contents.items.iter().for_each(|item| take(&item.profile));
-    Ok(contents.notices)
+        _ => read(content, options)?,
+    };
+    for item in &rest.items {
+        take_part(&item.profile);
+    }
+    Ok(rest.notices)
 }
 
 fn read_any(content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileError> {
-    // Clean JSON skips the tidying below: it is the hot path, and envelopes count their bytes.
-    if let Some(kind) = JsonKind::of(content).filter(|_| content.starts_with(b"{")) {
+    // Clean JSON is read as it is, because it is the hot path, and because envelopes count their bytes.
+    if content.starts_with(b"{")
+        && let Some(kind) = JsonKind::of(content)
+    {
         return read_json(kind, content, options);
     }
-    if content.starts_with(b"PERFILE2") {
+    if content.starts_with(PERF_DATA_MAGIC) {
         return Err(ProfileError::Unsupported(
             "it is perf's binary data; give the text of `perf script -i FILE` instead".to_owned(),
         ));
     }
     if pprof::is_pprof(content) {
-        return single(|notices| pprof::read(content, options, notices, None));
+        return one_profile(|notices| pprof::read(content, options, notices, None));
     }
-    let text = tidied(content)?;
-    let mut line_starts =
-        std::iter::once(0).chain(memchr::memchr_iter(b'\n', text.as_bytes()).map(|end| end + 1));
-    // A title or build output may come first.
-    let json_start = line_starts
-        .find(|&start| json::starts_object(text[start..].trim_start_matches([' ', '\t']).as_bytes()));
-    if let Some((start, kind)) =
-        json_start.and_then(|start| Some((start, JsonKind::of(&text.as_bytes()[start..])?)))
+    read_text(&text::normalise(content)?, options)
+}
+
+fn read_text(text: &str, options: &ReadOptions) -> Result<Contents, ProfileError> {
+    // A title or a build's output may come before JSON.
+    if let Some(start) = json::find_object_line(text)
+        && let Some(kind) = JsonKind::of(&text.as_bytes()[start..])
     {
         // Blank lines in place of the title keep the line numbers of errors true.
         let json = "\n".repeat(text[..start].lines().count()) + &text[start..];
         return read_json(kind, &json.into(), options);
     }
-    match options.counts {
-        None if text.trim().is_empty() => Err(ProfileError::Malformed(
-            "it is empty; check that the profiler ran and wrote to it".to_owned(),
-        )),
-        None if perf_script::is_perf_script(&text) => {
-            single(|notices| perf_script::read(&text, options, notices))
+    let is_declared_folded = options.counts.is_some();
+    if !is_declared_folded {
+        if text.trim().is_empty() {
+            return Err(ProfileError::Malformed(
+                "it is empty; check that the profiler ran and wrote to it".to_owned(),
+            ));
         }
-        _ => single(|notices| folded::read(&text, options, notices)),
+        if perf_script::is_perf_script(text) {
+            return one_profile(|notices| perf_script::read(text, options, notices));
+        }
     }
+    one_profile(|notices| folded::read(text, options, notices))
 }
 
 fn read_json(kind: JsonKind, content: &Bytes, options: &ReadOptions) -> Result<Contents, ProfileError> {
     match kind {
         JsonKind::Envelope => envelope::read_envelope(content, options),
-        JsonKind::Sentry => single(|_| sentry::read(content, options)),
-        JsonKind::V8 => single(|notices| v8::read(content, options, notices)),
-        JsonKind::Speedscope => single(|_| speedscope::read(content, options)),
+        JsonKind::Sentry => one_profile(|_| sentry::read(content, options)),
+        JsonKind::V8 => one_profile(|notices| v8::read(content, options, notices)),
+        JsonKind::Speedscope => one_profile(|_| speedscope::read(content, options)),
         JsonKind::Broken(problem) => Err(ProfileError::malformed("JSON", problem)),
     }
 }
 
-fn single(
+/// Runs the reader of a format that holds one profile, and collects its notices.
+fn one_profile(
     read: impl FnOnce(&mut Vec<Notice>) -> Result<Profile, ProfileError>,
 ) -> Result<Contents, ProfileError> {
     let mut notices = Vec::new();
     let profile = read(&mut notices)?;
     Ok(Contents { items: vec![Item { profile, payload: None }], spans: Vec::new(), notices })
-}
-
-fn tidied(content: &[u8]) -> Result<String, ProfileError> {
-    // Unpacking is over; more gzip below it would escape the size limit.
-    if content.starts_with(&[0x1f, 0x8b]) {
-        return Err(ProfileError::Unrecognised);
-    }
-    let unreadable = |error: perftrail_text::TextError| ProfileError::Malformed(error.to_string());
-    let mut lines = Lines::new(content).map_err(unreadable)?.of_any_length();
-    let mut text = String::with_capacity(content.len() + 1);
-    while let Some((_, line)) = lines.next_line().map_err(unreadable)? {
-        text.extend([&line, "\n"]);
-    }
-    if lines.first_nul().is_some() { Err(ProfileError::Unrecognised) } else { Ok(text) }
 }

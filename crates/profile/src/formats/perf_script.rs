@@ -1,4 +1,4 @@
-//! The text of `perf script`: a header line for each sample, then its frames, the leaf first.
+//! Reads the text of `perf script`: a header line for each sample, then its frames, the leaf first.
 
 use std::sync::LazyLock;
 
@@ -6,145 +6,189 @@ use indexmap::IndexMap;
 use perftrail_text::excerpt;
 use regex::Regex;
 
-use super::ReadOptions;
-use crate::builder::{Builder, MAX_DEPTH, MAX_TRACKS, NewFrame, sample_type_index};
+use super::options::ReadOptions;
+use super::text::content_lines;
+use crate::builder::{Builder, NewFrame, sample_type_index};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
+use crate::limits::{MAX_DEPTH, MAX_TRACKS, TOO_MANY_TRACKS};
 use crate::model::{Format, Profile, Sample, SampleType, StackId, Track, Unit};
 
-/// `command pid/tid [cpu] time: period event:`, and without `-g` the one frame after that.
+/// How many lines may pass without a header before text is taken for something else.
+const SNIFFED_LINES: usize = 100;
+/// The letters that can follow an event's name, as in `cycles:ppp`.
+const EVENT_MODIFIERS: &str = "ukhGHpPSDIWe";
+
+/// Matches `command pid/tid [cpu] time: period event: rest`. Its groups are the fields of [`Header`].
 static HEADER: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"^(.*?) +(?:[0-9]+/)?(-?[0-9]+) +(?:\[[0-9]+\] +)?[0-9]+\.[0-9]+:(?: +(?:([0-9]+) +)?([^ ]+):)?(?: +(.*))?$";
+    let pattern = concat!(
+        r"^(.*?) +",                       // command
+        r"(?:[0-9]+/)?(-?[0-9]+) +",       // pid/tid
+        r"(?:\[[0-9]+\] +)?",              // [cpu]
+        r"[0-9]+\.[0-9]+:",                // time:
+        r"(?: +(?:([0-9]+) +)?([^ ]+):)?", // period event:
+        r"(?: +(.*))?$",                   // rest
+    );
     Regex::new(pattern).expect("the pattern is valid")
 });
 
+/// The line that begins a sample.
 struct Header<'a> {
     command: &'a str,
     thread_id: &'a str,
+    /// How many events the sample stands for.
     period: Option<i64>,
     event: &'a str,
+    /// In a profile that was recorded without `-g`, this is the sample's only frame.
     rest: &'a str,
 }
 
-/// A symbol and the binary that it is in.
-type Frame<'a> = (&'a str, &'a str);
+/// One line of a sample's stack.
+struct Frame<'a> {
+    symbol: &'a str,
+    /// The path of the binary that holds the symbol, or `inlined`.
+    binary: &'a str,
+}
 
 pub fn is_perf_script(text: &str) -> bool {
-    content_lines(text).take(100).any(|(_, line)| parse_header(line).is_some())
+    content_lines(text).take(SNIFFED_LINES).any(|(_, line)| parse_header(line).is_some())
 }
 
 pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Result<Profile, ProfileError> {
-    let (mut builder, mut sample_types) = (Builder::new(&options.in_app), Vec::new());
-    let mut tracks = IndexMap::<_, Track>::new();
-    let mut lines = content_lines(text).map(|(number, line)| (number, line, parse_header(line))).peekable();
-    while let Some((number, line, header)) = lines.next() {
-        let mut stray = |number, line| {
-            Notice::add(notices, Reason::BadLine, || {
-                format!("line {number}: skipped `{}`, which is no sample or frame", excerpt(line, 60))
-            })
-        };
-        let Some(header) = header else {
-            stray(number, line);
-            continue;
-        };
-        let mut frames = Vec::new();
-        while let Some((number, line, _)) = lines.next_if(|(.., header)| header.is_none()) {
-            parse_frame(line).map_or_else(|| stray(number, line), |frame| frames.push(frame));
+    let mut reader =
+        Reader { builder: Builder::new(&options.in_app), sample_types: Vec::new(), tracks: IndexMap::new() };
+    // The sample that is being read. It ends at the next header, or with the text.
+    let mut header = None;
+    let mut frames = Vec::new();
+    for (number, line) in content_lines(text) {
+        if let Some(next) = parse_header(line) {
+            if let Some(finished) = header.replace(next) {
+                reader.add_sample(&finished, &frames)?;
+                frames.clear();
+            }
+        } else if header.is_some()
+            && let Some(frame) = parse_frame(line)
+        {
+            frames.push(frame);
             if frames.len() > MAX_DEPTH {
                 return Err(ProfileError::TooDeep);
             }
+        } else {
+            Notice::add(notices, Reason::BadLine, || {
+                format!("line {number}: skipped `{}`, which is no sample or frame", excerpt(line, 60))
+            });
         }
-        if frames.is_empty() {
-            frames.extend(parse_frame(header.rest));
-        }
+    }
+    if let Some(last) = header {
+        reader.add_sample(&last, &frames)?;
+    }
+    reader.builder.finish(Format::PerfScript, reader.sample_types, reader.tracks.into_values().collect())
+}
 
-        let sample_type = sample_type_index(&mut sample_types, sample_type(&header))?;
-        let new_track = || Track {
+/// The profile so far.
+struct Reader<'a> {
+    builder: Builder<'a>,
+    sample_types: Vec<SampleType>,
+    /// The track of each thread id and sample type.
+    tracks: IndexMap<(&'a str, usize), Track>,
+}
+
+impl<'a> Reader<'a> {
+    fn add_sample(&mut self, header: &Header<'a>, frames: &[Frame]) -> Result<(), ProfileError> {
+        let sample_type = sample_type_index(&mut self.sample_types, header.sample_type())?;
+        let stack = if frames.is_empty() {
+            self.intern_stack(parse_frame(header.rest).as_slice())?
+        } else {
+            self.intern_stack(frames)?
+        };
+        let track = self.tracks.entry((header.thread_id, sample_type)).or_insert_with(|| Track {
             thread_id: Some(header.thread_id.into()),
             thread_name: Some(header.command.to_owned()),
             sample_type,
             ..Track::default()
-        };
-        let sample = Sample {
-            stack: intern_stack(&mut builder, &frames)?,
-            offset: 0,
-            value: header.period.unwrap_or(1),
-        };
-        tracks.entry((header.thread_id, sample_type)).or_insert_with(new_track).samples.push(sample);
-        if tracks.len() > MAX_TRACKS {
-            return Err(ProfileError::TooMany("100,000 threads"));
+        });
+        track.samples.push(Sample { stack, offset: 0, value: header.period.unwrap_or(1) });
+        if self.tracks.len() > MAX_TRACKS {
+            return Err(TOO_MANY_TRACKS);
         }
+        Ok(())
     }
-    builder.finish(Format::PerfScript, sample_types, tracks.into_values().collect())
+
+    fn intern_stack(&mut self, frames: &[Frame]) -> Result<StackId, ProfileError> {
+        let mut stack = StackId::EMPTY;
+        let mut binary = "";
+        for frame in frames.iter().rev() {
+            // An inlined function is in its caller's binary.
+            if frame.binary != "inlined" {
+                binary = frame.binary;
+            }
+            let frame = self.builder.frame(NewFrame {
+                package: binary.rsplit('/').next().unwrap_or(binary),
+                name: frame.symbol,
+                file: binary,
+                in_app: in_app::by_binary(binary),
+                ..NewFrame::default()
+            })?;
+            stack = self.builder.push(stack, frame)?;
+        }
+        Ok(stack)
+    }
 }
 
-fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+impl Header<'_> {
+    /// The period of a clock is a time. That of any other event is a count.
+    fn sample_type(&self) -> SampleType {
+        let event = match self.event.rsplit_once(':') {
+            Some((event, suffix)) if suffix.chars().all(|c| EVENT_MODIFIERS.contains(c)) => event,
+            _ => self.event,
+        };
+        match event.split('/').next() {
+            Some("cpu-clock" | "task-clock") if self.period.is_some() => SampleType::new("cpu", Unit::Ns),
+            Some("") => SampleType::samples(),
+            _ => SampleType::new(&excerpt(event, 100), Unit::Samples),
+        }
+    }
 }
 
 fn parse_header(line: &str) -> Option<Header<'_>> {
-    // Spares nearly all frames the pattern.
+    // This cheap test keeps nearly all frames from being matched against the pattern.
     if !line.contains(": ") && !line.ends_with(':') {
         return None;
     }
     let captures = HEADER.captures(line)?;
-    let part = |index| captures.get(index).map_or("", |found| found.as_str());
+    let group = |index| captures.get(index).map_or("", |group| group.as_str());
     Some(Header {
-        command: part(1),
-        thread_id: part(2),
-        period: part(3).parse().ok(),
-        event: part(4),
-        rest: part(5),
+        command: group(1),
+        thread_id: group(2),
+        period: group(3).parse().ok(),
+        event: group(4),
+        rest: group(5),
     })
 }
 
-/// Only the period of a clock is a time.
-fn sample_type(header: &Header) -> SampleType {
-    let is_modifiers = |text: &str| text.chars().all(|c| "ukhGHpPSDIWe".contains(c));
-    let event = header
-        .event
-        .rsplit_once(':')
-        .filter(|(_, end)| is_modifiers(end))
-        .map_or(header.event, |(event, _)| event);
-    match event.split('/').next() {
-        Some("cpu-clock" | "task-clock") if header.period.is_some() => SampleType::new("cpu", Unit::Ns),
-        Some("") => SampleType::new("samples", Unit::Samples),
-        _ => SampleType::new(&excerpt(event, 100), Unit::Samples),
+/// Parses a line such as `11c3 operator()(int)+0x6a (/srv/my app (deleted))`.
+fn parse_frame(line: &str) -> Option<Frame<'_>> {
+    let (address, rest) = line.split_once(' ')?;
+    if !address.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return None;
     }
+    let (symbol, binary) = split_binary(rest).unwrap_or((rest, ""));
+    let symbol = symbol.rsplit_once("+0x").map_or(symbol, |(symbol, _offset)| symbol).trim();
+    Some(Frame {
+        symbol: if symbol.is_empty() { "[unknown]" } else { symbol },
+        binary: binary.trim_end_matches(" (deleted)"),
+    })
 }
 
-/// `11c3 operator()(int)+0x6a (/srv/my app (deleted))`: both parts may hold spaces and brackets.
-fn parse_frame(line: &str) -> Option<Frame<'_>> {
-    let (_, rest) =
-        line.split_once(' ').filter(|(address, _)| address.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+/// Splits `symbol (binary)`. Both may hold spaces and brackets, so the last bracket is matched with its own.
+fn split_binary(text: &str) -> Option<(&str, &str)> {
     let mut depth = 0_i32;
-    let opening = rest.bytes().rposition(|byte| {
+    let opening = text.bytes().rposition(|byte| {
         depth += i32::from(byte == b')') - i32::from(byte == b'(');
         depth == 0
-    });
-    let (symbol, binary) = match opening.map(|opening| rest.split_at(rest.floor_char_boundary(opening))) {
-        Some((symbol, binary)) if binary.starts_with('(') && (symbol.is_empty() || symbol.ends_with(' ')) => {
-            (symbol, &binary[1..binary.len() - 1])
-        }
-        _ => (rest, ""),
-    };
-    let symbol = symbol.rsplit_once("+0x").map_or(symbol, |(symbol, _)| symbol).trim();
-    Some((if symbol.is_empty() { "[unknown]" } else { symbol }, binary.trim_end_matches(" (deleted)")))
-}
-
-fn intern_stack(builder: &mut Builder, frames: &[Frame]) -> Result<StackId, ProfileError> {
-    let mut binary = "";
-    frames.iter().rev().try_fold(StackId::EMPTY, |stack, &(name, stated)| {
-        // An inlined function is in its caller's binary.
-        binary = if stated == "inlined" { binary } else { stated };
-        let package = binary.rsplit('/').next().unwrap_or(binary);
-        let frame = builder.frame(NewFrame {
-            package,
-            name,
-            file: binary,
-            in_app: in_app::by_binary(binary),
-            ..NewFrame::default()
-        })?;
-        builder.push(stack, frame)
-    })
+    })?;
+    let (symbol, bracketed) = text.split_at(text.floor_char_boundary(opening));
+    // Without a space before it, the bracket holds the symbol's own parameters.
+    let is_binary = bracketed.starts_with('(') && (symbol.is_empty() || symbol.ends_with(' '));
+    if is_binary { Some((symbol, &bracketed[1..bracketed.len() - 1])) } else { None }
 }

@@ -1,11 +1,22 @@
-//! The messages of pprof's `profile.proto`, as far as they are read or written here.
+//! The messages of pprof's `profile.proto`, as far as they are read or written here, and a way to go
+//! through a protobuf message one field at a time.
 //!
-//! Numbers named like texts are indexes into the string table.
+//! A number that is named like a text, such as `name` or `filename`, is an index into the string table.
 
 use bytes::Bytes;
 use prost::Message;
+use prost::encoding::decode_varint;
 
-/// Written whole, but read field by field: samples decoded all at once take many times their size.
+use crate::model::Role;
+
+/// The field number of [`Profile::sample`].
+pub const SAMPLE_TAG: u32 = 2;
+/// The field number of [`Profile::location`].
+pub const LOCATION_TAG: u32 = 4;
+/// The highest field number that `profile.proto` gives to a field of [`Profile`].
+pub const LAST_TAG: u32 = 15;
+
+/// A whole pprof file. It is read field by field, since samples decoded at once take many times their size.
 #[derive(Message)]
 pub struct Profile {
     #[prost(message, repeated, tag = "1")]
@@ -24,12 +35,12 @@ pub struct Profile {
     pub time_nanos: i64,
     #[prost(int64, tag = "10")]
     pub duration_nanos: i64,
+    /// The name of the default type. If it is 0, the last type is the default.
     #[prost(uint64, tag = "14")]
     pub default_sample_type: u64,
 }
 
-pub const SAMPLE_TAG: u32 = 2;
-
+/// What one of a sample's values measures.
 #[derive(Message)]
 pub struct ValueType {
     #[prost(uint64, tag = "1")]
@@ -38,9 +49,10 @@ pub struct ValueType {
     pub unit: u64,
 }
 
+/// A stack with one value for each sample type.
 #[derive(Message)]
 pub struct Sample {
-    /// The leaf first.
+    /// The stack, with the leaf first.
     #[prost(uint64, repeated, tag = "1")]
     pub location_id: Vec<u64>,
     #[prost(int64, repeated, tag = "2")]
@@ -49,7 +61,8 @@ pub struct Sample {
     pub label: Vec<Label>,
 }
 
-#[derive(Message)]
+/// A tag on a sample. Its value is `text`, or `number` if `text` is 0.
+#[derive(Clone, Copy, Message)]
 pub struct Label {
     #[prost(uint64, tag = "1")]
     pub key: u64,
@@ -59,6 +72,7 @@ pub struct Label {
     pub number: i64,
 }
 
+/// A binary that was loaded into the profiled process.
 #[derive(Message)]
 pub struct Mapping {
     #[prost(uint64, tag = "1")]
@@ -71,6 +85,7 @@ pub struct Mapping {
     pub has_functions: bool,
 }
 
+/// An address in a binary, which stands for several frames where functions were inlined.
 #[derive(Message)]
 pub struct Location {
     #[prost(uint64, tag = "1")]
@@ -79,11 +94,12 @@ pub struct Location {
     pub mapping_id: u64,
     #[prost(uint64, tag = "3")]
     pub address: u64,
-    /// The innermost first; all but the last are inlined.
+    /// The frames, with the innermost first. All but the last are inlined.
     #[prost(message, repeated, tag = "4")]
     pub line: Vec<Line>,
 }
 
+/// One frame of a location: a function, and the line in it.
 #[derive(Message)]
 pub struct Line {
     #[prost(uint64, tag = "1")]
@@ -92,6 +108,7 @@ pub struct Line {
     pub line: i64,
 }
 
+/// A function's names and its place in the source.
 #[derive(Message)]
 pub struct Function {
     #[prost(uint64, tag = "1")]
@@ -106,38 +123,67 @@ pub struct Function {
     pub start_line: i64,
 }
 
-/// One field of a message.
+/// pprof has no packages and no `in_app`, so an export keeps them in mappings with these build ids.
+pub fn exported_build_id(role: Role) -> &'static str {
+    match role {
+        Role::Application => "perftrail:application",
+        Role::Library => "perftrail:library",
+        Role::Skipped => "perftrail:skipped",
+    }
+}
+
+/// The reverse of [`exported_build_id`]. A real binary's build id gives `None`.
+pub fn exported_role(build_id: &str) -> Option<Role> {
+    [Role::Application, Role::Library, Role::Skipped]
+        .into_iter()
+        .find(|role| exported_build_id(*role) == build_id)
+}
+
+/// One field of a protobuf message, not yet decoded.
 pub struct Field<'a> {
     pub tag: u32,
-    /// With its key, so that it can be merged into a message.
+    /// The field with its key, so that it can be merged into a message.
     pub whole: &'a [u8],
-    /// Empty unless the field has a length.
+    /// The bytes after the key and any length. It is empty for a varint.
     pub payload: &'a [u8],
 }
 
-/// The fields of a message; the error is the offset of one that is damaged.
+/// Goes through the fields of a message. A damaged field gives its offset as an error, and is the last item.
 pub fn fields(message: &[u8]) -> impl Iterator<Item = Result<Field<'_>, usize>> {
-    fn split(mut rest: &[u8]) -> Option<(Field<'_>, &[u8])> {
-        let start = rest;
-        let key = prost::encoding::decode_varint(&mut rest).ok().filter(|key| (8..1 << 32).contains(key))?;
-        let length = match key & 7 {
-            0 => prost::encoding::decode_varint(&mut rest).map(|_| 0).ok()?,
-            1 => 8,
-            2 => prost::decode_length_delimiter(&mut rest).ok()?,
-            5 => 4,
-            _ => return None,
-        };
-        let (payload, rest) = rest.split_at_checked(length)?;
-        Some((Field { tag: (key >> 3) as u32, whole: &start[..start.len() - rest.len()], payload }, rest))
-    }
-
     let mut rest = message;
     std::iter::from_fn(move || {
-        let (offset, current) = (message.len() - rest.len(), std::mem::take(&mut rest));
-        (!current.is_empty()).then(|| {
-            let (field, after) = split(current).ok_or(offset)?;
-            rest = after;
-            Ok(field)
-        })
+        if rest.is_empty() {
+            return None;
+        }
+        let Some(field) = first_field(rest) else {
+            let offset = message.len() - rest.len();
+            rest = &[];
+            return Some(Err(offset));
+        };
+        rest = &rest[field.whole.len()..];
+        Some(Ok(field))
     })
+}
+
+fn first_field(message: &[u8]) -> Option<Field<'_>> {
+    // A key is a field number, which counts from 1, followed by three bits for one of these wire types.
+    const VARINT: u64 = 0;
+    const FIXED_64: u64 = 1;
+    const LENGTH_DELIMITED: u64 = 2;
+    const FIXED_32: u64 = 5;
+
+    let mut rest = message;
+    let key = decode_varint(&mut rest).ok().filter(|key| (1 << 3..1 << 32).contains(key))?;
+    let length = match key & 0b111 {
+        VARINT => {
+            decode_varint(&mut rest).ok()?;
+            0
+        }
+        FIXED_64 => 8,
+        LENGTH_DELIMITED => prost::decode_length_delimiter(&mut rest).ok()?,
+        FIXED_32 => 4,
+        _ => return None,
+    };
+    let (payload, rest) = rest.split_at_checked(length)?;
+    Some(Field { tag: (key >> 3) as u32, whole: &message[..message.len() - rest.len()], payload })
 }

@@ -1,6 +1,6 @@
 //! The samples of a Sentry profile, sorted into threads as they are parsed.
 //!
-//! They are nearly all of a chunk's bytes, so a list of them first would double the memory touched.
+//! They are nearly all of a chunk's bytes, so making a list of them first would double the memory touched.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,22 +11,30 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error, SeqAccess, Unexpected, Visitor};
 
 use super::json::Text;
-use super::sentry_scan::PLACEHOLDER;
-use crate::builder::{MAX_SAMPLES, MAX_TRACKS};
+use super::sentry_fields::parse_whole_number;
+use crate::limits::{MAX_SAMPLES, MAX_TRACKS};
 use crate::model::{Sample, StackId};
 
-/// The version and the stacks may come later in the file. Until then a sample holds the file's own
-/// stack index, its `timestamp` as `offset`, and its `elapsed_since_start_ns` as `value`.
+/// The JSON string that stands in for the samples in a document from which the scanner has cut them.
+pub const PLACEHOLDER: &str = "\"scanned\"";
+
+/// The samples of a Sentry profile as they are in the file, by thread.
+///
+/// The version and the stacks may come later in the file. Until they are known, each [`Sample`] holds the
+/// file's own stack index, its `timestamp` as `offset`, and its `elapsed_since_start_ns` as `value`.
 #[derive(Default)]
 pub struct Samples<'a> {
     pub threads: IndexMap<Cow<'a, str>, Vec<Sample>, RandomState>,
-    /// The first sample that lacks either time.
-    pub without_timestamp: Option<usize>,
-    pub without_elapsed: Option<usize>,
+    /// The number of the first sample without a valid `timestamp`, which version 2 needs.
+    pub first_without_timestamp: Option<usize>,
+    /// The number of the first sample without a valid `elapsed_since_start_ns`, which version 1 needs.
+    pub first_without_elapsed: Option<usize>,
+    /// The largest `timestamp`, in the file's own unit.
     pub latest_timestamp: f64,
-    /// They were cut out of the document before it was parsed.
-    pub are_scanned: bool,
+    /// The document had [`PLACEHOLDER`] instead of a list.
+    pub is_placeholder: bool,
     count: usize,
+    /// The index in `threads` of the latest sample's thread.
     last_thread: usize,
 }
 
@@ -53,24 +61,24 @@ impl<'de: 'a, 'a> Visitor<'de> for Samples<'a> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<Self, A::Error> {
-        while let Some(RawSample { stack_id, thread_id, timestamp, elapsed_since_start_ns }) =
-            list.next_element()?
-        {
-            let elapsed = elapsed_since_start_ns.and_then(|text| whole_number(&text));
-            self.add(stack_id, thread_id.0, timestamp, elapsed).map_err(A::Error::custom)?;
+        while let Some(sample) = list.next_element::<RawSample>()? {
+            let elapsed = sample.elapsed_since_start_ns.and_then(|text| parse_whole_number(&text));
+            self.add(sample.stack_id, sample.thread_id.0, sample.timestamp, elapsed)
+                .map_err(A::Error::custom)?;
         }
         Ok(self)
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Self, E> {
-        match text == PLACEHOLDER.trim_matches('"') {
-            true => Ok(Self { are_scanned: true, ..self }),
-            false => Err(E::invalid_type(Unexpected::Other("a string"), &self)),
+        if text != PLACEHOLDER.trim_matches('"') {
+            return Err(E::invalid_type(Unexpected::Other("a string"), &self));
         }
+        Ok(Self { is_placeholder: true, ..self })
     }
 }
 
 impl<'a> Samples<'a> {
+    /// Adds a sample. `timestamp` is in seconds, and `elapsed` in nanoseconds.
     #[inline]
     pub fn add(
         &mut self,
@@ -79,26 +87,19 @@ impl<'a> Samples<'a> {
         timestamp: Option<f64>,
         elapsed: Option<i64>,
     ) -> Result<(), &'static str> {
-        let valid = |time: Option<i64>, first_without: &mut Option<usize>| {
-            time.filter(|time| *time >= 0).unwrap_or_else(|| {
+        let valid_or_zero = |time: Option<i64>, first_without: &mut Option<usize>| match time {
+            Some(time) if time >= 0 => time,
+            _ => {
                 first_without.get_or_insert(self.count);
                 0
-            })
-        };
-        let offset = valid(timestamp.map(|seconds| (seconds * 1e9) as i64), &mut self.without_timestamp);
-        let value = valid(elapsed, &mut self.without_elapsed);
-        self.latest_timestamp = self.latest_timestamp.max(timestamp.unwrap_or(0.0));
-        // Threads mostly take their turns in one order.
-        let next = Some(self.last_thread + 1).filter(|next| *next < self.threads.len()).unwrap_or(0);
-        self.last_thread = match self.threads.get_index(next) {
-            Some((id, _)) if *id == thread => next,
-            _ => {
-                let entry = self.threads.entry(thread);
-                let index = entry.index();
-                entry.or_default();
-                index
             }
         };
+        let nanoseconds = timestamp.map(|seconds| (seconds * 1e9) as i64);
+        let offset = valid_or_zero(nanoseconds, &mut self.first_without_timestamp);
+        let value = valid_or_zero(elapsed, &mut self.first_without_elapsed);
+        self.latest_timestamp = self.latest_timestamp.max(timestamp.unwrap_or(0.0));
+
+        self.last_thread = self.intern_thread(thread);
         self.threads[self.last_thread].push(Sample { stack: StackId(stack), offset, value });
         self.count += 1;
         if self.count > MAX_SAMPLES || self.threads.len() > MAX_TRACKS {
@@ -106,8 +107,17 @@ impl<'a> Samples<'a> {
         }
         Ok(())
     }
-}
 
-pub fn whole_number(text: &str) -> Option<i64> {
-    text.parse().ok().or_else(|| Some(text.parse::<f64>().ok()? as i64))
+    #[inline]
+    fn intern_thread(&mut self, thread: Cow<'a, str>) -> usize {
+        // Threads mostly take their turns in one order, so trying the next one saves hashing the id.
+        let next = if self.last_thread + 1 < self.threads.len() { self.last_thread + 1 } else { 0 };
+        if self.threads.get_index(next).is_some_and(|(id, _)| *id == thread) {
+            return next;
+        }
+        let entry = self.threads.entry(thread);
+        let index = entry.index();
+        entry.or_default();
+        index
+    }
 }

@@ -1,34 +1,41 @@
-//! The parts of Sentry's transactions and spans that tie them to a continuous profile.
+//! Reads the parts of Sentry's transactions and spans that tie them to a continuous profile.
+//!
+//! A chunk of a continuous profile names no transaction. The transaction arrives on its own, either as an
+//! item of type `transaction` or in a list of type `span`, and names the profiler, its thread and its time.
 
-use perftrail_text::parse_instant;
 use serde::{Deserialize, Serialize};
 
 use super::json::{Capped, Text};
+use super::sentry_fields::{parse_id, parse_time};
 use crate::error::{Notice, Reason};
 
-/// In the year 2096. A later "second" is a millisecond.
-pub const LATEST_SECOND: f64 = 4e9;
+/// The most spans in one envelope.
 pub const MAX_SPANS: usize = 10_000;
 
-/// A transaction's time on a profiled thread. Its JSON is a stored format.
+/// The time that a transaction spent on a continuously profiled thread. Its JSON is a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Span {
     pub id: String,
+    /// The id that the chunks with this span's samples share.
     pub profiler_id: String,
-    /// None means every thread.
+    /// `None` means every thread.
     pub thread_id: Option<String>,
+    /// The transaction's name.
     pub transaction: String,
-    /// Nanoseconds since 1970.
+    /// When it began, in nanoseconds since 1970.
     pub start: i64,
+    /// When it ended, which is never before `start`.
     pub end: i64,
 }
 
+/// The payload of an item of type `transaction`.
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Transaction<'a> {
     event_id: Text<'a>,
     transaction: Text<'a>,
     start_timestamp: Text<'a>,
+    /// When the transaction ended.
     timestamp: Text<'a>,
     contexts: Option<Contexts<'a>>,
 }
@@ -47,6 +54,7 @@ struct Trace<'a> {
     data: Option<Fields<'a>>,
 }
 
+/// The keys of interest in the `profile` context and in a trace's `data`, which have one each.
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Fields<'a> {
@@ -55,6 +63,7 @@ struct Fields<'a> {
     thread_id: Text<'a>,
 }
 
+/// The payload of an item of type `span`.
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct SpanList<'a> {
@@ -66,6 +75,7 @@ struct SpanList<'a> {
 struct StreamedSpan<'a> {
     span_id: Text<'a>,
     name: Text<'a>,
+    /// The span is a whole transaction, rather than a part of one.
     is_segment: Option<bool>,
     start_timestamp: Text<'a>,
     end_timestamp: Text<'a>,
@@ -87,14 +97,17 @@ struct Attribute<'a> {
     value: Text<'a>,
 }
 
-/// The texts of a span as either kind of item gives them.
-struct Found<'a> {
+/// The unchecked texts of a span, from either type of item.
+struct RawSpan<'a> {
     id: Text<'a>,
-    name: Text<'a>,
-    fields: Fields<'a>,
-    times: [Text<'a>; 2],
+    profiler_id: Text<'a>,
+    thread_id: Text<'a>,
+    transaction: Text<'a>,
+    start: Text<'a>,
+    end: Text<'a>,
 }
 
+/// Reads an item of type `transaction`, and adds either its span or a notice.
 pub fn read_transaction(
     json: &str,
     spans: &mut Vec<Span>,
@@ -103,25 +116,26 @@ pub fn read_transaction(
     let event: Transaction = serde_json::from_str(json)?;
     let contexts = event.contexts.unwrap_or_default();
     let trace = contexts.trace.unwrap_or_default();
-    let fields = Fields {
+    let raw = RawSpan {
+        id: if trace.span_id.is_empty() { event.event_id } else { trace.span_id },
         profiler_id: contexts.profile.unwrap_or_default().profiler_id,
-        ..trace.data.unwrap_or_default()
+        thread_id: trace.data.unwrap_or_default().thread_id,
+        transaction: event.transaction,
+        start: event.start_timestamp,
+        end: event.timestamp,
     };
-    let id = if trace.span_id.is_empty() { event.event_id } else { trace.span_id };
-    keep(
-        Found { id, name: event.transaction, fields, times: [event.start_timestamp, event.timestamp] },
-        spans,
-        notices,
-    );
+    raw.add_to(spans, notices);
     Ok(())
 }
 
+/// Reads an item of type `span`, and adds a span or a notice for each of its entries.
 pub fn read_span_list(
     json: &str,
     spans: &mut Vec<Span>,
     notices: &mut Vec<Notice>,
 ) -> serde_json::Result<()> {
-    for span in serde_json::from_str::<SpanList>(json)?.items.0 {
+    let list: SpanList = serde_json::from_str(json)?;
+    for span in list.items.0 {
         if span.is_segment != Some(true) {
             Notice::add(notices, Reason::OtherItem, || {
                 "skipped a span that is only part of a transaction".to_owned()
@@ -129,62 +143,43 @@ pub fn read_span_list(
             continue;
         }
         let attributes = span.attributes.unwrap_or_default();
-        let fields =
-            Fields { profiler_id: attributes.profiler_id.value, thread_id: attributes.thread_id.value };
-        keep(
-            Found {
-                id: span.span_id,
-                name: span.name,
-                fields,
-                times: [span.start_timestamp, span.end_timestamp],
-            },
-            spans,
-            notices,
-        );
+        let raw = RawSpan {
+            id: span.span_id,
+            profiler_id: attributes.profiler_id.value,
+            thread_id: attributes.thread_id.value,
+            transaction: span.name,
+            start: span.start_timestamp,
+            end: span.end_timestamp,
+        };
+        raw.add_to(spans, notices);
     }
     Ok(())
 }
 
-fn keep(found: Found, spans: &mut Vec<Span>, notices: &mut Vec<Notice>) {
-    if found.fields.profiler_id.is_empty() {
-        return Notice::add(notices, Reason::SpanWithoutProfiler, || {
-            "skipped a transaction that names no continuous profiler".to_owned()
-        });
+impl RawSpan<'_> {
+    fn add_to(&self, spans: &mut Vec<Span>, notices: &mut Vec<Notice>) {
+        if self.profiler_id.is_empty() {
+            Notice::add(notices, Reason::SpanWithoutProfiler, || {
+                "skipped a transaction that names no continuous profiler".to_owned()
+            });
+        } else if let Some(span) = self.checked() {
+            spans.push(span);
+        } else {
+            Notice::add(notices, Reason::BadSpan, || {
+                "dropped a transaction that lacks a valid id, name, start or end".to_owned()
+            });
+        }
     }
-    let complete = || {
-        let (start, end) = (nanoseconds(&found.times[0])?, nanoseconds(&found.times[1])?);
-        let (id, profiler_id) = (checked_id(&found.id).ok()??, checked_id(&found.fields.profiler_id).ok()??);
-        (start <= end).then_some(Span {
-            id,
-            profiler_id,
-            thread_id: found.fields.thread_id.non_empty(),
-            transaction: found.name.non_empty()?,
-            start,
-            end,
-        })
-    };
-    match complete() {
-        Some(span) => spans.push(span),
-        None => Notice::add(notices, Reason::BadSpan, || {
-            "dropped a transaction that lacks a valid id, name, start or end".to_owned()
-        }),
-    }
-}
 
-/// Sentry writes a time as RFC 3339 or as seconds with a fraction.
-pub fn nanoseconds(text: &str) -> Option<i64> {
-    let time = match text.parse::<f64>() {
-        Ok(seconds) => (seconds * 1e9) as i128,
-        Err(_) => parse_instant(text).or_else(|_| parse_instant(&format!("{text}Z"))).ok()?.as_nanosecond(),
-    };
-    (1..(LATEST_SECOND * 1e9) as i128).contains(&time).then_some(time as i64)
-}
-
-/// Ids go into URLs. A UUID is the same with and without its dashes.
-pub fn checked_id(text: &str) -> Result<Option<String>, &'static str> {
-    let id = text.replace('-', "").to_ascii_lowercase();
-    if id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        return Err("is not an id of up to 64 letters and digits");
+    fn checked(&self) -> Option<Span> {
+        let span = Span {
+            id: parse_id(&self.id).ok()??,
+            profiler_id: parse_id(&self.profiler_id).ok()??,
+            thread_id: self.thread_id.non_empty(),
+            transaction: self.transaction.non_empty()?,
+            start: parse_time(&self.start)?,
+            end: parse_time(&self.end)?,
+        };
+        (span.start <= span.end).then_some(span)
     }
-    Ok(Some(id).filter(|id| !id.is_empty()))
 }

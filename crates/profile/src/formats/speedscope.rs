@@ -1,12 +1,13 @@
-//! speedscope's file format: several profiles, sampled or evented, that share their frames.
+//! Reads speedscope's file format: several profiles, sampled or evented, that share their frames.
 
 use serde::Deserialize;
 
-use super::ReadOptions;
 use super::json::{Capped, Text, lossy, parse};
-use crate::builder::{Builder, MAX_DEPTH, MAX_FRAMES, MAX_SAMPLES, MAX_TRACKS, NewFrame, sample_type_index};
+use super::options::ReadOptions;
+use crate::builder::{Builder, NewFrame, sample_type_index};
 use crate::error::ProfileError;
 use crate::in_app;
+use crate::limits::{MAX_DEPTH, MAX_FRAMES, MAX_SAMPLES, MAX_TRACKS};
 use crate::model::{Format, FrameId, Profile, Sample, SampleType, StackId, Track, Unit};
 
 const FORMAT: &str = "speedscope file";
@@ -32,17 +33,19 @@ struct Frame<'a> {
     line: Option<f64>,
 }
 
+/// One of the file's profiles, which becomes a track. It has either samples with weights, or events.
 #[derive(Deserialize, Default)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Part<'a> {
     name: Text<'a>,
     unit: Text<'a>,
-    /// The root first.
+    /// The stack of each sample as indexes into the shared frames, the root first.
     samples: Capped<Capped<u32, MAX_DEPTH>, MAX_SAMPLES>,
     weights: Capped<f64, MAX_SAMPLES>,
     events: Capped<Event, MAX_SAMPLES>,
 }
 
+/// A frame being entered or left at some time.
 #[derive(Deserialize)]
 struct Event {
     #[serde(rename = "type")]
@@ -51,7 +54,7 @@ struct Event {
     at: f64,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 enum EventKind {
     #[serde(rename = "O")]
     Open,
@@ -63,36 +66,14 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
     let json = lossy(content);
     let document: Document = parse(FORMAT, &json)?;
     let mut builder = Builder::new(&options.in_app);
-    let has_files = document.shared.frames.0.iter().any(|frame| !frame.file.is_empty());
-    let intern = |Frame { name, file, line }: &Frame| {
-        let (name, in_app) =
-            (if name.is_empty() { "(anonymous)" } else { name }, !has_files || in_app::by_source_file(file));
-        builder.frame(NewFrame {
-            package: file,
-            name,
-            file,
-            line: line.map(|line| line as u32),
-            in_app,
-            ..NewFrame::default()
-        })
-    };
-    let frames: Vec<_> = document.shared.frames.0.iter().map(intern).collect::<Result<_, _>>()?;
+    let frames = intern_frames(&mut builder, &document.shared.frames.0)?;
 
-    let (mut sample_types, mut tracks) = (Vec::new(), Vec::new());
+    let mut sample_types = Vec::new();
+    let mut tracks = Vec::new();
     for (number, part) in document.profiles.0.iter().enumerate() {
-        let (sample_type, scale) = match &*part.unit {
-            "nanoseconds" => (SampleType::wall(), 1.0),
-            "microseconds" => (SampleType::wall(), 1e3),
-            "milliseconds" => (SampleType::wall(), 1e6),
-            "seconds" => (SampleType::wall(), 1e9),
-            "bytes" => (SampleType::new("bytes", Unit::Bytes), 1.0),
-            "none" | "" => (SampleType::new("samples", Unit::Samples), 1.0),
-            other => {
-                return Err(ProfileError::malformed(
-                    FORMAT,
-                    format_args!("profile {number} has the unknown unit `{other}`"),
-                ));
-            }
+        let Some((sample_type, scale)) = sample_type_and_scale(&part.unit) else {
+            let problem = format!("profile {number} has the unknown unit `{}`", &*part.unit);
+            return Err(ProfileError::malformed(FORMAT, problem));
         };
         let mut reader = PartReader {
             builder: &mut builder,
@@ -102,29 +83,62 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
             elapsed: 0.0,
             samples: Vec::new(),
         };
-        reader.read_samples(part)?;
+        reader.read_samples(&part.samples.0, &part.weights.0)?;
         reader.read_events(&part.events.0)?;
         tracks.push(Track {
             thread_id: Some(number.to_string().into()),
             thread_name: part.name.non_empty(),
             is_timeline: sample_type.unit == Unit::Ns,
             sample_type: sample_type_index(&mut sample_types, sample_type)?,
-            is_bystander: false,
+            is_background: false,
             samples: reader.samples,
         });
     }
     if sample_types.is_empty() {
-        sample_types.push(SampleType::new("samples", Unit::Samples));
+        sample_types.push(SampleType::samples());
     }
     builder.finish(Format::Speedscope, sample_types, tracks)
 }
 
+fn intern_frames(builder: &mut Builder, frames: &[Frame]) -> Result<Vec<FrameId>, ProfileError> {
+    // If no frame has a file, the lack of one does not mark a frame as built in.
+    let has_files = frames.iter().any(|frame| !frame.file.is_empty());
+    let mut ids = Vec::with_capacity(frames.len());
+    for Frame { name, file, line } in frames {
+        ids.push(builder.frame(NewFrame {
+            package: file,
+            name: if name.is_empty() { "(anonymous)" } else { name },
+            file,
+            line: line.map(|line| line as u32),
+            in_app: !has_files || in_app::by_source_file(file),
+            ..NewFrame::default()
+        })?);
+    }
+    Ok(ids)
+}
+
+fn sample_type_and_scale(unit: &str) -> Option<(SampleType, f64)> {
+    match unit {
+        "nanoseconds" => Some((SampleType::wall(), 1.0)),
+        "microseconds" => Some((SampleType::wall(), 1e3)),
+        "milliseconds" => Some((SampleType::wall(), 1e6)),
+        "seconds" => Some((SampleType::wall(), 1e9)),
+        "bytes" => Some((SampleType::new("bytes", Unit::Bytes), 1.0)),
+        "none" | "" => Some((SampleType::samples(), 1.0)),
+        _ => None,
+    }
+}
+
+/// Collects the samples of one of the file's profiles.
 struct PartReader<'a, 'b> {
     builder: &'a mut Builder<'b>,
+    /// The interned frame for each of the shared ones.
     frames: &'a [FrameId],
+    /// The profile's position in the file, for errors.
     number: usize,
+    /// The factor from the profile's unit to the sample type's.
     scale: f64,
-    /// Rounding the running total keeps fractional weights from adding up their errors.
+    /// The running total of the weights. Rounding it, and not each weight, keeps errors from adding up.
     elapsed: f64,
     samples: Vec<Sample>,
 }
@@ -132,58 +146,65 @@ struct PartReader<'a, 'b> {
 impl PartReader<'_, '_> {
     fn read_samples(
         &mut self,
-        Part { samples: Capped(stacks), weights: Capped(weights), .. }: &Part,
+        stacks: &[Capped<u32, MAX_DEPTH>],
+        weights: &[f64],
     ) -> Result<(), ProfileError> {
         if stacks.len() != weights.len() || weights.iter().any(|weight| *weight < 0.0) {
             return Err(self.error("needs one weight of 0 or more for each sample"));
         }
         for (Capped(indexes), weight) in stacks.iter().zip(weights) {
-            let stack = indexes.iter().try_fold(StackId::EMPTY, |stack, &index| self.push(stack, index))?;
-            self.add(stack, *weight);
+            let mut stack = StackId::EMPTY;
+            for &index in indexes {
+                stack = self.push(stack, index)?;
+            }
+            self.add_sample(stack, *weight);
         }
         Ok(())
     }
 
+    /// Makes a sample of the time between each two events.
     fn read_events(&mut self, events: &[Event]) -> Result<(), ProfileError> {
-        let (mut stack, mut open) = (StackId::EMPTY, Vec::new());
-        for (index, event) in events.iter().enumerate() {
-            let gap = event.at - events[index.saturating_sub(1)].at;
+        let mut stack = StackId::EMPTY;
+        // The index of the event that opened each frame on the stack.
+        let mut openings = Vec::new();
+        for (index, &Event { kind, frame, at }) in events.iter().enumerate() {
+            let gap = at - events[index.saturating_sub(1)].at;
             if gap < 0.0 {
-                return Err(
-                    self.error(&format!("has event {index} at {}, before the one that it follows", event.at))
-                );
+                return Err(self.error(&format!("has event {index} at {at}, before the one that it follows")));
             }
-            self.add(stack, gap);
-            stack = match event.kind {
+            self.add_sample(stack, gap);
+            match kind {
                 EventKind::Open => {
-                    open.push((index, event.frame));
-                    self.push(stack, event.frame)?
-                }
-                EventKind::Close if open.pop().is_some_and(|(_, frame)| frame == event.frame) => {
-                    self.builder.parent(stack)
+                    openings.push(index);
+                    stack = self.push(stack, frame)?;
                 }
                 EventKind::Close => {
-                    return Err(self.error(&format!(
-                        "has event {index} closing frame {}, which is not the innermost open one",
-                        event.frame
-                    )));
+                    if openings.pop().is_none_or(|opening| events[opening].frame != frame) {
+                        return Err(self.error(&format!(
+                            "has event {index} closing frame {frame}, which is not the innermost open one"
+                        )));
+                    }
+                    stack = self.builder.parent(stack);
                 }
-            };
+            }
         }
-        open.last().map_or(Ok(()), |(index, frame)| {
-            Err(self.error(&format!("has event {index} opening frame {frame}, which is never closed")))
-        })
+        if let Some(&index) = openings.last() {
+            let frame = events[index].frame;
+            return Err(
+                self.error(&format!("has event {index} opening frame {frame}, which is never closed"))
+            );
+        }
+        Ok(())
     }
 
     fn push(&mut self, stack: StackId, index: u32) -> Result<StackId, ProfileError> {
-        let frame = self
-            .frames
-            .get(index as usize)
-            .ok_or_else(|| self.error(&format!("names frame {index}, which does not exist")))?;
-        self.builder.push(stack, *frame)
+        let Some(&frame) = self.frames.get(index as usize) else {
+            return Err(self.error(&format!("names frame {index}, which does not exist")));
+        };
+        self.builder.push(stack, frame)
     }
 
-    fn add(&mut self, stack: StackId, weight: f64) {
+    fn add_sample(&mut self, stack: StackId, weight: f64) {
         let offset = self.elapsed.round() as i64;
         self.elapsed += weight * self.scale;
         self.samples.push(Sample { stack, offset, value: self.elapsed.round() as i64 - offset });

@@ -1,14 +1,15 @@
-//! V8's `.cpuprofile`: a tree of nodes, and the node of each sample.
+//! Reads V8's `.cpuprofile`: a tree of nodes, and the node of each sample.
 
 use foldhash::HashMap;
 use serde::Deserialize;
 
-use super::ReadOptions;
 use super::json::{Capped, Text, lossy, parse};
-use crate::builder::{Builder, MAX_SAMPLES, NewFrame, weigh_by_gaps};
+use super::options::ReadOptions;
+use crate::builder::{Builder, NewFrame, weigh_by_gaps};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
-use crate::model::{Format, Profile, Sample, SampleType, StackId, Track};
+use crate::limits::MAX_SAMPLES;
+use crate::model::{Format, FrameId, Profile, Sample, SampleType, StackId, Track};
 
 const FORMAT: &str = ".cpuprofile";
 const MAX_NODES: usize = 4_000_000;
@@ -17,9 +18,10 @@ const MAX_NODES: usize = 4_000_000;
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Document<'a> {
     nodes: Capped<Node<'a>, MAX_NODES>,
+    /// The id of each sample's node.
     #[serde(default)]
     samples: Capped<u32, MAX_SAMPLES>,
-    /// Microseconds, and sometimes negative.
+    /// The microseconds from the previous sample to each one. They are sometimes negative.
     #[serde(default)]
     time_deltas: Capped<f64, MAX_SAMPLES>,
 }
@@ -38,6 +40,7 @@ struct Node<'a> {
 struct CallFrame<'a> {
     function_name: Text<'a>,
     url: Text<'a>,
+    /// It counts from 0, and is -1 if the line is unknown.
     line_number: Option<i64>,
 }
 
@@ -47,33 +50,34 @@ pub fn read(
     notices: &mut Vec<Notice>,
 ) -> Result<Profile, ProfileError> {
     let json = lossy(content);
-    let Document { nodes: Capped(nodes), samples: Capped(node_ids), time_deltas: Capped(deltas) } =
-        parse(FORMAT, &json)?;
+    let document: Document = parse(FORMAT, &json)?;
+    let Capped(node_ids) = document.samples;
+    let Capped(deltas) = document.time_deltas;
     if node_ids.len() != deltas.len() {
-        return Err(ProfileError::malformed(
-            FORMAT,
-            format_args!("it has {} samples but {} timeDeltas", node_ids.len(), deltas.len()),
-        ));
+        let problem = format!("it has {} samples but {} timeDeltas", node_ids.len(), deltas.len());
+        return Err(ProfileError::malformed(FORMAT, problem));
     }
     let mut builder = Builder::new(&options.in_app);
-    let stacks = intern_nodes(&mut builder, &nodes)?;
+    let stacks = intern_nodes(&mut builder, &document.nodes.0)?;
 
+    let mut samples = Vec::with_capacity(node_ids.len());
     let mut microseconds = 0.0;
-    let to_sample = |(id, delta): (u32, f64)| {
+    for (id, delta) in node_ids.into_iter().zip(deltas) {
         microseconds += delta;
-        // The sample stays without a stack, so that its time is not given to the one before.
+        // A bad sample stays, without a stack, so that its time is not given to the one before.
         let stack = stacks.get(&id).copied().unwrap_or_else(|| {
             Notice::add(notices, Reason::BadSample, || {
                 format!("dropped a sample of node {id}, which does not exist")
             });
             StackId::EMPTY
         });
-        Sample { stack, offset: (microseconds * 1e3).round() as i64, value: 0 }
-    };
-    let mut samples: Vec<_> = node_ids.into_iter().zip(deltas).map(to_sample).collect();
+        samples.push(Sample { stack, offset: (microseconds * 1e3).round() as i64, value: 0 });
+    }
     weigh_by_gaps(&mut samples);
-    let first = samples.first().map_or(0, |sample| sample.offset);
-    samples.iter_mut().for_each(|sample| sample.offset = sample.offset.saturating_sub(first));
+    let start = samples.first().map_or(0, |sample| sample.offset);
+    for sample in &mut samples {
+        sample.offset = sample.offset.saturating_sub(start);
+    }
 
     let track = Track { is_timeline: true, samples, ..Track::default() };
     let mut profile = builder.finish(Format::V8, vec![SampleType::wall()], vec![track])?;
@@ -81,54 +85,72 @@ pub fn read(
     Ok(profile)
 }
 
-/// Nodes may come in any order, and name their parent or their children.
+/// Gives the stack of each node, by the node's id. Nodes may come in any order.
 fn intern_nodes(builder: &mut Builder, nodes: &[Node]) -> Result<HashMap<u32, StackId>, ProfileError> {
-    let not_a_tree =
-        |id: u32, problem: &str| ProfileError::malformed(FORMAT, format_args!("node {id} {problem}"));
     let by_id: HashMap<_, _> = nodes.iter().map(|node| (node.id, node)).collect();
-    let mut parents = HashMap::default();
-    for node in nodes {
-        let links = node
-            .children
-            .iter()
-            .flatten()
-            .map(|&child| (child, node.id))
-            .chain(node.parent.map(|parent| (node.id, parent)));
-        for (child, parent) in
-            links.filter(|(child, parent)| by_id.contains_key(child) && by_id.contains_key(parent))
-        {
-            if parents.insert(child, parent).is_some_and(|other| other != parent) {
-                return Err(not_a_tree(child, "has two parents, or is part of a cycle"));
-            }
-        }
-    }
+    let parents = find_parents(nodes, &by_id)?;
 
-    let (mut stacks, mut path) = (HashMap::default(), Vec::new());
+    let mut stacks = HashMap::default();
+    let mut path = Vec::new();
     for node in nodes {
-        let mut next = Some(node.id);
-        while let Some(id) = next.filter(|id| !stacks.contains_key(id)) {
+        // Climb to a node that has its stack already, or past the root, then intern the way back down.
+        let mut ancestor = Some(node.id);
+        while let Some(id) = ancestor
+            && !stacks.contains_key(&id)
+        {
             if path.len() == nodes.len() {
                 return Err(not_a_tree(id, "is part of a cycle"));
             }
             path.push(id);
-            next = parents.get(&id).copied();
+            ancestor = parents.get(&id).copied();
         }
-        let mut stack = next.map_or(StackId::EMPTY, |known| stacks[&known]);
+        let mut stack = ancestor.map_or(StackId::EMPTY, |id| stacks[&id]);
         while let Some(id) = path.pop() {
-            let CallFrame { function_name: name, url, line_number } = &by_id[&id].call_frame;
-            if &**name != "(root)" {
-                let frame = builder.frame(NewFrame {
-                    package: url,
-                    name: if name.is_empty() { "(anonymous)" } else { name },
-                    file: url,
-                    line: line_number.and_then(|from_zero| u32::try_from(from_zero).ok()?.checked_add(1)),
-                    in_app: in_app::by_source_file(url),
-                    ..NewFrame::default()
-                })?;
+            let call_frame = &by_id[&id].call_frame;
+            if &*call_frame.function_name != "(root)" {
+                let frame = intern_frame(builder, call_frame)?;
                 stack = builder.push(stack, frame)?;
             }
             stacks.insert(id, stack);
         }
     }
     Ok(stacks)
+}
+
+/// Gives each node's parent. A node may name its parent or its children; a link to no node is ignored.
+fn find_parents(nodes: &[Node], by_id: &HashMap<u32, &Node>) -> Result<HashMap<u32, u32>, ProfileError> {
+    let mut parents = HashMap::default();
+    let mut link = |child: u32, parent: u32| {
+        if by_id.contains_key(&child)
+            && by_id.contains_key(&parent)
+            && parents.insert(child, parent).is_some_and(|other| other != parent)
+        {
+            return Err(not_a_tree(child, "has two parents, or is part of a cycle"));
+        }
+        Ok(())
+    };
+    for node in nodes {
+        for &child in node.children.iter().flatten() {
+            link(child, node.id)?;
+        }
+        if let Some(parent) = node.parent {
+            link(node.id, parent)?;
+        }
+    }
+    Ok(parents)
+}
+
+fn intern_frame(builder: &mut Builder, frame: &CallFrame) -> Result<FrameId, ProfileError> {
+    builder.frame(NewFrame {
+        package: &frame.url,
+        name: if frame.function_name.is_empty() { "(anonymous)" } else { &frame.function_name },
+        file: &frame.url,
+        line: frame.line_number.and_then(|from_zero| u32::try_from(from_zero).ok()?.checked_add(1)),
+        in_app: in_app::by_source_file(&frame.url),
+        ..NewFrame::default()
+    })
+}
+
+fn not_a_tree(id: u32, problem: &str) -> ProfileError {
+    ProfileError::malformed(FORMAT, format_args!("node {id} {problem}"))
 }

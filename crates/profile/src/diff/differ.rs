@@ -1,0 +1,162 @@
+//! Collects both sides of a diff, checks that they can be compared, and runs the steps in order.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::blame;
+use super::calls::Calls;
+use super::merge::{MergedTree, Side, Source};
+use super::scale::{self, Basis};
+use super::suspects::{self, Suspect};
+use super::tree::DiffTree;
+use crate::model::SampleType;
+
+const SIDE_NAMES: [&str; 2] = ["baseline", "experiment"];
+/// With fewer samples on a side, even the order of the functions is chance.
+const MIN_SAMPLES: f64 = 10.0;
+
+/// A diff under construction, to which any number of profiles are added for each side.
+#[derive(Default)]
+pub struct Differ {
+    merged: MergedTree,
+}
+
+/// The difference between two sets of profiles, and the functions that explain it.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Diff {
+    #[serde(flatten)]
+    pub sample_type: SampleType,
+    /// The amount of work that all the values are for.
+    pub per: Per,
+    /// The cost of the whole baseline.
+    pub baseline: f64,
+    /// The cost of the whole experiment, on the same scale.
+    pub experiment: f64,
+    /// About how many samples the baseline and the experiment have.
+    pub samples: [u64; 2],
+    /// Up to 100 functions, with the likeliest cause first.
+    pub functions: Vec<Suspect>,
+}
+
+/// The amount of work that the values of a diff are for.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Per {
+    /// One operation of a benchmark.
+    Operation,
+    /// One average transaction.
+    Transaction,
+    /// The baseline's profiles as they are, with the experiment's scaled to them.
+    Baseline,
+}
+
+/// Why two sets of profiles cannot be compared. A `&str` in a variant is the name of the side at fault.
+#[derive(Debug, thiserror::Error)]
+pub enum Incomparable {
+    /// The sample types differ. The texts describe those of the baseline and those of the experiment.
+    #[error(
+        "the baseline has {0} but the experiment {1}, so they cannot be compared; \
+         profile both sides alike, or choose with --sample-type"
+    )]
+    OtherUnits(String, String),
+    #[error(
+        "the two sides have almost no function in common; \
+         check that both are of the same program, with symbols"
+    )]
+    NothingInCommon,
+    #[error(
+        "the {side} has too few samples to compare: about {samples:.0}, where {MIN_SAMPLES} are the least; \
+         profile for longer, or give more profiles"
+    )]
+    TooFewSamples { side: &'static str, samples: f64 },
+    #[error(
+        "the {0} has no sample of the work to compare; \
+         check that its profiles were taken while the benchmark or the application ran"
+    )]
+    NoSamples(&'static str),
+    #[error("the {0} has negative values, as a difference of profiles has; give the profiles themselves")]
+    Negative(&'static str),
+}
+
+impl Diff {
+    /// The function that caused the slowdown, if one stands out from chance.
+    pub fn cause(&self) -> Option<&Suspect> {
+        self.functions.first().filter(|first| first.is_cause)
+    }
+}
+
+impl Differ {
+    /// Adds samples to a side: 0 for the baseline, or 1 for the experiment.
+    pub fn add(&mut self, side: usize, source: Source) {
+        self.merged.add(side, source);
+    }
+
+    /// The stable key of each of the baseline's functions that can be a cause, with the share of the baseline
+    /// that the function and its callees take. It needs no experiment.
+    pub fn shares(&self) -> Vec<(&str, f64)> {
+        let calls = Calls::new(&self.merged);
+        let total = calls.total().baseline();
+        let mut shares = Vec::new();
+        for ((key, function), amount) in self.merged.functions.iter().zip(calls.totals_by_function()) {
+            if function.is_blamable && amount.baseline() > 0.0 {
+                shares.push((key.as_str(), amount.baseline() / total));
+            }
+        }
+        shares
+    }
+
+    /// Compares the sides, and gives the functions that explain the difference, and a tree to draw it.
+    pub fn finish(self, basis: Basis) -> Result<(Diff, DiffTree), Incomparable> {
+        let merged = self.merged;
+        let sample_type = check_comparable(&merged.sides)?;
+        let mut calls = Calls::new(&merged);
+        if !calls.sides_overlap() {
+            return Err(Incomparable::NothingInCommon);
+        }
+        let factors = scale::apply(&mut calls, basis, merged.relative_variance_of_totals());
+        let total = calls.total();
+        let blamed = blame::assign(&calls);
+        let diff = Diff {
+            sample_type: sample_type.clone(),
+            per: match basis {
+                Basis::Operation(_) => Per::Operation,
+                Basis::Transaction => Per::Transaction,
+                Basis::TypicalFunction => Per::Baseline,
+            },
+            baseline: total.baseline(),
+            experiment: total.experiment(),
+            samples: merged.sides.each_ref().map(|side| side.samples.round() as u64),
+            functions: suspects::rank(&merged, &calls, total, blamed),
+        };
+        Ok((diff, DiffTree::new(merged, sample_type, factors)))
+    }
+}
+
+/// Checks that both sides have enough samples of one sample type, and returns that type.
+fn check_comparable(sides: &[Side; 2]) -> Result<SampleType, Incomparable> {
+    for (name, side) in SIDE_NAMES.into_iter().zip(sides) {
+        if side.has_negative {
+            return Err(Incomparable::Negative(name));
+        }
+    }
+    let [baseline, experiment] = sides;
+    if let Some(first) = baseline.sample_types.first()
+        && baseline.sample_types.iter().chain(&experiment.sample_types).any(|other| other != first)
+    {
+        return Err(Incomparable::OtherUnits(describe_types(baseline), describe_types(experiment)));
+    }
+    for (name, side) in SIDE_NAMES.into_iter().zip(sides) {
+        if side.samples == 0.0 {
+            return Err(Incomparable::NoSamples(name));
+        }
+        if side.samples < MIN_SAMPLES {
+            return Err(Incomparable::TooFewSamples { side: name, samples: side.samples });
+        }
+    }
+    Ok(baseline.sample_types[0].clone())
+}
+
+fn describe_types(side: &Side) -> String {
+    let describe = |SampleType { name, unit }: &SampleType| format!("`{name}` in {}", unit.as_str());
+    side.sample_types.iter().map(describe).collect::<Vec<_>>().join(" and ")
+}

@@ -1,0 +1,49 @@
+//! Gets a profile's bytes from a file or a stream, within the limit on its size.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use bytes::Bytes;
+
+use crate::error::ProfileError;
+use crate::unpack::MAX_PROFILE_BYTES;
+
+/// Why the bytes of a profile could not be got. The messages leave it to the caller to name the file.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("it is a folder; give the files in it")]
+    Folder,
+    #[error("cannot open it: {0}")]
+    Open(io::Error),
+    #[error(transparent)]
+    Read(#[from] io::Error),
+    #[error("{}", ProfileError::TooLarge)]
+    TooLarge,
+}
+
+pub fn read_file(path: &Path) -> Result<Bytes, FileError> {
+    if path.is_dir() {
+        return Err(FileError::Folder);
+    }
+    let file = File::open(path).map_err(FileError::Open)?;
+    let size = path.metadata()?.len();
+    if size > MAX_PROFILE_BYTES as u64 {
+        return Err(FileError::TooLarge);
+    }
+    read_bounded(file, size as usize)
+}
+
+pub fn read_stream(stream: impl Read) -> Result<Bytes, FileError> {
+    read_bounded(stream, 0)
+}
+
+/// The limit is checked here too, since a pipe has no size and a file may grow.
+fn read_bounded(source: impl Read, expected_size: usize) -> Result<Bytes, FileError> {
+    let mut bytes = Vec::with_capacity(expected_size);
+    source.take(MAX_PROFILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_PROFILE_BYTES {
+        return Err(FileError::TooLarge);
+    }
+    Ok(bytes.into())
+}

@@ -1,0 +1,24 @@
+//! What reading a file or a request gives.
+
+use bytes::Bytes;
+
+use super::spans::Span;
+use crate::error::Notice;
+use crate::model::Profile;
+
+/// All that a file or request holds: one profile, or an envelope's profiles and spans.
+#[derive(Debug, Default)]
+pub struct Contents {
+    pub items: Vec<Item>,
+    pub spans: Vec<Span>,
+    /// What was left out, and why.
+    pub notices: Vec<Notice>,
+}
+
+/// One profile of a file or request.
+#[derive(Debug)]
+pub struct Item {
+    pub profile: Profile,
+    /// The profile's own bytes if it came in an envelope. Otherwise its bytes are the whole content.
+    pub payload: Option<Bytes>,
+}

@@ -1,0 +1,168 @@
+//! Turns the locations of a pprof file into frames, and a sample's list of locations into a stack.
+
+use foldhash::HashMap;
+
+use super::pprof_messages::{self as proto, exported_role};
+use super::pprof_tables::Strings;
+use crate::builder::{Builder, NewFrame};
+use crate::error::ProfileError;
+use crate::in_app;
+use crate::model::{FrameId, Role, StackId};
+
+const UNKNOWN: &str = "(unknown)";
+
+/// The interned frames of each location of a file.
+#[derive(Default)]
+pub struct Locations {
+    /// Where each location's frames start and end in `frames`, by the location's id.
+    ranges: HashMap<u64, (u32, u32)>,
+    /// The frames of all locations, each one's outermost first. In one list, they stay in the CPU's cache.
+    frames: Vec<FrameId>,
+}
+
+/// What a location's mapping says about it.
+#[derive(Default)]
+struct Binary<'a> {
+    /// The binary's path, or the package if the file is an export of perftrail's.
+    path: &'a str,
+    exported_role: Option<Role>,
+}
+
+impl Locations {
+    /// Interns the frames of every location, except for a location that names a missing function.
+    pub fn intern(
+        builder: &mut Builder,
+        tables: &proto::Profile,
+        strings: &Strings,
+    ) -> Result<Self, ProfileError> {
+        let functions: HashMap<_, _> =
+            tables.function.iter().map(|function| (function.id, function)).collect();
+        if functions.len() < tables.function.len() {
+            return Err(ProfileError::Malformed(
+                "its function ids repeat, as when pprof files are joined; give each file on its own"
+                    .to_owned(),
+            ));
+        }
+        let mappings: HashMap<_, _> = tables.mapping.iter().map(|mapping| (mapping.id, mapping)).collect();
+        let has_files = tables.function.iter().any(|function| !strings.get(function.filename).is_empty());
+
+        let mut locations = Self::default();
+        // Many locations share a function and a mapping, and the function's texts can be long to hash.
+        let mut known_frames = HashMap::default();
+        for location in &tables.location {
+            if !location.line.iter().all(|line| functions.contains_key(&line.function_id)) {
+                continue;
+            }
+            let binary = match mappings.get(&location.mapping_id) {
+                Some(mapping) => Binary {
+                    path: strings.get(mapping.filename),
+                    exported_role: exported_role(strings.get(mapping.build_id)),
+                },
+                None => Binary::default(),
+            };
+            let start = locations.frames.len();
+            for line in location.line.iter().rev() {
+                let key = (line.function_id, location.mapping_id);
+                if let Some(&frame) = known_frames.get(&key) {
+                    locations.frames.push(frame);
+                    continue;
+                }
+                let function = functions[&line.function_id];
+                let frame = intern_function(builder, strings, function, line.line, &binary, has_files)?;
+                known_frames.insert(key, frame);
+                locations.frames.push(frame);
+            }
+            if location.line.is_empty() {
+                locations.frames.push(intern_unsymbolised(builder, binary.path)?);
+            }
+            locations.ranges.insert(location.id, (start as u32, locations.frames.len() as u32));
+        }
+        Ok(locations)
+    }
+
+    /// Interns a sample's stack, or gives `None` if the sample names a location that does not exist.
+    #[inline]
+    pub fn intern_stack(
+        &self,
+        builder: &mut Builder,
+        sample: &proto::Sample,
+    ) -> Result<Option<StackId>, ProfileError> {
+        let mut stack = StackId::EMPTY;
+        for id in sample.location_id.iter().rev() {
+            let Some(&(start, end)) = self.ranges.get(id) else { return Ok(None) };
+            for &frame in &self.frames[start as usize..end as usize] {
+                stack = builder.push(stack, frame)?;
+            }
+        }
+        Ok(Some(stack))
+    }
+}
+
+/// `has_files` says whether any function of the profile has a source file. If none has, the lack of one does
+/// not mark a function as built in.
+fn intern_function(
+    builder: &mut Builder,
+    strings: &Strings,
+    function: &proto::Function,
+    sampled_line: i64,
+    binary: &Binary,
+    has_files: bool,
+) -> Result<FrameId, ProfileError> {
+    let names = [strings.get(function.name), strings.get(function.system_name)];
+    let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or(UNKNOWN);
+    let file = strings.get(function.filename);
+    let is_go = file.ends_with(".go") || file.ends_with(".s");
+    let package = if is_go { go_package(name) } else { String::new() };
+    let in_app = if is_go {
+        in_app::by_go_package(&package, file)
+    } else {
+        (!has_files || in_app::by_source_file(file)) && in_app::by_binary(binary.path)
+    };
+    builder.frame(NewFrame {
+        package: if binary.exported_role.is_some() { binary.path } else { &package },
+        name,
+        file,
+        line: line_number(function.start_line).or(line_number(sampled_line)),
+        stated_role: binary.exported_role,
+        in_app,
+        ..NewFrame::default()
+    })
+}
+
+/// Interns the frame of a bare address, which is named after its binary, as in `[libc.so.6]`.
+fn intern_unsymbolised(builder: &mut Builder, binary: &str) -> Result<FrameId, ProfileError> {
+    let name = if binary.is_empty() {
+        UNKNOWN.to_owned()
+    } else {
+        format!("[{:.200}]", binary.rsplit('/').next().unwrap_or(binary))
+    };
+    builder.frame(NewFrame { name: &name, ..NewFrame::default() })
+}
+
+/// pprof writes 0 for an unknown line.
+fn line_number(line: i64) -> Option<u32> {
+    u32::try_from(line).ok().filter(|line| *line > 0)
+}
+
+/// The import path in a name like `example.com/yaml%2ev3.(*T[a/b.C]).Get`: all before the first dot after the
+/// last slash, not counting receivers and type arguments.
+fn go_package(name: &str) -> String {
+    let plain = name.split(['[', '(']).next().unwrap_or(name);
+    let last_part = plain.rfind('/').map_or(0, |slash| slash + 1);
+    match plain[last_part..].find('.') {
+        Some(dot) => plain[..last_part + dot].replace("%2e", "."),
+        None => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::go_package;
+
+    #[test]
+    fn go_names_give_their_import_path() {
+        assert_eq!(go_package("example.com/yaml%2ev3.(*T[a/b.C]).Get"), "example.com/yaml.v3");
+        assert_eq!(go_package("slices.Sort[go.shape.struct { a/b.X int }]"), "slices");
+        assert_eq!(go_package("cmpbody"), "");
+    }
+}

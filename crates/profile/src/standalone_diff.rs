@@ -1,0 +1,52 @@
+//! Compares two sets of profiles about which nothing else is known, such as two files.
+
+use crate::diff::{Basis, Diff, Differ, Incomparable, Source};
+use crate::model::Profile;
+
+/// Why two sets of profiles could not be compared.
+#[derive(Debug, thiserror::Error)]
+pub enum StandaloneDiffError {
+    /// A profile lacks the sample type that was asked for. `side` is 0 for the old set and 1 for the new.
+    #[error("{problem}")]
+    NoSampleType { side: usize, problem: String },
+    #[error(transparent)]
+    Incomparable(#[from] Incomparable),
+}
+
+/// Compares the old profiles with the new ones. Each side needs at least one.
+///
+/// If all of them are of the same transaction, costs are compared per transaction. Otherwise nothing says
+/// how much work each side did, and the typical function is taken to be unchanged.
+pub fn standalone_diff(
+    sides: &[Vec<Profile>; 2],
+    sample_type: Option<&str>,
+) -> Result<Diff, StandaloneDiffError> {
+    let transaction = &sides[0][0].origin.transaction;
+    let is_per_transaction = transaction.is_some()
+        && sides.iter().flatten().all(|profile| profile.origin.transaction == *transaction);
+
+    let mut differ = Differ::default();
+    for (side, profiles) in sides.iter().enumerate() {
+        let weight = if is_per_transaction { 1.0 / profiles.len() as f64 } else { 1.0 };
+        for profile in profiles {
+            let index = sample_type_index(profile, sample_type)
+                .map_err(|problem| StandaloneDiffError::NoSampleType { side, problem })?;
+            let source =
+                Source { weight, is_transaction: is_per_transaction, ..Source::whole(profile, index) };
+            differ.add(side, source);
+        }
+    }
+    let basis = if is_per_transaction { Basis::Transaction } else { Basis::TypicalFunction };
+    let (diff, _) = differ.finish(basis)?;
+    Ok(diff)
+}
+
+/// A heap profile defaults to what was allocated: what is in use at the end says little about a slowdown.
+fn sample_type_index(profile: &Profile, name: Option<&str>) -> Result<usize, String> {
+    if name.is_none()
+        && let Ok(index) = profile.sample_type_named(Some("alloc_space"))
+    {
+        return Ok(index);
+    }
+    profile.sample_type_named(name)
+}

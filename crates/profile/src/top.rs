@@ -1,0 +1,59 @@
+//! Ranks the functions of one or more profiles by their cost.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::function::Function;
+use crate::model::{Profile, SampleType, Selection};
+use crate::usage::{FunctionUsage, Usage};
+
+/// Every function of some profiles with its cost, the costliest first. `profile top` prints it.
+#[derive(Debug, Serialize)]
+pub struct Top {
+    #[serde(flatten)]
+    pub sample_type: SampleType,
+    /// The value of all samples.
+    pub total: i64,
+    pub functions: Vec<FunctionUsage>,
+}
+
+/// A [`Top`] under construction, which adds up profiles, or parts of one, in a single sample type.
+#[derive(Default)]
+pub struct TopBuilder {
+    usages: IndexMap<Function, Usage, RandomState>,
+    total: i64,
+    has_timeline: bool,
+}
+
+impl TopBuilder {
+    pub fn add(&mut self, profile: &Profile, selection: &Selection) {
+        let total = profile.selected_samples(selection).map(|sample| sample.value).sum();
+        self.total = self.total.saturating_add(total);
+        self.has_timeline |= profile.has_timeline();
+        for row in profile.summarise(selection) {
+            self.usages.entry(row.function).or_default().add(&row.usage);
+        }
+    }
+
+    /// Ranks the functions by their self cost, then by their total, then by package and name.
+    pub fn finish(self, sample_type: SampleType) -> Top {
+        let Self { mut usages, total, has_timeline } = self;
+        let has_app = usages.values().any(|usage| usage.in_app);
+        for usage in usages.values_mut() {
+            if !has_timeline {
+                usage.merge_stretches();
+            }
+            // Where nothing is application code, everything is.
+            if !has_app {
+                usage.in_app = true;
+            }
+        }
+        // A profile that is itself a difference has negative values, which rank by their size.
+        let weight = |usage: &Usage| (usage.own.abs(), usage.total.abs());
+        usages
+            .sort_unstable_by(|a, a_usage, b, b_usage| weight(b_usage).cmp(&weight(a_usage)).then(a.cmp(b)));
+        let functions = usages.into_iter().map(|(function, usage)| FunctionUsage::new(function, usage));
+        Top { sample_type, total, functions: functions.collect() }
+    }
+}
