@@ -1,11 +1,12 @@
 //! What perftrail's HTTP clients share, whether they call InfluxDB, GitHub, a webhook or a perftrail server.
 //!
-//! [`build_client`] makes a client that is safe for writes, and [`retry_after`] reads how long a busy
-//! server asks it to wait. Nothing here knows any server's API. Internal to perftrail: no stable Rust API.
+//! [`build_client`] makes a client that is safe for writes, and [`send_until_served`] repeats a request while
+//! the server is busy. Nothing here knows any server's API. Internal to perftrail: no stable Rust API.
 
 use std::time::Duration;
 
-use reqwest::blocking::{Client, ClientBuilder};
+use backon::{BlockingRetryable, ConstantBuilder};
+use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
 /// Finishes a client for requests to `url`.
@@ -21,4 +22,42 @@ pub fn build_client(builder: ClientBuilder, url: &str) -> reqwest::Result<Client
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
     Some(Duration::from_secs(seconds))
+}
+
+/// Sends a request up to `attempts` times, for as long as `wait_after` gives a time to wait after its answer.
+///
+/// The last answer is returned whatever its status. A request that got no answer is not repeated, since it
+/// may have arrived.
+pub fn send_until_served(
+    attempts: usize,
+    send: impl Fn() -> reqwest::Result<Response>,
+    wait_after: impl Fn(&Response) -> Option<Duration>,
+) -> reqwest::Result<Response> {
+    let attempt = || {
+        let response = send().map_err(Unserved::NoAnswer)?;
+        match wait_after(&response) {
+            Some(wait) => Err(Unserved::Busy(Box::new(response), wait)),
+            None => Ok(response),
+        }
+    };
+    let outcome = attempt
+        .retry(ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(attempts - 1))
+        .when(|unserved| matches!(unserved, Unserved::Busy(..)))
+        // Each answer sets its own wait, and a blocking retry has no other place for that.
+        .notify(|unserved, _| {
+            if let Unserved::Busy(_, wait) = unserved {
+                std::thread::sleep(*wait);
+            }
+        })
+        .call();
+    match outcome {
+        Ok(response) => Ok(response),
+        Err(Unserved::Busy(response, _)) => Ok(*response),
+        Err(Unserved::NoAnswer(error)) => Err(error),
+    }
+}
+
+enum Unserved {
+    Busy(Box<Response>, Duration),
+    NoAnswer(reqwest::Error),
 }

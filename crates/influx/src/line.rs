@@ -1,17 +1,18 @@
-//! InfluxDB's line protocol.
+//! Writes InfluxDB's line protocol: `measurement,tag=value field=1.5,field="text" timestamp`.
 
 use std::fmt::Write;
 
-/// The escapes that stand in for what the protocol cannot carry, and for a `%` that would look like one.
+/// The escapes that stand in for characters that a tag cannot carry, and for a `%` that would look like one.
 pub const SUBSTITUTES: [(char, &str); 4] = [('%', "%25"), ('\\', "%5C"), ('\n', "%0A"), ('\r', "%0D")];
 
+/// The value of one field of a point.
 pub enum FieldValue<'a> {
-    /// Finite. Always a float on the wire, since the first write fixes a field's type.
+    /// A finite number. Even a whole one is written as a float, since the first write fixes a field's type.
     Float(f64),
     Text(&'a str),
 }
 
-/// One point, without a line ending. Tags with empty values are left out.
+/// Encodes one point, without a line ending. Tags with empty values are left out, as the protocol demands.
 pub fn encode(
     measurement: &str,
     tags: &[(&str, &str)],
@@ -30,18 +31,19 @@ pub fn encode(
         line.push(if index == 0 { ' ' } else { ',' });
         let _ = match value {
             FieldValue::Float(number) => write!(line, "{key}={number}"),
-            FieldValue::Text(text) => write!(
-                line,
-                "{key}=\"{}\"",
-                text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', "%0A")
-            ),
+            FieldValue::Text(text) => write!(line, "{key}=\"{}\"", escape_field_text(text)),
         };
     }
     let _ = write!(line, " {nanoseconds}");
     line
 }
 
-/// Distinct texts stay distinct, and ordinary ones, `50%` and `a\b` included, stay as they are.
+fn escape_field_text(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', "%0A")
+}
+
+/// Appends a tag's key or value, escaped so that distinct texts stay distinct. Ordinary texts, `50%` and
+/// `a\b` included, stay as they are.
 fn push_tag_text(line: &mut String, text: &str) {
     let is_separator = |c: char| matches!(c, ' ' | ',' | '=');
     for (index, c) in text.char_indices() {

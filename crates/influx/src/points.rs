@@ -1,4 +1,5 @@
-//! The `benchmark-result` schema. Its tags and fields are a contract.
+//! Turns comparisons into points of the `benchmark-result` schema, whose tags and fields are a contract
+//! with Go's performance dashboard.
 
 use std::collections::BTreeSet;
 
@@ -10,13 +11,30 @@ use crate::line::{FieldValue, encode};
 
 pub const MEASUREMENT: &str = "benchmark-result";
 
-/// Points to write, and what the user should know about them.
+/// The fields that come from a run's metadata, each with its key in the schema.
+const METADATA_FIELDS: [(&str, Field); 5] = [
+    ("upload-time", Field::RunTime),
+    ("baseline-commit", Field::BaselineCommit),
+    ("experiment-commit", Field::Commit),
+    ("benchmarks-commit", Field::BenchmarksCommit),
+    ("cpu", Field::Cpu),
+];
+
+/// The tags whose values the dashboard puts into its queries.
+const QUERIED_TAGS: [&str; 6] = ["name", "unit", "repository", "branch", "goos", "goarch"];
+
+/// A list of points to write, and a record of the results that the user should be warned about.
 #[derive(Debug, Default)]
 pub struct Points {
+    /// Each point as a line of line protocol.
     pub lines: Vec<String>,
+    /// The name and unit of each result that got no point because a ratio is not finite.
     not_finite: BTreeSet<String>,
+    /// Tag values that were written, but that the dashboard cannot query.
     unqueryable: BTreeSet<String>,
+    /// How many results got no point because only one side has them.
     one_sided: usize,
+    /// How many points come from benchmarks that failed part of the time.
     failed: usize,
 }
 
@@ -24,15 +42,10 @@ impl Points {
     /// Adds a point at `time` for each result that both sides have. The metadata must be complete.
     pub fn add(&mut self, comparison: &Comparison, time: Timestamp) {
         let metadata = &comparison.metadata;
-        let text_fields = [
-            ("upload-time", Field::RunTime),
-            ("baseline-commit", Field::BaselineCommit),
-            ("experiment-commit", Field::Commit),
-            ("benchmarks-commit", Field::BenchmarksCommit),
-            ("cpu", Field::Cpu),
-        ];
-        let text_fields: Vec<_> =
-            text_fields.into_iter().filter_map(|(key, field)| Some((key, metadata.get(field)?))).collect();
+        let text_fields: Vec<_> = METADATA_FIELDS
+            .into_iter()
+            .filter_map(|(key, field)| Some((key, metadata.get(field)?)))
+            .collect();
         for row in &comparison.results {
             let Some((baseline, experiment)) = row.medians() else {
                 self.one_sided += 1;
@@ -45,25 +58,26 @@ impl Points {
                 continue;
             };
             let numbers = [
-                ("low", low),
-                ("center", center),
-                ("high", high),
-                ("baseline-median", baseline),
-                ("experiment-median", experiment),
-                ("p", p),
+                ("low", FieldValue::Float(low)),
+                ("center", FieldValue::Float(center)),
+                ("high", FieldValue::Float(high)),
+                ("baseline-median", FieldValue::Float(baseline)),
+                ("experiment-median", FieldValue::Float(experiment)),
+                ("p", FieldValue::Float(p)),
             ];
-            let numbers = numbers.into_iter().map(|(key, number)| (key, FieldValue::Float(number)));
-            let fields: Vec<_> =
-                numbers.chain(text_fields.iter().map(|(key, text)| (*key, FieldValue::Text(text)))).collect();
-
-            self.failed += usize::from(row.verdict == Verdict::Failed);
+            let texts = text_fields.iter().map(|(key, text)| (*key, FieldValue::Text(text)));
+            let fields: Vec<_> = numbers.into_iter().chain(texts).collect();
             let tags = tags(metadata, row);
-            let is_queried =
-                |key| matches!(key, "name" | "unit" | "repository" | "branch" | "goos" | "goarch");
-            let unqueryable =
-                tags.iter().filter(|(key, value)| is_queried(*key) && !dashboard_can_query(value));
-            self.unqueryable.extend(unqueryable.map(|(_, value)| (*value).to_owned()));
             self.lines.push(encode(MEASUREMENT, &tags, &fields, time.as_nanosecond()));
+
+            if row.verdict == Verdict::Failed {
+                self.failed += 1;
+            }
+            for (key, value) in tags {
+                if QUERIED_TAGS.contains(&key) && !dashboard_can_query(value) {
+                    self.unqueryable.insert(value.to_owned());
+                }
+            }
         }
     }
 
@@ -88,7 +102,8 @@ impl Points {
         }
         if let Some(example) = self.unqueryable.first() {
             warnings.push(format!(
-                "Go's dashboard cannot query {}, such as `{}`: it accepts only ASCII letters, digits and (),=/_:;.- (other clients can)",
+                "Go's dashboard cannot query {}, such as `{}`: \
+                 it accepts only ASCII letters, digits and (),=/_:;.- (other clients can)",
                 count(self.unqueryable.len(), "name"),
                 excerpt(example, 80)
             ));
@@ -97,7 +112,7 @@ impl Points {
     }
 }
 
-/// Sorted by key, as InfluxDB prefers.
+/// The tags of a result's point, sorted by key, as InfluxDB prefers.
 fn tags<'a>(metadata: &'a Metadata, row: &'a Row) -> Vec<(&'a str, &'a str)> {
     let text = |value: &'a Option<String>| value.as_deref().unwrap_or_default();
     let mut tags = vec![
