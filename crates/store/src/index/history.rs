@@ -15,6 +15,7 @@ const BLOCK: usize = 64;
 /// Jobs finish out of order, but a run this far behind is a backfill.
 const RECENT_POINTS: usize = 10;
 
+#[derive(Clone)]
 pub struct Stream {
     pub id: u64,
     pub project_id: u64,

@@ -1,116 +1,134 @@
-//! Rows for one insert, in ClickHouse's Native format, which it reads many times faster than rows.
+//! Encodes the rows of an insert in ClickHouse's Native format, which it reads faster than any row format.
+//!
+//! A Native block is the number of columns and of rows, and then each column's name, type and values.
+//! Callers put values row by row, and each value goes to the end of its own column.
 
+/// Room for a column's name and type, in the estimate of a block's size.
+const COLUMN_HEADER_BYTES: usize = 64;
+
+/// The rows of one insert, held column by column.
+///
+/// Values must be put in the order of the target's columns, row after row. A column takes its type from its
+/// first value, so every row must put the same Rust types, and an integer's width matters.
 pub struct Block {
-    /// The table, and its columns in the order in which each row's values are put.
+    /// The table and its columns as an `INSERT` names them: `table (first, second)`.
     pub target: &'static str,
     columns: Vec<Column>,
-    next: usize,
-    rows: usize,
+    /// The index of the column that takes the next value.
+    next_column: usize,
+    complete_rows: usize,
 }
 
 #[derive(Default)]
 struct Column {
     name: &'static str,
-    /// Known from the first value on.
-    kind: String,
-    /// Of an array the ends, and of a nullable column whether each is null.
-    head: Vec<u8>,
-    data: Vec<u8>,
-    elements: u64,
+    /// It is empty until the first value is put.
+    type_name: String,
+    /// What precedes the values: for arrays the offset at which each ends, and for a nullable column
+    /// whether each value is null.
+    prefix: Vec<u8>,
+    values: Vec<u8>,
+    /// How many elements the column's arrays have in all.
+    array_elements: u64,
 }
 
-/// A value of the ClickHouse type `KIND`. The server converts a String to LowCardinality.
+/// A single value with a ClickHouse type. The server itself converts a `String` to `LowCardinality`.
 pub trait Scalar {
-    const KIND: &str;
+    const TYPE_NAME: &str;
     fn write(&self, out: &mut Vec<u8>);
 }
 
-/// One or more values of a row; a tuple is its members in turn.
+/// One or more consecutive values of a row. A tuple stands for its members in turn, and may be nested.
 pub trait Values {
     fn put_in(&self, block: &mut Block);
 }
 
-/// Seconds since 1970.
+/// A ClickHouse `DateTime`, which counts seconds since 1970.
 #[derive(Clone, Copy)]
 pub struct DateTime(pub u32);
 
+/// A ClickHouse `UUID`, as the number that its hexadecimal digits spell.
 #[derive(Clone, Copy)]
 pub struct Uuid(pub u128);
 
 impl Block {
+    /// In `target`, the columns must be separated by exactly a comma and a space.
     pub fn new(target: &'static str) -> Self {
         let names = target.trim_end_matches(')').split_once('(').map_or("", |(_, names)| names);
-        Self {
-            target,
-            columns: names.split(", ").map(|name| Column { name, ..Column::default() }).collect(),
-            next: 0,
-            rows: 0,
-        }
+        let columns = names.split(", ").map(|name| Column { name, ..Column::default() }).collect();
+        Self { target, columns, next_column: 0, complete_rows: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.rows == 0
+        self.complete_rows == 0
     }
 
-    pub fn put(&mut self, values: impl Values) -> &mut Self {
+    pub fn put(&mut self, values: impl Values) {
         values.put_in(self);
-        self
     }
 
-    pub fn put_array<T: Scalar>(&mut self, values: impl ExactSizeIterator<Item = T>) -> &mut Self {
-        let column = self.next_column(|| format!("Array({})", T::KIND));
-        column.elements += values.len() as u64;
-        column.elements.write(&mut column.head);
-        values.for_each(|value| value.write(&mut column.data));
-        self
+    /// Puts one value of an `Array` column.
+    pub fn put_array<T: Scalar>(&mut self, elements: impl ExactSizeIterator<Item = T>) {
+        let column = self.advance(|| format!("Array({})", T::TYPE_NAME));
+        column.array_elements += elements.len() as u64;
+        column.array_elements.write(&mut column.prefix);
+        for element in elements {
+            element.write(&mut column.values);
+        }
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(
-            self.columns.iter().map(|column| 64 + column.head.len() + column.data.len()).sum(),
-        );
-        write_length(self.columns.len(), &mut out);
-        write_length(self.rows, &mut out);
-        for Column { name, kind, head, data, .. } in self.columns {
+        let size_of_column =
+            |column: &Column| COLUMN_HEADER_BYTES + column.prefix.len() + column.values.len();
+        let mut out = Vec::with_capacity(self.columns.iter().map(size_of_column).sum());
+        write_varint(self.columns.len(), &mut out);
+        write_varint(self.complete_rows, &mut out);
+        for Column { name, type_name, prefix, values, .. } in self.columns {
             name.write(&mut out);
-            kind.as_str().write(&mut out);
-            out.extend(head);
-            out.extend(data);
+            type_name.as_str().write(&mut out);
+            out.extend(prefix);
+            out.extend(values);
         }
         out
     }
 
-    fn next_column(&mut self, kind: impl FnOnce() -> String) -> &mut Column {
-        let (index, is_last) = (self.next, self.next + 1 == self.columns.len());
-        if self.rows == 0 {
-            self.columns[index].kind = kind();
+    /// Returns the column that takes the next value, and moves on. `type_name` runs only in the first row.
+    fn advance(&mut self, type_name: impl FnOnce() -> String) -> &mut Column {
+        let index = self.next_column;
+        if self.complete_rows == 0 {
+            self.columns[index].type_name = type_name();
         }
-        (self.next, self.rows) = if is_last { (0, self.rows + 1) } else { (index + 1, self.rows) };
+        self.next_column += 1;
+        if self.next_column == self.columns.len() {
+            self.next_column = 0;
+            self.complete_rows += 1;
+        }
         &mut self.columns[index]
     }
 }
 
-fn write_length(mut length: usize, out: &mut Vec<u8>) {
-    while length >= 0x80 {
-        out.push(length as u8 | 0x80);
-        length >>= 7;
+fn write_varint(mut number: usize, out: &mut Vec<u8>) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
     }
-    out.push(length as u8);
+    out.push(number as u8);
 }
 
 impl Scalar for &str {
-    const KIND: &'static str = "String";
+    const TYPE_NAME: &'static str = "String";
 
     fn write(&self, out: &mut Vec<u8>) {
-        write_length(self.len(), out);
+        write_varint(self.len(), out);
         out.extend_from_slice(self.as_bytes());
     }
 }
 
+/// Implements [`Scalar`] for types that are written as a little-endian number.
 macro_rules! fixed_width {
-    ($($type:ty: $kind:literal, $as_number:expr;)*) => {$(
+    ($($type:ty: $type_name:literal, $as_number:expr;)*) => {$(
         impl Scalar for $type {
-            const KIND: &str = $kind;
+            const TYPE_NAME: &str = $type_name;
 
             fn write(&self, out: &mut Vec<u8>) {
                 out.extend_from_slice(&$as_number(*self).to_le_bytes());
@@ -129,23 +147,25 @@ fixed_width! {
     i64: "Int64", i64::from;
     f64: "Float64", f64::from;
     DateTime: "DateTime", |DateTime(second)| second;
+    // ClickHouse stores the high half first, and each half as a little-endian number.
     Uuid: "UUID", |Uuid(id)| id.rotate_left(64);
 }
 
 impl<T: Scalar> Values for T {
     fn put_in(&self, block: &mut Block) {
-        self.write(&mut block.next_column(|| T::KIND.to_owned()).data);
+        self.write(&mut block.advance(|| T::TYPE_NAME.to_owned()).values);
     }
 }
 
 impl Values for Option<&str> {
     fn put_in(&self, block: &mut Block) {
-        let column = block.next_column(|| "Nullable(String)".to_owned());
-        self.is_none().write(&mut column.head);
-        self.unwrap_or_default().write(&mut column.data);
+        let column = block.advance(|| "Nullable(String)".to_owned());
+        self.is_none().write(&mut column.prefix);
+        self.unwrap_or_default().write(&mut column.values);
     }
 }
 
+/// Implements [`Values`] for tuples of every length up to the number of names given.
 macro_rules! tuples {
     () => {};
     ($first:ident $($rest:ident)*) => {

@@ -1,25 +1,44 @@
-//! What the matching profiles are, apart from their functions.
+//! Describes the profiles that match a filter without reading their functions: their sample types,
+//! transactions and releases, and the values that filters can take.
 
 use perftrail_profile::{SampleType, Unit};
+use serde::Deserialize;
 
-use super::{ClickHouseIndex, NANOSECONDS_PER_HOUR, unless_empty};
+use super::columns::none_if_empty;
+use super::index::ClickHouseIndex;
 use crate::error::StoreError;
 use crate::profiles::query::commonest_first;
-use crate::profiles::{Filter, FilterValues, Release, timestamp};
+use crate::profiles::{Filter, FilterValues, NANOSECONDS_PER_DAY, Release, timestamp};
+
+/// One value that a filter can take, with the first and the last day on which a profile has it.
+#[derive(Deserialize)]
+struct FilterValueRow {
+    /// The index of its column in the query's `ARRAY JOIN`.
+    field: u8,
+    value: String,
+    first_day: i64,
+    last_day: i64,
+}
 
 impl ClickHouseIndex {
+    /// The sample types of the profiles that match, the commonest first.
     pub fn sample_types(&self, project_id: u64, filter: &Filter) -> Result<Vec<SampleType>, StoreError> {
         let sources = self.sources(project_id, filter, None)?;
+        let part_counts = sources.part_counts();
         let sql = format!(
-            "SELECT sample_type, unit, sum(default_parts), sum(parts) FROM ({}) GROUP BY sample_type, unit",
-            sources.part_counts()
+            "SELECT sample_type, unit, sum(default_parts), sum(parts) FROM ({part_counts})
+             GROUP BY sample_type, unit"
         );
-        let counts = self.client.select::<(String, String, u64, u64)>(&sql, &sources.bindings)?;
-        Ok(commonest_first(counts.into_iter().map(|(name, unit, defaults, parts)| {
-            (SampleType { name, unit: Unit::named(&unit) }, (defaults, parts))
-        })))
+        let mut counts = Vec::new();
+        for (name, unit, default_parts, parts) in
+            self.client.select::<(_, String, _, _)>(&sql, &sources.bindings)?
+        {
+            counts.push((SampleType { name, unit: Unit::named(&unit) }, (default_parts, parts)));
+        }
+        Ok(commonest_first(counts))
     }
 
+    /// The releases of the profiles that match, in order of their first profile.
     pub fn releases(
         &self,
         project_id: u64,
@@ -27,19 +46,24 @@ impl ClickHouseIndex {
         sample_type: &SampleType,
     ) -> Result<Vec<Release>, StoreError> {
         let sources = self.sources(project_id, filter, Some(sample_type))?;
+        let part_counts = sources.part_counts();
         let sql = format!(
-            "SELECT release, min(first_ns) AS first, max(last_ns), sum(parts) FROM ({}) GROUP BY release ORDER BY first, release",
-            sources.part_counts()
+            "SELECT release, min(first_ns) AS first, max(last_ns), sum(parts) FROM ({part_counts})
+             GROUP BY release ORDER BY first, release"
         );
-        let release = |(name, first, last, profiles)| Release {
-            name: unless_empty(name),
-            first: timestamp(first),
-            last: timestamp(last),
-            profiles,
-        };
-        Ok(self.client.select(&sql, &sources.bindings)?.into_iter().map(release).collect())
+        let mut releases = Vec::new();
+        for (name, first, last, profiles) in self.client.select(&sql, &sources.bindings)? {
+            releases.push(Release {
+                name: none_if_empty(name),
+                first: timestamp(first),
+                last: timestamp(last),
+                profiles,
+            });
+        }
+        Ok(releases)
     }
 
+    /// The transactions with the most profiles first. Hours that the filter cuts count whole.
     pub fn transactions(
         &self,
         project_id: u64,
@@ -48,35 +72,51 @@ impl ClickHouseIndex {
         limit: usize,
     ) -> Result<Vec<String>, StoreError> {
         let sources = self.sources(project_id, filter, Some(sample_type))?;
+        let transaction_counts = sources.transaction_counts();
         let sql = format!(
-            "SELECT transaction, sum(parts) FROM ({}) WHERE transaction != '' GROUP BY transaction ORDER BY sum(parts) DESC, transaction LIMIT {limit}",
-            sources.transaction_counts()
+            "SELECT transaction, sum(parts) FROM ({transaction_counts}) WHERE transaction != ''
+             GROUP BY transaction ORDER BY sum(parts) DESC, transaction LIMIT {limit}"
         );
-        Ok(self
-            .client
-            .select::<(String, u64)>(&sql, &sources.bindings)?
-            .into_iter()
-            .map(|(name, _)| name)
-            .collect())
+        let rows: Vec<(String, u64)> = self.client.select(&sql, &sources.bindings)?;
+        Ok(rows.into_iter().map(|(name, _)| name).collect())
     }
 
     pub fn filter_values(&self, project_id: u64) -> Result<FilterValues, StoreError> {
+        let sources = self.sources(project_id, &Filter::default(), None)?;
         let columns = "hour, release, environment, service, transaction";
-        let live = "project_id = {project:UInt64} AND expires > toDateTime({today:UInt32})";
+        let is_live = "project_id = {project:UInt64} AND expires > toDateTime({today:UInt32})";
+        // One query serves all four filters. Every profile has the fifth value, 'any', which thus gives the
+        // project's first and last day.
         let sql = format!(
             "SELECT field, value, intDiv(min(hour), 24), intDiv(max(hour), 24) AS last_day
-            FROM (SELECT {columns} FROM perftrail_part_rollups_$ WHERE {live}
-                UNION ALL SELECT DISTINCT {columns} FROM perftrail_parts_$ WHERE {live} AND hour IN {{raw_hours:Array(UInt32)}})
-            ARRAY JOIN [0, 1, 2, 3, 4] AS field, [release, environment, service, transaction, 'any'] AS value
-            WHERE value != '' GROUP BY field, value ORDER BY last_day DESC, value LIMIT 20 BY field"
+             FROM (SELECT {columns} FROM perftrail_part_rollups_$ WHERE {is_live}
+                   UNION ALL
+                   SELECT DISTINCT {columns} FROM perftrail_parts_$
+                   WHERE {is_live} AND hour IN {{raw_hours:Array(UInt32)}})
+             ARRAY JOIN [0, 1, 2, 3, 4] AS field, [release, environment, service, transaction, 'any'] AS value
+             WHERE value != ''
+             GROUP BY field, value ORDER BY last_day DESC, value LIMIT 20 BY field"
         );
-        let found: Vec<(u8, String, i64, i64)> =
-            self.client.select(&sql, &self.sources(project_id, &Filter::default(), None)?.bindings)?;
-        let of = |wanted: u8| found.iter().filter(move |(field, ..)| *field == wanted);
-        let [releases, environments, services, transactions] =
-            [0, 1, 2, 3].map(|field| of(field).map(|(_, value, ..)| value.clone()).collect());
-        let day = |day: i64| timestamp(day * 24 * NANOSECONDS_PER_HOUR);
-        let (first_day, last_day) = of(4).next().map(|&(.., first, last)| (day(first), day(last))).unzip();
-        Ok(FilterValues { first_day, last_day, releases, environments, services, transactions })
+        let mut values = FilterValues {
+            first_day: None,
+            last_day: None,
+            releases: Vec::new(),
+            environments: Vec::new(),
+            services: Vec::new(),
+            transactions: Vec::new(),
+        };
+        for row in self.client.select::<FilterValueRow>(&sql, &sources.bindings)? {
+            match row.field {
+                0 => values.releases.push(row.value),
+                1 => values.environments.push(row.value),
+                2 => values.services.push(row.value),
+                3 => values.transactions.push(row.value),
+                _ => {
+                    values.first_day = Some(timestamp(row.first_day * NANOSECONDS_PER_DAY));
+                    values.last_day = Some(timestamp(row.last_day * NANOSECONDS_PER_DAY));
+                }
+            }
+        }
+        Ok(values)
     }
 }

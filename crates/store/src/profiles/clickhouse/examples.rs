@@ -1,80 +1,34 @@
-//! From one function to the profiles that have it. These queries read only its key range.
+//! Pages through a function's examples, which are the profiles that have it: the worst, the most typical or
+//! the latest first.
+//!
+//! Each appearance gets a *rank* from the order, and the lowest rank comes first. A [`Cursor`] is an
+//! appearance's place in that order, so the last one of a page says where the next page begins.
 
 use foldhash::HashMap;
-use perftrail_profile::{Function, SampleType, Unit};
-use perftrail_stats::Sketch;
+use perftrail_profile::{Function, SampleType};
+use serde::Deserialize;
 
-use super::client::Bindings;
-use super::functions::UsageRow;
-use super::rollups::{ROWS, saturating_sum};
-use super::sources::bind;
-use super::{ClickHouseIndex, MAX_BOUND, NANOSECONDS_PER_HOUR, date_time, function_id, unless_empty};
+use super::appearances::Appearances;
+use super::bindings::MAX_BOUND_IDS;
+use super::columns::{NANOSECONDS_PER_HOUR, function_id, none_if_empty};
+use super::index::ClickHouseIndex;
+use super::timeline::PartKey;
+use super::usage::{PART_ROWS, UsageRow};
 use crate::error::StoreError;
-use crate::profiles::{
-    Cursor, Example, ExampleOrder, ExampleQuery, Filter, SeriesPoint, TimeSeries, timestamp,
-};
+use crate::profiles::{Cursor, Example, ExampleOrder, ExampleQuery, Filter};
 
-/// As [`Sketch::bucket_of`]. Rounding in `log2` is harmless, since neighbouring shifts agree where they meet.
-const BUCKET: &str = "toInt16(sign(charged) * (64 * (toUInt8(greatest(floor(log2(abs(charged) + 0.5)) - 6, 0)) AS shift) + bitShiftRight(abs(charged), shift)))";
-
-/// A query for `part_id`, `start_ns`, `charged` and `keeping` of one function, which may repeat rows.
-struct Appearances {
-    sql: String,
-    bindings: Bindings,
+/// The function's row in one part.
+#[derive(Deserialize)]
+struct ExampleRow {
+    part_id: i64,
+    profile_id: String,
+    span_id: String,
+    usage: UsageRow,
+    thread_id: String,
 }
 
 impl ClickHouseIndex {
-    fn appearances(
-        &self,
-        project_id: u64,
-        filter: &Filter,
-        sample_type: &SampleType,
-        function: &Function,
-    ) -> Appearances {
-        let (bindings, condition) = bind(self.within(project_id), filter, Some(sample_type));
-        let (since, until) = filter.time();
-        let [first, last] = [since, until].map(|time| date_time(time / 1_000_000_000));
-        let bindings = bindings
-            .number("first", first)
-            .number("last", last)
-            .number("fingerprint", function.fingerprint())
-            .number("function", function_id(function));
-        let mut shared =
-            condition + " AND fingerprint = {fingerprint:UInt64} AND function_id = {function:UInt64}";
-        if filter.since.or(filter.until).is_some() {
-            shared += " AND start_timestamp BETWEEN toDateTime({first:UInt32}) AND toDateTime({last:UInt32}) AND start_ns BETWEEN {since:Int64} AND {until:Int64}";
-        }
-        let (in_dataset, in_others) = match filter.transaction.as_deref() {
-            None | Some("") => ("", "is_clipped = 0"),
-            Some(_) => ("AND transaction_name = {transaction:String}", "transaction = {transaction:String}"),
-        };
-        let mut sql = format!(
-            "SELECT part_id, start_ns, charged, keeping FROM perftrail_other_examples_$
-            WHERE {shared} AND unit = {{unit:String}} AND {in_others} AND expires > toDateTime({{today:UInt32}})"
-        );
-        if sample_type.unit == Unit::Ns {
-            sql += &format!(
-                " UNION ALL SELECT part_id, start_ns, toInt64(sum) AS charged, keeping FROM functions_examples_$
-                WHERE {shared} {in_dataset} AND toUInt32(end_timestamp) + 86400 * retention_days >= {{today:UInt32}}"
-            );
-        }
-        Appearances { sql, bindings }
-    }
-
-    pub fn has_function(
-        &self,
-        project_id: u64,
-        filter: &Filter,
-        sample_type: &SampleType,
-        function: &Function,
-    ) -> Result<bool, StoreError> {
-        let Appearances { sql, bindings } = self.appearances(project_id, filter, sample_type, function);
-        Ok(!self
-            .client
-            .select::<(i64,)>(&format!("SELECT part_id FROM ({sql}) LIMIT 1"), &bindings)?
-            .is_empty())
-    }
-
+    /// Returns one page of examples, and the cursor for the next page if there is one.
     pub fn examples(
         &self,
         project_id: u64,
@@ -84,138 +38,124 @@ impl ClickHouseIndex {
         query: &ExampleQuery,
     ) -> Result<(Vec<Example>, Option<Cursor>), StoreError> {
         let limit = query.limit.unwrap_or(u32::MAX) as usize;
-        let mut ranked =
-            self.ranked(self.appearances(project_id, filter, sample_type, function), query, limit + 1)?;
-        let next = ranked.get(limit).and(ranked.get(limit.wrapping_sub(1))).copied();
-        ranked.truncate(limit);
-        let sql = format!(
-            "SELECT part_id, profile_id, span_id, (in_app, is_summary, own, total, charged, waiting, stretches, least, most), thread_id
-            FROM perftrail_parts_$ ARRAY JOIN {ROWS}, row_thread_id AS thread_id
-            WHERE project_id = {{project:UInt64}} AND hour IN {{hours:Array(UInt32)}} AND part_id IN {{parts:Array(Int64)}} AND function_id = {{function:UInt64}}"
-        );
+        let appearances = self.appearances(project_id, filter, sample_type, function);
+        let mut page = self.rank_appearances(appearances, query, limit + 1)?;
+        let has_more = page.len() > limit;
+        page.truncate(limit);
+        let next = if has_more { page.last().copied() } else { None };
+
         let mut examples = Vec::new();
-        for page in ranked.chunks(MAX_BOUND) {
-            let bindings = self
-                .within(project_id)
-                .number("function", function_id(function))
-                .numbers("parts", page.iter().map(|cursor| cursor.part));
-            let rows = self.client.select::<(i64, String, String, UsageRow, String)>(
-                &sql,
-                &bindings.numbers("hours", page.iter().map(|cursor| cursor.start / NANOSECONDS_PER_HOUR)),
-            )?;
-            let mut rows: HashMap<_, _> = rows
-                .into_iter()
-                .map(|(part, id, span_id, usage, thread_id)| (part, ((id, span_id), (usage, thread_id))))
-                .collect();
-            // A write that is under way, or broke off, may have only some of its rows.
-            let (ids, figures): (Vec<_>, Vec<_>) =
-                page.iter().filter_map(|cursor| rows.remove(&cursor.part)).unzip();
-            let found = self.parts(project_id, &ids)?.into_iter().zip(figures);
-            examples.extend(found.filter_map(|(part, (usage, thread_id))| {
-                Some(Example::new(part?, &usage.into(), unless_empty(thread_id)))
-            }));
+        for batch in page.chunks(MAX_BOUND_IDS) {
+            examples.extend(self.load_examples(project_id, function, batch)?);
         }
         Ok((examples, next))
     }
 
-    /// Up to `wanted` parts in order.
-    fn ranked(
+    /// The places of up to `wanted` examples after the query's cursor, in order.
+    fn rank_appearances(
         &self,
         Appearances { sql, bindings }: Appearances,
         query: &ExampleQuery,
         wanted: usize,
     ) -> Result<Vec<Cursor>, StoreError> {
-        let offered =
+        // A discarded profile, whose `keeping` is 2, counts in sums but is no example.
+        let candidates =
             format!("({sql}) WHERE keeping < 2 AND charged BETWEEN {{min:Int64}} AND {{max:Int64}}");
         let bindings = bindings
             .number("min", query.min.unwrap_or(i64::MIN))
             .number("max", query.max.unwrap_or(i64::MAX));
-        let (median,) = match query.cursor {
-            Some(cursor) => (cursor.median,),
-            None if query.order != ExampleOrder::Typical => (0,),
-            None => self.client.select_one(&format!("SELECT quantileExactLow(0.5)(charged) FROM (SELECT DISTINCT part_id, charged FROM {offered})"), &bindings)?,
+
+        // Later pages keep the first page's median, so that new profiles do not change the order.
+        let median = match query.cursor {
+            Some(cursor) => cursor.median,
+            None if query.order == ExampleOrder::Typical => {
+                let sql = format!(
+                    "SELECT quantileExactLow(0.5)(charged)
+                     FROM (SELECT DISTINCT part_id, charged FROM {candidates})"
+                );
+                let (median,) = self.client.select_one(&sql, &bindings)?;
+                median
+            }
+            None => 0,
         };
         let rank = match query.order {
             ExampleOrder::Worst => "-charged",
             ExampleOrder::Typical => "toInt64(abs(charged - {median:Int64}))",
             ExampleOrder::Latest => "-start_ns",
         };
+        // The order, and the condition on the last place, are those of `Cursor::place`.
         let sql = format!(
-            "SELECT {rank} AS ranking, part_id, start_ns FROM {offered} AND (ranking > {{rank:Int64}} OR ranking = {{rank:Int64}}
-                AND (start_ns < {{start:Int64}} OR start_ns = {{start:Int64}} AND part_id > {{part:Int64}}))
-            ORDER BY ranking, start_ns DESC, part_id LIMIT {{limit:UInt64}}"
+            "SELECT {rank} AS ranking, part_id, start_ns FROM {candidates}
+               AND (ranking > {{rank:Int64}} OR ranking = {{rank:Int64}}
+                    AND (start_ns < {{start:Int64}} OR start_ns = {{start:Int64}}
+                         AND part_id > {{part:Int64}}))
+             ORDER BY ranking, start_ns DESC, part_id LIMIT {{limit:UInt64}}"
         );
-        // Repeats are rare and adjacent. Dropping them here spares ClickHouse from sorting all rows.
+
+        // Repeated rows are rare and adjacent. Dropping them here, and asking for more in their place, spares
+        // ClickHouse from sorting all rows.
+        let before_all = Cursor { rank: i64::MIN, start: i64::MAX, part: i64::MIN, median };
         let mut ranked = Vec::<Cursor>::new();
         loop {
-            let after = ranked.last().copied().or(query.cursor).unwrap_or(Cursor {
-                rank: i64::MIN,
-                start: i64::MAX,
-                part: i64::MIN,
-                median,
-            });
-            let asked = wanted - ranked.len();
+            let last = ranked.last().copied().or(query.cursor).unwrap_or(before_all);
+            let missing = wanted - ranked.len();
             let bindings = bindings
                 .clone()
                 .number("median", median)
-                .number("rank", after.rank)
-                .number("start", after.start)
-                .number("part", after.part)
-                .number("limit", asked);
-            let rows: Vec<(i64, i64, i64)> = self.client.select(&sql, &bindings)?;
-            ranked.extend(rows.iter().map(|&(rank, part, start)| Cursor { rank, start, part, median }));
-            ranked.dedup_by_key(|cursor| cursor.part);
-            if rows.len() < asked || ranked.len() == wanted {
+                .number("rank", last.rank)
+                .number("start", last.start)
+                .number("part", last.part)
+                .number("limit", missing);
+            let rows = self.client.select(&sql, &bindings)?;
+            let is_exhausted = rows.len() < missing;
+            for (rank, part, start) in rows {
+                ranked.push(Cursor { rank, start, part, median });
+            }
+            ranked.dedup_by_key(|place| place.part);
+            if is_exhausted || ranked.len() == wanted {
                 return Ok(ranked);
             }
         }
     }
 
-    pub fn series(
+    /// The examples at `places`, in that order. A write that is under way, or broke off, may have only some
+    /// of its rows, and its examples are left out.
+    fn load_examples(
         &self,
         project_id: u64,
-        filter: &Filter,
-        sample_type: &SampleType,
         function: &Function,
-        choose_step: &dyn Fn(i64) -> i64,
-    ) -> Result<TimeSeries, StoreError> {
-        let Appearances { sql, bindings } = self.appearances(project_id, filter, sample_type, function);
-        let (first, last): (i64, i64) = self
-            .client
-            .select_one(&format!("SELECT min(start_ns), max(start_ns) FROM ({sql})"), &bindings)?;
-        let step_seconds = choose_step(last / 1_000_000_000 - first / 1_000_000_000);
-        let (rows, bindings) = if step_seconds % 3600 == 0 {
-            let sources = self.sources_by_step(project_id, filter, Some(sample_type), step_seconds)?;
-            (sources.function_rows(true), sources.bindings.numbers("functions", [function_id(function)]))
-        } else {
-            let columns = format!(
-                "intDiv(start_ns, 1000000000) AS second, charged, [{BUCKET}] AS buckets, [toUInt64(1)] AS counts"
-            );
-            (
-                format!("SELECT {columns} FROM (SELECT DISTINCT part_id, start_ns, charged FROM ({sql}))"),
-                bindings,
-            )
-        };
+        places: &[Cursor],
+    ) -> Result<Vec<Example>, StoreError> {
         let sql = format!(
-            "SELECT second - second % {{step:Int64}} AS step, {}, sumMap(buckets, counts) FROM ({rows}) GROUP BY step ORDER BY step",
-            saturating_sum("charged")
+            "SELECT part_id, profile_id, span_id,
+                    (in_app, is_summary, own, total, charged, waiting, stretches, least, most), thread_id
+             FROM perftrail_parts_$ ARRAY JOIN {PART_ROWS}, row_thread_id AS thread_id
+             WHERE project_id = {{project:UInt64}} AND hour IN {{hours:Array(UInt32)}}
+               AND part_id IN {{parts:Array(Int64)}} AND function_id = {{function:UInt64}}"
         );
-        let mut course = TimeSeries { step_seconds, ..TimeSeries::default() };
-        for (second, charged, (buckets, counts)) in self
-            .client
-            .select::<(i64, i64, (Vec<i32>, Vec<u64>))>(&sql, &bindings.number("step", step_seconds))?
-        {
-            let mut sketch = Sketch::default();
-            for (bucket, count) in buckets.into_iter().zip(counts) {
-                sketch.add_bucket(bucket, count);
-                course.overall.add_bucket(bucket, count);
+        let bindings = self
+            .bind_project(project_id)
+            .number("function", function_id(function))
+            .numbers("parts", places.iter().map(|place| place.part))
+            .numbers("hours", places.iter().map(|place| place.start / NANOSECONDS_PER_HOUR));
+        let rows: Vec<ExampleRow> = self.client.select(&sql, &bindings)?;
+        let mut rows_by_part: HashMap<_, _> = rows.into_iter().map(|row| (row.part_id, row)).collect();
+
+        let mut keys = Vec::new();
+        let mut usages_and_threads = Vec::new();
+        for place in places {
+            if let Some(row) = rows_by_part.remove(&place.part) {
+                keys.push(PartKey { profile_id: row.profile_id, span_id: row.span_id });
+                usages_and_threads.push((row.usage, row.thread_id));
             }
-            course.points.push(SeriesPoint {
-                time: timestamp(second * 1_000_000_000),
-                charged,
-                percentiles: (&sketch).into(),
-            });
         }
-        Ok(course)
+        let parts = self.load_parts(project_id, &keys)?;
+        let mut examples = Vec::new();
+        for (part, (usage, thread_id)) in parts.into_iter().zip(usages_and_threads) {
+            if let Some(part) = part {
+                examples.push(Example::new(part, &usage.into(), none_if_empty(thread_id)));
+            }
+        }
+        Ok(examples)
     }
 }

@@ -1,47 +1,37 @@
-//! Functions ranked over many profiles, and over time.
+//! Ranks functions over many profiles, and looks them up by name.
 
 use foldhash::HashMap;
-use perftrail_profile::{Function, FunctionUsage, SampleType, Usage};
+use perftrail_profile::{Function, FunctionUsage, SampleType};
 use perftrail_stats::Sketch;
 use serde::Deserialize;
 
-use super::rollups::{saturating_sum, sums};
-use super::sources::Sources;
-use super::{ClickHouseIndex, MAX_BOUND, function_id};
+use super::bindings::MAX_BOUND_IDS;
+use super::columns::function_id;
+use super::index::ClickHouseIndex;
+use super::sources::{Functions, Sources};
+use super::usage::{UsageRow, usage_sums};
 use crate::error::StoreError;
 use crate::profiles::query::closest;
-use crate::profiles::{Filter, FunctionQuery, FunctionStats, Percentiles, Sort, Sums, Trend};
+use crate::profiles::{Filter, FunctionQuery, FunctionStats, Percentiles, Sort};
 
-/// A [`Usage`], with its columns in the order of a rollup's.
+/// It is bound for a text that is no number, and equals no function's fingerprint.
+const NO_FINGERPRINT: i64 = -1;
+
+/// One function on a page of the ranking.
 #[derive(Deserialize)]
-pub struct UsageRow(u8, u8, i64, i64, i64, i64, u64, i64, i64);
-
-impl From<UsageRow> for Usage {
-    fn from(UsageRow(in_app, is_summary, own, total, charged, waiting, count, min, max): UsageRow) -> Self {
-        Self {
-            in_app: in_app == 1,
-            is_summary: is_summary == 1,
-            own,
-            total,
-            charged,
-            waiting,
-            count,
-            min,
-            max,
-        }
-    }
-}
-
-/// The bucket of a percentile, by nearest rank, over the rows of a group.
-fn percentile(percent: u8) -> String {
-    let sketch = "sumMap(buckets, counts)";
-    format!(
-        "arrayElement({sketch}.1, arrayFirstIndex(seen -> seen * 100 >= {percent} * sum(parts), arrayCumSum({sketch}.2)))"
-    )
+struct RankingRow {
+    package: String,
+    name: String,
+    usage: UsageRow,
+    /// How many functions all pages have together.
+    matching: usize,
 }
 
 impl ClickHouseIndex {
-    /// Ranks without sketches unless the order needs them, and then reads those of the page.
+    /// Returns one page of the ranking, how many functions it has in all, and how many profiles it covers.
+    ///
+    /// Sketches are the largest columns. So it ranks without them unless the order needs them, and then
+    /// reads only those of the page.
     pub fn functions(
         &self,
         project_id: u64,
@@ -50,118 +40,117 @@ impl ClickHouseIndex {
         query: &FunctionQuery,
     ) -> Result<(Vec<FunctionStats>, usize, u64), StoreError> {
         let sources = self.sources(project_id, filter, Some(sample_type))?;
-        let rank = match query.sort {
-            Sort::Charged => "sum_charged".to_owned(),
-            Sort::Own => "sum_own".to_owned(),
-            Sort::Total => "sum_total".to_owned(),
-            Sort::Count => "sum_stretches".to_owned(),
-            Sort::Max => "max_most".to_owned(),
-            Sort::Profiles => "sum(parts)".to_owned(),
-            Sort::P50 => percentile(50),
-            Sort::P75 => percentile(75),
-            Sort::P95 => percentile(95),
-            Sort::P99 => percentile(99),
-            Sort::Name => "0".to_owned(),
-        };
+        let rows = self.ranking_page(&sources, query)?;
+        let matching = rows.first().map_or(0, |row| row.matching);
+        let mut page = Vec::new();
+        for RankingRow { package, name, usage, .. } in rows {
+            page.push((Function { package: package.into(), name: name.into() }, usage));
+        }
+
+        let ids: Vec<_> = page.iter().map(|(function, _)| function_id(function)).collect();
+        let percentiles = self.percentiles(&sources, &ids)?;
+        let stats = page.into_iter().zip(ids).map(|((function, usage), id)| FunctionStats {
+            function: FunctionUsage::new(function, usage.into()),
+            percentiles: percentiles.get(&id).copied().unwrap_or_default(),
+        });
+
+        let sql = format!("SELECT sum(parts) FROM ({})", sources.part_counts());
+        let (profiles,) = self.client.select_one(&sql, &sources.bindings)?;
+        Ok((stats.collect(), matching, profiles))
+    }
+
+    /// The functions that a person could mean by `text`, a name or a fingerprint; only the closest matches.
+    pub fn find_functions(&self, project_id: u64, text: &str) -> Result<Vec<Function>, StoreError> {
+        let sql = "SELECT DISTINCT package, name FROM perftrail_functions_$
+                   WHERE project_id = {project:UInt64}
+                     AND (position(name, {text:String}) > 0
+                          OR endsWith({text:String}, name)
+                          OR fingerprint = {fingerprint:Int64})";
+        let fingerprint = text.parse::<u32>().map_or(NO_FINGERPRINT, i64::from);
+        let bindings = self.bind_project(project_id).text("text", text).number("fingerprint", fingerprint);
+        let mut candidates = Vec::new();
+        for (package, name) in self.client.select::<(String, String)>(sql, &bindings)? {
+            candidates.push(Function { package: package.into(), name: name.into() });
+        }
+        Ok(closest(text, candidates))
+    }
+
+    fn ranking_page(&self, sources: &Sources, query: &FunctionQuery) -> Result<Vec<RankingRow>, StoreError> {
+        let sums = usage_sums();
+        let sort_value = sort_value(query.sort);
+        let function_rows = sources.function_rows(Functions::All);
+        // The total breaks ties, such as those among the many functions that are never charged.
         let order = if query.sort == Sort::Name { "" } else { "ranking DESC, sum_total DESC," };
-        // Where nothing is application code, everything is.
+        // If no function is application code, all count as such, so that the list is not empty. The condition
+        // on waiting is that of `Usage::is_idle`.
         let sql = format!(
-            "SELECT package, name, (is_own, any_summary, sum_own, sum_total, sum_charged, sum_waiting, sum_stretches, min_least, max_most), count() OVER ()
-            FROM (SELECT *, toUInt8(any_in_app OR NOT max(any_in_app) OVER ()) AS is_own
-                FROM (SELECT function_id, {}, {rank} AS ranking FROM ({}) GROUP BY function_id)) AS totals
-            JOIN (SELECT function_id, package, name FROM perftrail_functions_$ FINAL WHERE project_id = {{project:UInt64}}) AS names USING function_id
-            WHERE positionCaseInsensitiveUTF8(concat(package, '.', name), {{search:String}}) > 0
-                AND ({{all:UInt8}} OR is_own AND NOT (sum_waiting > 0 AND sum_waiting >= 0.9 * sum_charged))
-            ORDER BY {order} name, package LIMIT {{limit:UInt32}} OFFSET {{offset:UInt32}}",
-            sums(),
-            sources.function_rows(false)
+            "SELECT package, name,
+                    (is_app, any_summary, sum_own, sum_total, sum_charged, sum_waiting,
+                     sum_stretches, min_least, max_most),
+                    count() OVER ()
+             FROM (SELECT *, toUInt8(any_in_app OR NOT max(any_in_app) OVER ()) AS is_app
+                   FROM (SELECT function_id, {sums}, {sort_value} AS ranking
+                         FROM ({function_rows}) GROUP BY function_id)) AS totals
+             JOIN (SELECT function_id, package, name FROM perftrail_functions_$ FINAL
+                   WHERE project_id = {{project:UInt64}}) AS names USING function_id
+             WHERE positionCaseInsensitiveUTF8(concat(package, '.', name), {{search:String}}) > 0
+               AND ({{all:UInt8}} OR is_app AND NOT (sum_waiting > 0 AND sum_waiting >= 0.9 * sum_charged))
+             ORDER BY {order} name, package LIMIT {{limit:UInt32}} OFFSET {{offset:UInt32}}"
         );
         let bindings = sources
             .bindings
             .clone()
             .text("search", query.search.as_deref().unwrap_or_default())
-            .number("all", u8::from(query.all));
-        let bindings = bindings
+            .number("all", u8::from(query.all))
             .number("limit", query.limit.unwrap_or(u32::MAX))
             .number("offset", query.cursor.unwrap_or(0));
-        let page: Vec<(String, String, UsageRow, usize)> = self.client.select(&sql, &bindings)?;
-        let matching = page.first().map_or(0, |(.., matching)| *matching);
-        let page: Vec<_> = page
-            .into_iter()
-            .map(|(package, name, usage, _)| (Function { package: package.into(), name: name.into() }, usage))
-            .collect();
-        let percentiles = self.percentiles(&sources, page.iter().map(|(function, _)| function))?;
-        let stats = page.into_iter().map(|(function, usage)| FunctionStats {
-            percentiles: percentiles.get(&function_id(&function)).copied().unwrap_or_default(),
-            function: FunctionUsage::new(function, usage.into()),
-        });
-        let (profiles,) = self
-            .client
-            .select_one(&format!("SELECT sum(parts) FROM ({})", sources.part_counts()), &sources.bindings)?;
-        Ok((stats.collect(), matching, profiles))
+        self.client.select(&sql, &bindings)
     }
 
-    fn percentiles<'a>(
-        &self,
-        sources: &Sources,
-        functions: impl ExactSizeIterator<Item = &'a Function>,
-    ) -> Result<HashMap<u64, Percentiles>, StoreError> {
-        let is_narrowed = functions.len() <= MAX_BOUND;
+    /// The percentiles by function id. If there are too many ids to bind, it reads those of all functions.
+    fn percentiles(&self, sources: &Sources, ids: &[u64]) -> Result<HashMap<u64, Percentiles>, StoreError> {
+        let functions = if ids.len() <= MAX_BOUND_IDS { Functions::Bound } else { Functions::All };
+        let function_rows = sources.function_rows(functions);
+        let buckets = [50, 75, 95, 99].map(percentile_bucket).join(", ");
         let sql = format!(
-            "SELECT function_id, sum(parts), [{}] FROM ({}) GROUP BY function_id",
-            [50, 75, 95, 99].map(percentile).join(", "),
-            sources.function_rows(is_narrowed)
+            "SELECT function_id, sum(parts), [{buckets}] FROM ({function_rows}) GROUP BY function_id"
         );
-        let bindings = sources
-            .bindings
-            .clone()
-            .numbers("functions", functions.take(MAX_BOUND).map(function_id).chain([0]));
-        let of_row = |(id, profiles, buckets): (u64, u64, [i32; 4])| {
+        // An empty list has no type, so it always ends with an id of no function.
+        let bindings =
+            sources.bindings.clone().numbers("functions", ids.iter().take(MAX_BOUND_IDS).chain([&0]));
+        let mut percentiles = HashMap::default();
+        for (id, profiles, buckets) in self.client.select::<(u64, u64, [i32; 4])>(&sql, &bindings)? {
             let [p50, p75, p95, p99] = buckets.map(Sketch::value_of);
-            (id, Percentiles { profiles, p50, p75, p95, p99 })
-        };
-        Ok(self.client.select(&sql, &bindings)?.into_iter().map(of_row).collect())
-    }
-
-    pub fn find_functions(&self, project_id: u64, text: &str) -> Result<Vec<Function>, StoreError> {
-        let sql = "SELECT DISTINCT package, name FROM perftrail_functions_$ WHERE project_id = {project:UInt64}
-            AND (position(name, {text:String}) > 0 OR endsWith({text:String}, name) OR fingerprint = {fingerprint:Int64})";
-        let bindings = self
-            .within(project_id)
-            .text("text", text)
-            .number("fingerprint", text.parse::<u32>().map_or(-1, i64::from));
-        let found = self.client.select::<(String, String)>(sql, &bindings)?;
-        Ok(closest(
-            text,
-            found
-                .into_iter()
-                .map(|(package, name)| Function { package: package.into(), name: name.into() })
-                .collect(),
-        ))
-    }
-
-    pub fn trends(
-        &self,
-        project_id: u64,
-        filter: &Filter,
-        sample_type: &SampleType,
-        functions: &[Function],
-        step_seconds: i64,
-    ) -> Result<Vec<Trend>, StoreError> {
-        let sources = self.sources_by_step(project_id, filter, Some(sample_type), step_seconds)?;
-        let [charged, total] = ["charged", "total"].map(saturating_sum);
-        let sql = format!(
-            "SELECT function_id, second - second % {{step:Int64}} AS step, {charged}, {total}, sum(parts) FROM ({}) GROUP BY function_id, step",
-            sources.function_rows(true)
-        );
-        let (ids, mut trends) =
-            (Vec::from_iter(functions.iter().map(function_id)), HashMap::<u64, Trend>::default());
-        for ids in ids.chunks(MAX_BOUND) {
-            let bindings = sources.bindings.clone().number("step", step_seconds).numbers("functions", ids);
-            for (id, step, charged, total, profiles) in self.client.select(&sql, &bindings)? {
-                trends.entry(id).or_default().insert(step, Sums { charged, total, profiles });
-            }
+            percentiles.insert(id, Percentiles { profiles, p50, p75, p95, p99 });
         }
-        Ok(ids.iter().map(|id| trends.remove(id).unwrap_or_default()).collect())
+        Ok(percentiles)
     }
+}
+
+/// The expression by which functions are sorted. A sketch's buckets are in the order of their values, so a
+/// percentile's bucket sorts as well as its value.
+fn sort_value(sort: Sort) -> String {
+    match sort {
+        Sort::Charged => "sum_charged".to_owned(),
+        Sort::Own => "sum_own".to_owned(),
+        Sort::Total => "sum_total".to_owned(),
+        Sort::Count => "sum_stretches".to_owned(),
+        Sort::Max => "max_most".to_owned(),
+        Sort::Profiles => "sum(parts)".to_owned(),
+        Sort::P50 => percentile_bucket(50),
+        Sort::P75 => percentile_bucket(75),
+        Sort::P95 => percentile_bucket(95),
+        Sort::P99 => percentile_bucket(99),
+        Sort::Name => "0".to_owned(),
+    }
+}
+
+/// An aggregate that merges a group's sketches, and finds the bucket of a percentile by nearest rank: the
+/// first at which the running count reaches `percent` of the parts.
+fn percentile_bucket(percent: u8) -> String {
+    let sketch = "sumMap(buckets, counts)";
+    format!(
+        "arrayElement({sketch}.1,
+             arrayFirstIndex(seen -> seen * 100 >= {percent} * sum(parts), arrayCumSum({sketch}.2)))"
+    )
 }

@@ -1,84 +1,54 @@
 //! The index of profiles on ClickHouse, which several servers share.
 //!
-//! ClickHouse has no transactions, and a retry may reach another server. So every row has an identity
-//! by which readers count it once, and rollups are computed anew from the *parts* of touched hours.
-//! A query reads the rollups that are current, and the parts of all other hours.
+//! ClickHouse has no transactions, and a sender's retry may reach another server. So every write can be
+//! repeated: each row has an identity by which readers count it once, and sums are computed anew rather
+//! than added to. The tables are in `migrations/clickhouse`, and are built from these terms:
+//!
+//! - A *claim* is a profile's row in `perftrail_profiles`. It is written before the profile's other rows,
+//!   and marked *complete* after them, so that a retry on any server finishes what was begun.
+//! - A *part* (`perftrail_parts`) holds the rows of one profile in one sample type, as arrays with an
+//!   element for each function. A chunk of a continuous profile that is clipped to a span is also a part.
+//!   The term has nothing to do with the data parts of ClickHouse's own storage.
+//! - The *examples* hold the same rows sorted by function, and so lead from a function to its parts.
+//!   `functions_examples`, *the dataset*, is meant for other people's SQL too, and has each profile's time
+//!   once. `perftrail_other_examples` has the other sample types and the clipped chunks.
+//! - A *rollup* sums the parts of an hour or a day, for each function (`perftrail_function_rollups`) or
+//!   without them (`perftrail_part_rollups`). Its *buckets* are those of a sketch, and give percentiles.
+//! - Each write adds a *touch* to its hours in `perftrail_periods`. A rollup is *current* while it has seen
+//!   all touches of its period. A query reads the current rollups, and the *raw* parts of all other hours.
+//! - A profiler's *timeline* (`perftrail_timelines`) lists its chunks, its spans, and which are joined.
+//! - A *lane* is the numbered segments that one writer put into the archive in one hour.
+//!   `perftrail_segments` lists those that are indexed. All before the *watermark* hour have been read.
+//!
+//! In SQL, `{name:Type}` is a parameter that the server binds, and its braces are doubled inside `format!`.
+//! A table's name ends in `_$`, which the client replaces with `_local`, or with `_dist` on a cluster.
+//! `FINAL` makes ClickHouse count repeated rows once. The column `keeping` holds an `Availability`.
+//!
+//! To follow a write, start in `write` and go on to `rows`; to follow a query, start in `sources`.
 
+mod appearances;
 mod binary;
+mod bindings;
 mod client;
+mod columns;
 mod counts;
 mod examples;
 mod functions;
+mod index;
 mod joins;
+mod migrations;
 mod rollups;
 mod rows;
 mod schema;
 mod segments;
 mod sources;
 mod stored;
+mod timeline;
+mod trends;
+mod usage;
 mod write;
 
-use std::sync::atomic::{AtomicI64, Ordering};
-
-use perftrail_profile::Function;
-use sha2::{Digest, Sha256};
-
-use self::binary::DateTime;
-use self::client::Bindings;
 pub use self::client::{Client, Settings};
-pub use self::schema::{MIGRATIONS, Migration, Schema};
-use crate::error::StoreError;
-
-const NANOSECONDS_PER_HOUR: i64 = 3_600_000_000_000;
-const DAY_SECONDS: i64 = 86_400;
-/// How many ids one query binds, since they travel in its URL.
-const MAX_BOUND: usize = 500;
-
-pub struct ClickHouseIndex {
-    client: Client,
-    /// ClickHouse removes expired rows when it gets round to it, so queries leave them out themselves.
-    today: AtomicI64,
-}
-
-impl ClickHouseIndex {
-    /// Refuses a schema that is behind or ahead.
-    pub fn open(client: Client) -> Result<Self, StoreError> {
-        Schema::new(&client).check()?;
-        Ok(Self { client, today: AtomicI64::new(0) })
-    }
-
-    /// Binds `project` and `today`.
-    fn within(&self, project_id: u64) -> Bindings {
-        Bindings::default()
-            .number("project", project_id)
-            .number("today", expiry(self.today.load(Ordering::Relaxed)).0)
-    }
-}
-
-/// A day as a `DateTime`, which ends in 2106.
-fn expiry(day: i64) -> DateTime {
-    DateTime(date_time(day.saturating_mul(DAY_SECONDS)))
-}
-
-fn date_time(second: i64) -> u32 {
-    second.clamp(0, 49_700 * DAY_SECONDS) as u32
-}
-
-/// Stored, so it must stay as it is.
-fn hash(texts: &[&str]) -> u64 {
-    let digest = texts
-        .iter()
-        .fold(Sha256::new(), |digest, text| {
-            digest.chain_update((text.len() as u64).to_le_bytes()).chain_update(text)
-        })
-        .finalize();
-    u64::from_le_bytes(std::array::from_fn(|index| digest[index]))
-}
-
-fn function_id(function: &Function) -> u64 {
-    hash(&[&function.package, &function.name])
-}
-
-fn unless_empty(text: String) -> Option<String> {
-    Some(text).filter(|text| !text.is_empty())
-}
+pub use self::index::ClickHouseIndex;
+pub use self::migrations::{MIGRATIONS, Migration};
+pub use self::schema::Schema;

@@ -1,200 +1,217 @@
-//! From parts to the rows of each table that holds them.
+//! Turns new parts into the rows of each table that holds them.
+//!
+//! Each table's columns are listed just above the function that puts their values, in the same order.
 
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use perftrail_profile::{Function, Row, SampleType, Unit, Usage};
+use perftrail_profile::{Function, Row, SampleType, Unit};
 use perftrail_stats::Sketch;
 
 use super::binary::{Block, DateTime, Uuid};
-use super::{DAY_SECONDS, NANOSECONDS_PER_HOUR, date_time, expiry, function_id, hash};
+use super::columns::{
+    LAST_SECOND, NANOSECONDS_PER_HOUR, SECONDS_PER_DAY, clamped_second, empty_if_none, expiry, function_id,
+    stable_hash,
+};
+use super::rollups::HOURLY;
 use crate::profiles::{Availability, ProfileInfo};
 
+/// A part that is about to be written: a profile in one sample type, or a chunk clipped to a span.
 pub struct NewPart<'a> {
     pub info: &'a ProfileInfo,
-    /// Empty unless this is a chunk clipped to a span.
+    /// It is empty unless this is a clipped chunk.
     pub span_id: &'a str,
     pub transaction: Option<&'a str>,
+    /// In nanoseconds since 1970. A clipped chunk may start later than its profile.
     pub start: i64,
     pub sample_type: &'a SampleType,
+    /// Whether `sample_type` is the profile's default one.
     pub is_default: bool,
+    /// There is at least one.
     pub rows: &'a [Row],
 }
 
 impl NewPart<'_> {
+    /// Every server computes the same id, which is how a part that was written twice counts once.
     pub fn id(&self) -> i64 {
-        hash(&[&self.info.project_id.to_string(), &self.info.id, self.span_id, &self.sample_type.name]) as i64
+        let project_id = self.info.project_id.to_string();
+        stable_hash(&[&project_id, &self.info.id, self.span_id, &self.sample_type.name]) as i64
     }
 
-    pub fn second(&self) -> u32 {
-        date_time(self.start / 1_000_000_000)
+    pub fn start_second(&self) -> u32 {
+        clamped_second(self.start)
+    }
+
+    /// Whether its examples belong in `functions_examples`, which holds each profile's time once.
+    pub fn is_in_dataset(&self) -> bool {
+        self.is_default && self.sample_type.unit == Unit::Ns && self.span_id.is_empty()
     }
 
     fn hour(&self) -> u32 {
         (self.start / NANOSECONDS_PER_HOUR) as u32
     }
 
-    /// Whether it belongs in `functions_examples`, which holds each profile's time once.
-    pub fn is_in_dataset(&self) -> bool {
-        self.is_default && self.sample_type.unit == Unit::Ns && self.span_id.is_empty()
+    /// The value of the column `keeping`.
+    fn availability(&self) -> u8 {
+        let (code, _link) = self.info.availability.columns();
+        code
     }
 
+    /// Puts `transaction, sample_type, unit, service, environment, release, expires`.
     fn put_dimensions(&self, block: &mut Block) {
         let ProfileInfo { service, environment, release, expires, .. } = self.info;
-        let [service, environment, release] =
-            [service, environment, release].map(|text| text.as_deref().unwrap_or_default());
-        block.put((
-            self.transaction.unwrap_or_default(),
-            &*self.sample_type.name,
-            self.sample_type.unit.as_str(),
-            service,
-            environment,
-            release,
-            expiry(*expires),
-        ));
+        block.put(self.transaction.unwrap_or_default());
+        block.put((&*self.sample_type.name, self.sample_type.unit.as_str()));
+        block.put((empty_if_none(service), empty_if_none(environment), empty_if_none(release)));
+        block.put(expiry(*expires));
     }
 }
 
-/// Leaves out the examples of the parts `with_examples`, which an earlier attempt wrote.
-pub fn blocks(parts: &[NewPart], with_examples: &HashSet<i64>) -> [Block; 4] {
-    let mut whole = Block::new(
-        "perftrail_parts_$ (project_id, hour, part_id, profile_id, span_id, start_ns, is_default, keeping, transaction, sample_type, unit, \
-         service, environment, release, expires, row_function_id, row_in_app, row_is_summary, row_self, row_total, row_charged, row_waiting, \
-         row_min, row_max, row_count, row_bucket, row_thread_id)",
-    );
-    let mut dataset = Block::new(
-        "functions_examples_$ (fingerprint, function_id, name, package, thread_id, is_application, min, max, sum, count, project_id, profile_id, \
-         is_continuous, transaction_name, start_timestamp, end_timestamp, retention_days, platform, environment, release, part_id, start_ns, \
-         sample_type, service, keeping)",
-    );
-    let mut others = Block::new(
-        "perftrail_other_examples_$ (fingerprint, function_id, charged, project_id, start_timestamp, part_id, start_ns, is_clipped, keeping, \
-         transaction, sample_type, unit, service, environment, release, expires)",
-    );
-    // Each with its id, fingerprint and latest expiry.
-    let mut functions = HashMap::<(u64, &Function), (u64, u32, i64)>::default();
+/// The two numbers by which the tables know a function.
+#[derive(Clone, Copy)]
+struct FunctionKey {
+    fingerprint: u32,
+    id: u64,
+}
+
+/// The functions of one write, so that each is hashed once and gets one row in `perftrail_functions`.
+#[derive(Default)]
+struct FunctionNames<'a> {
+    /// By project and function: its key, and the latest day on which one of its parts expires.
+    seen: HashMap<(u64, &'a Function), (FunctionKey, i64)>,
+}
+
+impl<'a> FunctionNames<'a> {
+    fn add(&mut self, info: &ProfileInfo, function: &'a Function) -> FunctionKey {
+        let (key, expires) = self.seen.entry((info.project_id, function)).or_insert_with(|| {
+            (FunctionKey { fingerprint: function.fingerprint(), id: function_id(function) }, 0)
+        });
+        *expires = info.expires.max(*expires);
+        *key
+    }
+
+    fn into_block(self) -> Block {
+        let mut block = Block::new(
+            "perftrail_functions_$ (project_id, function_id, fingerprint, package, name, expires)",
+        );
+        for ((project_id, function), (key, expires)) in self.seen {
+            block.put((project_id, key.id, key.fingerprint));
+            block.put((&*function.package, &*function.name, expiry(expires)));
+        }
+        block
+    }
+}
+
+/// The blocks for the parts, for both tables of examples, and for the functions' names.
+///
+/// `parts_with_examples` has the ids of the parts whose examples an earlier attempt wrote.
+pub fn part_blocks(parts: &[NewPart], parts_with_examples: &HashSet<i64>) -> [Block; 4] {
+    let mut part_block = Block::new(PARTS);
+    let mut dataset = Block::new(DATASET);
+    let mut other_examples = Block::new(OTHER_EXAMPLES);
+    let mut names = FunctionNames::default();
     for part in parts {
-        let (info, id) = (part.info, part.id());
-        let mut identify = |function| {
-            let known = functions
-                .entry((info.project_id, function))
-                .or_insert_with(|| (function_id(function), function.fingerprint(), 0));
-            known.2 = known.2.max(info.expires);
-            (u64::from(known.1), known.0)
-        };
-        let ids: Vec<_> = part.rows.iter().map(|row| identify(&row.function)).collect();
-        put_whole(&mut whole, part, &ids);
-        if with_examples.contains(&id) {
+        let keys: Vec<_> = part.rows.iter().map(|row| names.add(part.info, &row.function)).collect();
+        put_part(&mut part_block, part, &keys);
+        if parts_with_examples.contains(&part.id()) {
             continue;
         }
         if part.is_in_dataset() {
-            put_in_dataset(&mut dataset, part, &ids)
+            put_dataset_examples(&mut dataset, part, &keys);
         } else {
-            put_in_others(&mut others, part, &ids)
+            put_other_examples(&mut other_examples, part, &keys);
         }
     }
-    let mut names =
-        Block::new("perftrail_functions_$ (project_id, function_id, fingerprint, package, name, expires)");
-    for ((project_id, function), (id, fingerprint, expires)) in functions {
-        names.put((project_id, id, fingerprint, &*function.package, &*function.name, expiry(expires)));
-    }
-    [whole, dataset, others, names]
+    [part_block, dataset, other_examples, names.into_block()]
 }
 
-/// Marks the rollups of the parts' hours as out of date.
-pub fn touches(parts: &[NewPart]) -> Block {
+/// One touch for each hour that has any of the parts, which marks that hour's rollups as out of date.
+pub fn touch_block(parts: &[NewPart]) -> Block {
+    let hours: BTreeSet<_> = parts.iter().map(|part| (part.info.project_id, part.hour())).collect();
     let mut block = Block::new("perftrail_periods_$ (project_id, hour, hours, touches)");
-    for hour in BTreeSet::from_iter(parts.iter().map(|part| (part.info.project_id, part.hour()))) {
-        block.put((hour, 1_u8, 1_u64));
+    for (project_id, hour) in hours {
+        block.put((project_id, hour, HOURLY, 1_u64));
     }
     block
 }
 
-fn put_whole(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
-    let (info, usages) = (part.info, || part.rows.iter().map(|row| &row.usage));
-    block.put((
-        info.project_id,
-        part.hour(),
-        part.id(),
-        &*info.id,
-        part.span_id,
-        part.start,
-        part.is_default,
-        info.availability.columns().0,
-    ));
+const PARTS: &str = "perftrail_parts_$ (project_id, hour, part_id, profile_id, span_id, \
+    start_ns, is_default, keeping, \
+    transaction, sample_type, unit, service, environment, release, expires, \
+    row_function_id, row_in_app, row_is_summary, row_self, row_total, row_charged, row_waiting, \
+    row_min, row_max, row_count, row_bucket, row_thread_id)";
+
+/// Here and below, `keys` has the function of each of the part's rows.
+fn put_part(block: &mut Block, part: &NewPart, keys: &[FunctionKey]) {
+    block.put((part.info.project_id, part.hour(), part.id(), &*part.info.id, part.span_id));
+    block.put((part.start, part.is_default, part.availability()));
     part.put_dimensions(block);
-    block.put_array(ids.iter().map(|(_, id)| *id));
-    block.put_array(usages().map(|usage| usage.in_app)).put_array(usages().map(|usage| usage.is_summary));
-    let figures: [fn(&Usage) -> i64; 6] = [
-        |usage| usage.own,
-        |usage| usage.total,
-        |usage| usage.charged,
-        |usage| usage.waiting,
-        |usage| usage.min,
-        |usage| usage.max,
-    ];
-    for figure in figures {
-        block.put_array(usages().map(figure));
-    }
-    block
-        .put_array(usages().map(|usage| usage.count))
-        .put_array(usages().map(|usage| Sketch::bucket_of(usage.charged) as i16));
+    let usages = || part.rows.iter().map(|row| &row.usage);
+    block.put_array(keys.iter().map(|key| key.id));
+    block.put_array(usages().map(|usage| usage.in_app));
+    block.put_array(usages().map(|usage| usage.is_summary));
+    block.put_array(usages().map(|usage| usage.own));
+    block.put_array(usages().map(|usage| usage.total));
+    block.put_array(usages().map(|usage| usage.charged));
+    block.put_array(usages().map(|usage| usage.waiting));
+    block.put_array(usages().map(|usage| usage.min));
+    block.put_array(usages().map(|usage| usage.max));
+    block.put_array(usages().map(|usage| usage.count));
+    block.put_array(usages().map(|usage| Sketch::bucket_of(usage.charged) as i16));
     block.put_array(part.rows.iter().map(|row| row.thread_id.as_deref().unwrap_or_default()));
 }
 
-fn put_in_others(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
-    let shared = (
-        part.info.project_id,
-        DateTime(part.second()),
-        part.id(),
-        part.start,
-        !part.span_id.is_empty(),
-        part.info.availability.columns().0,
-    );
-    for (row, ids) in part.rows.iter().zip(ids) {
-        part.put_dimensions(block.put((*ids, row.usage.charged, shared)));
+const OTHER_EXAMPLES: &str = "perftrail_other_examples_$ (fingerprint, function_id, charged, \
+    project_id, start_timestamp, part_id, start_ns, is_clipped, keeping, \
+    transaction, sample_type, unit, service, environment, release, expires)";
+
+fn put_other_examples(block: &mut Block, part: &NewPart, keys: &[FunctionKey]) {
+    let start = DateTime(part.start_second());
+    let part_id = part.id();
+    let is_clipped = !part.span_id.is_empty();
+    let availability = part.availability();
+    for (row, key) in part.rows.iter().zip(keys) {
+        block.put((u64::from(key.fingerprint), key.id, row.usage.charged));
+        block.put((part.info.project_id, start, part_id, part.start, is_clipped, availability));
+        part.put_dimensions(block);
     }
 }
 
-fn put_in_dataset(block: &mut Block, part: &NewPart, ids: &[(u64, u64)]) {
+const DATASET: &str = "functions_examples_$ (fingerprint, function_id, name, package, \
+    thread_id, is_application, \
+    min, max, sum, count, \
+    project_id, profile_id, is_continuous, transaction_name, \
+    start_timestamp, end_timestamp, retention_days, \
+    platform, environment, release, \
+    part_id, start_ns, sample_type, service, keeping)";
+
+fn put_dataset_examples(block: &mut Block, part: &NewPart, keys: &[FunctionKey]) {
     let info = part.info;
-    let id = info.profiler_id.as_ref().unwrap_or(&info.id);
-    let uuid = if info.availability == Availability::Discarded {
-        0
-    } else {
-        u128::from_str_radix(id, 16).unwrap_or_else(|_| hash(&[id]).into())
-    };
-    // The table's TTL adds these two, and would wrap around beyond 2106.
-    let end = date_time(info.end / 1_000_000_000);
-    let retention_days =
-        i64::from(info.retention_days).min(i64::from(date_time(i64::MAX) - end) / DAY_SECONDS) as u16;
-    let shared = (
-        (
-            info.project_id,
-            Uuid(uuid),
-            info.profiler_id.is_some(),
-            part.transaction,
-            DateTime(part.second()),
-            DateTime(end),
-            retention_days,
-        ),
-        (info.platform.as_deref().unwrap_or_default(), info.environment.as_deref(), info.release.as_deref()),
-        (
-            part.id(),
-            part.start,
-            &*part.sample_type.name,
-            info.service.as_deref().unwrap_or_default(),
-            info.availability.columns().0,
-        ),
-    );
-    for (Row { function, usage, thread_id }, ids) in part.rows.iter().zip(ids) {
-        block.put((
-            *ids,
-            &*function.name,
-            &*function.package,
-            thread_id.as_deref().unwrap_or_default(),
-            usage.in_app,
-        ));
-        block.put((usage.min as f64, usage.max as f64, usage.charged as f64, usage.count, shared));
+    let profile_id = dataset_profile_id(info);
+    let start = DateTime(part.start_second());
+    let end = DateTime(clamped_second(info.end));
+    // The table's TTL adds the retention to the end, and would wrap around beyond 2106.
+    let days_left = (LAST_SECOND - i64::from(end.0)) / SECONDS_PER_DAY;
+    let retention_days = i64::from(info.retention_days).min(days_left) as u16;
+    let part_id = part.id();
+    let availability = part.availability();
+    for (Row { function, usage, thread_id }, key) in part.rows.iter().zip(keys) {
+        block.put((u64::from(key.fingerprint), key.id, &*function.name, &*function.package));
+        block.put((thread_id.as_deref().unwrap_or_default(), usage.in_app));
+        block.put((usage.min as f64, usage.max as f64, usage.charged as f64, usage.count));
+        block.put((info.project_id, profile_id, info.profiler_id.is_some(), part.transaction));
+        block.put((start, end, retention_days));
+        block.put((empty_if_none(&info.platform), info.environment.as_deref(), info.release.as_deref()));
+        block.put((part_id, part.start, &*part.sample_type.name, empty_if_none(&info.service), availability));
     }
+}
+
+/// The dataset knows a chunk by its profiler's id, and a discarded profile by none. An id that is not
+/// hexadecimal is hashed to fit the column.
+fn dataset_profile_id(info: &ProfileInfo) -> Uuid {
+    if info.availability == Availability::Discarded {
+        return Uuid(0);
+    }
+    let id = info.profiler_id.as_ref().unwrap_or(&info.id);
+    Uuid(u128::from_str_radix(id, 16).unwrap_or_else(|_| stable_hash(&[id]).into()))
 }

@@ -1,69 +1,90 @@
-//! How far the archive's segments have been read, and which of them have expired.
+//! Records how far the archive's segments have been read, and finds those that have expired.
 
 use std::sync::atomic::Ordering;
 
+use indexmap::IndexMap;
+
 use super::binary::Block;
-use super::client::Bindings;
-use super::{ClickHouseIndex, expiry};
+use super::bindings::{Bindings, MAX_BOUND_IDS};
+use super::columns::expiry;
+use super::index::ClickHouseIndex;
 use crate::error::StoreError;
+use crate::profiles::IndexedSegment;
 use crate::segments::{Lane, SegmentKey};
 
-/// Each segment with its day of expiry.
-pub fn segment_block<'a>(segments: impl Iterator<Item = (&'a SegmentKey, i64)>) -> Block {
+/// The rows that record `segments` as read. A segment without entries gets none.
+pub fn segment_block(segments: &[IndexedSegment]) -> Block {
     let mut block = Block::new("perftrail_segments_$ (hour, node, sequence, expires)");
-    for (key, expires) in segments {
+    for IndexedSegment { key, entries, .. } in segments {
+        let Some((first_entry, _)) = entries.first() else { continue };
+        // All entries of a segment expire on the same day.
+        let (_, expires) = first_entry.project_and_expiry();
         block.put((key.lane.hour, &*key.lane.node, key.sequence, expiry(expires)));
     }
     block
 }
 
 impl ClickHouseIndex {
+    /// The hour, counted from 1970, before which all segments have been read.
     pub fn watermark(&self) -> Result<i64, StoreError> {
-        let (hour,) = self.client.select_one(
-            "SELECT max(rolled) FROM perftrail_periods_$ WHERE project_id = 0 AND hours = 0",
-            &Bindings::default(),
-        )?;
+        let sql = "SELECT max(rolled) FROM perftrail_periods_$ WHERE project_id = 0 AND hours = 0";
+        let (hour,) = self.client.select_one(sql, &Bindings::default())?;
         Ok(hour)
     }
 
+    /// The watermark is kept in the period whose key is all zeros. It never falls, since the column `rolled`
+    /// keeps its greatest value.
     pub fn raise_watermark(&self, hour: i64) -> Result<(), StoreError> {
         let mut block = Block::new("perftrail_periods_$ (project_id, hours, hour, rolled)");
         block.put((0_u64, 0_u8, 0_u32, hour as u64));
         self.client.insert([block])
     }
 
-    /// A writer leaves its lane at the first failure, so nothing is missing before the last one read.
+    /// The sequence number of the last segment that has been read in a lane.
+    ///
+    /// A writer leaves its lane at the first failure, so nothing is missing before that segment.
     pub fn position(&self, lane: &Lane) -> Result<Option<u64>, StoreError> {
-        let sql = "SELECT max(sequence) FROM perftrail_segments_$ WHERE hour = {hour:Int64} AND node = {node:String}";
-        let (last,): (u64,) = self
-            .client
-            .select_one(sql, &Bindings::default().number("hour", lane.hour).text("node", &lane.node))?;
-        Ok(Some(last).filter(|last| *last > 0))
+        let sql = "SELECT max(sequence) FROM perftrail_segments_$
+                   WHERE hour = {hour:Int64} AND node = {node:String}";
+        let (last,): (u64,) = self.client.select_one(sql, &bind_lane(lane))?;
+        // Sequences count from 1, and the maximum of no rows is 0.
+        Ok(if last == 0 { None } else { Some(last) })
     }
 
-    /// Some of the segments that may now be deleted.
+    /// Hides what expires by `today` from queries, and returns some of the segments that may now be deleted.
+    /// The tables' TTLs remove the rows.
     pub fn expire(&self, today: i64) -> Result<Vec<SegmentKey>, StoreError> {
         self.today.store(today, Ordering::Relaxed);
-        let sql = "SELECT hour, node, sequence FROM perftrail_segments_$ FINAL WHERE expires <= toDateTime({today:UInt32}) AND is_deleted = 0 LIMIT 10000";
-        let keys = self.client.select(sql, &self.within(0))?;
-        Ok(keys
-            .into_iter()
-            .map(|(hour, node, sequence)| SegmentKey { lane: Lane { hour, node }, sequence })
-            .collect())
+        let sql = "SELECT hour, node, sequence FROM perftrail_segments_$ FINAL
+                   WHERE expires <= toDateTime({today:UInt32}) AND is_deleted = 0
+                   LIMIT 10000";
+        let mut keys = Vec::new();
+        for (hour, node, sequence) in self.client.select(sql, &self.bind_today())? {
+            keys.push(SegmentKey { lane: Lane { hour, node }, sequence });
+        }
+        Ok(keys)
     }
 
+    /// Marks segments as deleted from the archive, after which the table's TTL removes their rows.
     pub fn forget_segments(&self, keys: &[SegmentKey]) -> Result<(), StoreError> {
-        // The new row must land in its original's partition, to replace it there.
-        let sql = "INSERT INTO perftrail_segments_$ (hour, node, sequence, expires, is_deleted) SELECT hour, node, sequence, expires, 1 FROM perftrail_segments_$
-            WHERE hour = {hour:Int64} AND node = {node:String} AND sequence IN {sequences:Array(UInt64)}";
-        let mut lanes = indexmap::IndexMap::<_, Vec<_>>::new();
-        keys.iter().for_each(|key| lanes.entry(&key.lane).or_default().push(key.sequence));
-        for (lane, sequences) in lanes {
-            let bindings = Bindings::default().number("hour", lane.hour).text("node", &lane.node);
-            sequences.chunks(super::MAX_BOUND).try_for_each(|sequences| {
-                self.client.execute(sql, &bindings.clone().numbers("sequences", sequences))
-            })?;
+        // The new row copies `expires`, because it can replace its original only in the same partition.
+        let sql = "INSERT INTO perftrail_segments_$ (hour, node, sequence, expires, is_deleted)
+                   SELECT hour, node, sequence, expires, 1 FROM perftrail_segments_$
+                   WHERE hour = {hour:Int64} AND node = {node:String}
+                     AND sequence IN {sequences:Array(UInt64)}";
+        let mut sequences_by_lane = IndexMap::<&Lane, Vec<u64>>::new();
+        for key in keys {
+            sequences_by_lane.entry(&key.lane).or_default().push(key.sequence);
+        }
+        for (lane, sequences) in sequences_by_lane {
+            for batch in sequences.chunks(MAX_BOUND_IDS) {
+                self.client.execute(sql, &bind_lane(lane).numbers("sequences", batch))?;
+            }
         }
         Ok(())
     }
+}
+
+fn bind_lane(lane: &Lane) -> Bindings {
+    Bindings::default().number("hour", lane.hour).text("node", &lane.node)
 }

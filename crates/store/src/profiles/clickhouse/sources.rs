@@ -1,59 +1,98 @@
-//! From a filter to the rows that answer it: rollups where they are current and whole, else parts.
+//! Decides where the answer to a filter is read from, and writes the subqueries that read it.
+//!
+//! A day or an hour is read from its rollups if they are current and the filter does not cut it. The other
+//! hours are *raw*, and are read from their parts. Both kinds of subquery have the same columns.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use perftrail_profile::SampleType;
 
-use super::client::Bindings;
-use super::rollups::ROWS;
-use super::{ClickHouseIndex, NANOSECONDS_PER_HOUR};
+use super::bindings::Bindings;
+use super::columns::{HOURS_PER_DAY, NANOSECONDS_PER_HOUR, SECONDS_PER_DAY, SECONDS_PER_HOUR, empty_if_none};
+use super::index::ClickHouseIndex;
+use super::rollups::{DAILY, Day, HOURLY};
+use super::usage::PART_ROWS;
 use crate::error::StoreError;
 use crate::profiles::Filter;
 
+/// Every list of hours is bound with this impossible hour at its end, because an empty list has no type.
+const NO_HOUR: u32 = u32::MAX;
+/// The sorting key of function rollups groups this many periods into a block, within which a function's rows
+/// are together. A query must name the blocks for ClickHouse to use the key.
+const PERIODS_PER_BLOCK: u32 = 24;
+
+/// The condition on the rollups of parts, which exist only by the hour, that selects what is not raw.
+const IS_ROLLED_UP: &str = "(hour IN {hours:Array(UInt32)} OR hour - hour % 24 IN {days:Array(UInt32)})";
+
+/// The rollups and raw parts that together answer one filter, each profile counting once.
 pub struct Sources {
+    /// The values for all the subqueries that this makes.
     pub bindings: Bindings,
-    /// The conditions that all tables have the same columns for.
-    shared: String,
+    /// The conditions for which parts and rollups have the same columns.
+    common_condition: String,
     has_transaction: bool,
-    /// Whether the filter has days that are rolled up, hours outside those, and hours that are not.
-    has_days: bool,
-    has_hours: bool,
-    has_parts: bool,
+    periods: Periods,
 }
 
-/// Binds a filter. The condition covers its service, environment, release and sample type.
-pub fn bind(mut bindings: Bindings, filter: &Filter, sample_type: Option<&SampleType>) -> (Bindings, String) {
+/// Which functions a subquery reads.
+#[derive(Clone, Copy)]
+pub enum Functions {
+    All,
+    /// Only those whose ids the caller binds as `functions`.
+    Bound,
+}
+
+/// The filter's time, split by what it is read from. Each period is given by its first hour since 1970.
+#[derive(Default)]
+struct Periods {
+    rolled_days: Vec<u32>,
+    /// They are outside the rolled days.
+    rolled_hours: Vec<u32>,
+    raw_hours: Vec<u32>,
+}
+
+/// Binds all of a filter, and returns the condition on its project, service, environment, release and the
+/// sample type's name. The tables differ in how they hold time, unit and transaction, so the caller adds the
+/// conditions on `since`, `until`, `unit` and `transaction`.
+pub fn bind_filter(
+    mut bindings: Bindings,
+    filter: &Filter,
+    sample_type: Option<&SampleType>,
+) -> (Bindings, String) {
     let mut condition = "project_id = {project:UInt64}".to_owned();
-    let name = sample_type.map(|found| found.name.clone());
     for (column, value) in [
-        ("service", &filter.service),
-        ("environment", &filter.environment),
-        ("release", &filter.release),
-        ("sample_type", &name),
+        ("service", filter.service.as_ref()),
+        ("environment", filter.environment.as_ref()),
+        ("release", filter.release.as_ref()),
+        ("sample_type", sample_type.map(|sample_type| &sample_type.name)),
     ] {
-        if let Some(value) = value {
-            bindings = bindings.text(column, value);
-            // Only where it must, since `ifNull` hides a column's dictionary.
-            let text = if value.is_empty() { format!("ifNull({column}, '')") } else { column.to_owned() };
-            condition += &format!(" AND {text} = {{{column}:String}}");
-        }
+        let Some(value) = value else { continue };
+        bindings = bindings.text(column, value);
+        // The dataset holds null for none. `ifNull` hides a column's dictionary, so it is used sparingly.
+        let text = if value.is_empty() { format!("ifNull({column}, '')") } else { column.to_owned() };
+        condition += &format!(" AND {text} = {{{column}:String}}");
     }
     let (since, until) = filter.time();
     let bindings = bindings
-        .text("unit", sample_type.map_or("", |found| found.unit.as_str()))
-        .text("transaction", filter.transaction.as_deref().unwrap_or_default());
-    (bindings.number("since", since).number("until", until), condition)
+        .text("unit", sample_type.map_or("", |sample_type| sample_type.unit.as_str()))
+        .text("transaction", empty_if_none(&filter.transaction))
+        .number("since", since)
+        .number("until", until);
+    (bindings, condition)
 }
 
 impl ClickHouseIndex {
+    /// Without a `sample_type`, all types match.
     pub(super) fn sources(
         &self,
         project_id: u64,
         filter: &Filter,
         sample_type: Option<&SampleType>,
     ) -> Result<Sources, StoreError> {
-        self.sources_by_step(project_id, filter, sample_type, 86_400)
+        self.sources_by_step(project_id, filter, sample_type, SECONDS_PER_DAY)
     }
 
-    /// Uses no rollup that a step of `step_seconds` would cut.
+    /// As [`Self::sources`], but without any rollup that a step of `step_seconds` would cut.
     pub(super) fn sources_by_step(
         &self,
         project_id: u64,
@@ -61,113 +100,152 @@ impl ClickHouseIndex {
         sample_type: Option<&SampleType>,
         step_seconds: i64,
     ) -> Result<Sources, StoreError> {
-        let (since, until) = filter.time();
-        let start = |hour: u32| i64::from(hour) * NANOSECONDS_PER_HOUR;
-        let is_usable = |first: u32, hours: u32| {
-            since <= start(first)
-                && start(first + hours) - 1 <= until
-                && step_seconds % (3600 * i64::from(hours)) == 0
-        };
-        let (mut days, mut hours, mut raw_hours) = (Vec::new(), Vec::new(), Vec::new());
-        for ((_, first), day) in self.days(project_id)? {
-            if day.is_current() && is_usable(first, 24) {
-                days.push(first);
-                continue;
-            }
-            for (hour, (touches, rolled)) in
-                day.hours.into_iter().filter(|(hour, _)| start(*hour) <= until && since < start(hour + 1))
-            {
-                if touches == rolled && is_usable(hour, 1) { &mut hours } else { &mut raw_hours }.push(hour);
-            }
-        }
-        let (bindings, condition) = bind(self.within(project_id), filter, sample_type);
-        let blocks = |periods: &[u32], hours: u32| {
-            Vec::from_iter(std::collections::BTreeSet::from_iter(
-                periods.iter().map(|hour| hour / (24 * hours)),
-            ))
-        };
+        let periods = Periods::new(self.days(project_id)?, filter, step_seconds);
+        let (bindings, mut common_condition) =
+            bind_filter(self.bind_project(project_id), filter, sample_type);
+        common_condition += " AND ({unit:String} = '' OR unit = {unit:String})";
+        common_condition += " AND expires > toDateTime({today:UInt32})";
         Ok(Sources {
-            shared: condition
-                + " AND ({unit:String} = '' OR unit = {unit:String}) AND expires > toDateTime({today:UInt32})",
+            bindings: periods.bind(bindings),
+            common_condition,
             has_transaction: filter.transaction.as_ref().is_some_and(|name| !name.is_empty()),
-            has_days: !days.is_empty(),
-            has_hours: !hours.is_empty(),
-            has_parts: !raw_hours.is_empty(),
-            // An empty list has no type, and no hour is the last that a UInt32 holds.
-            bindings: [
-                ("blocks_of_days", blocks(&days, 24)),
-                ("blocks_of_hours", blocks(&hours, 1)),
-                ("days", days),
-                ("hours", hours),
-                ("raw_hours", raw_hours),
-            ]
-            .into_iter()
-            .fold(bindings, |bindings, (name, hours)| {
-                bindings.numbers(name, hours.into_iter().chain([u32::MAX]))
-            }),
+            periods,
         })
     }
 }
 
+impl Periods {
+    fn new(days: BTreeMap<(u64, u32), Day>, filter: &Filter, step_seconds: i64) -> Self {
+        let (since, until) = filter.time();
+        let start_of = |hour: u32| i64::from(hour) * NANOSECONDS_PER_HOUR;
+        let is_uncut = |first_hour: u32, hours: u32| {
+            since <= start_of(first_hour)
+                && start_of(first_hour + hours) - 1 <= until
+                && step_seconds % (SECONDS_PER_HOUR * i64::from(hours)) == 0
+        };
+        let mut periods = Self::default();
+        for ((_, first_hour), day) in days {
+            if day.is_current() && is_uncut(first_hour, HOURS_PER_DAY) {
+                periods.rolled_days.push(first_hour);
+                continue;
+            }
+            for (number, hour) in day.hours {
+                let overlaps_filter = start_of(number) <= until && since < start_of(number + 1);
+                if !overlaps_filter {
+                    continue;
+                }
+                if hour.is_current() && is_uncut(number, 1) {
+                    periods.rolled_hours.push(number);
+                } else {
+                    periods.raw_hours.push(number);
+                }
+            }
+        }
+        periods
+    }
+
+    fn bind(&self, mut bindings: Bindings) -> Bindings {
+        for (name, list) in [
+            ("blocks_of_days", &blocks_of(&self.rolled_days, DAILY)),
+            ("blocks_of_hours", &blocks_of(&self.rolled_hours, HOURLY)),
+            ("days", &self.rolled_days),
+            ("hours", &self.rolled_hours),
+            ("raw_hours", &self.raw_hours),
+        ] {
+            bindings = bindings.numbers(name, list.iter().chain([&NO_HOUR]));
+        }
+        bindings
+    }
+}
+
+/// The distinct blocks of the sorting key that hold these periods, each of which is `length` hours long.
+fn blocks_of(first_hours: &[u32], length: u8) -> Vec<u32> {
+    let hours_per_block = PERIODS_PER_BLOCK * u32::from(length);
+    let blocks: BTreeSet<_> = first_hours.iter().map(|hour| hour / hours_per_block).collect();
+    blocks.into_iter().collect()
+}
+
 impl Sources {
-    /// The condition on parts, whatever their hour.
-    pub fn of_parts(&self) -> String {
+    /// The condition that selects the filter's parts, whether their hours are raw or not.
+    pub fn part_condition(&self) -> String {
+        let common = &self.common_condition;
         let scope = if self.has_transaction { "transaction = {transaction:String}" } else { "span_id = ''" };
-        format!("{} AND {scope} AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}}", self.shared)
+        format!("{common} AND {scope} AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}}")
     }
 
-    /// A query with the columns of the rollups of parts.
+    /// A subquery that counts the filter's parts by hour, sample type and release.
     pub fn part_counts(&self) -> String {
+        let common = &self.common_condition;
         let rolled = format!(
-            "SELECT hour, sample_type, unit, release, parts, default_parts, kept_parts, first_ns, last_ns FROM perftrail_part_rollups_$ FINAL
-            WHERE {} AND transaction = {{transaction:String}} AND (hour IN {{hours:Array(UInt32)}} OR hour - hour % 24 IN {{days:Array(UInt32)}})",
-            self.shared
+            "SELECT hour, sample_type, unit, release, parts, default_parts, kept_parts, first_ns, last_ns
+             FROM perftrail_part_rollups_$ FINAL
+             WHERE {common} AND transaction = {{transaction:String}} AND {IS_ROLLED_UP}"
         );
-        let raw = format!(
-            "SELECT hour, sample_type, unit, release, count() AS parts, sum(is_default) AS default_parts, countIf(keeping = 0) AS kept_parts,
-                min(start_ns) AS first_ns, max(start_ns) AS last_ns
-            FROM perftrail_parts_$ FINAL WHERE {} AND hour IN {{raw_hours:Array(UInt32)}} GROUP BY hour, sample_type, unit, release",
-            self.of_parts()
-        );
-        if self.has_parts { format!("{rolled} UNION ALL {raw}") } else { rolled }
-    }
-
-    /// A query with `transaction` and `parts`, for a filter whose times cut no hour.
-    pub fn transaction_counts(&self) -> String {
+        if self.periods.raw_hours.is_empty() {
+            return rolled;
+        }
+        let part_condition = self.part_condition();
         format!(
-            "SELECT transaction, parts FROM perftrail_part_rollups_$ FINAL
-            WHERE {0} AND (hour IN {{hours:Array(UInt32)}} OR hour - hour % 24 IN {{days:Array(UInt32)}})
-            UNION ALL SELECT transaction, count() AS parts FROM perftrail_parts_$ FINAL
-            WHERE {0} AND hour IN {{raw_hours:Array(UInt32)}} GROUP BY transaction",
-            self.shared
+            "{rolled}
+             UNION ALL
+             SELECT hour, sample_type, unit, release, count() AS parts, sum(is_default) AS default_parts,
+                    countIf(keeping = 0) AS kept_parts, min(start_ns) AS first_ns, max(start_ns) AS last_ns
+             FROM perftrail_parts_$ FINAL
+             WHERE {part_condition} AND hour IN {{raw_hours:Array(UInt32)}}
+             GROUP BY hour, sample_type, unit, release"
         )
     }
 
-    /// A query with the columns of the rollups of functions, and `second`. With `is_narrowed`, it
-    /// has only the bound `functions`.
-    pub fn function_rows(&self, is_narrowed: bool) -> String {
-        const FIGURES: &str =
-            "function_id, in_app, is_summary, own, total, charged, waiting, stretches, least, most";
-        let only = if is_narrowed { "AND function_id IN {functions:Array(UInt64)}" } else { "" };
-        let rolled = |hours: u8, list: &str| {
+    /// A subquery with the columns `transaction` and `parts`, for a filter whose times cut no hour.
+    pub fn transaction_counts(&self) -> String {
+        let common = &self.common_condition;
+        format!(
+            "SELECT transaction, parts FROM perftrail_part_rollups_$ FINAL
+             WHERE {common} AND {IS_ROLLED_UP}
+             UNION ALL
+             SELECT transaction, count() AS parts FROM perftrail_parts_$ FINAL
+             WHERE {common} AND hour IN {{raw_hours:Array(UInt32)}}
+             GROUP BY transaction"
+        )
+    }
+
+    /// A subquery with the columns of the function rollups, and with the `second` at which each row starts.
+    /// A raw part's row looks like a rollup of that one part.
+    pub fn function_rows(&self, functions: Functions) -> String {
+        let columns = "function_id, in_app, is_summary, own, total, charged, waiting, stretches, least, most";
+        let common = &self.common_condition;
+        let function_condition = match functions {
+            Functions::All => "",
+            Functions::Bound => "AND function_id IN {functions:Array(UInt64)}",
+        };
+        let rollups = |length: u8, list: &str| {
             format!(
-                "SELECT toInt64(hour) * 3600 AS second, parts, buckets, counts, {FIGURES} FROM perftrail_function_rollups_$ FINAL
-                WHERE {} AND hours = {hours} AND transaction = {{transaction:String}} AND hour IN {{{list}:Array(UInt32)}}
-                    AND intDiv(hour, 24 * hours) IN {{blocks_of_{list}:Array(UInt32)}} {only}",
-                self.shared
+                "SELECT toInt64(hour) * 3600 AS second, parts, buckets, counts, {columns}
+                 FROM perftrail_function_rollups_$ FINAL
+                 WHERE {common} AND hours = {length} AND transaction = {{transaction:String}}
+                   AND hour IN {{{list}:Array(UInt32)}}
+                   AND intDiv(hour, 24 * hours) IN {{blocks_of_{list}:Array(UInt32)}}
+                   {function_condition}"
             )
         };
-        let raw = format!(
-            "SELECT intDiv(start_ns, 1000000000) AS second, toUInt64(1) AS parts, [bucket] AS buckets, [toUInt64(1)] AS counts, {FIGURES}
-            FROM perftrail_parts_$ FINAL ARRAY JOIN {ROWS} WHERE {} AND hour IN {{raw_hours:Array(UInt32)}} {only}",
-            self.of_parts()
-        );
-        let pieces = [
-            (self.has_days || !self.has_hours && !self.has_parts, rolled(24, "days")),
-            (self.has_hours, rolled(1, "hours")),
-            (self.has_parts, raw),
-        ];
-        Vec::from_iter(pieces.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, sql)| sql))
-            .join(" UNION ALL ")
+        let Periods { rolled_days, rolled_hours, raw_hours } = &self.periods;
+        let mut subqueries = Vec::new();
+        // With nothing to read at all, the days' subquery still provides the columns.
+        if !rolled_days.is_empty() || rolled_hours.is_empty() && raw_hours.is_empty() {
+            subqueries.push(rollups(DAILY, "days"));
+        }
+        if !rolled_hours.is_empty() {
+            subqueries.push(rollups(HOURLY, "hours"));
+        }
+        if !raw_hours.is_empty() {
+            let part_condition = self.part_condition();
+            subqueries.push(format!(
+                "SELECT intDiv(start_ns, 1000000000) AS second, toUInt64(1) AS parts,
+                        [bucket] AS buckets, [toUInt64(1)] AS counts, {columns}
+                 FROM perftrail_parts_$ FINAL ARRAY JOIN {PART_ROWS}
+                 WHERE {part_condition} AND hour IN {{raw_hours:Array(UInt32)}} {function_condition}"
+            ));
+        }
+        subqueries.join(" UNION ALL ")
     }
 }

@@ -1,4 +1,4 @@
-//! Finds stored profiles and their parts.
+//! Looks up stored profiles and their parts, with the place of each profile's bytes in the archive.
 
 use std::ops::Range;
 
@@ -6,111 +6,131 @@ use foldhash::HashMap;
 use perftrail_profile::SampleType;
 use serde::Deserialize;
 
-use super::{ClickHouseIndex, DAY_SECONDS, MAX_BOUND, unless_empty};
+use super::bindings::MAX_BOUND_IDS;
+use super::columns::{SECONDS_PER_DAY, none_if_empty};
+use super::index::ClickHouseIndex;
+use super::timeline::{CHUNK, JOINED, PartKey};
 use crate::error::StoreError;
 use crate::profiles::{Availability, Filter, JoinScope, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
+/// A profile that some server has begun to write.
+pub struct Claim {
+    pub profile: StoredProfile,
+    /// Whether all of its rows have been written.
+    pub is_complete: bool,
+}
+
 #[derive(Deserialize)]
-struct Claim {
+struct ClaimRow {
     id: String,
     is_complete: u8,
     start: i64,
     end: i64,
     retention_days: u16,
-    expires: i64,
-    keeping: u8,
+    expires_second: i64,
+    availability: u8,
     link: String,
     hour: i64,
     node: String,
     sequence: u64,
     first_byte: u64,
     end_byte: u64,
-    texts: [String; 6],
+    optional_texts: [String; 6],
+}
+
+impl ClaimRow {
+    fn into_claim(self, project_id: u64) -> Claim {
+        let [profiler_id, service, environment, release, transaction, platform] =
+            self.optional_texts.map(none_if_empty);
+        let info = ProfileInfo {
+            project_id,
+            id: self.id,
+            profiler_id,
+            start: self.start,
+            end: self.end,
+            service,
+            environment,
+            release,
+            transaction,
+            platform,
+            retention_days: self.retention_days,
+            expires: self.expires_second / SECONDS_PER_DAY,
+            availability: Availability::from_columns(self.availability, self.link),
+        };
+        let location = Location {
+            segment: SegmentKey { lane: Lane { hour: self.hour, node: self.node }, sequence: self.sequence },
+            bytes: self.first_byte..self.end_byte,
+        };
+        Claim { profile: StoredProfile { info, location }, is_complete: self.is_complete == 1 }
+    }
 }
 
 impl ClickHouseIndex {
-    /// By id, each with whether it is complete.
-    pub(super) fn profiles(
-        &self,
-        project_id: u64,
-        ids: &[&str],
-    ) -> Result<HashMap<String, (StoredProfile, bool)>, StoreError> {
-        // Without FINAL the index on ids applies. A complete row comes last, and so wins.
-        let sql = "SELECT id, is_complete, start_ns, end_ns, retention_days, toUInt32(expires), keeping, link, segment_hour, segment_node,
-                segment_sequence, first_byte, end_byte, [profiler_id, service, environment, release, transaction, platform]
-            FROM perftrail_profiles_$ WHERE project_id = {project:UInt64} AND id IN {ids:Array(String)} AND expires > toDateTime({today:UInt32})
-            ORDER BY is_complete, start_ns DESC";
-        let mut found = HashMap::default();
-        for ids in ids.chunks(MAX_BOUND) {
-            for claim in self.client.select::<Claim>(sql, &self.within(project_id).texts("ids", ids))? {
-                let Claim { id, start, end, retention_days, hour, node, sequence, .. } = claim;
-                let [profiler_id, service, environment, release, transaction, platform] =
-                    claim.texts.map(unless_empty);
-                let (expires, availability) =
-                    (claim.expires / DAY_SECONDS, Availability::from_columns(claim.keeping, claim.link));
-                let info = ProfileInfo {
-                    project_id,
-                    id: id.clone(),
-                    profiler_id,
-                    start,
-                    end,
-                    service,
-                    environment,
-                    release,
-                    transaction,
-                    platform,
-                    retention_days,
-                    expires,
-                    availability,
-                };
-                let location = Location {
-                    segment: SegmentKey { lane: Lane { hour, node }, sequence },
-                    bytes: claim.first_byte..claim.end_byte,
-                };
-                found.insert(id, (StoredProfile { info, location }, claim.is_complete == 1));
+    /// The claims of those profiles among `ids` that have one, by id.
+    pub(super) fn claims(&self, project_id: u64, ids: &[&str]) -> Result<HashMap<String, Claim>, StoreError> {
+        // ClickHouse uses the index on ids only without FINAL, so a profile may have several rows. The last
+        // one wins here: a complete one if there is any, and among equals the one that starts first.
+        let sql =
+            "SELECT id, is_complete, start_ns, end_ns, retention_days, toUInt32(expires), keeping, link,
+                          segment_hour, segment_node, segment_sequence, first_byte, end_byte,
+                          [profiler_id, service, environment, release, transaction, platform]
+                   FROM perftrail_profiles_$
+                   WHERE project_id = {project:UInt64} AND id IN {ids:Array(String)}
+                     AND expires > toDateTime({today:UInt32})
+                   ORDER BY is_complete, start_ns DESC";
+        let mut claims = HashMap::default();
+        for batch in ids.chunks(MAX_BOUND_IDS) {
+            let bindings = self.bind_project(project_id).texts("ids", batch);
+            for row in self.client.select::<ClaimRow>(sql, &bindings)? {
+                claims.insert(row.id.clone(), row.into_claim(project_id));
             }
         }
-        Ok(found)
+        Ok(claims)
     }
 
-    /// For the ids of each profile and its span, which may be empty.
-    pub(super) fn parts(
+    /// The part for each of `keys`, or `None` if its profile is unknown or is not joined with its span.
+    pub(super) fn load_parts(
         &self,
         project_id: u64,
-        ids: &[(String, String)],
+        keys: &[PartKey],
     ) -> Result<Vec<Option<Part>>, StoreError> {
-        let profiles = self.profiles(project_id, &Vec::from_iter(ids.iter().map(|(id, _)| id.as_str())))?;
-        let (mut joined, mut parts) = (HashMap::default(), Vec::new());
-        for key @ (id, span_id) in ids {
-            let profile = profiles.get(id).map(|(profile, _)| profile.clone());
-            if let Some(StoredProfile {
-                info: ProfileInfo { profiler_id: Some(profiler_id), start, end, .. },
-                ..
-            }) = profile.clone()
-                && !span_id.is_empty()
+        let profile_ids: Vec<_> = keys.iter().map(|key| key.profile_id.as_str()).collect();
+        let claims = self.claims(project_id, &profile_ids)?;
+        // One query reads all joins within a chunk's time, and later keys often find their span among those.
+        let mut joined = HashMap::default();
+        let mut parts = Vec::new();
+        for key in keys {
+            let Some(Claim { profile, .. }) = claims.get(&key.profile_id) else {
+                parts.push(None);
+                continue;
+            };
+            if key.span_id.is_empty() {
+                parts.push(Some(Part { profile: profile.clone(), span: None }));
+                continue;
+            }
+            if let Some(profiler_id) = &profile.info.profiler_id
                 && !joined.contains_key(key)
             {
-                joined.extend(
-                    self.timeline(&JoinScope { project_id, profiler_id, start, end }, &[2], usize::MAX)?
-                        .joined,
-                );
+                let ProfileInfo { start, end, .. } = profile.info;
+                let scope = JoinScope { project_id, profiler_id: profiler_id.clone(), start, end };
+                joined.extend(self.timeline(&scope, &[JOINED], usize::MAX)?.joined);
             }
-            let span = joined.get(key).cloned();
             parts.push(
-                profile
-                    .filter(|_| span.is_some() || span_id.is_empty())
-                    .map(|profile| Part { profile, span }),
+                joined.get(key).map(|span| Part { profile: profile.clone(), span: Some(span.clone()) }),
             );
         }
         Ok(parts)
     }
 
+    /// `id` is a profile's id, or `CHUNK-SPAN` for a chunk clipped to a span.
     pub fn find_part(&self, project_id: u64, id: &str) -> Result<Option<Part>, StoreError> {
-        let (id, span_id) = id.split_once('-').unwrap_or((id, ""));
-        Ok(self.parts(project_id, &[(id.to_owned(), span_id.to_owned())])?.pop().flatten())
+        let (profile_id, span_id) = id.split_once('-').unwrap_or((id, ""));
+        let key = PartKey { profile_id: profile_id.to_owned(), span_id: span_id.to_owned() };
+        Ok(self.load_parts(project_id, &[key])?.pop().flatten())
     }
 
+    /// A profiler's chunks that overlap `time` and whose samples are in the archive, in order of their end.
     pub fn chunks(
         &self,
         project_id: u64,
@@ -120,15 +140,15 @@ impl ClickHouseIndex {
     ) -> Result<Vec<StoredProfile>, StoreError> {
         let scope =
             JoinScope { project_id, profiler_id: profiler_id.to_owned(), start: time.start, end: time.end };
-        let ids: Vec<_> = self
-            .timeline(&scope, &[0], limit)?
-            .chunks
+        let chunks = self.timeline(&scope, &[CHUNK], limit)?.chunks;
+        let keys: Vec<_> = chunks
             .into_iter()
-            .map(|(id, ..)| (id, String::new()))
+            .map(|chunk| PartKey { profile_id: chunk.id, span_id: String::new() })
             .collect();
-        Ok(self.parts(project_id, &ids)?.into_iter().flatten().map(|part| part.profile).collect())
+        Ok(self.load_parts(project_id, &keys)?.into_iter().flatten().map(|part| part.profile).collect())
     }
 
+    /// The latest matching parts whose samples are in the archive, and how many such parts there are in all.
     pub fn latest_parts(
         &self,
         project_id: u64,
@@ -137,35 +157,42 @@ impl ClickHouseIndex {
         limit: usize,
     ) -> Result<(Vec<Part>, u64), StoreError> {
         let sources = self.sources(project_id, filter, Some(sample_type))?;
+        let part_counts = sources.part_counts();
+        let sql =
+            format!("SELECT hour, sum(kept_parts) FROM ({part_counts}) GROUP BY hour ORDER BY hour DESC");
+        let parts_by_hour: Vec<(u32, u64)> = self.client.select(&sql, &sources.bindings)?;
+        let total = parts_by_hour.iter().map(|(_, parts)| parts).sum();
+
+        // The counts say how far back the page reaches, so the parts of earlier hours are not read.
+        let part_condition = sources.part_condition();
         let sql = format!(
-            "SELECT hour, sum(kept_parts) FROM ({}) GROUP BY hour ORDER BY hour DESC",
-            sources.part_counts()
+            "SELECT profile_id, span_id FROM perftrail_parts_$ FINAL
+             WHERE {part_condition} AND hour >= {{first_hour:UInt32}} AND keeping = 0
+             ORDER BY start_ns DESC LIMIT {{limit:UInt64}}"
         );
-        let counts: Vec<(u32, u64)> = self.client.select(&sql, &sources.bindings)?;
-        let mut so_far = 0;
-        let first_hour = counts.iter().find(|(_, count)| {
-            so_far += count;
-            so_far >= limit as u64
-        });
-        let sql = format!(
-            "SELECT profile_id, span_id FROM perftrail_parts_$ FINAL WHERE {} AND hour >= {{latest:UInt32}} AND keeping = 0 ORDER BY start_ns DESC LIMIT {{limit:UInt64}}",
-            sources.of_parts()
-        );
-        let ids = self.client.select(
-            &sql,
-            &sources
-                .bindings
-                .number("latest", first_hour.map_or(0, |(hour, _)| *hour))
-                .number("limit", limit),
-        )?;
-        Ok((
-            self.parts(project_id, &ids)?.into_iter().flatten().collect(),
-            counts.iter().map(|(_, count)| count).sum(),
-        ))
+        let first_hour = first_hour_needed(&parts_by_hour, limit as u64);
+        let bindings = sources.bindings.number("first_hour", first_hour).number("limit", limit);
+        let keys: Vec<PartKey> = self.client.select(&sql, &bindings)?;
+        Ok((self.load_parts(project_id, &keys)?.into_iter().flatten().collect(), total))
     }
 
+    /// How many complete profiles all projects have together.
     pub fn profile_count(&self) -> Result<u64, StoreError> {
-        let sql = "SELECT count() FROM perftrail_profiles_$ FINAL WHERE is_complete = 1 AND expires > toDateTime({today:UInt32})";
-        self.client.select_one(sql, &self.within(0)).map(|(count,)| count)
+        let sql = "SELECT count() FROM perftrail_profiles_$ FINAL
+                   WHERE is_complete = 1 AND expires > toDateTime({today:UInt32})";
+        let (count,) = self.client.select_one(sql, &self.bind_today())?;
+        Ok(count)
     }
+}
+
+/// Going back from the latest hour, the one in which the parts reach `wanted`; 0 if they never do.
+fn first_hour_needed(parts_by_hour: &[(u32, u64)], wanted: u64) -> u32 {
+    let mut parts_so_far = 0;
+    for &(hour, parts) in parts_by_hour {
+        parts_so_far += parts;
+        if parts_so_far >= wanted {
+            return hour;
+        }
+    }
+    0
 }

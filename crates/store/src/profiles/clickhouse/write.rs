@@ -1,162 +1,203 @@
-//! Adds profiles in steps, each of which can be repeated: claim, rows, touch, complete.
+//! Adds the profiles and spans of the archive's segments.
+//!
+//! A write has five steps, and a retry on any server can repeat each of them:
+//!
+//! 1. Claim the profiles, which fixes their times and their places in the archive.
+//! 2. Write their parts, examples and function names, and the timeline of chunks and spans.
+//! 3. Touch their hours, so that queries stop using those hours' rollups.
+//! 4. Mark the claims complete, so that later deliveries are passed over.
+//! 5. Record the segments as read.
 
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use perftrail_profile::{Row, SampleType};
 
 use super::binary::Block;
-use super::joins::{Mark, timeline_block};
-use super::rows::{NewPart, blocks, touches};
+use super::bindings::MAX_BOUND_IDS;
+use super::columns::{empty_if_none, expiry};
+use super::index::ClickHouseIndex;
+use super::rows::{NewPart, part_blocks, touch_block};
 use super::segments::segment_block;
-use super::{ClickHouseIndex, MAX_BOUND, expiry};
+use super::stored::Claim;
+use super::timeline::TimelineBlock;
 use crate::error::StoreError;
 use crate::profiles::{Entry, IndexedSegment, ProfileInfo, StoredProfile};
 use crate::segments::Location;
 
-/// By project and id, each with whether it is complete.
-type Claims = HashMap<(u64, String), (StoredProfile, bool)>;
+/// Claims by the ids of their project and their profile.
+type Claims = HashMap<(u64, String), Claim>;
+
+/// A profile that the index lacks, or has only in part.
+struct NewProfile<'a> {
+    stored: StoredProfile,
+    rows_by_type: &'a [(SampleType, Vec<Row>)],
+    /// Whether an earlier attempt claimed it, and so may have written some of its rows.
+    is_retry: bool,
+}
+
+impl NewProfile<'_> {
+    /// A part for each sample type that has rows. The first type is the profile's default.
+    fn parts(&self) -> impl Iterator<Item = NewPart<'_>> {
+        let info = &self.stored.info;
+        let parts = self.rows_by_type.iter().enumerate().map(move |(index, (sample_type, rows))| NewPart {
+            info,
+            span_id: "",
+            transaction: info.transaction.as_deref(),
+            start: info.start,
+            sample_type,
+            is_default: index == 0,
+            rows,
+        });
+        parts.filter(|part| !part.rows.is_empty())
+    }
+}
 
 impl ClickHouseIndex {
+    /// Says for each entry whether it is a complete profile. Spans are not looked up, since adding one
+    /// again does no harm.
     pub fn contains(&self, entries: &[&Entry]) -> Result<Vec<bool>, StoreError> {
-        let claims = self.claims(entries.iter().copied())?;
-        let is_complete = |entry: &&Entry| match entry.identity() {
-            (project_id, None, id) => {
-                claims.get(&(project_id, id.to_owned())).is_some_and(|(_, is_complete)| *is_complete)
-            }
-            _ => false,
+        let claims = self.claims_of_entries(entries.iter().copied())?;
+        let is_complete = |entry: &Entry| match entry {
+            Entry::Profile { info, .. } => claim_of(&claims, info).is_some_and(|claim| claim.is_complete),
+            Entry::Span { .. } => false,
         };
-        Ok(entries.iter().map(is_complete).collect())
+        Ok(entries.iter().copied().map(is_complete).collect())
     }
 
+    /// Adds the segments' entries, except the profiles that are complete already.
     pub fn add_segments(&self, segments: &[IndexedSegment]) -> Result<(), StoreError> {
-        let entries = || {
-            segments.iter().flat_map(|segment| {
-                segment.entries.iter().map(move |(entry, bytes)| (*entry, &segment.key, bytes))
-            })
-        };
-        let claims = self.claims(entries().map(|(entry, ..)| entry))?;
-        let (mut profiles, mut seen, mut timeline) = (Vec::new(), HashSet::default(), timeline_block());
-        for (entry, segment, bytes) in entries().filter(|(entry, ..)| seen.insert(entry.identity())) {
-            match entry {
-                Entry::Span { project_id, expires, span } => {
-                    Mark::Span(span).put(&mut timeline, *project_id, *expires)
-                }
-                Entry::Profile { info, rows } => match claims.get(&(info.project_id, info.id.clone())) {
-                    Some((_, true)) => {}
-                    // The first attempt may have dated the profile otherwise, and left rows under that time.
-                    Some((claimed, false)) => profiles.push((claimed.clone(), rows, true)),
-                    None => {
-                        let location = Location { segment: segment.clone(), bytes: bytes.clone() };
-                        profiles.push((
-                            StoredProfile { info: ProfileInfo::clone(info), location },
-                            rows,
-                            false,
-                        ));
-                    }
-                },
-            }
-        }
-        let (mut parts, mut retried) = (Vec::new(), Vec::new());
-        for (StoredProfile { info, .. }, rows, is_retry) in &profiles {
-            if info.joinable_profiler().is_some() {
-                Mark::Chunk(info).put(&mut timeline, info.project_id, info.expires);
-            }
-            for (index, (sample_type, rows)) in
-                rows.iter().enumerate().filter(|(_, (_, rows))| !rows.is_empty())
-            {
-                retried.extend(is_retry.then_some(parts.len()));
-                parts.push(NewPart {
-                    info,
-                    span_id: "",
-                    transaction: info.transaction.as_deref(),
-                    start: info.start,
-                    sample_type,
-                    is_default: index == 0,
-                    rows,
-                });
-            }
-        }
-        let with_examples = self.with_examples(retried.into_iter().map(|index| &parts[index]))?;
-        let listed = |is_complete| profile_block(profiles.iter().map(|(profile, ..)| profile), is_complete);
-        self.client.insert([listed(false)])?;
-        self.client.insert(blocks(&parts, &with_examples).into_iter().chain([timeline]))?;
-        self.client.insert([touches(&parts)])?;
-        self.client.insert([listed(true)])?;
-        let expiries = segments
-            .iter()
-            .filter_map(|segment| Some((&segment.key, segment.entries.first()?.0.project_and_expiry().1)));
-        self.client.insert([segment_block(expiries)])
+        let entries = segments.iter().flat_map(|segment| &segment.entries).map(|(entry, _)| *entry);
+        let claims = self.claims_of_entries(entries)?;
+        let (profiles, timeline) = new_entries(segments, &claims);
+        let parts: Vec<_> = profiles.iter().flat_map(NewProfile::parts).collect();
+        let retried_parts = profiles.iter().filter(|profile| profile.is_retry).flat_map(NewProfile::parts);
+        let parts_with_examples = self.parts_with_examples(retried_parts)?;
+
+        self.client.insert([claim_block(&profiles, false)])?;
+        self.client
+            .insert(part_blocks(&parts, &parts_with_examples).into_iter().chain([timeline.into_block()]))?;
+        self.client.insert([touch_block(&parts)])?;
+        self.client.insert([claim_block(&profiles, true)])?;
+        self.client.insert([segment_block(segments)])
     }
 
-    fn claims<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Claims, StoreError> {
-        let (mut ids, mut claims) = (BTreeMap::<_, Vec<_>>::new(), HashMap::default());
-        for (project_id, _, id) in entries.map(Entry::identity).filter(|(_, profiler, _)| profiler.is_none())
-        {
-            ids.entry(project_id).or_default().push(id);
+    fn claims_of_entries<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Claims, StoreError> {
+        let mut ids_by_project = BTreeMap::<u64, Vec<&str>>::new();
+        for entry in entries {
+            if let Entry::Profile { info, .. } = entry {
+                ids_by_project.entry(info.project_id).or_default().push(&info.id);
+            }
         }
-        for (project_id, ids) in ids {
-            claims.extend(
-                self.profiles(project_id, &ids)?.into_iter().map(|(id, claim)| ((project_id, id), claim)),
-            );
+        let mut claims = Claims::default();
+        for (project_id, ids) in ids_by_project {
+            for (id, claim) in self.claims(project_id, &ids)? {
+                claims.insert((project_id, id), claim);
+            }
         }
         Ok(claims)
     }
 
+    /// The ids of those `parts` whose examples an earlier attempt wrote, so that they are not written twice.
+    ///
     /// Queries here would count a repeated example once anyway, but other people's SQL would not.
-    fn with_examples<'a>(
+    fn parts_with_examples<'a>(
         &self,
-        parts: impl Iterator<Item = &'a NewPart<'a>>,
+        parts: impl Iterator<Item = NewPart<'a>>,
     ) -> Result<HashSet<i64>, StoreError> {
-        let (mut groups, mut found) = (BTreeMap::<_, Vec<_>>::new(), HashSet::default());
-        parts.for_each(|part| {
-            groups.entry((part.info.project_id, part.is_in_dataset())).or_default().push(part)
-        });
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for part in parts {
+            groups.entry((part.info.project_id, part.is_in_dataset())).or_default().push(part);
+        }
+        let mut part_ids = HashSet::default();
         for ((project_id, is_in_dataset), parts) in groups {
             let table = if is_in_dataset { "functions_examples_$" } else { "perftrail_other_examples_$" };
+            // A part's examples arrive together, so it is enough to look up its first function's key.
             let sql = format!(
-                "SELECT DISTINCT part_id FROM {table} WHERE project_id = {{project:UInt64}} AND fingerprint IN {{fingerprints:Array(UInt64)}}
-                 AND toUInt32(start_timestamp) IN {{seconds:Array(UInt32)}} AND part_id IN {{parts:Array(Int64)}}"
+                "SELECT DISTINCT part_id FROM {table}
+                 WHERE project_id = {{project:UInt64}}
+                   AND fingerprint IN {{fingerprints:Array(UInt64)}}
+                   AND toUInt32(start_timestamp) IN {{seconds:Array(UInt32)}}
+                   AND part_id IN {{parts:Array(Int64)}}"
             );
-            for parts in parts.chunks(MAX_BOUND) {
+            for batch in parts.chunks(MAX_BOUND_IDS) {
                 let bindings = self
-                    .within(project_id)
-                    .numbers("fingerprints", parts.iter().map(|part| part.rows[0].function.fingerprint()))
-                    .numbers("seconds", parts.iter().map(|part| part.second()))
-                    .numbers("parts", parts.iter().map(|part| part.id()));
-                found.extend(self.client.select::<(i64,)>(&sql, &bindings)?.into_iter().map(|(id,)| id));
+                    .bind_project(project_id)
+                    .numbers("fingerprints", batch.iter().map(|part| part.rows[0].function.fingerprint()))
+                    .numbers("seconds", batch.iter().map(NewPart::start_second))
+                    .numbers("parts", batch.iter().map(NewPart::id));
+                let rows: Vec<(i64,)> = self.client.select(&sql, &bindings)?;
+                part_ids.extend(rows.into_iter().map(|(part_id,)| part_id));
             }
         }
-        Ok(found)
+        Ok(part_ids)
     }
 }
 
-fn profile_block<'a>(profiles: impl Iterator<Item = &'a StoredProfile>, is_complete: bool) -> Block {
-    let mut block = Block::new(
-        "perftrail_profiles_$ (project_id, id, is_complete, start_ns, end_ns, retention_days, expires, keeping, link, segment_hour, segment_node, \
-         segment_sequence, first_byte, end_byte, profiler_id, service, environment, release, transaction, platform)",
-    );
-    for StoredProfile { info, location: Location { segment, bytes } } in profiles {
-        block.put((
-            info.project_id,
-            &*info.id,
-            is_complete,
-            info.start,
-            info.end,
-            info.retention_days,
-            expiry(info.expires),
-            info.availability.columns(),
-        ));
-        block.put((segment.lane.hour, &*segment.lane.node, segment.sequence, bytes.start, bytes.end));
-        for text in [
-            &info.profiler_id,
-            &info.service,
-            &info.environment,
-            &info.release,
-            &info.transaction,
-            &info.platform,
-        ] {
-            block.put(text.as_deref().unwrap_or_default());
+fn claim_of<'a>(claims: &'a Claims, info: &ProfileInfo) -> Option<&'a Claim> {
+    claims.get(&(info.project_id, info.id.clone()))
+}
+
+/// The profiles that are still to be written, each once, and the timeline of the new spans and chunks.
+fn new_entries<'a>(segments: &'a [IndexedSegment], claims: &Claims) -> (Vec<NewProfile<'a>>, TimelineBlock) {
+    let mut profiles = Vec::new();
+    let mut timeline = TimelineBlock::new();
+    let mut seen = HashSet::default();
+    for segment in segments {
+        for (entry, bytes) in &segment.entries {
+            if !seen.insert(entry.identity()) {
+                continue;
+            }
+            match entry {
+                Entry::Span { project_id, expires, span } => timeline.put_span(*project_id, *expires, span),
+                Entry::Profile { info, rows } => {
+                    let claim = claim_of(claims, info);
+                    let stored = match claim {
+                        Some(claim) if claim.is_complete => continue,
+                        // The first attempt may have given the profile another time, and left rows under it.
+                        Some(claim) => claim.profile.clone(),
+                        None => StoredProfile {
+                            info: ProfileInfo::clone(info),
+                            location: Location { segment: segment.key.clone(), bytes: bytes.clone() },
+                        },
+                    };
+                    profiles.push(NewProfile { stored, rows_by_type: rows, is_retry: claim.is_some() });
+                }
+            }
         }
+    }
+    for profile in &profiles {
+        if profile.stored.info.joinable_profiler().is_some() {
+            timeline.put_chunk(&profile.stored.info);
+        }
+    }
+    (profiles, timeline)
+}
+
+fn claim_block(profiles: &[NewProfile], is_complete: bool) -> Block {
+    let mut block = Block::new(
+        "perftrail_profiles_$ (project_id, id, is_complete, start_ns, end_ns, \
+         retention_days, expires, keeping, link, \
+         segment_hour, segment_node, segment_sequence, first_byte, end_byte, \
+         profiler_id, service, environment, \
+         release, transaction, platform)",
+    );
+    for profile in profiles {
+        let StoredProfile { info, location: Location { segment, bytes } } = &profile.stored;
+        let (availability, link) = info.availability.columns();
+        block.put((info.project_id, &*info.id, is_complete, info.start, info.end));
+        block.put((info.retention_days, expiry(info.expires), availability, link));
+        block.put((segment.lane.hour, &*segment.lane.node, segment.sequence, bytes.start, bytes.end));
+        block.put((
+            empty_if_none(&info.profiler_id),
+            empty_if_none(&info.service),
+            empty_if_none(&info.environment),
+        ));
+        block.put((
+            empty_if_none(&info.release),
+            empty_if_none(&info.transaction),
+            empty_if_none(&info.platform),
+        ));
     }
     block
 }

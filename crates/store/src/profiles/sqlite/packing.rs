@@ -1,12 +1,17 @@
-//! The blobs of parts and rollups: zigzag varints, with function ids ascending as differences.
+//! The stored format of the blobs of parts and rollups.
 //!
-//! A part lists its thread ids, then for each function its usage and thread. A rollup has for each
-//! function its usage, parts and sketch. In a usage, flags stand in for values that equal `charged`.
+//! A number is a zigzag varint, as in Protocol Buffers, and a byte string is its length and its bytes.
+//!
+//! - A part holds the number of its threads, each thread's id, and then a row for each function. If there
+//!   are several threads, the index of the row's thread follows each row.
+//! - A rollup holds for each function a row, the number of parts, and the packed sketch as a byte string.
+//! - A row holds the function's id as the difference from the previous one, then flags, `charged`, and
+//!   those other values of the [`Usage`] that the flags do not imply. Most rows need only the first three.
 
 use std::io;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use indexmap::IndexSet;
 use perftrail_profile::{Row, Usage};
 use perftrail_stats::Sketch;
@@ -14,49 +19,79 @@ use perftrail_stats::Sketch;
 const IN_APP: i64 = 1;
 const OWN_IS_CHARGED: i64 = 2;
 const TOTAL_IS_CHARGED: i64 = 4;
+/// The charged value came in one stretch, or is zero, so `count`, `min` and `max` follow from it.
 const ONE_STRETCH: i64 = 8;
 const HAS_WAITING: i64 = 16;
 const IS_SUMMARY: i64 = 32;
-/// Beyond this, waiting values would take more memory than their sketch.
-const MAX_WAITING_BYTES: usize = 4096;
 
-/// The rows of a part, with each function's id; sorted by that.
+/// The thread index of a row that has no thread.
+const NO_THREAD: i64 = -1;
+/// A varint has seven bits in each byte.
+const MAX_VARINT_BYTES: usize = 10;
+
+/// Each row comes with its function's id, and the rows must be sorted by that id.
 pub fn pack_part(rows: &[(i64, &Row)]) -> Vec<u8> {
     let threads: IndexSet<&Arc<str>> = rows.iter().filter_map(|(_, row)| row.thread_id.as_ref()).collect();
     let mut out = Packer::default();
     out.number(threads.len() as i64);
     for thread in &threads {
-        out.text(thread.as_bytes());
+        out.byte_string(thread.as_bytes());
     }
-    for (function, row) in rows {
-        out.function(*function, &row.usage);
+    for (function_id, row) in rows {
+        out.row(*function_id, &row.usage);
         if threads.len() > 1 {
-            out.number(
-                row.thread_id
-                    .as_ref()
-                    .and_then(|thread| threads.get_index_of(thread))
-                    .map_or(-1, |index| index as i64),
-            );
+            let thread_index = row.thread_id.as_ref().and_then(|thread| threads.get_index_of(thread));
+            out.number(thread_index.map_or(NO_THREAD, |index| index as i64));
         }
     }
     out.bytes
 }
 
-/// Calls `visit` with each function's id, usage and thread, until it returns false.
+/// Calls `visit` with each function's id, usage and thread id, in order of the function's id.
 pub fn unpack_part<'a>(
     blob: &'a [u8],
-    mut visit: impl FnMut(i64, &Usage, Option<&'a [u8]>) -> bool,
+    mut visit: impl FnMut(i64, &Usage, Option<&'a [u8]>) -> ControlFlow<()>,
 ) -> io::Result<()> {
-    let mut input = Unpacker { rest: blob, function: 0 };
-    let threads: Vec<_> = (0..input.number()?).map(|_| input.text()).collect::<io::Result<_>>()?;
+    let mut input = Unpacker::new(blob);
+    let thread_count = input.number()?;
+    let threads: Vec<_> = (0..thread_count).map(|_| input.byte_string()).collect::<io::Result<_>>()?;
     while !input.rest.is_empty() {
-        let (function, usage) = input.function()?;
-        let thread = if threads.len() > 1 { input.number()? as usize } else { 0 };
-        if !visit(function, &usage, threads.get(thread).copied()) {
+        let (function_id, usage) = input.row()?;
+        // `NO_THREAD` becomes an index beyond all threads.
+        let thread_index = if threads.len() > 1 { input.number()? as usize } else { 0 };
+        if visit(function_id, &usage, threads.get(thread_index).copied()).is_break() {
             break;
         }
     }
     Ok(())
+}
+
+/// The blob of a rollup while it is being written. Functions must be added in order of their id.
+#[derive(Default)]
+pub struct RollupPacker {
+    out: Packer,
+    /// A sketch's length precedes it, so each is packed here first.
+    scratch: Packer,
+}
+
+impl RollupPacker {
+    pub fn add(&mut self, function_id: i64, usage: &Usage, parts: u64, sketch: &Sketch) {
+        self.scratch.bytes.clear();
+        for (bucket, count) in sketch.buckets() {
+            // Most of a sketch's buckets hold one value. The lowest bit says so, and saves the count.
+            self.scratch.number(i64::from(bucket) << 1 | i64::from(count == 1));
+            if count != 1 {
+                self.scratch.number(count as i64);
+            }
+        }
+        self.out.row(function_id, usage);
+        self.out.number(parts as i64);
+        self.out.byte_string(&self.scratch.bytes);
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.out.bytes
+    }
 }
 
 /// Calls `visit` with each function's id, usage, number of parts and packed sketch.
@@ -64,88 +99,22 @@ pub fn unpack_rollup(
     blob: &[u8],
     mut visit: impl FnMut(i64, &Usage, u64, &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut input = Unpacker { rest: blob, function: 0 };
+    let mut input = Unpacker::new(blob);
     while !input.rest.is_empty() {
-        let (function, usage) = input.function()?;
-        visit(function, &usage, input.number()? as u64, input.text()?)?;
+        let (function_id, usage) = input.row()?;
+        let parts = input.number()? as u64;
+        visit(function_id, &usage, parts, input.byte_string()?)?;
     }
     Ok(())
 }
 
-/// Each function's totals over many parts.
-#[derive(Default)]
-pub struct Totals(pub HashMap<i64, Total>);
-
-#[derive(Default)]
-pub struct Total {
-    pub usage: Usage,
-    pub parts: u64,
-    /// The charged value per part. Most of it waits in `packed` and `values`: thousands of sketches
-    /// do not fit the cache, and a query shows the percentiles of only a few.
-    sketch: Sketch,
-    packed: Vec<u8>,
-    values: Vec<i64>,
-}
-
-impl Totals {
-    pub fn add_part(&mut self, blob: &[u8]) -> io::Result<()> {
-        unpack_part(blob, |function, usage, _| {
-            let total = self.0.entry(function).or_default();
-            total.usage.add(usage);
-            total.parts += 1;
-            total.values.push(usage.charged);
-            if total.values.len() * size_of::<i64>() > MAX_WAITING_BYTES {
-                total.values.drain(..).for_each(|value| total.sketch.add(value));
-            }
-            true
-        })
-    }
-
-    pub fn add_rollup(&mut self, blob: &[u8]) -> io::Result<()> {
-        unpack_rollup(blob, |function, usage, parts, buckets| {
-            let total = self.0.entry(function).or_default();
-            total.usage.add(usage);
-            total.parts += parts;
-            total.packed.extend_from_slice(buckets);
-            if total.packed.len() > MAX_WAITING_BYTES {
-                unpack_buckets(&std::mem::take(&mut total.packed), &mut total.sketch)?;
-            }
-            Ok(())
-        })
-    }
-
-    pub fn into_rollup(self) -> io::Result<Vec<u8>> {
-        let mut functions = Vec::from_iter(self.0);
-        functions.sort_unstable_by_key(|(function, _)| *function);
-        let (mut out, mut buckets) = (Packer::default(), Packer::default());
-        for (function, total) in functions {
-            buckets.bytes.clear();
-            for (bucket, count) in total.sketch()?.buckets() {
-                // Most buckets hold one value, which the lowest bit says.
-                buckets.number(i64::from(bucket) << 1 | i64::from(count == 1));
-                (count != 1).then(|| buckets.number(count as i64));
-            }
-            out.function(function, &total.usage);
-            out.number(total.parts as i64);
-            out.text(&buckets.bytes);
-        }
-        Ok(out.bytes)
-    }
-}
-
-impl Total {
-    pub fn sketch(&self) -> io::Result<Sketch> {
-        let mut sketch = self.sketch.clone();
-        self.values.iter().for_each(|value| sketch.add(*value));
-        unpack_buckets(&self.packed, &mut sketch).map(|()| sketch)
-    }
-}
-
-fn unpack_buckets(packed: &[u8], sketch: &mut Sketch) -> io::Result<()> {
-    let mut input = Unpacker { rest: packed, function: 0 };
+/// Adds a packed sketch, or several in a row, to `sketch`.
+pub fn unpack_sketch(packed: &[u8], sketch: &mut Sketch) -> io::Result<()> {
+    let mut input = Unpacker::new(packed);
     while !input.rest.is_empty() {
-        let bucket = input.number()? as i16;
-        sketch.add_bucket((bucket >> 1).into(), if bucket & 1 == 1 { 1 } else { input.number()? as u64 });
+        let bucket_and_flag = input.number()? as i16;
+        let count = if bucket_and_flag & 1 == 1 { 1 } else { input.number()? as u64 };
+        sketch.add_bucket((bucket_and_flag >> 1).into(), count);
     }
     Ok(())
 }
@@ -153,62 +122,71 @@ fn unpack_buckets(packed: &[u8], sketch: &mut Sketch) -> io::Result<()> {
 #[derive(Default)]
 struct Packer {
     bytes: Vec<u8>,
-    function: i64,
+    previous_function_id: i64,
 }
 
 impl Packer {
     fn number(&mut self, number: i64) {
-        let mut rest = ((number << 1) ^ (number >> 63)) as u64;
-        while rest >= 0x80 {
-            self.bytes.push(rest as u8 | 0x80);
-            rest >>= 7;
+        let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
+        while zigzag >= 0x80 {
+            self.bytes.push(zigzag as u8 | 0x80);
+            zigzag >>= 7;
         }
-        self.bytes.push(rest as u8);
+        self.bytes.push(zigzag as u8);
     }
 
-    fn text(&mut self, bytes: &[u8]) {
+    fn byte_string(&mut self, bytes: &[u8]) {
         self.number(bytes.len() as i64);
         self.bytes.extend_from_slice(bytes);
     }
 
-    fn function(&mut self, function: i64, usage: &Usage) {
+    fn row(&mut self, function_id: i64, usage: &Usage) {
         let Usage { in_app, own, total, charged, waiting, count, min, max, is_summary } = *usage;
-        let one_stretch = (count, min, max) == (u64::from(charged != 0), charged, charged);
-        let flags = [
-            (in_app, IN_APP),
-            (own == charged, OWN_IS_CHARGED),
-            (total == charged, TOTAL_IS_CHARGED),
-            (one_stretch, ONE_STRETCH),
-            (waiting != 0, HAS_WAITING),
-            (is_summary, IS_SUMMARY),
-        ];
-        let stated = [
-            (own != charged, own),
-            (total != charged, total),
-            (waiting != 0, waiting),
-            (!one_stretch, count as i64),
-            (!one_stretch, min),
-            (!one_stretch, max),
-        ];
+        let is_one_stretch = count == u64::from(charged != 0) && min == charged && max == charged;
+        let flag_if = |is_set: bool, flag: i64| if is_set { flag } else { 0 };
+        let flags = flag_if(in_app, IN_APP)
+            | flag_if(own == charged, OWN_IS_CHARGED)
+            | flag_if(total == charged, TOTAL_IS_CHARGED)
+            | flag_if(is_one_stretch, ONE_STRETCH)
+            | flag_if(waiting != 0, HAS_WAITING)
+            | flag_if(is_summary, IS_SUMMARY);
 
-        self.number(function - self.function);
-        self.function = function;
-        self.number(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum());
+        self.number(function_id - self.previous_function_id);
+        self.previous_function_id = function_id;
+        self.number(flags);
         self.number(charged);
-        stated.into_iter().filter(|(is_stated, _)| *is_stated).for_each(|(_, value)| self.number(value));
+        if own != charged {
+            self.number(own);
+        }
+        if total != charged {
+            self.number(total);
+        }
+        if waiting != 0 {
+            self.number(waiting);
+        }
+        if !is_one_stretch {
+            self.number(count as i64);
+            self.number(min);
+            self.number(max);
+        }
     }
 }
 
+/// A reader of what [`Packer`] wrote. It is the inner loop of most queries, hence the forced inlining.
 struct Unpacker<'a> {
     rest: &'a [u8],
-    function: i64,
+    previous_function_id: i64,
 }
 
 impl<'a> Unpacker<'a> {
+    fn new(blob: &'a [u8]) -> Self {
+        Self { rest: blob, previous_function_id: 0 }
+    }
+
     #[inline(always)]
     fn number(&mut self) -> io::Result<i64> {
         let mut zigzag = 0_u64;
-        for (index, &byte) in self.rest.iter().enumerate().take(10) {
+        for (index, &byte) in self.rest.iter().enumerate().take(MAX_VARINT_BYTES) {
             zigzag |= u64::from(byte & 0x7f) << (7 * index);
             if byte < 0x80 {
                 self.rest = &self.rest[index + 1..];
@@ -218,105 +196,31 @@ impl<'a> Unpacker<'a> {
         Err(io::ErrorKind::InvalidData.into())
     }
 
-    fn text(&mut self) -> io::Result<&'a [u8]> {
+    fn byte_string(&mut self) -> io::Result<&'a [u8]> {
         let length = self.number()? as usize;
         Ok(self.rest.split_off(..length).ok_or(io::ErrorKind::InvalidData)?)
     }
 
+    /// Returns the function's id and its usage.
     #[inline(always)]
-    fn function(&mut self) -> io::Result<(i64, Usage)> {
-        self.function = self.function.wrapping_add(self.number()?);
-        let (flags, charged) = (self.number()?, self.number()?);
-        let own = if flags & OWN_IS_CHARGED != 0 { charged } else { self.number()? };
-        let total = if flags & TOTAL_IS_CHARGED != 0 { charged } else { self.number()? };
-        let waiting = if flags & HAS_WAITING != 0 { self.number()? } else { 0 };
-        let (count, min, max) = match flags & ONE_STRETCH {
-            0 => (self.number()? as u64, self.number()?, self.number()?),
-            _ => (u64::from(charged != 0), charged, charged),
+    fn row(&mut self) -> io::Result<(i64, Usage)> {
+        let function_id = self.previous_function_id.wrapping_add(self.number()?);
+        self.previous_function_id = function_id;
+        let flags = self.number()?;
+        let charged = self.number()?;
+        let is_one_stretch = flags & ONE_STRETCH != 0;
+        // The fields are read in the order in which they are written here.
+        let usage = Usage {
+            in_app: flags & IN_APP != 0,
+            is_summary: flags & IS_SUMMARY != 0,
+            charged,
+            own: if flags & OWN_IS_CHARGED != 0 { charged } else { self.number()? },
+            total: if flags & TOTAL_IS_CHARGED != 0 { charged } else { self.number()? },
+            waiting: if flags & HAS_WAITING != 0 { self.number()? } else { 0 },
+            count: if is_one_stretch { u64::from(charged != 0) } else { self.number()? as u64 },
+            min: if is_one_stretch { charged } else { self.number()? },
+            max: if is_one_stretch { charged } else { self.number()? },
         };
-        Ok((
-            self.function,
-            Usage {
-                in_app: flags & IN_APP != 0,
-                is_summary: flags & IS_SUMMARY != 0,
-                own,
-                total,
-                charged,
-                waiting,
-                count,
-                min,
-                max,
-            },
-        ))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use perftrail_profile::Function;
-
-    use super::*;
-
-    #[test]
-    fn parts_and_rollups_keep_every_value() {
-        let row = |usage, thread: Option<&str>| Row {
-            function: Function { package: "".into(), name: "".into() },
-            usage,
-            thread_id: thread.map(Arc::from),
-        };
-        let rows = [
-            row(
-                Usage {
-                    is_summary: true,
-                    in_app: true,
-                    own: 1,
-                    total: i64::MAX,
-                    charged: 300,
-                    waiting: 4,
-                    count: 5,
-                    min: 6,
-                    max: 70,
-                },
-                Some("main"),
-            ),
-            row(
-                Usage {
-                    is_summary: false,
-                    in_app: false,
-                    own: -9,
-                    total: -9,
-                    charged: -9,
-                    waiting: 0,
-                    count: 1,
-                    min: -9,
-                    max: -9,
-                },
-                Some("é"),
-            ),
-            row(Usage { total: 8, ..Usage::default() }, None),
-        ];
-        let blob = pack_part(&[(3, &rows[0]), (4, &rows[1]), (1 << 40, &rows[2])]);
-        let mut found = Vec::new();
-        unpack_part(&blob, |function, usage, thread| {
-            found.push((function, row(*usage, thread.map(|thread| str::from_utf8(thread).unwrap()))));
-            true
-        })
-        .unwrap();
-        assert_eq!(found, Vec::from_iter([3, 4, 1 << 40].into_iter().zip(rows.clone())));
-        assert!(unpack_part(&blob[..blob.len() - 1], |_, _, _| true).is_err());
-
-        let (mut parts, mut rolled) = (Totals::default(), Totals::default());
-        parts.add_part(&blob).unwrap();
-        rolled.add_rollup(&parts.into_rollup().unwrap()).unwrap();
-        assert_eq!(
-            (rolled.0[&3].usage, rolled.0[&4].sketch().unwrap().percentiles([50])),
-            (rows[0].usage, [-9])
-        );
-
-        let (mut once, mut many) = (Totals::default(), Totals::default());
-        (0..2000).for_each(|_| once.add_part(&blob).unwrap());
-        let rollup = once.into_rollup().unwrap();
-        (0..2000).for_each(|_| many.add_rollup(&rollup).unwrap());
-        assert_eq!((many.0[&3].parts, many.0[&3].sketch().unwrap().count()), (4_000_000, 4_000_000));
+        Ok((function_id, usage))
     }
 }

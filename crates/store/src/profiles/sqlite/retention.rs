@@ -1,15 +1,20 @@
-//! Removes what has expired: rows first, so that an example never points at a deleted segment.
+//! Removes what has expired.
+//!
+//! The rows go first, so that an example never points at a deleted segment. The caller then deletes the
+//! segments from the archive, and only after that are they forgotten, so a crash leaves none behind.
 
-use rusqlite::params;
+use rusqlite::{Connection, params};
 
-use super::SqliteIndex;
+use super::index::SqliteIndex;
 use crate::error::StoreError;
 use crate::segments::{Lane, SegmentKey};
 
-const DELETE_ROWS: [&str; 7] = [
+/// The order matters: rows that are found through another table go before that table's own.
+const DELETE_EXPIRED_ROWS: [&str; 7] = [
     "DELETE FROM postings WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
     "DELETE FROM rollups WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
-    "DELETE FROM parts WHERE id IN (SELECT part_id FROM members WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?))",
+    "DELETE FROM parts WHERE id IN (
+         SELECT part_id FROM members WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?))",
     "DELETE FROM members WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
     "DELETE FROM buckets WHERE expires <= ?",
     "DELETE FROM profiles WHERE expires <= ?",
@@ -17,26 +22,18 @@ const DELETE_ROWS: [&str; 7] = [
 ];
 
 impl SqliteIndex {
-    /// Returns the segments that may now be deleted; they are listed until they are forgotten.
+    /// Removes the rows that expire by `today`, and returns the segments that may now be deleted. Each call
+    /// returns them again, until they are passed to [`Self::forget_segments`].
     pub fn expire(&self, today: i64) -> Result<Vec<SegmentKey>, StoreError> {
-        let expired = |connection: &rusqlite::Connection| -> Result<Vec<_>, StoreError> {
-            let mut query =
-                connection.prepare_cached("SELECT hour, node, sequence FROM segments WHERE expires <= ?")?;
-            query
-                .query_and_then([today], |row| {
-                    Ok(SegmentKey {
-                        lane: Lane { hour: row.get(0)?, node: row.get(1)? },
-                        sequence: row.get(2)?,
-                    })
-                })?
-                .collect()
-        };
-        if self.database.read(expired)?.is_empty() {
+        // Usually nothing has expired, and a read finds that out without waiting for the write lock.
+        if self.database.read(|connection| expired_segments(connection, today))?.is_empty() {
             return Ok(Vec::new());
         }
         self.database.write(|transaction| {
-            DELETE_ROWS.iter().try_for_each(|sql| transaction.execute(sql, [today]).map(drop))?;
-            expired(transaction)
+            for sql in DELETE_EXPIRED_ROWS {
+                transaction.execute(sql, [today])?;
+            }
+            expired_segments(transaction, today)
         })
     }
 
@@ -44,9 +41,19 @@ impl SqliteIndex {
         self.database.write(|transaction| {
             let mut delete =
                 transaction.prepare("DELETE FROM segments WHERE hour = ? AND node = ? AND sequence = ?")?;
-            Ok(keys.iter().try_for_each(|key| {
-                delete.execute(params![key.lane.hour, key.lane.node, key.sequence]).map(drop)
-            })?)
+            for key in keys {
+                delete.execute(params![key.lane.hour, key.lane.node, key.sequence])?;
+            }
+            Ok(())
         })
     }
+}
+
+fn expired_segments(connection: &Connection, today: i64) -> Result<Vec<SegmentKey>, StoreError> {
+    let mut query =
+        connection.prepare_cached("SELECT hour, node, sequence FROM segments WHERE expires <= ?")?;
+    let keys = query.query_and_then([today], |row| {
+        Ok(SegmentKey { lane: Lane { hour: row.get(0)?, node: row.get(1)? }, sequence: row.get(2)? })
+    })?;
+    keys.collect()
 }

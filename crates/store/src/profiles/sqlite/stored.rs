@@ -1,25 +1,34 @@
-//! Finds stored profiles and spans.
+//! Looks up stored profiles and spans, with the place of each profile's bytes in the archive.
 
 use std::ops::Range;
 
 use perftrail_profile::{SampleType, Span};
-use rusqlite::{Connection, Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, params};
 
-use super::SqliteIndex;
-use super::buckets::matching;
+use super::buckets::{Bucket, StartRange, matching_buckets};
+use super::index::SqliteIndex;
 use crate::error::StoreError;
 use crate::profiles::{Availability, Filter, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
+/// A part of a bucket. The derived ordering is by start, and then by id.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    start: i64,
+    part_id: i64,
+}
+
 impl SqliteIndex {
+    /// `id` is a profile's id, or `CHUNK-SPAN` for a chunk clipped to a span.
     pub fn find_part(&self, project_id: u64, id: &str) -> Result<Option<Part>, StoreError> {
-        let (key, span_key) = id.split_once('-').map_or((id, None), |(chunk, span)| (chunk, Some(span)));
+        let (key, span_key) = match id.split_once('-') {
+            Some((chunk_key, span_key)) => (chunk_key, Some(span_key)),
+            None => (id, None),
+        };
         self.database.read(|connection| {
-            let Some(profile) =
-                select_profiles(connection, "project_id = ? AND key = ?", params![project_id, key])?.pop()
-            else {
-                return Ok(None);
-            };
+            let mut profiles =
+                select_profiles(connection, "project_id = ? AND key = ?", params![project_id, key])?;
+            let Some(profile) = profiles.pop() else { return Ok(None) };
             let Some(span_key) = span_key else { return Ok(Some(Part { profile, span: None })) };
             let span = select_span(
                 connection,
@@ -30,7 +39,7 @@ impl SqliteIndex {
         })
     }
 
-    /// A profiler's chunks that overlap `time`, in order.
+    /// A profiler's chunks that overlap `time` and whose samples are in the archive, in order of their end.
     pub fn chunks(
         &self,
         project_id: u64,
@@ -38,17 +47,13 @@ impl SqliteIndex {
         time: &Range<i64>,
         limit: usize,
     ) -> Result<Vec<StoredProfile>, StoreError> {
-        let condition = "project_id = ? AND profiler_id = ? AND keeping = 0 AND end > ? AND start < ? ORDER BY end LIMIT ?";
-        self.database.read(|connection| {
-            select_profiles(
-                connection,
-                condition,
-                params![project_id, profiler_id, time.start, time.end, limit],
-            )
-        })
+        let condition = "project_id = ? AND profiler_id = ? AND keeping = 0 AND end > ? AND start < ?
+                         ORDER BY end LIMIT ?";
+        let values = params![project_id, profiler_id, time.start, time.end, limit];
+        self.database.read(|connection| select_profiles(connection, condition, values))
     }
 
-    /// The latest parts that match and can be opened, and how many match in all.
+    /// The latest matching parts whose samples are in the archive, and how many such parts there are in all.
     pub fn latest_parts(
         &self,
         project_id: u64,
@@ -57,18 +62,22 @@ impl SqliteIndex {
         limit: usize,
     ) -> Result<(Vec<Part>, u64), StoreError> {
         self.database.read(|connection| {
-            let mut query = connection.prepare_cached("SELECT start, part_id FROM members WHERE bucket_id = ? AND start BETWEEN ? AND ? ORDER BY start DESC LIMIT ?")?;
-            let (mut latest, mut total) = (Vec::<(i64, i64)>::new(), 0);
-            for day in matching(connection, project_id, filter, Some(sample_type))?.chunk_by(|a, b| a.day == b.day) {
-                let wanted = limit.saturating_sub(latest.len());
-                for bucket in day.iter().filter(|bucket| bucket.availability == Availability::Stored) {
-                    total += bucket.count_parts(connection)?;
-                    let (since, until) = bucket.time();
-                    latest.extend(query.query_map(params![bucket.id, since, until, wanted], |row| row.try_into())?.collect::<Result<Vec<(i64, i64)>, _>>()?);
+            let buckets = matching_buckets(connection, project_id, filter, Some(sample_type))?;
+            let mut members = Vec::new();
+            let mut total = 0;
+            for buckets_of_day in buckets.chunk_by(|a, b| a.day == b.day) {
+                // Any one of a day's buckets may hold all the parts that are still wanted.
+                let wanted = limit.saturating_sub(members.len());
+                for bucket in buckets_of_day {
+                    if bucket.availability == Availability::Stored {
+                        total += bucket.count_parts(connection)?;
+                        members.extend(latest_members(connection, bucket, wanted)?);
+                    }
                 }
             }
-            latest.sort_unstable_by(|a, b| b.cmp(a));
-            Ok((latest.iter().take(limit).map(|(_, id)| part(connection, *id)).collect::<Result<_, _>>()?, total))
+            members.sort_unstable_by(|a, b| b.cmp(a));
+            let parts = members.iter().take(limit).map(|member| load_part(connection, member.part_id));
+            Ok((parts.collect::<Result<_, _>>()?, total))
         })
     }
 
@@ -79,28 +88,50 @@ impl SqliteIndex {
     }
 }
 
-pub fn part(connection: &Connection, id: i64) -> Result<Part, StoreError> {
-    let (profile_id, span_id) = connection
-        .prepare_cached("SELECT profile_id, span_id FROM parts WHERE id = ?")?
-        .query_row([id], |row| row.try_into())?;
-    part_of(connection, profile_id, span_id)
+fn latest_members(connection: &Connection, bucket: &Bucket, limit: usize) -> Result<Vec<Member>, StoreError> {
+    let StartRange { since, until } = bucket.starts();
+    let mut query = connection.prepare_cached(
+        "SELECT start, part_id FROM members WHERE bucket_id = ? AND start BETWEEN ? AND ?
+         ORDER BY start DESC LIMIT ?",
+    )?;
+    let members = query.query_and_then(params![bucket.id, since, until, limit], |row| {
+        Ok(Member { start: row.get(0)?, part_id: row.get(1)? })
+    })?;
+    members.collect()
 }
 
-pub fn part_of(connection: &Connection, profile_id: i64, span_id: Option<i64>) -> Result<Part, StoreError> {
+/// The profile and span of the part with this row id, which must exist.
+pub fn load_part(connection: &Connection, part_id: i64) -> Result<Part, StoreError> {
+    let (profile_id, span_id) = connection
+        .prepare_cached("SELECT profile_id, span_id FROM parts WHERE id = ?")?
+        .query_row([part_id], |row| row.try_into())?;
+    load_profile_and_span(connection, profile_id, span_id)
+}
+
+/// Both ids are row ids, and the profile must exist.
+pub fn load_profile_and_span(
+    connection: &Connection,
+    profile_id: i64,
+    span_id: Option<i64>,
+) -> Result<Part, StoreError> {
     let profile = select_profiles(connection, "profiles.id = ?", [profile_id])?
         .pop()
         .ok_or(rusqlite::Error::QueryReturnedNoRows)?;
     Ok(Part { profile, span: select_span(connection, "id = ?", [span_id])? })
 }
 
+/// `condition` is `'static` so that only `values` can carry a user's text.
 fn select_profiles(
     connection: &Connection,
     condition: &'static str,
     values: impl Params,
 ) -> Result<Vec<StoredProfile>, StoreError> {
     let mut query = connection.prepare_cached(&format!(
-        "SELECT project_id, key, profiler_id, start, end, service, environment, release, transaction_name, platform, retention_days,
-                profiles.expires, hour, node, sequence, first_byte, end_byte, keeping, link FROM profiles CROSS JOIN segments ON segments.id = segment_id WHERE {condition}"
+        "SELECT project_id, key, profiler_id, start, end,
+                service, environment, release, transaction_name, platform, retention_days, profiles.expires,
+                hour, node, sequence, first_byte, end_byte, keeping, link
+         FROM profiles CROSS JOIN segments ON segments.id = segment_id
+         WHERE {condition}"
     ))?;
     let profiles = query.query_and_then(values, |row| {
         let info = ProfileInfo {
@@ -121,8 +152,8 @@ fn select_profiles(
         let segment =
             SegmentKey { lane: Lane { hour: row.get(12)?, node: row.get(13)? }, sequence: row.get(14)? };
         Ok(StoredProfile { info, location: Location { segment, bytes: row.get(15)?..row.get(16)? } })
-    });
-    profiles?.collect()
+    })?;
+    profiles.collect()
 }
 
 fn select_span(
@@ -133,7 +164,7 @@ fn select_span(
     let mut query = connection.prepare_cached(&format!(
         "SELECT key, profiler_id, thread_id, transaction_name, start, end FROM spans WHERE {condition}"
     ))?;
-    let mut spans = query.query_and_then(values, |row| {
+    let span = query.query_row(values, |row| {
         Ok(Span {
             id: row.get(0)?,
             profiler_id: row.get(1)?,
@@ -142,6 +173,6 @@ fn select_span(
             start: row.get(4)?,
             end: row.get(5)?,
         })
-    })?;
-    spans.next().transpose()
+    });
+    Ok(span.optional()?)
 }

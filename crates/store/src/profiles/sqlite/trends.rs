@@ -1,21 +1,50 @@
-//! Several functions over time, and the releases along the way.
+//! Follows functions over time, in steps: one function with its percentiles, or several with their sums.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use foldhash::HashMap;
 use perftrail_profile::{Function, SampleType, Usage};
+use perftrail_stats::Sketch;
+use rusqlite::Connection;
 
-use super::SqliteIndex;
-use super::buckets::{Bucket, each_part, matching, read_rollup};
-use super::functions::function_id;
+use super::appearances::{Appearance, FunctionSearch, Starts};
+use super::buckets::{Bucket, NO_PART, for_each_part, matching_buckets, read_rollup};
+use super::functions::find_function_id;
+use super::index::SqliteIndex;
 use super::packing::{unpack_part, unpack_rollup};
 use crate::error::StoreError;
-use crate::profiles::{Filter, Release, Trend, timestamp};
+use crate::profiles::{Filter, SeriesPoint, TimeSeries, Trend, timestamp};
 
-const DAY_SECONDS: i64 = 86_400;
+const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
+const SECONDS_PER_DAY: i64 = 86_400;
 
 impl SqliteIndex {
-    /// A trend for each of `functions`. Steps of whole days are read from the rollups.
+    /// One function's charged value per profile, in each step that has a profile.
+    ///
+    /// `choose_step` gets the seconds from the first profile to the last, and returns the step in seconds.
+    pub fn series(
+        &self,
+        project_id: u64,
+        filter: &Filter,
+        sample_type: &SampleType,
+        function: &Function,
+        choose_step: &dyn Fn(i64) -> i64,
+    ) -> Result<TimeSeries, StoreError> {
+        let appearances = self.database.read(|connection| {
+            let search = FunctionSearch::new(connection, project_id, filter, sample_type, function)?;
+            let mut appearances = Vec::new();
+            for bucket in &search.buckets {
+                search.collect(bucket, Starts::Needed, &mut appearances)?;
+            }
+            Ok(appearances)
+        })?;
+        let first = appearances.iter().map(start_second).min().unwrap_or(0);
+        let last = appearances.iter().map(start_second).max().unwrap_or(0);
+        Ok(time_series(&appearances, choose_step(last - first)))
+    }
+
+    /// A trend for each of `functions`, in their order.
     pub fn trends(
         &self,
         project_id: u64,
@@ -25,80 +54,96 @@ impl SqliteIndex {
         step_seconds: i64,
     ) -> Result<Vec<Trend>, StoreError> {
         self.database.read(|connection| {
-            let mut positions = HashMap::default();
-            for (position, function) in functions.iter().enumerate() {
-                positions.extend(function_id(connection, project_id, function)?.map(|id| (id, position)));
+            let mut builder = TrendBuilder::new(connection, project_id, functions, step_seconds)?;
+            for bucket in matching_buckets(connection, project_id, filter, Some(sample_type))? {
+                builder.add_bucket(connection, &bucket)?;
             }
-            let last_id = positions.keys().copied().max().unwrap_or(0);
-            let mut trends = vec![Trend::new(); functions.len()];
-            let mut add = |second: i64, function: i64, usage: &Usage, profiles: u64| {
-                if let Some(&position) = positions.get(&function) {
-                    let sums = trends[position].entry(second - second % step_seconds).or_default();
-                    sums.charged = sums.charged.saturating_add(usage.charged);
-                    sums.total = sums.total.saturating_add(usage.total);
-                    sums.profiles += profiles;
-                }
-            };
-            for bucket in matching(connection, project_id, filter, Some(sample_type))? {
-                let is_rolled =
-                    bucket.rolled_part != 0 && bucket.edge.is_none() && step_seconds % DAY_SECONDS == 0;
-                if is_rolled {
-                    read_rollup(connection, bucket.id, |blob| {
-                        unpack_rollup(blob, |function, usage, parts, _| {
-                            add(bucket.day * DAY_SECONDS, function, usage, parts);
-                            Ok(())
-                        })
-                    })?;
-                }
-                let after = if is_rolled { bucket.rolled_part } else { 0 };
-                each_part(connection, bucket.id, after, bucket.time(), |_, start, blob| {
-                    unpack_part(blob, |function, usage, _| {
-                        add(start / 1_000_000_000, function, usage, 1);
-                        function < last_id
-                    })
-                })?;
+            Ok(builder.trends)
+        })
+    }
+}
+
+fn start_second(appearance: &Appearance) -> i64 {
+    appearance.start / NANOSECONDS_PER_SECOND
+}
+
+fn time_series(appearances: &[Appearance], step_seconds: i64) -> TimeSeries {
+    let mut steps = BTreeMap::<i64, (i64, Sketch)>::new();
+    let mut overall = Sketch::default();
+    for appearance in appearances {
+        let second = start_second(appearance);
+        let (charged, sketch) = steps.entry(second - second % step_seconds).or_default();
+        *charged = charged.saturating_add(appearance.charged);
+        sketch.add(appearance.charged);
+        overall.add(appearance.charged);
+    }
+    let points = steps.into_iter().map(|(second, (charged, sketch))| SeriesPoint {
+        time: timestamp(second * NANOSECONDS_PER_SECOND),
+        charged,
+        percentiles: (&sketch).into(),
+    });
+    TimeSeries { step_seconds, points: points.collect(), overall }
+}
+
+/// The trends of several functions, which are summed in one pass over the buckets.
+struct TrendBuilder {
+    trends: Vec<Trend>,
+    /// For the row id of each wanted function, its index in `trends`.
+    indexes: HashMap<i64, usize>,
+    /// A part's rows are sorted by function, so unpacking can stop at this one.
+    last_function_id: i64,
+    step_seconds: i64,
+}
+
+impl TrendBuilder {
+    fn new(
+        connection: &Connection,
+        project_id: u64,
+        functions: &[Function],
+        step_seconds: i64,
+    ) -> Result<Self, StoreError> {
+        let mut indexes = HashMap::default();
+        for (index, function) in functions.iter().enumerate() {
+            if let Some(function_id) = find_function_id(connection, project_id, function)? {
+                indexes.insert(function_id, index);
             }
-            Ok(trends)
+        }
+        let last_function_id = indexes.keys().copied().max().unwrap_or(0);
+        Ok(Self { trends: vec![Trend::new(); functions.len()], indexes, last_function_id, step_seconds })
+    }
+
+    fn add_bucket(&mut self, connection: &Connection, bucket: &Bucket) -> Result<(), StoreError> {
+        // A rollup sums a whole day, so neither the filter nor a step may cut that day.
+        let uses_rollup = bucket.rolled_part != NO_PART
+            && bucket.partial_day.is_none()
+            && self.step_seconds % SECONDS_PER_DAY == 0;
+        if uses_rollup {
+            read_rollup(connection, bucket.id, |blob| {
+                unpack_rollup(blob, |function_id, usage, parts, _| {
+                    self.add(bucket.day * SECONDS_PER_DAY, function_id, usage, parts);
+                    Ok(())
+                })
+            })?;
+        }
+        let after_part = if uses_rollup { bucket.rolled_part } else { NO_PART };
+        for_each_part(connection, bucket.id, after_part, bucket.starts(), |part| {
+            unpack_part(part.blob, |function_id, usage, _| {
+                self.add(part.start / NANOSECONDS_PER_SECOND, function_id, usage, 1);
+                if function_id < self.last_function_id {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
+            })
         })
     }
 
-    /// In order of their first profile.
-    pub fn releases(
-        &self,
-        project_id: u64,
-        filter: &Filter,
-        sample_type: &SampleType,
-    ) -> Result<Vec<Release>, StoreError> {
-        self.database.read(|connection| {
-            let mut buckets = BTreeMap::<_, Vec<(Bucket, u64)>>::new();
-            for bucket in matching(connection, project_id, filter, Some(sample_type))? {
-                let parts = bucket.count_parts(connection)?;
-                if parts > 0 {
-                    buckets.entry(bucket.release.clone()).or_default().push((bucket, parts));
-                }
-            }
-            let mut query = connection.prepare_cached(
-                "SELECT min(start), max(start) FROM members WHERE bucket_id = ? AND start BETWEEN ? AND ?",
-            )?;
-            let mut releases = Vec::new();
-            for (name, buckets) in buckets {
-                let outer_days = [buckets[0].0.day, buckets[buckets.len() - 1].0.day];
-                let (mut first, mut last) = (i64::MAX, i64::MIN);
-                for (bucket, _) in buckets.iter().filter(|(bucket, _)| outer_days.contains(&bucket.day)) {
-                    let (since, until) = bucket.time();
-                    let (earliest, latest): (i64, i64) =
-                        query.query_row([bucket.id, since, until], |row| row.try_into())?;
-                    (first, last) = (first.min(earliest), last.max(latest));
-                }
-                releases.push(Release {
-                    name: Some(name).filter(|name| !name.is_empty()),
-                    first: timestamp(first),
-                    last: timestamp(last),
-                    profiles: buckets.iter().map(|(_, parts)| parts).sum(),
-                });
-            }
-            releases.sort_by_key(|release| release.first);
-            Ok(releases)
-        })
+    #[inline]
+    fn add(&mut self, second: i64, function_id: i64, usage: &Usage, profiles: u64) {
+        let Some(&index) = self.indexes.get(&function_id) else { return };
+        let sums = self.trends[index].entry(second - second % self.step_seconds).or_default();
+        sums.charged = sums.charged.saturating_add(usage.charged);
+        sums.total = sums.total.saturating_add(usage.total);
+        sums.profiles += profiles;
     }
 }

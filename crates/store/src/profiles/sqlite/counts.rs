@@ -1,0 +1,153 @@
+//! Describes the profiles that match a filter without reading their functions: their sample types,
+//! transactions and releases, and the values that filters can take.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use perftrail_profile::SampleType;
+use rusqlite::{Connection, params};
+
+use super::buckets::{Bucket, StartRange, matching_buckets};
+use super::index::SqliteIndex;
+use crate::error::StoreError;
+use crate::profiles::query::commonest_first;
+use crate::profiles::{Filter, FilterValues, NANOSECONDS_PER_DAY, Release, timestamp};
+
+/// The matching buckets of one release.
+#[derive(Default)]
+struct ReleaseBuckets {
+    /// The latest day comes first. Each has at least one matching part.
+    buckets: Vec<Bucket>,
+    parts: u64,
+}
+
+impl SqliteIndex {
+    /// The sample types of the profiles that match, the commonest first.
+    pub fn sample_types(&self, project_id: u64, filter: &Filter) -> Result<Vec<SampleType>, StoreError> {
+        self.database.read(|connection| {
+            let mut counts = IndexMap::<SampleType, (u64, u64)>::new();
+            for bucket in matching_buckets(connection, project_id, filter, None)? {
+                let parts = bucket.count_parts(connection)?;
+                let (default_parts, all_parts) = counts.entry(bucket.sample_type).or_default();
+                *default_parts += parts.min(bucket.default_parts);
+                *all_parts += parts;
+            }
+            Ok(commonest_first(counts))
+        })
+    }
+
+    /// The transactions with the most profiles first. Days that the filter cuts count whole.
+    pub fn transactions(
+        &self,
+        project_id: u64,
+        filter: &Filter,
+        sample_type: &SampleType,
+        limit: usize,
+    ) -> Result<Vec<String>, StoreError> {
+        let starts = StartRange::of(filter);
+        self.database.read(|connection| {
+            let mut query = connection.prepare_cached(
+                "SELECT transaction_name FROM buckets
+                 WHERE project_id = ?1 AND transaction_name != '' AND day BETWEEN ?2 AND ?3
+                   AND sample_type = ?4 AND unit = ?5
+                   AND (?6 IS NULL OR service = ?6)
+                   AND (?7 IS NULL OR environment = ?7)
+                   AND (?8 IS NULL OR release = ?8)
+                 GROUP BY 1 ORDER BY sum(parts) DESC, 1 LIMIT ?9",
+            )?;
+            let values = params![
+                project_id,
+                starts.first_day(),
+                starts.last_day(),
+                sample_type.name,
+                sample_type.unit.as_str(),
+                filter.service,
+                filter.environment,
+                filter.release,
+                limit
+            ];
+            query.query_and_then(values, |row| Ok(row.get(0)?))?.collect()
+        })
+    }
+
+    /// The releases of the profiles that match, in order of their first profile.
+    pub fn releases(
+        &self,
+        project_id: u64,
+        filter: &Filter,
+        sample_type: &SampleType,
+    ) -> Result<Vec<Release>, StoreError> {
+        self.database.read(|connection| {
+            let mut by_name = BTreeMap::<String, ReleaseBuckets>::new();
+            for bucket in matching_buckets(connection, project_id, filter, Some(sample_type))? {
+                let parts = bucket.count_parts(connection)?;
+                if parts > 0 {
+                    let release = by_name.entry(bucket.release.clone()).or_default();
+                    release.parts += parts;
+                    release.buckets.push(bucket);
+                }
+            }
+            let mut releases = Vec::new();
+            for (name, ReleaseBuckets { buckets, parts }) in by_name {
+                let (first, last) = first_and_last_start(connection, &buckets)?;
+                releases.push(Release {
+                    name: if name.is_empty() { None } else { Some(name) },
+                    first: timestamp(first),
+                    last: timestamp(last),
+                    profiles: parts,
+                });
+            }
+            releases.sort_by_key(|release| release.first);
+            Ok(releases)
+        })
+    }
+
+    pub fn filter_values(&self, project_id: u64) -> Result<FilterValues, StoreError> {
+        self.database.read(|connection| {
+            let sql = "SELECT min(day), max(day) FROM buckets WHERE project_id = ?";
+            let (first_day, last_day): (Option<i64>, Option<i64>) =
+                connection.query_row(sql, [project_id], |row| row.try_into())?;
+            let start_of_day = |day| timestamp(day * NANOSECONDS_PER_DAY);
+            Ok(FilterValues {
+                first_day: first_day.map(start_of_day),
+                last_day: last_day.map(start_of_day),
+                releases: latest_values(connection, project_id, "release")?,
+                environments: latest_values(connection, project_id, "environment")?,
+                services: latest_values(connection, project_id, "service")?,
+                transactions: latest_values(connection, project_id, "transaction_name")?,
+            })
+        })
+    }
+}
+
+/// The starts of the first and the last matching part in `buckets`, which are sorted by day and not empty.
+fn first_and_last_start(connection: &Connection, buckets: &[Bucket]) -> Result<(i64, i64), StoreError> {
+    let mut query = connection.prepare_cached(
+        "SELECT min(start), max(start) FROM members WHERE bucket_id = ? AND start BETWEEN ? AND ?",
+    )?;
+    // The days in between can hold neither, so their members are not read.
+    let outer_days = [buckets[0].day, buckets[buckets.len() - 1].day];
+    let mut first = i64::MAX;
+    let mut last = i64::MIN;
+    for bucket in buckets.iter().filter(|bucket| outer_days.contains(&bucket.day)) {
+        let StartRange { since, until } = bucket.starts();
+        let (earliest, latest): (i64, i64) =
+            query.query_row([bucket.id, since, until], |row| row.try_into())?;
+        first = first.min(earliest);
+        last = last.max(latest);
+    }
+    Ok((first, last))
+}
+
+/// The 20 most recently seen values in one column of `buckets`.
+fn latest_values(
+    connection: &Connection,
+    project_id: u64,
+    column: &'static str,
+) -> Result<Vec<String>, StoreError> {
+    let mut query = connection.prepare_cached(&format!(
+        "SELECT {column} FROM buckets WHERE project_id = ? AND {column} != ''
+         GROUP BY 1 ORDER BY max(day) DESC, 1 LIMIT 20"
+    ))?;
+    query.query_and_then([project_id], |row| Ok(row.get(0)?))?.collect()
+}
