@@ -12,8 +12,8 @@ use base64::Engine;
 use perftrail_service::{Identity, Scope, TokenState};
 use serde::Deserialize;
 
-use crate::dashboard::session::{SIGN_IN, SIGN_OUT, cookie_secret};
 use crate::problem::Problem;
+use crate::session_cookie::{SIGN_IN, SIGN_OUT, cookie_secret};
 use crate::{App, ingest_threads};
 
 pub const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";

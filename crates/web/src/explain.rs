@@ -15,8 +15,8 @@ use utoipa_axum::routes;
 
 use crate::App;
 use crate::body::Payload;
-use crate::dashboard::{example_params, page_url};
 use crate::extract::{BaseUrl, Path, Query};
+use crate::links::{example_params, page_url};
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {

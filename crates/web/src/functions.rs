@@ -14,8 +14,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::App;
-use crate::dashboard::{example_params, page_url};
 use crate::extract::{BaseUrl, Path, Query};
+use crate::links::{example_params, page_url};
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {

@@ -9,8 +9,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::App;
-use crate::dashboard::{Params, page_url};
 use crate::extract::{BaseUrl, JsonBody, Path, Query};
+use crate::links::{Params, page_url};
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {

@@ -13,10 +13,12 @@ mod functions;
 mod history;
 mod ingest;
 mod ingest_threads;
+mod links;
 mod observe;
 mod problem;
 mod pyroscope;
 mod runs;
+mod session_cookie;
 
 use std::sync::Arc;
 

@@ -19,8 +19,8 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::App;
-use crate::dashboard::{Params, page_url};
 use crate::extract::{BaseUrl, JsonBody, Path, Query};
+use crate::links::{Params, page_url};
 use crate::problem::Problem;
 
 const MAX_RUN_BYTES: u64 = 2 * MAX_TEXT_BYTES;

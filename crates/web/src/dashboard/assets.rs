@@ -10,12 +10,14 @@ use sha2::{Digest, Sha256};
 use crate::extract::Path;
 use crate::problem::Problem;
 
+/// The stylesheet. Its files are joined in this order, so later rules win.
 pub const STYLE: &str = concat!(
     include_str!("../../assets/base.css"),
     include_str!("../../assets/parts.css"),
     include_str!("../../assets/charts.css")
 );
 
+/// The name and text of each file in the `assets/` folder of a server or a static site.
 pub const ASSETS: &[(&str, &str)] = &[
     ("style.css", STYLE),
     ("page.js", include_str!("../../assets/page.js")),
@@ -26,8 +28,10 @@ pub const ASSETS: &[(&str, &str)] = &[
     ("flame.js", include_str!("../../assets/flame.js")),
 ];
 
-/// Pages for people who may not read assets carry the stylesheet inline, hence its hash.
-pub static POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
+/// The policy of every page that is served.
+///
+/// It allows the stylesheet by its hash too, because the sign-in form and error pages carry it inline.
+pub static CONTENT_SECURITY_POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
     let policy = format!(
         "default-src 'none'; script-src 'self'; style-src 'self' '{}'; img-src data:; connect-src 'self'; \
          form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -36,19 +40,21 @@ pub static POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
     policy.parse().expect("the policy is ASCII")
 });
 
-/// As a Content-Security-Policy names an inline script or style.
+/// The hash of `text`, in the form by which a Content-Security-Policy allows an inline script or style.
 pub fn digest(text: &str) -> String {
     format!("sha256-{}", base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text)))
 }
 
+/// Serves an asset. Its address is the same in every version, so browsers must revalidate it by its hash.
 pub async fn serve(Path(name): Path<String>, headers: HeaderMap) -> Result<Response, Problem> {
-    let (_, text) = ASSETS.iter().find(|(known, _)| *known == name).ok_or_else(Problem::no_such_route)?;
-    let tag = format!("\"{}\"", digest(text));
-    if headers.get(header::IF_NONE_MATCH).is_some_and(|known| *known == tag) {
+    let (_, text) = ASSETS.iter().find(|(asset, _)| *asset == name).ok_or_else(Problem::no_such_route)?;
+    let etag = format!("\"{}\"", digest(text));
+    if headers.get(header::IF_NONE_MATCH).is_some_and(|cached| *cached == etag) {
         return Ok(StatusCode::NOT_MODIFIED.into_response());
     }
-    let kind =
+    let content_type =
         if name.ends_with(".css") { "text/css; charset=utf-8" } else { "text/javascript; charset=utf-8" };
-    Ok(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "no-cache"), (header::ETAG, &tag)], *text)
-        .into_response())
+    let headers =
+        [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-cache"), (header::ETAG, &etag)];
+    Ok((headers, *text).into_response())
 }

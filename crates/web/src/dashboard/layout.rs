@@ -1,16 +1,26 @@
-//! What surrounds a page's content.
+//! What surrounds a page's content: the HTML document, the navigation, and the pages that show errors.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use perftrail_service::Scope;
+use perftrail_service::{Project, Scope};
 
 use super::assets::STYLE;
-use super::{Params, Visit};
+use super::context::PageContext;
+use super::parts::text;
 use crate::access::Caller;
+use crate::links::Params;
 use crate::problem::Problem;
 
-const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E%3Cpath d='M1 12h6V4h8' fill='none' stroke='%233b6fe0' stroke-width='3'/%3E%3C/svg%3E";
+/// The icon is inline, so that a static site and a single-file report have it too.
+const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E\
+                    %3Cpath d='M1 12h6V4h8' fill='none' stroke='%233b6fe0' stroke-width='3'/%3E%3C/svg%3E";
 
-/// Each with its title, and its pages; the first is where it opens.
+/// A static host does not send our headers, so each file states its own Content-Security-Policy.
+const STATIC_SITE_POLICY: &str =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; base-uri 'none'";
+
+/// The entries of the navigation bar, each with its title and its pages.
+///
+/// An entry links to its first page, and is highlighted on all of them.
 const SECTIONS: [(&str, &[&str]); 5] = [
     ("Inbox", &["inbox", "change"]),
     ("Benchmarks", &["benchmarks", "benchmark"]),
@@ -19,10 +29,12 @@ const SECTIONS: [(&str, &[&str]); 5] = [
     ("Set-up", &["setup"]),
 ];
 
+/// The content of a page, before [`frame`] makes a document of it.
 pub struct Page {
-    pub title: String,
-    pub body: Markup,
-    pub script: Option<&'static str>,
+    title: String,
+    body: Markup,
+    /// The name of the asset that the page needs besides `page.js`.
+    script: Option<&'static str>,
 }
 
 impl Page {
@@ -35,15 +47,16 @@ impl Page {
     }
 }
 
-pub fn frame(visit: &Visit, page: &Page) -> Result<String, Problem> {
-    let mut projects = visit.service.projects()?.projects;
-    projects.retain(|project| {
-        visit.site.is_none()
-            && (visit.settings.public_read || visit.caller.check(Scope::Read, Some(&project.name)).is_ok())
-    });
-    let assets = if visit.site.is_some() { "assets/" } else { "../../assets/" };
+/// The whole document of a page: its assets, the navigation bar and its content.
+pub fn frame(context: &PageContext, page: &Page) -> Result<String, Problem> {
+    let mut projects = context.service.projects()?.projects;
+    projects.retain(|project| can_switch_to(context, project));
+
+    let assets = if context.is_static_site() { "assets/" } else { "../../assets/" };
     let head = html! {
-        @if visit.site.is_some() { meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; base-uri 'none'"; }
+        @if context.is_static_site() {
+            meta http-equiv="Content-Security-Policy" content=(STATIC_SITE_POLICY);
+        }
         link rel="stylesheet" href={ (assets) "style.css" };
         @for name in ["page.js"].into_iter().chain(page.script) {
             script type="module" src={ (assets) (name) } {}
@@ -51,57 +64,82 @@ pub fn frame(visit: &Visit, page: &Page) -> Result<String, Problem> {
     };
     let body = html! {
         a.skip href="#content" { "Skip to the content" }
-        header.top {
-            a.brand href=[visit.link("inbox", Params::default())] { "perftrail" }
-            @if projects.len() > 1 {
-                details.menu {
-                    summary { (visit.project.name) }
-                    ul { @for project in &projects { li { a href={ "../" (project.id) @if visit.offers("inbox") { "/inbox" } @else { "/functions" } } { (project.name) } } } }
-                }
-            }
-            nav aria-label="Sections" {
-                @for (title, pages) in SECTIONS {
-                    @if let Some(link) = visit.link(pages[0], Params::default()) {
-                        a href=(link) aria-current=[pages.contains(&visit.page).then_some("page")] { (title) }
-                    }
-                }
-            }
-            @match visit.caller {
-                Caller::Token { .. } => form method="post" action="../../sign-out" { button.plain { "Sign out" } },
-                Caller::Anonymous => a href="../../sign-in" { "Sign in" },
-                Caller::Trusted => {},
-            }
-        }
+        (navigation_bar(context, &projects))
         main #content {
-            @if let Some(notice) = visit.settings.notice { p.notice { (notice) } }
+            @if let Some(notice) = context.settings.notice { p.notice { (notice) } }
             (page.body)
         }
     };
     Ok(document(&page.title, head, body))
 }
 
-pub fn failure(problem: &Problem) -> Page {
-    Page::new(
-        &problem.title,
-        html! { section.empty { h1 { (problem.title) } p role="alert" { (sentence(&problem.detail)) } } },
-    )
+/// A static site holds one project, and a server names only those that the visitor may read.
+fn can_switch_to(context: &PageContext, project: &Project) -> bool {
+    !context.is_static_site()
+        && (context.settings.public_read || context.caller.check(Scope::Read, Some(&project.name)).is_ok())
 }
 
-/// For a visitor who may not be allowed to load anything else.
-pub fn refusal(root: &str, problem: &Problem) -> String {
-    let links = html! { p.centred { a href={ "./" (root) } { "Inbox" } " · " a href={ (root) "sign-in" } { "Sign in" } } };
-    self_contained(&problem.title, html! {}, html! { (failure(problem).body) (links) })
+fn navigation_bar(context: &PageContext, projects: &[Project]) -> Markup {
+    html! {
+        header.top {
+            a.brand href=[context.link("inbox", Params::default())] { "perftrail" }
+            @if projects.len() > 1 { (project_menu(context, projects)) }
+            nav aria-label="Sections" {
+                @for (title, pages) in SECTIONS {
+                    @if let Some(link) = context.link(pages[0], Params::default()) {
+                        @let is_current = pages.contains(&context.page);
+                        a href=(link) aria-current=[is_current.then_some("page")] { (title) }
+                    }
+                }
+            }
+            @match context.caller {
+                Caller::Token { .. } => {
+                    form method="post" action="../../sign-out" { button.plain { "Sign out" } }
+                },
+                Caller::Anonymous => a href="../../sign-in" { "Sign in" },
+                Caller::Trusted => {},
+            }
+        }
+    }
 }
 
+fn project_menu(context: &PageContext, projects: &[Project]) -> Markup {
+    let first_page = if context.offers("inbox") { "inbox" } else { "functions" };
+    html! {
+        details.menu {
+            summary { (context.project.name) }
+            ul {
+                @for project in projects {
+                    li { a href={ "../" (project.id) "/" (first_page) } { (project.name) } }
+                }
+            }
+        }
+    }
+}
+
+/// The content that stands in for a page that failed.
+pub fn error_page(problem: &Problem) -> Page {
+    let body = html! {
+        section.empty {
+            h1 { (problem.title) }
+            p role="alert" { (text::sentence(&problem.detail)) }
+        }
+    };
+    Page::new(&problem.title, body)
+}
+
+/// An error outside any project's frame. `root` is the relative path to the server's root.
+pub fn self_contained_error(root: &str, problem: &Problem) -> String {
+    let content = html! {
+        (error_page(problem).body)
+        p.centred { a href={ "./" (root) } { "Inbox" } " · " a href={ (root) "sign-in" } { "Sign in" } }
+    };
+    self_contained(&problem.title, html! {}, content)
+}
+
+/// A document with its stylesheet inline, for a reader who cannot load assets, or is not allowed to.
 pub fn self_contained(title: &str, head: Markup, content: Markup) -> String {
     document(title, html! { (head) style { (PreEscaped(STYLE)) } }, html! { main { (content) } })
-}
-
-/// A message as the terminal has it, as a sentence with its commands in code type.
-pub fn sentence(message: &str) -> Markup {
-    let (first, rest) = message.split_at(message.ceil_char_boundary(1));
-    let text = format!("{}{}.", first.to_uppercase(), rest.trim_end_matches('.'));
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
 }
 
 fn document(title: &str, head: Markup, body: Markup) -> String {

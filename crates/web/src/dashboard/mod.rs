@@ -1,148 +1,62 @@
-//! The dashboard: pages that are rendered here, and a few small scripts.
+//! The dashboard: pages that are rendered on the server, and a few small scripts that enhance them.
 //!
-//! Every page is `/projects/{project}/{page}`, holds its whole state in its query, and links
-//! relatively, so it works below any prefix of a proxy.
+//! # How a page works
+//!
+//! Every page is at `/projects/{project}/{page}` and holds its whole state in its query. Its links are
+//! relative, so it works below any prefix of a proxy.
+//!
+//! 1. [`handlers::show`] builds a [`context::PageContext`]: the project, the query, the caller and the
+//!    service. The rest runs on a blocking thread, so pages are plain functions.
+//! 2. [`pages::render`] calls the page's function. That reads its parameters, asks the service for its
+//!    data, and only then turns the data into markup, with the shared [`parts`] and [`charts`].
+//! 3. [`layout::frame`] puts the navigation around the markup, or around the error if the page failed.
+//! 4. [`present`] adds the security headers. They forbid inline scripts and `style` attributes.
+//!
+//! The same functions render the static site of `perftrail report` ([`site`]). So a page makes its links
+//! with [`context::PageContext::link`], which knows the pages that exist there and their file names.
+//!
+//! # Adding a page
+//!
+//! 1. **File.** Write `pages/NAME.rs` with `pub fn page(context: &PageContext) -> Result<Page, Problem>`.
+//!    `pages/runs.rs` is a short model. A script goes in `crates/web/assets` and in [`ASSETS`], and the
+//!    page asks for it with `Page::with_script`.
+//! 2. **Route.** Declare the module in `pages/mod.rs`, and add it to `PAGES` there. If the page needs only
+//!    profiles, also add it to `PROFILE_PAGES` in `context.rs`, so that `--profiles-only` serves it.
+//! 3. **Navigation.** Add its name to one of the `SECTIONS` in `layout.rs`, or add a section.
+//! 4. **Static report.** To have `perftrail report` write it, add it to `SITE_PAGES` in `site_links.rs`,
+//!    with the parameters that it may have there. It is written if another page of the site links to it.
+//! 5. **Test.** Add its address to `no_setting_of_a_page_breaks_the_server` in
+//!    `crates/cli/tests/it/dashboard.rs`, and test its content in that file. What needs a browser is tested
+//!    in `browser/`, which `scripts/browser.sh` runs.
 
 mod assets;
-mod benchmark;
-mod benchmarks;
 mod charts;
-mod comparison;
-mod explanation;
-mod function;
-mod function_usage;
-mod functions;
-mod inbox;
+mod context;
+mod handlers;
 mod layout;
-mod logs;
-mod params;
+mod middleware;
+mod pages;
 mod parts;
-mod profile;
-mod results;
-mod runs;
-mod samples;
-pub mod session;
-mod setup;
+mod session;
 pub mod site;
+mod site_links;
 mod standalone;
-mod visit;
 
-use axum::extract::{RawQuery, Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::Next;
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::Router;
 use axum::routing::{get, post};
-use axum::{Extension, Router};
 
 pub use self::assets::ASSETS;
-use self::layout::Page;
-pub use self::params::Params;
-pub use self::profile::example_params;
+pub use self::middleware::present;
 pub use self::standalone::comparison_report;
-use self::visit::Visit;
 use crate::App;
-use crate::access::Caller;
-use crate::extract::{BaseUrl, Path};
-use crate::problem::Problem;
-
-type Render = fn(&Visit) -> Result<Page, Problem>;
-
-const PAGES: &[(&str, Render)] = &[
-    ("inbox", inbox::list),
-    ("change", inbox::one),
-    ("compare", comparison::page),
-    ("samples", samples::page),
-    ("log", logs::page),
-    ("benchmarks", benchmarks::page),
-    ("benchmark", benchmark::page),
-    ("functions", functions::page),
-    ("function", function::page),
-    ("profile", profile::page),
-    ("releases", explanation::releases),
-    ("runs", runs::page),
-    ("setup", setup::page),
-];
+use crate::session_cookie::{SIGN_IN, SIGN_OUT};
 
 pub fn routes() -> Router<App> {
-    let home = async |State(app): State<App>, Extension(caller): Extension<Caller>| {
-        let page = if app.service.is_profiles_only() { "functions" } else { "inbox" };
-        Redirect::to(&format!("projects/{}/{page}", caller.project_id()))
-    };
     Router::new()
-        .route("/", get(home))
+        .route("/", get(handlers::home))
         .route("/assets/{name}", get(assets::serve))
-        .route(session::SIGN_IN, get(session::form).post(session::sign_in))
-        .route(session::SIGN_OUT, post(session::sign_out))
-        .route("/projects/{project}/triage", post(inbox::triage))
-        .route("/projects/{project}/{page}", get(show))
-}
-
-/// The absolute address of a page.
-pub fn page_url(base: &str, project_id: u64, page: &str, params: &Params) -> String {
-    format!("{base}/projects/{project_id}/{}", params.on(page))
-}
-
-async fn show(
-    State(app): State<App>,
-    Path((project, page)): Path<(String, String)>,
-    Extension(caller): Extension<Caller>,
-    BaseUrl(base): BaseUrl,
-    RawQuery(query): RawQuery,
-) -> Result<Response, Problem> {
-    let params = Params::parse(query.unwrap_or_default().as_bytes())?;
-    let respond = move || {
-        let project = app.service.project(&project)?;
-        let visit = Visit {
-            service: &app.service,
-            settings: &app.settings,
-            project,
-            page: &page,
-            params,
-            caller,
-            base,
-            site: None,
-        };
-        if page == "compare.csv" && visit.offers(&page) {
-            return comparison::download(&visit);
-        }
-        Ok(match render(&visit) {
-            Ok(page) => Html(layout::frame(&visit, &page)?).into_response(),
-            Err(problem) => (problem.status_code(), Html(layout::frame(&visit, &layout::failure(&problem))?))
-                .into_response(),
-        })
-    };
-    tokio::task::spawn_blocking(respond).await?
-}
-
-fn render(visit: &Visit) -> Result<Page, Problem> {
-    if !visit.offers(visit.page) {
-        return Err(Problem::profiles_only());
-    }
-    let missing = || Problem::new(StatusCode::NOT_FOUND, "there is no such page; choose one above");
-    PAGES.iter().find(|(name, _)| *name == visit.page).ok_or_else(missing)?.1(visit)
-}
-
-/// Turns a problem into a page for a browser, and gives every page its security headers.
-pub async fn present(request: Request, next: Next) -> Response {
-    let accepted = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok());
-    let wants_page = accepted.is_some_and(|types| types.contains("text/html"))
-        && !request.uri().path().starts_with("/api/");
-    let (uri, is_safe) = (request.uri().clone(), request.method().is_safe());
-    let mut response = next.run(request).await;
-    if let Some(problem) = response.extensions().get::<Problem>().filter(|_| wants_page).cloned() {
-        let root = "../".repeat(uri.path().matches('/').count().saturating_sub(1));
-        response = match problem.status_code() {
-            StatusCode::UNAUTHORIZED if is_safe => session::detour(&root, &uri).into_response(),
-            status => {
-                (status, Extension(problem.clone()), Html(layout::refusal(&root, &problem))).into_response()
-            }
-        };
-    }
-    let headers = response.headers_mut();
-    if headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html")) {
-        headers.insert(header::CONTENT_SECURITY_POLICY, assets::POLICY.clone());
-        headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
-        headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    }
-    response
+        .route(SIGN_IN, get(session::form).post(session::sign_in))
+        .route(SIGN_OUT, post(session::sign_out))
+        .route("/projects/{project}/triage", post(handlers::triage))
+        .route("/projects/{project}/{page}", get(handlers::show))
 }

@@ -1,9 +1,9 @@
-//! Charts as SVG. Colours and sizes come from the stylesheet.
+//! Charts, drawn on the server as SVG. Their colours and sizes come from `charts.css`.
 
 mod axis;
 mod plot;
 mod small;
 
-pub use self::axis::Axis;
-pub use self::plot::Plot;
-pub use self::small::{interval, spark};
+pub use self::axis::{Axis, Interval, Tick, seconds};
+pub use self::plot::{Plot, Rule};
+pub use self::small::{ratio_interval, sparkline};

@@ -1,104 +1,143 @@
-//! A chart that fills its container's width.
+//! A chart with axes, which fills the width of its container.
 //!
-//! Labels are placed in percent and paths in a stretched inner picture, so text keeps its size.
+//! The server does not know that width. So labels are placed in percent, and lines are drawn in an inner
+//! picture that the browser stretches. That way the text keeps its size and shape.
 
 use std::fmt::Write;
 
 use maud::{Markup, html};
 
-use super::Axis;
+use super::axis::{Axis, Interval, Tick};
 
+/// The width and height of the inner picture. `history.js` has the same number.
 const SIDE: f64 = 1000.0;
+/// A line with more points has no dots, which would run into each other.
+const MAX_DOTS: usize = 80;
+/// A guess at the share of a chart's width that one character of a label takes.
+const CHAR_WIDTH: f64 = 0.013;
 
+/// The two axes of a chart. Its methods take values on those axes, and make the chart's SVG elements.
 pub struct Plot {
     pub x: Axis,
     pub y: Axis,
 }
 
+/// A labelled vertical line that marks an event, such as a change or a release.
+pub struct Rule {
+    pub x: f64,
+    /// The CSS class that colours it.
+    pub class: &'static str,
+    pub label: String,
+    pub link: Option<String>,
+}
+
 impl Plot {
-    /// In thousandths of the width and height, from the top left.
-    pub fn place(&self, (x, y): (f64, f64)) -> (u16, u16) {
-        ((SIDE * self.x.share(x)).round() as u16, (SIDE * (1.0 - self.y.share(y))).round() as u16)
+    /// A point's position in the inner picture: in thousandths of the width and height, from the top left.
+    pub fn position(&self, (x, y): (f64, f64)) -> (u16, u16) {
+        let left = SIDE * self.x.fraction(x);
+        let top = SIDE * (1.0 - self.y.fraction(y));
+        (left.round() as u16, top.round() as u16)
     }
 
+    /// The distance of `x` from the left edge, as an SVG percentage.
     pub fn left(&self, x: f64) -> String {
-        format!("{:.2}%", 100.0 * self.x.share(x))
+        format!("{:.2}%", 100.0 * self.x.fraction(x))
     }
 
+    /// The distance of `y` from the top edge, as an SVG percentage.
     pub fn top(&self, y: f64) -> String {
-        format!("{:.2}%", 100.0 - 100.0 * self.y.share(y))
+        format!("{:.2}%", 100.0 - 100.0 * self.y.fraction(y))
     }
 
-    /// Grid lines with their labels, and labels along the bottom.
-    pub fn axes(&self, x_ticks: &[(f64, String)], y_label: impl Fn(f64) -> String) -> Markup {
-        let mut y_ticks: Vec<_> = self.y.ticks().into_iter().map(|tick| (tick, y_label(tick))).collect();
-        y_ticks.dedup_by(|a, b| a.1 == b.1);
+    /// Horizontal grid lines with their labels, and labels along the bottom.
+    ///
+    /// A grid line is left out if its label is empty, or is rounded to the same as the one before.
+    pub fn axes(&self, x_ticks: &[Tick], y_label: impl Fn(f64) -> String) -> Markup {
+        let mut y_ticks: Vec<_> =
+            self.y.ticks().into_iter().map(|value| Tick { value, label: y_label(value) }).collect();
+        y_ticks.dedup_by(|a, b| a.label == b.label);
+        y_ticks.retain(|tick| !tick.label.is_empty());
         html! {
             g.y-axis aria-hidden="true" {
-                @for (tick, label) in y_ticks.iter().filter(|(_, label)| !label.is_empty()) {
-                    line x2="100%" y1=(self.top(*tick)) y2=(self.top(*tick)) {}
-                    text x="-8" y=(self.top(*tick)) { (label) }
+                @for tick in &y_ticks {
+                    @let top = self.top(tick.value);
+                    line x2="100%" y1=(top) y2=(top) {}
+                    text x="-8" y=(top) { (tick.label) }
                 }
             }
-            g.x-axis aria-hidden="true" { @for (tick, label) in x_ticks { text x=(self.left(*tick)) y="100%" dy="18" { (label) } } }
+            g.x-axis aria-hidden="true" {
+                @for tick in x_ticks { text x=(self.left(tick.value)) y="100%" dy="18" { (tick.label) } }
+            }
         }
     }
 
-    /// Holds lines and bands.
+    /// The inner picture, which must enclose every [`Self::line`] and [`Self::band`].
     pub fn paths(&self, content: Markup) -> Markup {
-        html! { svg.paths viewBox="0 0 1000 1000" preserveAspectRatio="none" aria-hidden="true" { (content) } }
-    }
-
-    pub fn line(&self, class: &str, points: &[(f64, f64)]) -> Markup {
-        const MAX_DOTS: usize = 80;
-        let dots = || {
-            points
-                .iter()
-                .map(|point| self.place(*point))
-                .map(|(x, y)| format!("M{x} {y}h0"))
-                .collect::<String>()
-        };
         html! {
-            path class={ "line " (class) } d=(self.through(points.iter().copied())) {}
-            @if points.len() <= MAX_DOTS { path class={ "dots " (class) } d=(dots()) {} }
+            svg.paths viewBox="0 0 1000 1000" preserveAspectRatio="none" aria-hidden="true" { (content) }
         }
     }
 
-    /// Each point is an x, and the low and high y.
-    pub fn band(&self, class: &str, points: &[(f64, f64, f64)]) -> Markup {
-        let outline = points
-            .iter()
-            .map(|&(x, low, _)| (x, low))
-            .chain(points.iter().rev().map(|&(x, _, high)| (x, high)));
-        html! { path class={ "band " (class) } d=(self.through(outline)) {} }
+    /// A line through `points`, each of which is an x and a y.
+    pub fn line(&self, class: &str, points: &[(f64, f64)]) -> Markup {
+        html! {
+            path class={ "line " (class) } d=(self.path_through(points.iter().copied())) {}
+            @if points.len() <= MAX_DOTS { path class={ "dots " (class) } d=(self.dots_at(points)) {} }
+        }
     }
 
-    /// A vertical line with its label above. A label too near to the one before is left out.
-    pub fn rules(&self, mut rules: Vec<(f64, &str, String, Option<String>)>) -> Markup {
-        rules.sort_by(|a, b| a.0.total_cmp(&b.0));
+    /// The area between the low and high ends of intervals, each of which is at some x.
+    pub fn band(&self, class: &str, points: &[(f64, Interval)]) -> Markup {
+        let lower_edge = points.iter().map(|(x, interval)| (*x, interval.low));
+        let upper_edge = points.iter().rev().map(|(x, interval)| (*x, interval.high));
+        html! { path class={ "band " (class) } d=(self.path_through(lower_edge.chain(upper_edge))) {} }
+    }
+
+    /// Vertical lines with their labels above. A label that would overlap the one before is only a tooltip.
+    pub fn rules(&self, mut rules: Vec<Rule>) -> Markup {
+        rules.sort_by(|a, b| a.x.total_cmp(&b.x));
+        let mut drawn = Vec::with_capacity(rules.len());
         let mut free_from = 0.0;
-        html! {
-            @for (x, class, label, link) in rules {
-                @let (share, width) = (self.x.share(x), 0.013 * (label.chars().count() + 1) as f64);
-                @let is_at_the_end = share + width > 1.0;
-                @let has_room = share - (if is_at_the_end { width } else { 0.0 }) >= free_from;
+        for Rule { x, class, label, link } in rules {
+            let fraction = self.x.fraction(x);
+            let width = CHAR_WIDTH * (label.chars().count() + 1) as f64;
+            // A label that would cross the right edge goes to the left of its line.
+            let is_flipped = fraction + width > 1.0;
+            let label_start = if is_flipped { fraction - width } else { fraction };
+            let has_room = label_start >= free_from;
+            if has_room {
+                free_from = fraction + width;
+            }
+            let left = self.left(x);
+            let label_offset = if is_flipped { -4 } else { 4 };
+            drawn.push(html! {
                 a class={ "rule " (class) } href=[link] {
                     title { (label) }
-                    line x1=(self.left(x)) x2=(self.left(x)) y1="-16" y2="100%" {}
-                    @if has_room {
-                        @let () = free_from = share + width;
-                        text.end[is_at_the_end] x=(self.left(x)) y="-6" dx=(if is_at_the_end { -4 } else { 4 }) { (label) }
-                    }
+                    line x1=(left) x2=(left) y1="-16" y2="100%" {}
+                    @if has_room { text.end[is_flipped] x=(left) y="-6" dx=(label_offset) { (label) } }
                 }
-            }
+            });
         }
+        html! { @for rule in drawn { (rule) } }
     }
 
-    fn through(&self, points: impl Iterator<Item = (f64, f64)>) -> String {
-        points.map(|point| self.place(point)).fold(String::new(), |mut path, (x, y)| {
+    fn path_through(&self, points: impl Iterator<Item = (f64, f64)>) -> String {
+        let mut path = String::new();
+        for point in points {
+            let (x, y) = self.position(point);
             let separator = if path.is_empty() { 'M' } else { ' ' };
             write!(path, "{separator}{x} {y}").expect("a string takes any text");
-            path
-        })
+        }
+        path
+    }
+
+    /// Each dot is a stroke of no length with round ends, since a circle would be stretched.
+    fn dots_at(&self, points: &[(f64, f64)]) -> String {
+        let mut path = String::new();
+        for point in points {
+            let (x, y) = self.position(*point);
+            write!(path, "M{x} {y}h0").expect("a string takes any text");
+        }
+        path
     }
 }

@@ -1,0 +1,114 @@
+//! The page `benchmarks`: a grid with a sparkline for each benchmark of one stream.
+
+use std::collections::{BTreeSet, HashSet};
+
+use maud::{Markup, html};
+use perftrail_bench::SeriesKey;
+use perftrail_bench::readable::Packages;
+use perftrail_service::Stream;
+use perftrail_service::history::{Focus, Sparkline};
+use perftrail_text::count;
+
+use crate::dashboard::context::PageContext;
+use crate::dashboard::layout::Page;
+use crate::dashboard::parts::forms::{self, Search};
+use crate::dashboard::parts::{history, instructions, navigation, text};
+use crate::problem::Problem;
+
+const TILES_PER_PAGE: usize = 120;
+
+pub fn page(context: &PageContext) -> Result<Page, Problem> {
+    let streams = context.service.streams(&context.project)?;
+    if streams.is_empty() {
+        return Ok(Page::new("Benchmarks", instructions::no_runs(context)));
+    }
+    let stream = history::selected_stream(context, &streams)?;
+    let timeline = context.service.timeline(stream)?;
+    let all_series = context.service.series_keys(&timeline, |_, _| true)?;
+    let matching = one_series_per_benchmark(context, &all_series);
+    let (shown, pager) = navigation::paginate(context, &matching, TILES_PER_PAGE)?;
+    let requests: Vec<_> = shown.iter().map(|&key| (key.clone(), Focus::Latest)).collect();
+    let sparklines = context.service.glances(&timeline, &requests)?;
+
+    let package_names: BTreeSet<&str> = all_series.iter().map(|key| &*key.pkg).collect();
+    let units: BTreeSet<&str> = all_series.iter().map(|key| &*key.unit).collect();
+    let packages = Packages::of(package_names.iter().copied());
+    let body = html! {
+        div.title {
+            h1 { "Benchmarks" }
+            p.faint { (count(matching.len(), "benchmark")) " on " (text::stream_name(&stream.key)) }
+        }
+        div.toolbar { (filter_form(context, &package_names, &units, &streams)) }
+        @if context.is_static_site() && streams.len() > 1 { (stream_tabs(context, &streams)) }
+        div.grid {
+            @for (key, sparkline) in shown.iter().zip(&sparklines) {
+                (tile(context, stream, key, sparkline, &packages))
+            }
+        }
+        (pager)
+        @if matching.is_empty() { (navigation::nothing_matches(context, "benchmark", &["stream"])) }
+    };
+    Ok(Page::new("Benchmarks", body))
+}
+
+/// The series that match the filters. Unless a unit is selected, each benchmark shows its first one.
+fn one_series_per_benchmark<'a>(context: &PageContext, all_series: &'a [SeriesKey]) -> Vec<&'a SeriesKey> {
+    let search = Search::of(context);
+    let unit = context.params.get("unit");
+    let pkg = context.params.get("pkg");
+    let mut seen = HashSet::new();
+    all_series
+        .iter()
+        .filter(|key| unit.is_none_or(|unit| *unit == *key.unit) && pkg.is_none_or(|pkg| *pkg == *key.pkg))
+        .filter(|key| seen.insert((&key.pkg, &key.name)))
+        .filter(|key| search.matches(&[&key.pkg, &key.name]))
+        .collect()
+}
+
+fn filter_form(
+    context: &PageContext,
+    packages: &BTreeSet<&str>,
+    units: &BTreeSet<&str>,
+    streams: &[Stream],
+) -> Markup {
+    let stream_options = streams.iter().map(history::stream_option);
+    let fields = html! {
+        (forms::search_field(context, "Search"))
+        (forms::filter_select(context, "pkg", "Package", "All", packages))
+        (forms::filter_select(context, "unit", "Unit", "Main", units))
+        @if streams.len() > 1 { (forms::select(context, "stream", "Branch and machine", stream_options)) }
+    };
+    forms::filters(context, &[], fields)
+}
+
+/// A static site has no forms, so these links are its way to the other streams.
+fn stream_tabs(context: &PageContext, streams: &[Stream]) -> Markup {
+    html! {
+        nav.tabs.toolbar aria-label="Branch and machine" {
+            @for (id, name) in streams.iter().map(history::stream_option) {
+                (navigation::tab(context, "stream", &id, html! { (name) }))
+            }
+        }
+    }
+}
+
+fn tile(
+    context: &PageContext,
+    stream: &Stream,
+    key: &SeriesKey,
+    sparkline: &Sparkline,
+    packages: &Packages,
+) -> Markup {
+    let latest = match sparkline.values.last() {
+        Some(value) if value.is_finite() => history::sparkline_value(sparkline, *value, &key.unit),
+        _ => "no result".to_owned(),
+    };
+    html! {
+        a.tile.card href=[history::benchmark_link(context, stream.id, &key.pkg, &key.name)] {
+            span.name { (text::name(&key.name)) }
+            (history::sparkline_chart(sparkline, &key.unit, "quiet"))
+            span.faint { (text::name(packages.short(&key.pkg))) " " (text::name(&key.unit)) }
+            span.figure { (latest) }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The page `change`: one change's card, its cause, and all of the series that moved.
+
+use maud::{Markup, html};
+use perftrail_service::explain::Question;
+use perftrail_service::history::{Change, ChangedSeries, Sparkline};
+use perftrail_service::{Filter, Kind};
+
+use crate::dashboard::context::PageContext;
+use crate::dashboard::layout::Page;
+use crate::dashboard::parts::change_card::{ChangeHistory, SERIES_PER_CARD, card, change_size};
+use crate::dashboard::parts::explanation::Diagnosis;
+use crate::dashboard::parts::history::{benchmark_link, sparkline_chart};
+use crate::dashboard::parts::{navigation, text, viewer};
+use crate::links::Params;
+use crate::problem::Problem;
+
+const SERIES_PER_PAGE: usize = 100;
+
+/// The cause of a regression, with the parameters that ask the API for the same.
+struct Cause {
+    diagnosis: Diagnosis,
+    api_params: Params,
+}
+
+pub fn page(context: &PageContext) -> Result<Page, Problem> {
+    let id = context.params.required("id")?;
+    let change = context.service.change(&context.project, id)?;
+    let (shown, pager) = navigation::paginate(context, &change.series, SERIES_PER_PAGE)?;
+    let table_history = ChangeHistory::load(context, &[&change], |_| shown)?.pop().unwrap_or_default();
+    let card_history = ChangeHistory::load_for_cards(context, &[&change])?.pop().unwrap_or_default();
+    let cause = load_cause(context, &change)?;
+
+    let title = format!("Change {}", change.id);
+    let body = html! {
+        div.title { h1 { (title) } }
+        (card(context, &change, &card_history))
+        @if let Some(cause) = &cause { (cause.diagnosis.section(context, &cause.api_params)) }
+        @if change.series.len() > SERIES_PER_CARD {
+            h2 { "All " (change.series.len()) " series" }
+            (series_table(context, &change, shown, &table_history.sparklines))
+            (pager)
+        }
+    };
+    let page = Page::new(title, body);
+    let has_viewer = cause.is_some_and(|cause| cause.diagnosis.has_viewer(context));
+    Ok(if has_viewer { page.with_script(viewer::SCRIPT) } else { page })
+}
+
+/// Only regressions are explained. The parameter `series` picks which of the change's series is.
+fn load_cause(context: &PageContext, change: &Change) -> Result<Option<Cause>, Problem> {
+    if change.kind != Kind::Regression {
+        return Ok(None);
+    }
+    let series = context.params.parsed("series")?;
+    let question = Question { change: Some(change.id), series, ..Question::default() };
+    let diagnosis = Diagnosis::load(context, &question, &Filter::default())?;
+    Ok(Some(Cause { diagnosis, api_params: Params::of("change", change.id).maybe("series", series) }))
+}
+
+fn series_table(
+    context: &PageContext,
+    change: &Change,
+    shown: &[ChangedSeries],
+    sparklines: &[Sparkline],
+) -> Markup {
+    html! {
+        div.scroll { table {
+            thead { tr {
+                th { "Benchmark" }
+                th { "Unit" }
+                th.figure { "Change" }
+                th { "History" }
+                th.wide { "Verdict" }
+            } }
+            tbody {
+                @for (series, sparkline) in shown.iter().zip(sparklines) {
+                    @let link = benchmark_link(context, change.stream_id, &series.pkg, &series.name);
+                    @let class = text::verdict_class(series.verdict);
+                    tr {
+                        td.name {
+                            a href=[link] { (text::name(&series.name)) }
+                            " " span.faint { (text::name(&series.pkg)) }
+                        }
+                        td { (text::name(&series.unit)) }
+                        td class={ "figure " (class) } { (change_size(series)) }
+                        td { (sparkline_chart(sparkline, &series.unit, class)) }
+                        td.wide { (series.verdict) @if series.recovered { ", recovered since" } }
+                    }
+                }
+            }
+        } }
+    }
+}

@@ -1,0 +1,68 @@
+//! The page `releases`: which functions got slower in production from one release to another.
+
+use indexmap::IndexSet;
+use maud::{Markup, html};
+use perftrail_service::explain::Question;
+use perftrail_service::profiles::FilterValues;
+
+use crate::dashboard::context::PageContext;
+use crate::dashboard::layout::Page;
+use crate::dashboard::parts::explanation::Diagnosis;
+use crate::dashboard::parts::profiles::{self, FILTER_KEYS};
+use crate::dashboard::parts::{forms, viewer};
+use crate::problem::Problem;
+
+pub fn page(context: &PageContext) -> Result<Page, Problem> {
+    let params = &context.params;
+    let profile_service = context.service.profiles()?;
+    let filter_values = profile_service.filter_values(&context.project)?;
+    let filter = profiles::filter(params)?;
+    // The latest release is listed first, and by default it is compared with the one before.
+    let releases = &filter_values.releases;
+    let question = Question {
+        baseline: params.get_owned("baseline").or_else(|| releases.get(1).cloned()),
+        experiment: params.get_owned("experiment").or_else(|| releases.first().cloned()),
+        ..Question::default()
+    };
+    let diagnosis = match question.baseline {
+        Some(_) => Some(Diagnosis::load(context, &question, &filter)?),
+        None => None,
+    };
+
+    let api_params = profiles::with_absolute_times(params.only(&FILTER_KEYS), &filter)
+        .maybe("baseline", question.baseline.as_ref())
+        .maybe("experiment", question.experiment.as_ref());
+    let body = html! {
+        div.title { h1 { "Two releases" } }
+        @if let Some(diagnosis) = diagnosis {
+            div.toolbar { (filter_form(context, &question, &filter_values)) }
+            (diagnosis.section(context, &api_params))
+        } @else {
+            section.empty {
+                h2 { "This needs profiles of two releases" }
+                p {
+                    "Give " code { "--release" } " to " code { "perftrail profile add" }
+                    ", or set the release in the SDK."
+                }
+            }
+        }
+    };
+    Ok(Page::new("Two releases", body).with_script(viewer::SCRIPT))
+}
+
+fn filter_form(context: &PageContext, question: &Question, values: &FilterValues) -> Markup {
+    let baselines = release_options(question.baseline.as_ref(), &values.releases);
+    let experiments = release_options(question.experiment.as_ref(), &values.releases);
+    let fields = html! {
+        (forms::select(context, "baseline", "Baseline", baselines))
+        (forms::select(context, "experiment", "Experiment", experiments))
+        (profiles::source_fields(context, values))
+    };
+    forms::filters(context, &[], fields)
+}
+
+/// The current release comes first, so that the list shows it even when the address does not name it.
+fn release_options<'a>(current: Option<&'a String>, releases: &'a [String]) -> Vec<(&'a String, &'a String)> {
+    let names: IndexSet<&String> = current.into_iter().chain(releases).collect();
+    names.into_iter().map(|name| (name, name)).collect()
+}

@@ -1,0 +1,54 @@
+//! What the pages about benchmarks' histories share: the choice of a stream, and sparklines.
+//!
+//! A stream is the runs of one repository, branch and kind of machine. Pages call it "branch and machine".
+
+use axum::http::StatusCode;
+use maud::Markup;
+use perftrail_bench::readable;
+use perftrail_service::Stream;
+use perftrail_service::history::Sparkline;
+
+use super::text;
+use crate::dashboard::charts;
+use crate::dashboard::context::PageContext;
+use crate::links::Params;
+use crate::problem::Problem;
+
+/// The stream that the parameter `stream` names, or the first one if there is no such parameter.
+pub fn selected_stream<'a>(context: &PageContext, streams: &'a [Stream]) -> Result<&'a Stream, Problem> {
+    let stream = match context.params.parsed::<u64>("stream")? {
+        Some(id) => streams.iter().find(|stream| stream.id == id),
+        None => streams.first(),
+    };
+    stream.ok_or_else(|| {
+        let detail = "this project has no such branch and machine; open the list of benchmarks";
+        Problem::new(StatusCode::NOT_FOUND, detail)
+    })
+}
+
+/// The value and label of a stream's option in a drop-down list.
+pub fn stream_option(stream: &Stream) -> (String, String) {
+    (stream.id.to_string(), text::stream_name(&stream.key))
+}
+
+pub fn benchmark_link(context: &PageContext, stream_id: u64, pkg: &str, name: &str) -> Option<String> {
+    context.link("benchmark", Params::of("name", name).with("pkg", pkg).with("stream", stream_id))
+}
+
+/// Draws a sparkline, labelled with its first and last value for those who cannot see it.
+pub fn sparkline_chart(sparkline: &Sparkline, unit: &str, mark_class: &str) -> Markup {
+    let mut values = sparkline
+        .values
+        .iter()
+        .filter(|value| value.is_finite())
+        .map(|value| sparkline_value(sparkline, *value, unit));
+    let first = values.next().unwrap_or_default();
+    let last = values.next_back().unwrap_or_else(|| first.clone());
+    let label = format!("History, from {first} to {last}");
+    charts::sparkline(&sparkline.values, sparkline.mark, mark_class, &label)
+}
+
+/// Formats one of a sparkline's values, which are either all ratios or all measurements in `unit`.
+pub fn sparkline_value(sparkline: &Sparkline, value: f64, unit: &str) -> String {
+    if sparkline.are_ratios { readable::ratio(value) } else { readable::value(value, unit) }
+}
