@@ -1,4 +1,4 @@
-//! Flags that several commands share.
+//! Flags that several commands share, and parsers for their values.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use crate::storage::DataArgs;
 
+/// The flags that say which project to use, and whether it is in a data folder or on a server.
 #[derive(Args)]
 pub struct StoreArgs {
     #[command(flatten)]
@@ -23,16 +24,32 @@ pub struct StoreArgs {
     )]
     pub project: String,
     /// Use this perftrail server instead of the data folder
-    #[arg(long, env = "PERFTRAIL_SERVER", value_name = "URL", value_parser = base_url, hide_env_values = true, global = true, help_heading = "Store")]
+    #[arg(
+        long,
+        env = "PERFTRAIL_SERVER",
+        value_name = "URL",
+        value_parser = base_url,
+        hide_env_values = true,
+        global = true,
+        help_heading = "Store"
+    )]
     pub server: Option<String>,
     /// Token for --server
     #[arg(long, env = "PERFTRAIL_TOKEN", hide_env_values = true, global = true, help_heading = "Store")]
     pub token: Option<String>,
     /// Without --server: where this folder's server is reached, for DSNs and links
-    #[arg(long, env = "PERFTRAIL_PUBLIC_URL", value_name = "URL", value_parser = base_url, global = true, help_heading = "Store")]
+    #[arg(
+        long,
+        env = "PERFTRAIL_PUBLIC_URL",
+        value_name = "URL",
+        value_parser = base_url,
+        global = true,
+        help_heading = "Store"
+    )]
     pub public_url: Option<String>,
 }
 
+/// The flags that say how a result is printed.
 #[derive(Args)]
 pub struct OutputArgs {
     /// How to print the result (influx, html and junit: comparisons only)
@@ -47,10 +64,18 @@ pub struct OutputArgs {
     )]
     pub format: Format,
     /// Print at most this many rows
-    #[arg(long, env = "PERFTRAIL_LIMIT", value_name = "N", value_parser = clap::value_parser!(u32).range(1..), global = true, help_heading = "Output")]
+    #[arg(
+        long,
+        env = "PERFTRAIL_LIMIT",
+        value_name = "N",
+        value_parser = clap::value_parser!(u32).range(1..),
+        global = true,
+        help_heading = "Output"
+    )]
     pub limit: Option<u32>,
 }
 
+/// A value of `--format`. Every command has the first four, and only comparisons have the others.
 #[derive(Debug, Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     Text,
@@ -63,6 +88,7 @@ pub enum Format {
     Junit,
 }
 
+/// The flags that bound a span of time. Either end may be open.
 #[derive(Args)]
 pub struct TimeArgs {
     /// Only from this time on: an age like 7d, a date, or RFC 3339
@@ -73,6 +99,7 @@ pub struct TimeArgs {
     pub until: Option<Timestamp>,
 }
 
+/// The flag that tells the application's own code from that of libraries.
 #[derive(Args)]
 pub struct InAppArgs {
     /// Application code is what has this prefix in its package, name or file; repeatable
@@ -80,10 +107,16 @@ pub struct InAppArgs {
     in_app: Vec<String>,
 }
 
+/// The flag that says when incoming profiles expire.
 #[derive(Args)]
 pub struct RetentionArgs {
     /// Keep new profiles this long from their own time [default: the project's, else 90]
-    #[arg(long, env = "PERFTRAIL_RETENTION_DAYS", value_name = "DAYS", value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(
+        long,
+        env = "PERFTRAIL_RETENTION_DAYS",
+        value_name = "DAYS",
+        value_parser = clap::value_parser!(u16).range(1..)
+    )]
     pub retention_days: Option<u16>,
 }
 
@@ -91,13 +124,25 @@ impl InAppArgs {
     pub fn prefixes(&self) -> Vec<String> {
         perftrail_profile::in_app_prefixes(&self.in_app.join(","))
     }
+
+    /// The prefixes as the API takes them: separated by commas, and left out if there are none.
+    pub fn to_parameter(&self) -> Option<String> {
+        let joined = self.prefixes().join(",");
+        if joined.is_empty() { None } else { Some(joined) }
+    }
 }
 
 impl OutputArgs {
-    /// JSON and CSV hold every row unless limited; people get a screenful.
+    /// The limit on rows. Without `--limit`, JSON and CSV hold every row, and people get a screenful.
     pub fn limit_for_people(&self, screenful: u32) -> Option<u32> {
-        self.limit.or(matches!(self.format, Format::Text | Format::Markdown).then_some(screenful))
+        let is_for_people = matches!(self.format, Format::Text | Format::Markdown);
+        self.limit.or(is_for_people.then_some(screenful))
     }
+}
+
+/// A limit as a number of rows, where none means all.
+pub fn max_rows(limit: Option<u32>) -> usize {
+    limit.map_or(usize::MAX, |limit| limit as usize)
 }
 
 fn time_bound(text: &str) -> Result<Timestamp, TimeError> {
@@ -109,9 +154,13 @@ pub fn key_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }
 
-/// A script passes `--flag "$UNSET"` as the empty string.
+/// A flag's trimmed value, unless it is empty: a script passes `--flag "$UNSET"` as the empty string.
 pub fn non_empty(value: &Option<String>) -> Option<&str> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty())
+}
+
+pub fn non_empty_owned(value: &Option<String>) -> Option<String> {
+    non_empty(value).map(str::to_owned)
 }
 
 /// Parses one of the names that the API's JSON has for `T`.
@@ -121,16 +170,14 @@ pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
 }
 
-/// A URL that paths can be appended to.
+/// Parses a URL that paths can be appended to. It may not hold credentials, since messages quote it.
 pub fn base_url(text: &str) -> Result<String, &'static str> {
-    let is_plain = |url: &reqwest::Url| {
-        matches!(url.scheme(), "http" | "https")
-            && url.authority().find('@').is_none()
-            && url.query().is_none()
-    };
-    let url = reqwest::Url::parse(text.trim())
-        .ok()
-        .filter(is_plain)
-        .ok_or("write a URL like http://localhost:7878")?;
-    Ok(url.as_str().trim_end_matches('/').to_owned())
+    if let Ok(url) = reqwest::Url::parse(text.trim())
+        && matches!(url.scheme(), "http" | "https")
+        && !url.authority().contains('@')
+        && url.query().is_none()
+    {
+        return Ok(url.as_str().trim_end_matches('/').to_owned());
+    }
+    Err("write a URL like http://localhost:7878")
 }

@@ -1,12 +1,20 @@
 //! The `perftrail` binary: arguments, rendering and exit codes.
+//!
+//! Each file in [`commands`] declares one command's flags, calls the crates that do the work, and hands the
+//! result to [`output`]. It returns an [`Exit`] code, or an error, which is printed here. Flags that several
+//! commands share are in the modules next to this file.
+//!
+//! Commands reach stored data through the API ([`client`]), so they work alike on a data folder and on a
+//! server. The doc comments of clap's fields and variants are the text of `--help`. Those of whole structs
+//! and enums are not, since each command's own description replaces them.
 
 mod args;
-mod beside;
 mod client;
 mod commands;
 mod courier;
+mod exit;
+mod filters;
 mod gating;
-mod github;
 mod inputs;
 mod metadata;
 mod output;
@@ -24,6 +32,7 @@ use crate::commands::{
     admin, changes, check, compare, consume, demo, detect, examples, explain, functions, history, influx,
     measure, migrate, profile, rebuild, record, reference, report, runs, serve,
 };
+use crate::exit::Exit;
 
 /// Finds what got slower, since which commit, and in which function.
 #[derive(Parser)]
@@ -83,15 +92,6 @@ enum Command {
     Reference(reference::Args),
 }
 
-/// The exit codes are a contract.
-#[derive(Debug, Clone, Copy)]
-pub enum Exit {
-    Done = 0,
-    Regression = 1,
-    Failure = 2,
-    Unjudged = 3,
-}
-
 fn main() -> ExitCode {
     let matches = ignoring_empty_variables(Cli::command()).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -123,17 +123,17 @@ fn main() -> ExitCode {
         output::error(format_args!("{error:#}"));
         Exit::Failure
     });
-    ExitCode::from(exit as u8)
+    exit.into()
 }
 
-/// CI systems set a variable that has no value to the empty string.
+/// CI systems set a variable that has no value to the empty string, which clap would take for a value.
 fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
-    let is_empty = |name| std::env::var_os(name).is_some_and(|value| value.is_empty());
-    command
-        .mut_args(|arg| {
-            if arg.get_env().map(ToOwned::to_owned).is_some_and(is_empty) { arg.env(None) } else { arg }
-        })
-        .mut_subcommands(ignoring_empty_variables)
+    command.mut_args(without_empty_variable).mut_subcommands(ignoring_empty_variables)
+}
+
+fn without_empty_variable(arg: clap::Arg) -> clap::Arg {
+    let value = arg.get_env().and_then(std::env::var_os);
+    if value.is_some_and(|value| value.is_empty()) { arg.env(None) } else { arg }
 }
 
 #[cfg(test)]
@@ -141,29 +141,33 @@ mod tests {
     use super::*;
 
     fn describe(command: &clap::Command, path: &str, lines: &mut Vec<String>) {
-        let word = |arg: &clap::Arg| {
-            let names =
-                arg.get_long_and_visible_aliases().into_iter().flatten().map(|long| format!("--{long}"));
-            let names = Vec::from_iter(names.chain(arg.get_short().map(|short| format!("-{short}"))));
-            let values = Vec::from_iter(
-                arg.get_possible_values()
-                    .iter()
-                    .map(|value| value.get_name().to_owned())
-                    .filter(|_| arg.get_action().takes_values()),
-            );
-            let name =
-                if arg.is_positional() { arg.get_id().as_str().to_uppercase() } else { names.join("|") };
-            let variable = arg.get_env().map(|name| format!("${}", name.display()));
-            let facts = [
-                Some(name),
-                Some(values.join("|")).filter(|values| !values.is_empty()),
-                variable,
-                arg.is_required_set().then(|| "required".to_owned()),
-            ];
-            format!("  {}", Vec::from_iter(facts.into_iter().flatten()).join(" "))
-        };
-        lines.extend([path.to_owned()].into_iter().chain(command.get_arguments().map(word)));
-        command.get_subcommands().for_each(|sub| describe(sub, &format!("{path} {}", sub.get_name()), lines));
+        lines.push(path.to_owned());
+        lines.extend(command.get_arguments().map(describe_argument));
+        for subcommand in command.get_subcommands() {
+            describe(subcommand, &format!("{path} {}", subcommand.get_name()), lines);
+        }
+    }
+
+    /// Its names, its possible values, its variable, and whether it is required.
+    fn describe_argument(arg: &clap::Arg) -> String {
+        let mut facts = Vec::new();
+        if arg.is_positional() {
+            facts.push(arg.get_id().as_str().to_uppercase());
+        } else {
+            let longs = arg.get_long_and_visible_aliases().unwrap_or_default();
+            let mut names: Vec<_> = longs.iter().map(|long| format!("--{long}")).collect();
+            names.extend(arg.get_short().map(|short| format!("-{short}")));
+            facts.push(names.join("|"));
+        }
+        let values = arg.get_possible_values();
+        if arg.get_action().takes_values() && !values.is_empty() {
+            facts.push(values.iter().map(|value| value.get_name()).collect::<Vec<_>>().join("|"));
+        }
+        facts.extend(arg.get_env().map(|name| format!("${}", name.display())));
+        if arg.is_required_set() {
+            facts.push("required".to_owned());
+        }
+        format!("  {}", facts.join(" "))
     }
 
     /// Scripts rely on every line: add to the snapshot, but never take from it.

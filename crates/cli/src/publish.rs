@@ -6,9 +6,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use perftrail_influx::{Api, Client, Patience, Points, Target};
 use perftrail_text::count;
 
-use crate::args::non_empty;
+use crate::args::{max_rows, non_empty};
 use crate::output;
 
+/// The flags that say which InfluxDB to use, and through which of its APIs.
 #[derive(Args)]
 #[command(next_help_heading = "InfluxDB")]
 pub struct InfluxArgs {
@@ -35,6 +36,7 @@ pub struct InfluxArgs {
     influx_database: Option<String>,
 }
 
+/// A client for InfluxDB that shows its progress to the user.
 pub struct Publisher {
     pub client: Client,
     host: String,
@@ -43,14 +45,14 @@ pub struct Publisher {
 impl InfluxArgs {
     /// None when publishing was not asked for.
     pub fn publisher(&self) -> Result<Option<Publisher>> {
-        let (token, database) = (non_empty(&self.influx_token), non_empty(&self.influx_database));
+        let token = non_empty(&self.influx_token);
+        let database = non_empty(&self.influx_database);
         let Some(host) = non_empty(&self.influx_host) else {
-            return match token.map(|_| "token").or(database.map(|_| "database")) {
-                Some(flag) => bail!(
-                    "--influx-{flag} is set but --influx-host is not, so nothing would be published; give the host too"
-                ),
-                None => Ok(None),
-            };
+            if token.is_none() && database.is_none() {
+                return Ok(None);
+            }
+            let flag = if token.is_some() { "--influx-token" } else { "--influx-database" };
+            bail!("{flag} is set but --influx-host is not, so nothing would be published; give the host too");
         };
         let api = match database {
             Some(database) => Api::V1 { database: database.to_owned() },
@@ -79,10 +81,9 @@ impl Publisher {
 /// Prints the points' lines instead of sending them.
 pub fn print_lines(points: &Points, limit: Option<u32>) -> Result<()> {
     output::print(|out| {
-        points
-            .lines
-            .iter()
-            .take(limit.map_or(usize::MAX, |limit| limit as usize))
-            .try_for_each(|line| writeln!(out, "{line}"))
+        for line in points.lines.iter().take(max_rows(limit)) {
+            writeln!(out, "{line}")?;
+        }
+        Ok(())
     })
 }

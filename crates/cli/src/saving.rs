@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use perftrail_bench::{Comparison, Content, Log, Metadata, Policy};
+use perftrail_ci::repository_url;
 use perftrail_service::explain::Target;
 use perftrail_service::{Attachment, RunContext, Side};
 
@@ -13,7 +14,6 @@ use reqwest::blocking::multipart::{Form, Part};
 use crate::args::{base_url, non_empty};
 use crate::client::{Client, encoded};
 use crate::inputs::Input;
-use crate::metadata::repository_url;
 use crate::{output, with_query};
 
 #[derive(clap::Args)]
@@ -96,8 +96,10 @@ pub fn send(
     let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
     for (side, profile) in profiles {
         let target = Target { side: Some(side), ..profile.target.clone() };
-        if let Err(error) =
-            profile.read().and_then(|raw| attach(client, saved.run_id.unwrap_or_default(), &target, raw))
+        if let Err(error) = profile
+            .read()
+            .map_err(anyhow::Error::from)
+            .and_then(|raw| attach(client, saved.run_id.unwrap_or_default(), &target, raw))
         {
             output::warning(format_args!("{} was not attached: {error:#}", profile.path.display()));
         }

@@ -1,39 +1,39 @@
 //! The part of a comparison that is shown, gated and published.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use perftrail_bench::Comparison;
 use perftrail_influx::Points;
 use perftrail_service::Publication;
-use perftrail_text::{count, excerpt};
+use perftrail_text::count;
 use regex::Regex;
 
 use crate::client::Client;
 use crate::output;
 
+/// The flags that choose which results of a comparison are shown.
 #[derive(clap::Args)]
 pub struct ViewArgs {
     /// Only benchmarks whose Name or pkg.Name matches; saved logs stay whole
-    #[arg(long, value_name = "REGEX", value_parser = pattern)]
-    filter: Option<Regex>,
+    #[arg(long, value_name = "REGEX", value_parser = Regex::new)]
+    pub filter: Option<Regex>,
     /// List the unchanged results too
     #[arg(long)]
     pub all: bool,
 }
 
 impl ViewArgs {
+    /// Drops the results that `--filter` does not match.
     pub fn apply(&self, comparison: &mut Comparison) -> Result<()> {
-        let Some(filter) = &self.filter else { return Ok(()) };
-        let example = comparison.results.first().map(|row| excerpt(&row.name, 80)).unwrap_or_default();
-        comparison.retain_matching(filter);
-        if comparison.results.is_empty() {
-            bail!("--filter `{filter}` matches no benchmark; their names are like `{example}`");
+        if let Some(filter) = &self.filter {
+            comparison.narrow_to(filter)?;
         }
         Ok(())
     }
 
+    /// Adds the InfluxDB points of a saved run. They come from the store, which pools reruns of its commits.
     pub fn add_stored_points(&self, client: &Client, run_id: u64, points: &mut Points) -> Result<()> {
-        let Publication { time, run_ids, mut comparison } =
-            client.get(&format!("runs/{run_id}/publication"))?;
+        let publication: Publication = client.get(&format!("runs/{run_id}/publication"))?;
+        let Publication { time, run_ids, mut comparison } = publication;
         if run_ids.len() > 1 {
             output::status(format_args!(
                 "The points pool the samples of {} of these commits",
@@ -44,8 +44,4 @@ impl ViewArgs {
         points.add(&comparison, time);
         Ok(())
     }
-}
-
-fn pattern(text: &str) -> Result<Regex, regex::Error> {
-    Regex::new(text)
 }

@@ -15,6 +15,7 @@ mod publication;
 pub mod readable;
 mod rebuild;
 mod runs;
+pub mod sidecar;
 mod tokens;
 
 use std::path::{Path, PathBuf};

@@ -4,6 +4,7 @@ use anyhow::Result;
 use axum::http::Method;
 use clap::Subcommand;
 use perftrail_service::{NewProject, Project, ProjectList, Scope, TokenList, TokenState};
+use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_web::{CreatedToken, NewToken, ProjectSettings};
 use serde::Serialize;
 
@@ -11,10 +12,12 @@ use crate::Exit;
 use crate::args::{Format, OutputArgs, StoreArgs, one_of};
 use crate::client::{Client, encoded};
 use crate::output::{self, Page};
-use perftrail_text::table::{Cell, Table, write_csv};
 
 const PROJECTS: &str = "/api/v1/projects";
+/// Ids count up, so the token with this one is what turned authentication on.
+const FIRST_TOKEN_ID: u64 = 1;
 
+/// The arguments of `perftrail project` or `perftrail token`, which differ only in their subcommands.
 #[derive(clap::Args)]
 pub struct Args<C: Subcommand> {
     #[command(subcommand)]
@@ -25,6 +28,7 @@ pub struct Args<C: Subcommand> {
     store: StoreArgs,
 }
 
+/// The subcommands of `perftrail project`.
 #[derive(Subcommand)]
 pub enum ProjectCommand {
     /// Create a project
@@ -49,6 +53,7 @@ pub enum ProjectCommand {
     List,
 }
 
+/// The subcommands of `perftrail token`.
 #[derive(Subcommand)]
 pub enum TokenCommand {
     /// Create a token for --project. The first one turns authentication on for good
@@ -66,96 +71,89 @@ pub enum TokenCommand {
     List,
 }
 
-pub fn project(Args { command, output, store }: &Args<ProjectCommand>) -> Result<Exit> {
-    let project: Project = match command {
+pub fn project(args: &Args<ProjectCommand>) -> Result<Exit> {
+    let format = args.output.format;
+    match &args.command {
         ProjectCommand::List => {
-            let list: ProjectList = Client::for_reading(store)?.get(PROJECTS)?;
-            return print_projects(output.format, &list, &list.projects);
+            let client = Client::for_reading(&args.store)?;
+            let list: ProjectList = client.get(PROJECTS)?;
+            print_projects(format, &list, &list.projects)?;
         }
-        ProjectCommand::Create { name, id, retention_days } => Client::for_writing(store)?
-            .post(PROJECTS, &NewProject { name: name.clone(), id: *id, retention_days: *retention_days })?,
+        ProjectCommand::Create { name, id, retention_days } => {
+            let new_project = NewProject { name: name.clone(), id: *id, retention_days: *retention_days };
+            let client = Client::for_writing(&args.store)?;
+            let project: Project = client.post(PROJECTS, &new_project)?;
+            print_projects(format, &project, std::slice::from_ref(&project))?;
+        }
         ProjectCommand::Set { name, retention_days } => {
             let settings = ProjectSettings { retention_days: Some(*retention_days) };
-            Client::for_writing(store)?.send_json(
-                Method::PATCH,
-                &format!("{PROJECTS}/{}", encoded(name)),
-                &settings,
-            )?
+            let path = format!("{PROJECTS}/{}", encoded(name));
+            let client = Client::for_writing(&args.store)?;
+            let project: Project = client.send_json(Method::PATCH, &path, &settings)?;
+            print_projects(format, &project, std::slice::from_ref(&project))?;
         }
-    };
-    print_projects(output.format, &project, std::slice::from_ref(&project))
+    }
+    Ok(Exit::Done)
 }
 
-pub fn token(Args { command, output, store }: &Args<TokenCommand>) -> Result<Exit> {
-    match command {
+pub fn token(args: &Args<TokenCommand>) -> Result<Exit> {
+    let format = args.output.format;
+    match &args.command {
         TokenCommand::List => {
-            let list: TokenList = Client::for_reading(store)?.get("tokens")?;
-            print_tokens(output.format, &list, &list.tokens)
+            let client = Client::for_reading(&args.store)?;
+            let list: TokenList = client.get("tokens")?;
+            print_tokens(format, &list, &list.tokens)?;
         }
         TokenCommand::Revoke { id } => {
-            let state: TokenState = Client::for_reading(store)?.post(&format!("tokens/{id}/revoke"), &())?;
-            print_tokens(output.format, &state, std::slice::from_ref(&state))
+            let client = Client::for_reading(&args.store)?;
+            let state: TokenState = client.post(&format!("tokens/{id}/revoke"), &())?;
+            print_tokens(format, &state, std::slice::from_ref(&state))?;
         }
         TokenCommand::Create { scope, note } => {
             // The secret is shown once, so a format that cannot show it is refused first.
-            output::check_plain_format(output.format)?;
-            print_new_token(
-                output.format,
-                &Client::for_writing(store)?
-                    .post("tokens", &NewToken { scope: *scope, note: note.clone() })?,
-            )
+            output::check_plain_format(format)?;
+            let client = Client::for_writing(&args.store)?;
+            let created: CreatedToken =
+                client.post("tokens", &NewToken { scope: *scope, note: note.clone() })?;
+            print_new_token(format, &created)?;
         }
     }
+    Ok(Exit::Done)
 }
 
-fn print_projects(format: Format, document: &impl Serialize, projects: &[Project]) -> Result<Exit> {
-    let rows = || {
-        projects.iter().map(|project| {
-            [
-                Cell::figure(project.id),
-                Cell::text(&project.name),
-                Cell::maybe(project.retention_days, Cell::figure),
-            ]
-        })
-    };
-    let page = || Table::new(&["Id", "Name", "Retention (days)"]).with_rows(rows()).into();
-    output::print_document(
+fn print_projects(format: Format, document: &impl Serialize, projects: &[Project]) -> Result<()> {
+    let rows = projects.iter().map(|project| {
+        [
+            Cell::figure(project.id),
+            Cell::text(&project.name),
+            Cell::maybe(project.retention_days, Cell::figure),
+        ]
+    });
+    output::print_table(
         format,
         document,
-        |out| write_csv(out, &["id", "name", "retention_days"], rows()),
-        page,
+        ["id", "name", "retention_days"],
+        ["Id", "Name", "Retention (days)"],
+        rows,
     )
-    .map(|()| Exit::Done)
 }
 
-fn print_tokens(format: Format, document: &impl Serialize, tokens: &[TokenState]) -> Result<Exit> {
-    let rows = || {
-        tokens.iter().map(|TokenState { token, revoked, .. }| {
-            let (created, state) = (
-                Cell::label(format!("{:.0}", token.created)),
-                Cell::label(if *revoked { "revoked" } else { "valid" }),
-            );
-            [
-                Cell::figure(token.id),
-                Cell::label(token.scope.as_str()),
-                created,
-                state,
-                Cell::maybe(token.note.as_ref(), Cell::text),
-            ]
-        })
-    };
-    let page = || Table::new(&["Id", "Scope", "Created", "State", "Note"]).with_rows(rows()).into();
-    output::print_document(
-        format,
-        document,
-        |out| write_csv(out, &["id", "scope", "created", "state", "note"], rows()),
-        page,
-    )
-    .map(|()| Exit::Done)
+fn print_tokens(format: Format, document: &impl Serialize, tokens: &[TokenState]) -> Result<()> {
+    let rows = tokens.iter().map(|TokenState { token, revoked, .. }| {
+        [
+            Cell::figure(token.id),
+            Cell::label(token.scope.as_str()),
+            Cell::label(format!("{:.0}", token.created)),
+            Cell::label(if *revoked { "revoked" } else { "valid" }),
+            Cell::maybe(token.note.as_ref(), Cell::text),
+        ]
+    });
+    let csv_headings = ["id", "scope", "created", "state", "note"];
+    output::print_table(format, document, csv_headings, ["Id", "Scope", "Created", "State", "Note"], rows)
 }
 
-fn print_new_token(format: Format, created: &CreatedToken) -> Result<Exit> {
-    let CreatedToken { id, token, project, scope, dsn, server_address } = created;
+fn print_new_token(format: Format, created: &CreatedToken) -> Result<()> {
+    let CreatedToken { id, token, project, scope, dsn, .. } = created;
     let cells = [
         Cell::figure(id),
         Cell::text(token),
@@ -167,31 +165,31 @@ fn print_new_token(format: Format, created: &CreatedToken) -> Result<Exit> {
         format,
         created,
         |out| write_csv(out, &["id", "token", "project", "scope", "dsn"], [cells]),
-        || {
-            let mut settings = vec![("Token", token.clone())];
-            // A DSN ends up in applications, so only the weakest token is offered as one.
-            if let (Scope::Ingest, Some(dsn)) = (scope, dsn) {
-                let pyroscope = format!(
-                    r#"server_address="{server_address}", basic_auth_username="perftrail", basic_auth_password="{token}""#
-                );
-                settings.extend([("Sentry DSN", dsn.clone()), ("Pyroscope", pyroscope)]);
-            }
-            Page::from(
-                Table::new(&["Setting", "Value"]).with_rows(
-                    settings.into_iter().map(|(name, value)| [Cell::label(name), Cell::text(value)]),
-                ),
-            )
-        },
+        || settings_page(created),
     )?;
     output::status(format_args!(
         "Token {id} has the scope `{}` in project {project}. It is shown only this once.",
         scope.as_str()
     ));
-    if *id == 1 {
+    if *id == FIRST_TOKEN_ID {
         output::status(
             "Authentication is now on for good: the server needs a token on every route but /healthz. \
-             For a token to sign in to the dashboard with, run `perftrail token create --scope read` on the data folder.",
+             For a token to sign in to the dashboard with, \
+             run `perftrail token create --scope read` on the data folder.",
         );
     }
-    Ok(Exit::Done)
+    Ok(())
+}
+
+/// A new token, in the forms in which it is pasted into a client's settings.
+fn settings_page(CreatedToken { token, scope, dsn, server_address, .. }: &CreatedToken) -> Page {
+    let mut rows = vec![[Cell::label("Token"), Cell::text(token)]];
+    // A DSN ends up in applications, so only the weakest token is offered as one.
+    if let (Scope::Ingest, Some(dsn)) = (scope, dsn) {
+        let credentials = format!(r#"basic_auth_username="perftrail", basic_auth_password="{token}""#);
+        let pyroscope = format!(r#"server_address="{server_address}", {credentials}"#);
+        rows.push([Cell::label("Sentry DSN"), Cell::text(dsn)]);
+        rows.push([Cell::label("Pyroscope"), Cell::text(pyroscope)]);
+    }
+    Table::new(&["Setting", "Value"]).with_rows(rows).into()
 }

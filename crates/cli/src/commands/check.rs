@@ -3,30 +3,33 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use perftrail_bench::{Comparison, Sides, WarningCode, compare};
+use perftrail_bench::{Comparison, Sides, Warning, WarningCode, compare};
+use perftrail_ci::merge_base;
+use perftrail_measure::git::{self, MergeBase, SHALLOW_REMEDY};
 use perftrail_service::Side;
 use perftrail_service::explain::{AttachmentList, Target, read_profiles};
 use perftrail_service::history::{Ancestry, Checked};
+use perftrail_service::sidecar::{LoadedProfile, name_causes};
 
 use crate::args::{Format, OutputArgs, StoreArgs, non_empty};
 use crate::client::Client;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
-use crate::metadata::MetadataArgs;
-use crate::metadata::base::{Base, SHALLOW_REMEDY, is_shallow, merge_base, with_ancestors};
+use crate::metadata::{MetadataArgs, print_sources};
 use crate::saving::{self, ContextArgs};
 use crate::view::ViewArgs;
-use crate::{Exit, beside, output};
+use crate::{Exit, output};
 
+/// The arguments of `perftrail check`.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Exit codes: 0 passed; 1 a regression; 2 bad usage or input; 3 no comparable history, or another verdict of --fail-on."
-)]
+#[command(after_help = "Exit codes: 0 passed; 1 a regression; 2 bad usage or input; \
+    3 no comparable history, or another verdict of --fail-on.")]
 pub struct Args {
     /// Results or folders of them; - for standard input
     #[arg(required = true)]
     results: Vec<PathBuf>,
-    /// The branch to find the merge base with, unless --baseline-commit is given [default: the pull request's, else the default branch]
+    /// The branch to find the merge base with, unless --baseline-commit is given [default: the pull
+    /// request's, else the default branch]
     #[arg(long, env = "PERFTRAIL_BASE_BRANCH", value_name = "BRANCH")]
     base_branch: Option<String>,
     #[command(flatten)]
@@ -47,69 +50,80 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.output.format == Format::Influx {
         bail!("a check has no points to publish; choose another --format");
     }
-    let (gate, (context, _), input) =
-        (args.gate.gate(Some(DEFAULT_THRESHOLD)), args.context.load()?, Input::join(&args.results)?);
+    let gate = args.gate.to_gate(Some(DEFAULT_THRESHOLD));
+    let (context, _) = args.context.load()?;
+    let input = Input::load_all(&args.results)?;
     let sides = Sides::without_baseline(&input.label, &input.logs)?;
-    let mut gathered = args.metadata.gather(&sides.stated_metadata())?;
-    gathered.add_surroundings()?;
-    let Base { commit, branch } = match gathered.metadata.baseline_commit.take() {
-        Some(commit) => Base { commit, branch: args.base_branch.clone() },
+    let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
+    sourced.add_environment()?;
+    let base = match sourced.metadata.baseline_commit.take() {
+        Some(commit) => MergeBase { commit, branch: args.base_branch.clone() },
         None => merge_base(non_empty(&args.base_branch), "--baseline-commit")?,
     };
-    gathered.report();
-    let ancestry = serde_json::to_string(&Ancestry { commits: with_ancestors(&commit), branch })?;
-    let form = saving::with_logs(
-        saving::form(&gathered.metadata, &context)?.text("ancestry", ancestry),
-        Side::Experiment,
-        &input.logs,
-    )?;
+    print_sources(&sourced);
+
+    // The store has no git, so it is told which commits count as the merge base's history.
+    let ancestry = Ancestry { commits: git::with_ancestors(&base.commit), branch: base.branch };
+    let form = saving::form(&sourced.metadata, &context)?.text("ancestry", serde_json::to_string(&ancestry)?);
+    let form = saving::with_logs(form, Side::Experiment, &input.logs)?;
     let client = Client::for_reading(&args.store)?;
-    let (Checked { mut comparison, baseline_run_ids }, _) = client.post_form("check", form)?;
-    // Only here do the files have the user's names.
-    comparison.warnings.retain(|warning| {
-        matches!(
-            warning.code,
-            WarningCode::NoHistory | WarningCode::OlderBaseline | WarningCode::ShortHistory
-        )
-    });
-    if let Some(warning) =
-        comparison.warnings.iter_mut().find(|warning| warning.code == WarningCode::NoHistory && is_shallow())
-    {
-        warning.message += &format!("; also, {SHALLOW_REMEDY}");
-    }
+    let (checked, _) = client.post_form("check", form)?;
+    let Checked { mut comparison, baseline_run_ids } = checked;
+
+    // Warnings about the logs are made anew here, where the files have the user's names.
+    keep_history_warnings(&mut comparison.warnings);
     comparison.warnings.extend(compare(sides).warnings);
     args.view.apply(&mut comparison)?;
-    name_causes(&mut comparison, &input, &client, &baseline_run_ids)
-        .unwrap_or_else(|error| output::warning(format_args!("no cause is named: {error:#}")));
-    output::comparison::print(&comparison, &args.output, args.view.all, false, gate.as_ref())?;
+    if let Err(error) = add_causes(&mut comparison, &input, &client, &baseline_run_ids) {
+        output::warning(format_args!("no cause is named: {error:#}"));
+    }
+    let view = output::comparison::Options { all: args.view.all, gate: gate.as_ref(), ..Default::default() };
+    output::comparison::print(&comparison, &args.output, &view)?;
     args.gate.conclude(gate.as_ref(), &comparison)
 }
 
-fn name_causes(
+/// Keeps the store's warnings about the history, and adds what it cannot know: that the clone is shallow.
+fn keep_history_warnings(warnings: &mut Vec<Warning>) {
+    use WarningCode::{NoHistory, OlderBaseline, ShortHistory};
+    warnings.retain(|warning| matches!(warning.code, NoHistory | OlderBaseline | ShortHistory));
+    if let Some(warning) = warnings.iter_mut().find(|warning| warning.code == NoHistory)
+        && git::is_shallow()
+    {
+        warning.message += &format!("; also, {SHALLOW_REMEDY}");
+    }
+}
+
+/// Compares the profiles next to the results with those that are attached to the baseline's runs.
+fn add_causes(
     comparison: &mut Comparison,
     input: &Input,
     client: &Client,
     baseline_runs: &[u64],
 ) -> Result<()> {
-    let mut profiles = beside::load([&[], &input.profiles]);
-    for id in baseline_runs.iter().filter(|_| comparison.summary.regressed > 0 && !input.profiles.is_empty())
-    {
-        for own in client
-            .get::<AttachmentList>(&format!("runs/{id}/profiles"))?
-            .profiles
-            .into_iter()
-            .filter(|own| own.side == Side::Experiment)
-        {
-            let read = read_profiles(
-                &client.get_bytes(&format!("runs/{id}/profiles/{}", own.sha256))?,
-                &own.in_app,
-            )?;
-            profiles[0].push((
-                Target { pkg: Some(own.pkg), benchmark: Some(own.benchmark), ..Target::default() },
-                read,
-            ));
+    let experiment = input.load_profiles();
+    let mut baseline = Vec::new();
+    if comparison.summary.regressed > 0 && !input.profiles.is_empty() {
+        for &run_id in baseline_runs {
+            baseline.extend(fetch_profiles(client, run_id)?);
         }
     }
-    beside::name_causes(comparison, &profiles);
+    output::warnings(name_causes(comparison, &[baseline, experiment]));
     Ok(())
+}
+
+/// The profiles of the commit that a run measured, which is the run's experiment.
+fn fetch_profiles(client: &Client, run_id: u64) -> Result<Vec<LoadedProfile>> {
+    let attachments: AttachmentList = client.get(&format!("runs/{run_id}/profiles"))?;
+    let mut loaded = Vec::new();
+    for attachment in attachments.profiles {
+        if attachment.side != Side::Experiment {
+            continue;
+        }
+        let raw = client.get_bytes(&format!("runs/{run_id}/profiles/{}", attachment.sha256))?;
+        let profiles = read_profiles(&raw, &attachment.in_app)?;
+        let target =
+            Target { pkg: Some(attachment.pkg), benchmark: Some(attachment.benchmark), ..Target::default() };
+        loaded.push(LoadedProfile { target, profiles });
+    }
+    Ok(loaded)
 }

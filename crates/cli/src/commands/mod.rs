@@ -1,4 +1,4 @@
-//! A file for each command.
+//! A file for each command, with its flags (`Args`), what it does (`run`), and how its result looks.
 
 pub mod admin;
 pub mod changes;
@@ -11,7 +11,6 @@ pub mod examples;
 pub mod explain;
 pub mod functions;
 pub mod history;
-pub mod import;
 pub mod influx;
 pub mod measure;
 pub mod migrate;

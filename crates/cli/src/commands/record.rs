@@ -1,20 +1,24 @@
 //! `perftrail record`: one commit's results, without a baseline.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use perftrail_bench::{
     ActionHistory, ActionRun, Comparison, Field, Metadata, Sides, Verdict, compare, read_action_history,
 };
+use perftrail_ci::repository_name;
 use perftrail_service::{RunContext, Side};
+use perftrail_text::count;
 
 use crate::args::{Format, OutputArgs, StoreArgs};
 use crate::client::Client;
 use crate::inputs::Input;
-use crate::metadata::{MetadataArgs, repository_name};
+use crate::metadata::{MetadataArgs, print_sources};
 use crate::saving::{ContextArgs, save, send};
 use crate::{Exit, output};
 
+/// The arguments of `perftrail record`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Results, folders of them, or github-action-benchmark's data.js; - for standard input
@@ -36,74 +40,80 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     output::check_plain_format(args.output.format)?;
     let (context, _) = args.context.load()?;
-    let input = Input::join(&args.results)?;
+    let input = Input::load_all(&args.results)?;
     if let [log] = &input.logs[..]
         && let Some(history) = read_action_history(log, args.go_package.as_deref().unwrap_or_default())
     {
-        return record_history(
-            history.map_err(|problem| anyhow!("{}: {problem}", input.label))?,
-            args,
-            context,
-        );
+        let history = history.map_err(|problem| anyhow!("{}: {problem}", input.label))?;
+        record_history(args, history, context)?;
+    } else {
+        record_commit(args, input, &context)?;
     }
-    let sides = Sides::without_baseline(&input.label, &input.logs)?;
-    let mut gathered = args.metadata.gather(&sides.stated_metadata())?;
-    gathered.metadata.baseline_commit = None;
-    gathered.complete(false)?;
-    gathered.report();
-
-    let warnings = compare(sides).warnings;
-    let saved = Comparison {
-        warnings,
-        ..save(&Client::for_writing(&args.store)?, [(Side::Experiment, input)], &gathered.metadata, &context)?
-    };
-    if args.output.format != Format::Text {
-        return output::comparison::print(&saved, &args.output, false, false, None).map(|()| Exit::Done);
-    }
-    saved.warnings.iter().for_each(output::warning);
-    for row in saved.results.iter().filter(|row| row.verdict == Verdict::Failed) {
-        output::warning(format_args!("{} failed: {}", row.name, row.note.as_deref().unwrap_or_default()));
-    }
-    output::print(|out| writeln!(out, "Recorded {}", perftrail_text::count(saved.summary.added, "result")))?;
     Ok(Exit::Done)
 }
 
-/// A run for each commit. Repeating it changes nothing.
-fn record_history(history: ActionHistory, args: &Args, context: RunContext) -> Result<Exit> {
-    let mut gathered = args.metadata.gather(&Default::default())?;
-    gathered.offer(
-        Field::Repository,
-        history.repository_url.as_deref().and_then(repository_name),
-        "data.js",
-    )?;
-    gathered.add_surroundings()?;
-    let (client, shared, mut new) = (Client::for_writing(&args.store)?, gathered.metadata.stream_key(), 0);
+fn record_commit(args: &Args, input: Input, context: &RunContext) -> Result<()> {
+    let sides = Sides::without_baseline(&input.label, &input.logs)?;
+    let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
+    sourced.metadata.baseline_commit = None;
+    sourced.complete(false)?;
+    print_sources(&sourced);
+
+    // Unlike the store's warnings, these have the user's names for the files.
+    let warnings = compare(sides).warnings;
+    let client = Client::for_writing(&args.store)?;
+    let saved = save(&client, [(Side::Experiment, input)], &sourced.metadata, context)?;
+    print_recorded(&Comparison { warnings, ..saved }, &args.output)
+}
+
+/// Without a baseline there are no verdicts to read, so people get only a count and what went wrong.
+fn print_recorded(saved: &Comparison, args: &OutputArgs) -> Result<()> {
+    if args.format != Format::Text {
+        return output::comparison::print(saved, args, &output::comparison::Options::default());
+    }
+    output::warnings(&saved.warnings);
+    for row in saved.results.iter().filter(|row| row.verdict == Verdict::Failed) {
+        output::warning(format_args!("{} failed: {}", row.name, row.note.as_deref().unwrap_or_default()));
+    }
+    output::print(|out| writeln!(out, "Recorded {}", count(saved.summary.added, "result")))
+}
+
+/// Saves github-action-benchmark's history as a run for each commit. Repeating it changes nothing.
+fn record_history(args: &Args, history: ActionHistory, context: RunContext) -> Result<()> {
+    let mut sourced = args.metadata.gather(&BTreeMap::new())?;
+    let repository = history.repository_url.as_deref().and_then(repository_name);
+    sourced.offer(Field::Repository, repository, "data.js")?;
+    sourced.add_environment()?;
+    let stream = sourced.metadata.stream_key();
+    let client = Client::for_writing(&args.store)?;
     let context = RunContext {
-        repository_url: context.repository_url.clone().or(history.repository_url),
+        repository_url: context.repository_url.or(history.repository_url),
         is_backfill: true,
         ..context
     };
-    let all = history.runs.len();
-    history.advice.iter().for_each(output::warning);
+    output::warnings(&history.advice);
+
+    let all_runs = history.runs.len();
+    let mut new_runs = 0;
     for ActionRun { suite, commit, commit_time, run_time, log } in history.runs {
         let mut metadata = Metadata {
             commit: Some(commit.clone()),
             commit_time: Some(commit_time),
             run_time: Some(run_time),
-            ..shared.clone()
+            ..stream.clone()
         };
-        metadata.tags.extend(suite.map(|suite| ("suite".to_owned(), suite)));
+        if let Some(suite) = suite {
+            metadata.tags.insert("suite".to_owned(), suite);
+        }
         let input = Input { label: String::new(), logs: vec![log], profiles: Vec::new() };
-        new += usize::from(
-            send(&client, [(Side::Experiment, input)], &metadata, &context)
-                .with_context(|| format!("stopped at commit {commit}; running it again is safe"))?
-                .1,
-        );
+        let (_, is_new) = send(&client, [(Side::Experiment, input)], &metadata, &context)
+            .with_context(|| format!("stopped at commit {commit}; running it again is safe"))?;
+        new_runs += usize::from(is_new);
     }
-    let stream = shared.describe();
     output::status(format_args!(
-        "Recorded {} of {all} as {stream}. New runs with the same values carry on from them.",
-        perftrail_text::count(new, "new run")
+        "Recorded {} of {all_runs} as {}. New runs with the same values carry on from them.",
+        count(new_runs, "new run"),
+        stream.describe()
     ));
-    Ok(Exit::Done)
+    Ok(())
 }

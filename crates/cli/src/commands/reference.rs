@@ -1,13 +1,14 @@
-//! `perftrail reference`: what a package installs beside the binary.
+//! `perftrail reference`: the manual pages and completions that a package installs with the binary.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use clap_complete::Shell;
 
 use crate::Exit;
 
+/// The arguments of `perftrail reference`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Like ~/.local/share or /usr/local/share
@@ -15,23 +16,29 @@ pub struct Args {
     output: PathBuf,
 }
 
-const COMPLETIONS: [(Shell, &str, &str); 3] = [
-    (Shell::Bash, "bash-completion/completions", "perftrail"),
-    (Shell::Fish, "fish/vendor_completions.d", "perftrail.fish"),
-    (Shell::Zsh, "zsh/site-functions", "_perftrail"),
+/// Where each shell looks for completions, below a `share` folder.
+const COMPLETIONS: [(Shell, &str); 3] = [
+    (Shell::Bash, "bash-completion/completions/perftrail"),
+    (Shell::Fish, "fish/vendor_completions.d/perftrail.fish"),
+    (Shell::Zsh, "zsh/site-functions/_perftrail"),
 ];
 
 pub fn run(args: &Args, command: clap::Command) -> Result<Exit> {
-    let folder =
-        |name: &str| std::fs::create_dir_all(args.output.join(name)).map(|()| args.output.join(name));
-    let write = || {
-        for (shell, place, name) in COMPLETIONS {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut command.clone(), "perftrail", &mut script);
-            std::fs::File::create(folder(place)?.join(name))?.write_all(&script)?;
-        }
-        clap_mangen::generate_to(command, folder("man/man1")?)
-    };
-    write().with_context(|| format!("cannot write to {}", args.output.display()))?;
+    write_files(&args.output, command)
+        .with_context(|| format!("cannot write to {}", args.output.display()))?;
     Ok(Exit::Done)
+}
+
+fn write_files(share: &Path, command: clap::Command) -> io::Result<()> {
+    for (shell, file) in COMPLETIONS {
+        // The generator panics if it cannot write, so it writes to memory.
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut command.clone(), "perftrail", &mut script);
+        let path = share.join(file);
+        fs::create_dir_all(path.parent().unwrap_or(share))?;
+        fs::write(path, script)?;
+    }
+    let manual = share.join("man/man1");
+    fs::create_dir_all(&manual)?;
+    clap_mangen::generate_to(command, manual)
 }

@@ -4,21 +4,27 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use bytes::Bytes;
 use clap::Subcommand;
 use perftrail_bench::{Comparison, Field, Verdict, readable};
 use perftrail_influx::Points;
 use perftrail_service::{Run, RunFilter, RunList, RunLogs, StoredLog, is_safe_log_name};
+use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_text::{count, excerpt};
 use perftrail_web::Retract;
 
-use crate::args::{Format, OutputArgs, StoreArgs, TimeArgs};
+use crate::args::{Format, OutputArgs, StoreArgs};
 use crate::client::Client;
+use crate::filters::RunFilterArgs;
 use crate::output::{self, Page};
 use crate::publish::print_lines;
 use crate::view::ViewArgs;
 use crate::{Exit, with_query};
-use perftrail_text::table::{Cell, Table, write_csv};
 
+/// Messages quote this much of a log's name.
+const MAX_QUOTED_NAME_CHARS: usize = 200;
+
+/// The arguments of `perftrail runs`. Without a subcommand, it lists the runs.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -27,24 +33,11 @@ pub struct Args {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    selection: Selection,
+    filter: RunFilterArgs,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
     store: StoreArgs,
-}
-
-/// Which runs a command is about. Times are commit times.
-#[derive(clap::Args)]
-pub struct Selection {
-    /// Only runs of this repository
-    #[arg(long, value_name = "NAME")]
-    repository: Option<String>,
-    /// Only runs of this branch
-    #[arg(long, value_name = "NAME")]
-    branch: Option<String>,
-    #[command(flatten)]
-    time: TimeArgs,
 }
 
 #[derive(Subcommand)]
@@ -73,19 +66,6 @@ enum Command {
     },
 }
 
-impl Selection {
-    pub fn filter(&self) -> RunFilter {
-        let (repository, branch) = (self.repository.clone(), self.branch.clone());
-        RunFilter {
-            repository,
-            branch,
-            since: self.time.since,
-            until: self.time.until,
-            ..RunFilter::default()
-        }
-    }
-}
-
 pub fn run(args: &Args) -> Result<Exit> {
     let client = Client::for_reading(&args.store)?;
     match &args.command {
@@ -93,158 +73,123 @@ pub fn run(args: &Args) -> Result<Exit> {
         Some(Command::Show { id, view }) => show(&client, *id, view, &args.output)?,
         Some(Command::Logs { id, name, folder }) => {
             let logs: RunLogs = client.get(&format!("runs/{id}/logs"))?;
-            let fetch = |log: &StoredLog| client.get_bytes(&format!("runs/{id}/logs/{}", log.sha256));
             match (name, folder) {
-                (Some(name), _) => fetch(named_log(&logs.logs, name)?)
-                    .and_then(|raw| output::print(|out| out.write_all(&raw)))?,
-                (_, Some(folder)) => {
-                    logs.logs.iter().try_for_each(|log| write_log(folder, log, &fetch(log)?))?;
-                    output::status(format_args!(
-                        "Wrote {} to {}",
-                        count(logs.logs.len(), "log"),
-                        folder.display()
-                    ));
-                }
-                _ => list_logs(&logs, *id, args.output.format)?,
+                (Some(name), _) => print_log(&client, *id, find_log(&logs.logs, name)?)?,
+                (None, Some(folder)) => write_logs(&client, *id, &logs.logs, folder)?,
+                (None, None) => list_logs(&logs, *id, args.output.format)?,
             }
         }
-        Some(Command::Retract { id, note }) => {
-            let run: Run = client.post(&format!("runs/{id}/retract"), &Retract { note: note.clone() })?;
-            let runs = std::slice::from_ref(&run);
-            output::print_document(
-                args.output.format,
-                &run,
-                |out| write_rows(out, runs),
-                || run_table(runs).into(),
-            )?;
-            output::status(format_args!(
-                "Run {id} is retracted. Points that it has published stay in InfluxDB until a rerun replaces them."
-            ));
-        }
+        Some(Command::Retract { id, note }) => retract(&client, *id, note.clone(), args.output.format)?,
     }
     Ok(Exit::Done)
 }
 
 fn list(client: &Client, args: &Args) -> Result<()> {
-    let list: RunList = client.get(with_query!(
-        "runs",
-        &RunFilter { all: args.all, limit: args.output.limit, ..args.selection.filter() }
-    ))?;
+    let filter = RunFilter { all: args.all, limit: args.output.limit, ..args.filter.to_filter() };
+    let list: RunList = client.get(with_query!("runs", &filter))?;
     if list.runs.is_empty() {
         output::status(format_args!(
             "No runs found in {}; `perftrail compare BASELINE EXPERIMENT --save` adds one.",
             client.location
         ));
     }
-    let page = || run_table(&list.runs).into();
-    output::print_document(args.output.format, &list, |out| write_rows(out, &list.runs), page)
+    output::print_document(args.output.format, &list, |out| write_rows(out, &list.runs), || page(&list.runs))
 }
 
 fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<()> {
     if args.format == Format::Influx {
         let mut points = Points::default();
         view.add_stored_points(client, id, &mut points)?;
-        points.warnings().iter().for_each(output::warning);
+        output::warnings(points.warnings());
         return print_lines(&points, args.limit);
     }
     let run: Run = client.get(&format!("runs/{id}"))?;
     let mut comparison: Comparison = client.get(&format!("runs/{id}/comparison"))?;
     view.apply(&mut comparison)?;
     if let Some(retraction) = run.retracted {
-        output::warning(format_args!(
-            "run {id} was retracted at {:.0}: {}",
-            retraction.time,
-            retraction.note.as_deref().unwrap_or("no note")
-        ));
+        let note = retraction.note.as_deref().unwrap_or("no note");
+        output::warning(format_args!("run {id} was retracted at {:.0}: {note}", retraction.time));
     }
-    output::comparison::print(&comparison, args, view.all, true, None)
+    let options = output::comparison::Options { all: view.all, with_metadata: true, gate: None };
+    output::comparison::print(&comparison, args, &options)
 }
 
-fn run_table(runs: &[Run]) -> Table {
-    let short = |commit: &Option<String>| {
-        Cell::maybe(commit.as_deref(), |commit| Cell::text(readable::commit(commit)))
-    };
-    Table::new(&[
-        "Run",
-        "Committed (UTC)",
-        "Repository",
-        "Branch",
-        "Commit",
-        "Baseline",
-        "Machine",
-        "Results",
-    ])
-    .with_rows(runs.iter().map(|run| {
-        let metadata = &run.metadata;
-        [
-            Cell::figure(run.id),
-            Cell::maybe(metadata.commit_time, |time| Cell::label(time.strftime("%Y-%m-%d %H:%M"))),
-            Cell::maybe(metadata.repository.as_ref(), Cell::text),
-            Cell::maybe(metadata.branch.as_ref(), Cell::text),
-            short(&metadata.commit),
-            short(&metadata.baseline_commit),
-            Cell::maybe(metadata.machine_type.as_ref(), Cell::text),
-            Cell::label(perftrail_service::readable::outcome(run)),
-        ]
-    }))
+fn retract(client: &Client, id: u64, note: Option<String>, format: Format) -> Result<()> {
+    let run: Run = client.post(&format!("runs/{id}/retract"), &Retract { note })?;
+    let runs = std::slice::from_ref(&run);
+    output::print_document(format, &run, |out| write_rows(out, runs), || page(runs))?;
+    output::status(format_args!(
+        "Run {id} is retracted. Points that it has published stay in InfluxDB until a rerun replaces them."
+    ));
+    Ok(())
 }
 
+fn page(runs: &[Run]) -> Page {
+    let headings =
+        ["Run", "Committed (UTC)", "Repository", "Branch", "Commit", "Baseline", "Machine", "Results"];
+    Table::new(&headings).with_rows(runs.iter().map(readable_cells)).into()
+}
+
+fn readable_cells(run: &Run) -> [Cell; 8] {
+    let metadata = &run.metadata;
+    let commit_cell = |commit| Cell::text(readable::commit(commit));
+    [
+        Cell::figure(run.id),
+        Cell::maybe(metadata.commit_time, |time| Cell::label(time.strftime("%Y-%m-%d %H:%M"))),
+        Cell::maybe(metadata.repository.as_ref(), Cell::text),
+        Cell::maybe(metadata.branch.as_ref(), Cell::text),
+        Cell::maybe(metadata.commit.as_deref(), commit_cell),
+        Cell::maybe(metadata.baseline_commit.as_deref(), commit_cell),
+        Cell::maybe(metadata.machine_type.as_ref(), Cell::text),
+        Cell::label(perftrail_service::readable::outcome(run)),
+    ]
+}
+
+/// The columns are the id, the metadata, the time of any retraction, and a count for each verdict.
 fn write_rows(out: &mut dyn Write, runs: &[Run]) -> io::Result<()> {
     let mut headings = vec!["id".to_owned()];
     headings.extend(Field::all().map(Field::json_key));
-    headings.extend(
-        ["tags", "retracted"].into_iter().chain(Verdict::ALL.map(Verdict::as_str)).map(str::to_owned),
-    );
-    write_csv(
-        out,
-        &headings,
-        runs.iter().map(|run| {
-            let mut cells = vec![Cell::figure(run.id)];
-            cells.extend(Field::all().map(|field| Cell::maybe(run.metadata.get(field), Cell::text)));
-            cells.push(Cell::text(
-                run.metadata
-                    .tags
-                    .iter()
-                    .map(|(key, value)| format!("{key}={value}"))
-                    .collect::<Vec<_>>()
-                    .join(","),
-            ));
-            cells.push(Cell::maybe(run.retracted.as_ref(), |retraction| Cell::label(retraction.time)));
-            cells.extend(
-                run.summary.iter().flat_map(|summary| summary.counts()).map(|(_, count)| Cell::figure(count)),
-            );
-            cells.resize_with(headings.len(), Cell::default);
-            cells
-        }),
-    )
+    headings.extend(["tags", "retracted"].map(str::to_owned));
+    headings.extend(Verdict::ALL.map(|verdict| verdict.to_string()));
+    write_csv(out, &headings, runs.iter().map(|run| exact_cells(run, headings.len())))
+}
+
+fn exact_cells(run: &Run, columns: usize) -> Vec<Cell> {
+    let tags: Vec<_> = run.metadata.tags.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let mut cells = vec![Cell::figure(run.id)];
+    cells.extend(Field::all().map(|field| Cell::maybe(run.metadata.get(field), Cell::text)));
+    cells.push(Cell::text(tags.join(",")));
+    cells.push(Cell::maybe(run.retracted.as_ref(), |retraction| Cell::label(retraction.time)));
+    if let Some(summary) = &run.summary {
+        for (_, count) in summary.counts() {
+            cells.push(Cell::figure(count));
+        }
+    }
+    cells.resize_with(columns, Cell::default);
+    cells
 }
 
 fn list_logs(logs: &RunLogs, id: u64, format: Format) -> Result<()> {
-    let rows = || {
-        logs.logs
-            .iter()
-            .map(|log| [Cell::text(log.path()), Cell::figure(log.bytes), Cell::label(&log.sha256)])
-    };
-    output::print_document(
-        format,
-        logs,
-        |out| write_csv(out, &["name", "bytes", "sha256"], rows()),
-        || {
-            let mut page = Page::from(Table::new(&["Name", "Bytes", "SHA-256"]).with_rows(rows()));
-            page.line(format!("`perftrail runs logs {id} NAME` prints one; `--output DIR` writes them all."));
-            page
-        },
-    )
+    let cells = |log: &StoredLog| [Cell::text(log.path()), Cell::figure(log.bytes), Cell::label(&log.sha256)];
+    let csv = |out: &mut dyn Write| write_csv(out, &["name", "bytes", "sha256"], logs.logs.iter().map(cells));
+    output::print_document(format, logs, csv, || {
+        let mut page =
+            Page::from(Table::new(&["Name", "Bytes", "SHA-256"]).with_rows(logs.logs.iter().map(cells)));
+        page.line(format!("`perftrail runs logs {id} NAME` prints one; `--output DIR` writes them all."));
+        page
+    })
 }
 
-fn named_log<'a>(logs: &'a [StoredLog], name: &str) -> Result<&'a StoredLog> {
-    let matching: Vec<_> = logs
-        .iter()
-        .filter(|log| log.path() == name || log.name == name || log.side.as_str() == name)
-        .collect();
+/// The one log that has `name` as its whole path, as its path within its side, or as its side.
+fn find_log<'a>(logs: &'a [StoredLog], name: &str) -> Result<&'a StoredLog> {
+    let is_named = |log: &&StoredLog| log.path() == name || log.name == name || log.side.as_str() == name;
+    let matching: Vec<_> = logs.iter().filter(is_named).collect();
     match matching[..] {
         [log] => Ok(log),
-        [] => bail!("the run has no log `{}`; leave the name out to list them", excerpt(name, 200)),
+        [] => {
+            let name = excerpt(name, MAX_QUOTED_NAME_CHARS);
+            bail!("the run has no log `{name}`; leave the name out to list them")
+        }
         [first, ..] => bail!(
             "`{name}` fits {}; give a full name like `{}`, or --output DIR for all",
             count(matching.len(), "log"),
@@ -253,16 +198,34 @@ fn named_log<'a>(logs: &'a [StoredLog], name: &str) -> Result<&'a StoredLog> {
     }
 }
 
-/// Never overwrites a different file.
+fn fetch_log(client: &Client, run_id: u64, log: &StoredLog) -> Result<Bytes> {
+    client.get_bytes(&format!("runs/{run_id}/logs/{}", log.sha256))
+}
+
+fn print_log(client: &Client, run_id: u64, log: &StoredLog) -> Result<()> {
+    let raw = fetch_log(client, run_id, log)?;
+    output::print(|out| out.write_all(&raw))
+}
+
+fn write_logs(client: &Client, run_id: u64, logs: &[StoredLog], folder: &Path) -> Result<()> {
+    for log in logs {
+        write_log(folder, log, &fetch_log(client, run_id, log)?)?;
+    }
+    output::status(format_args!("Wrote {} to {}", count(logs.len(), "log"), folder.display()));
+    Ok(())
+}
+
+/// Never overwrites a different file, nor trusts the server to send a name that stays within the folder.
 fn write_log(folder: &Path, log: &StoredLog, raw: &[u8]) -> Result<()> {
     if !is_safe_log_name(&log.name) {
-        bail!("refusing to write the log `{}` outside {}", excerpt(&log.name, 200), folder.display());
+        let name = excerpt(&log.name, MAX_QUOTED_NAME_CHARS);
+        bail!("refusing to write the log `{name}` outside {}", folder.display());
     }
     let path = folder.join(log.path());
-    if path.exists() && std::fs::read(&path).ok().as_deref() != Some(raw) {
+    if path.exists() && !std::fs::read(&path).is_ok_and(|content| content == raw) {
         bail!("{} exists with other content; give an empty folder to --output", path.display());
     }
-    let write =
-        || std::fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| std::fs::write(&path, raw));
-    write().with_context(|| format!("cannot write {}", path.display()))
+    let cannot_write = || format!("cannot write {}", path.display());
+    std::fs::create_dir_all(path.parent().unwrap_or(folder)).with_context(cannot_write)?;
+    std::fs::write(&path, raw).with_context(cannot_write)
 }

@@ -2,11 +2,17 @@
 
 use std::io::{self, Write};
 
-use anstyle::Style;
-
+use anstyle::{AnsiColor, Style};
 use perftrail_text::table::Table;
 
-/// Headings and lines hold only the product's own words; users' text belongs in a table.
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
+
+/// A result laid out for people, which can be written as plain text or as Markdown.
+///
+/// Headings and lines are not escaped, so they hold only the product's own words. Users' text belongs in
+/// a table.
 #[derive(Default)]
 pub struct Page {
     blocks: Vec<Block>,
@@ -27,6 +33,7 @@ impl Page {
         self.blocks.push(Block::Line(text.to_string()));
     }
 
+    /// A table without rows is left out.
     pub fn table(&mut self, table: Table) {
         if !table.is_empty() {
             self.blocks.push(Block::Table(table));
@@ -35,6 +42,7 @@ impl Page {
 
     pub(super) fn write_text(&self, out: &mut dyn Write, colour: bool) -> io::Result<()> {
         for (index, block) in self.blocks.iter().enumerate() {
+            // A blank line separates blocks, except a table from its heading.
             let follows_heading = index > 0
                 && matches!((&self.blocks[index - 1], block), (Block::Heading(..), Block::Table(_)));
             if index > 0 && !follows_heading {

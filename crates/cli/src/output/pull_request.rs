@@ -1,117 +1,144 @@
 //! A comparison as Markdown for a pull request: the verdict, the regressions, and the rest folded.
 
 use perftrail_bench::readable::{self, Packages};
-use perftrail_bench::{Comparison, Gate, GateOutcome, Row, Verdict, WarningCode};
+use perftrail_bench::{Comparison, Gate, GateOutcome, Row, Verdict, Warning, WarningCode};
 use perftrail_text::table::{Cell, Table, markdown_code};
 use perftrail_text::{count, excerpt, grouped};
 
-use super::comparison::{by_importance, failures, geomean_table, results, section};
-use crate::gating::failure_of;
+use super::comparison_tables::{by_importance, geomean_table, section_heading, verdict_table};
+use super::gate::failure_reason;
 
 /// GitHub refuses a comment of 65,536 characters, and a marker is added.
 const MAX_BYTES: usize = 64_000;
 const MAX_NAME_CHARS: usize = 200;
+const MAX_METADATA_CHARS: usize = 80;
+const MAX_MESSAGE_CHARS: usize = 600;
+/// Even the shortest report shows this many warnings, since they may explain its verdict.
+const MIN_WARNINGS: usize = 5;
 
-pub fn report(comparison: &Comparison, gate: Option<&Gate>) -> String {
-    let ranked = by_importance(comparison);
-    // First the folded rows give way, and only then the regressions.
-    let sizes = [(400, 200), (400, 50), (400, 10), (150, 5), (50, 0), (10, 0), (1, 0)];
-    let mut reports = sizes.into_iter().map(|(open, folded)| render(comparison, gate, &ranked, open, folded));
-    reports.find(|text| text.len() <= MAX_BYTES).unwrap_or_else(|| verdict(comparison, gate))
-}
-
-/// For a run that left nothing to compare.
-pub fn failure(reason: &str) -> String {
-    format!(
-        "## Benchmarks did not finish\n\n{}\n",
-        markdown_code(&excerpt(reason.lines().next().unwrap_or_default(), 600))
-    )
-}
-
-fn verdict(comparison: &Comparison, gate: Option<&Gate>) -> String {
-    let counts =
-        format!("{}: {}", count(comparison.summary.total, "result"), readable::summary(&comparison.summary));
-    match gate.map(|gate| failure_of(gate, comparison)) {
-        None => format!("## {counts}\n"),
-        Some(None) if comparison.warnings.iter().any(|warning| warning.code == WarningCode::Unfinished) => {
-            format!("## Benchmarks did not finish\n\n{counts}. The warnings say why.\n")
-        }
-        Some(None) => format!("## Benchmarks passed\n\n{counts}.\n"),
-        Some(Some(_))
-            if gate.is_some_and(|gate| gate.evaluate(&comparison.results) == GateOutcome::NothingJudged) =>
-        {
-            format!("## Benchmarks could not be judged\n\n{counts}. The warnings say why.\n")
-        }
-        Some(Some((_, reason))) => format!("## Benchmarks failed: {reason}\n\n{counts}.\n"),
-    }
-}
-
-fn render(
-    comparison: &Comparison,
-    gate: Option<&Gate>,
-    ranked: &[&Row],
+/// The most rows that each section of a report may have.
+struct RowLimits {
+    /// For regressions and failures, which are always in view.
     open: usize,
+    /// For the sections that the reader has to unfold.
     folded: usize,
-) -> String {
-    let (packages, metadata) = (Packages::of(ranked.iter().map(|row| &*row.pkg)), &comparison.metadata);
-    let mut text = verdict(comparison, gate);
-    if let Some((commit, baseline)) = metadata.commit.as_ref().zip(metadata.baseline_commit.as_ref()) {
-        let [commit, baseline] =
-            [commit, baseline].map(|commit| markdown_code(&excerpt(readable::commit(commit), 80)));
-        let machine = metadata
-            .machine_type
-            .as_ref()
-            .map_or(String::new(), |machine| format!(" on {}", markdown_code(&excerpt(machine, 80))));
-        let link = comparison.url.as_ref().map_or(String::new(), |url| format!(" [All results](<{url}>)."));
-        text += &format!("\n{commit} against {baseline}{machine}.{link}\n");
-    }
-    for rows in ranked.chunk_by(|a, b| a.verdict == b.verdict) {
-        let (is_open, (title, style)) = (rows[0].verdict <= Verdict::Failed, section(rows[0].verdict));
-        let shorten = |row: &&Row| Row { name: excerpt(&row.name, MAX_NAME_CHARS).into(), ..Row::clone(row) };
-        let shown = Vec::from_iter(rows.iter().take(if is_open { open } else { folded }).map(shorten));
-        let shown = Vec::from_iter(&shown);
-        let mut body = markdown(&if rows[0].verdict == Verdict::Failed {
-            failures(&shown, &packages)
-        } else {
-            results(&shown, &packages, style)
-        });
-        if shown.len() < rows.len() {
-            body += &format!(
-                "\n{} more are not shown; JSON and HTML have them all.\n",
-                grouped((rows.len() - shown.len()) as u64)
-            );
+}
+
+/// These are tried in turn until the report fits. First the folded rows give way, then the regressions.
+const ROW_LIMITS: [RowLimits; 7] = [
+    RowLimits { open: 400, folded: 200 },
+    RowLimits { open: 400, folded: 50 },
+    RowLimits { open: 400, folded: 10 },
+    RowLimits { open: 150, folded: 5 },
+    RowLimits { open: 50, folded: 0 },
+    RowLimits { open: 10, folded: 0 },
+    RowLimits { open: 1, folded: 0 },
+];
+
+/// The fullest report that fits in a comment.
+pub fn report(comparison: &Comparison, gate: Option<&Gate>) -> String {
+    let headline = headline(comparison, gate);
+    let ranked = by_importance(comparison);
+    for limits in &ROW_LIMITS {
+        let text = headline.clone() + &details(comparison, &ranked, limits);
+        if text.len() <= MAX_BYTES {
+            return text;
         }
-        text += &if is_open {
-            format!("\n### {title}\n\n{body}")
-        } else {
-            fold(&format!("{title}: {}", grouped(rows.len() as u64)), &body)
-        };
     }
-    let geomeans = Vec::from_iter(
-        comparison
-            .geomeans
-            .iter()
-            .filter(|geomean| geomean.n > 1 && geomean.ratio.is_some_and(|ratio| ratio != 1.0))
-            .take(folded),
-    );
+    headline
+}
+
+/// The report of a run that left nothing to compare.
+pub fn failure(reason: &str) -> String {
+    let first_line = reason.lines().next().unwrap_or_default();
+    format!("## Benchmarks did not finish\n\n{}\n", markdown_code(&excerpt(first_line, MAX_MESSAGE_CHARS)))
+}
+
+/// The gate's outcome, and how many results have each verdict.
+fn headline(comparison: &Comparison, gate: Option<&Gate>) -> String {
+    let summary = &comparison.summary;
+    let counts = format!("{}: {}", count(summary.total, "result"), readable::summary(summary));
+    let Some(gate) = gate else { return format!("## {counts}\n") };
+    let outcome = gate.evaluate(&comparison.results);
+    if outcome == GateOutcome::NothingJudged {
+        format!("## Benchmarks could not be judged\n\n{counts}. The warnings say why.\n")
+    } else if let Some(reason) = failure_reason(gate, &outcome) {
+        format!("## Benchmarks failed: {reason}\n\n{counts}.\n")
+    } else if comparison.warnings.iter().any(|warning| warning.code == WarningCode::Unfinished) {
+        format!("## Benchmarks did not finish\n\n{counts}. The warnings say why.\n")
+    } else {
+        format!("## Benchmarks passed\n\n{counts}.\n")
+    }
+}
+
+/// All that follows the headline.
+fn details(comparison: &Comparison, ranked: &[&Row], limits: &RowLimits) -> String {
+    let packages = Packages::of(ranked.iter().map(|row| &*row.pkg));
+    let mut text = commits_line(comparison).unwrap_or_default();
+    for rows in ranked.chunk_by(|a, b| a.verdict == b.verdict) {
+        text += &verdict_section(rows, &packages, limits);
+    }
+    let geomeans: Vec<_> = comparison
+        .geomeans
+        .iter()
+        .filter(|geomean| geomean.n > 1 && geomean.ratio.is_some_and(|ratio| ratio != 1.0))
+        .take(limits.folded)
+        .collect();
     if !geomeans.is_empty() {
-        text += &fold("Geomeans", &markdown(&geomean_table(&geomeans, &packages)));
+        text += &folded("Geomeans", &markdown(&geomean_table(&geomeans, &packages)));
     }
     if !comparison.warnings.is_empty() {
-        let warnings = comparison
-            .warnings
-            .iter()
-            .take(folded.max(5))
-            .map(|warning| [Cell::text(excerpt(&warning.to_string(), 600))]);
-        text += &fold(
-            &count(comparison.warnings.len(), "warning"),
-            &markdown(&Table::new(&["Warnings"]).with_rows(warnings)),
-        );
+        text += &warnings_section(&comparison.warnings, limits.folded.max(MIN_WARNINGS));
     }
     text
 }
 
-fn fold(summary: &str, body: &str) -> String {
+/// Says what was compared on which machine, if both commits are known.
+fn commits_line(comparison: &Comparison) -> Option<String> {
+    let metadata = &comparison.metadata;
+    let quoted = |text: &str| markdown_code(&excerpt(text, MAX_METADATA_CHARS));
+    let commit = quoted(readable::commit(metadata.commit.as_ref()?));
+    let baseline = quoted(readable::commit(metadata.baseline_commit.as_ref()?));
+    let mut line = format!("\n{commit} against {baseline}");
+    if let Some(machine) = &metadata.machine_type {
+        line += &format!(" on {}", quoted(machine));
+    }
+    line.push('.');
+    if let Some(url) = &comparison.url {
+        line += &format!(" [All results](<{url}>).");
+    }
+    Some(line + "\n")
+}
+
+/// The section of results that share a verdict. There is at least one.
+fn verdict_section(rows: &[&Row], packages: &Packages, limits: &RowLimits) -> String {
+    let verdict = rows[0].verdict;
+    let is_open = verdict <= Verdict::Failed;
+    let limit = if is_open { limits.open } else { limits.folded };
+    let with_short_name =
+        |row: &&Row| Row { name: excerpt(&row.name, MAX_NAME_CHARS).into(), ..Row::clone(row) };
+    let shown: Vec<_> = rows.iter().take(limit).map(with_short_name).collect();
+
+    let mut body = markdown(&verdict_table(verdict, &shown.iter().collect::<Vec<_>>(), packages));
+    let hidden = rows.len() - shown.len();
+    if hidden > 0 {
+        body += &format!("\n{} more are not shown; JSON and HTML have them all.\n", grouped(hidden as u64));
+    }
+    let (title, _) = section_heading(verdict);
+    if is_open {
+        format!("\n### {title}\n\n{body}")
+    } else {
+        folded(&format!("{title}: {}", grouped(rows.len() as u64)), &body)
+    }
+}
+
+fn warnings_section(warnings: &[Warning], limit: usize) -> String {
+    let cells = |warning: &Warning| [Cell::text(excerpt(&warning.to_string(), MAX_MESSAGE_CHARS))];
+    let table = Table::new(&["Warnings"]).with_rows(warnings.iter().take(limit).map(cells));
+    folded(&count(warnings.len(), "warning"), &markdown(&table))
+}
+
+fn folded(summary: &str, body: &str) -> String {
     format!("\n<details><summary>{summary}</summary>\n\n{body}\n</details>\n")
 }
 

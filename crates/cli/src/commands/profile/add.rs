@@ -1,20 +1,28 @@
-//! `perftrail profile add`.
+//! `perftrail profile add`: stores files as production profiles, or with `--run` as a benchmark's.
 
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use perftrail_profile::Notice;
 use perftrail_service::profiles::Receipt;
+use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_text::{count, parse_instant};
 use perftrail_web::AddOptions;
 use serde::Serialize;
 
-use crate::args::{InAppArgs, OutputArgs, RetentionArgs, StoreArgs, non_empty};
+use super::attach::{self, AttachArgs};
+use crate::args::{InAppArgs, OutputArgs, RetentionArgs, StoreArgs, non_empty_owned};
 use crate::client::Client;
-use crate::{Exit, output, with_query};
-use perftrail_text::table::{Cell, Table, write_csv};
+use crate::inputs::read_profile;
+use crate::output::{self, Page};
+use crate::{Exit, with_query};
 
+/// An `--at` may be this far ahead without a warning, since the date may be that of another time zone.
+const TOLERATED_FUTURE: SignedDuration = SignedDuration::from_hours(24);
+
+/// The arguments of `perftrail profile add`.
 #[derive(clap::Args)]
 pub struct Args {
     /// Profiles in any format of `profile top`; - for standard input
@@ -33,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = parse_instant)]
     at: Option<Timestamp>,
     #[command(flatten)]
-    attach: super::attach::Args,
+    attach: AttachArgs,
     #[command(flatten)]
     in_app: InAppArgs,
     #[command(flatten)]
@@ -44,9 +52,11 @@ pub struct Args {
     store: StoreArgs,
 }
 
+/// The receipts of all files together, which is the command's JSON.
 #[derive(Default, Serialize)]
 struct Added {
     profiles: Vec<AddedProfile>,
+    /// How many transactions the files held.
     spans: usize,
     skipped: Vec<Notice>,
 }
@@ -55,56 +65,41 @@ struct Added {
 struct AddedProfile {
     file: String,
     id: String,
+    /// Whether the store had the profile already.
     duplicate: bool,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    if let Some(run_id) = args.attach.run {
-        return super::attach::run(
-            &Client::for_reading(&args.store)?,
-            run_id,
-            &args.attach,
-            &args.files,
-            &args.in_app.prefixes(),
-            args.output.format,
-        );
-    }
+    let Some(run_id) = args.attach.run else { return add_to_production(args) };
+    let client = Client::for_reading(&args.store)?;
+    attach::run(&client, run_id, &args.attach, &args.files, &args.in_app, args.output.format)?;
+    Ok(Exit::Done)
+}
+
+fn add_to_production(args: &Args) -> Result<Exit> {
     let client = Client::for_writing(&args.store)?;
-    let [release, environment, service] =
-        [&args.release, &args.environment, &args.service].map(|text| non_empty(text).map(str::to_owned));
-    let in_app = Some(args.in_app.prefixes().join(",")).filter(|prefixes| !prefixes.is_empty());
     let options = AddOptions {
-        release,
-        environment,
-        service,
+        release: non_empty_owned(&args.release),
+        environment: non_empty_owned(&args.environment),
+        service: non_empty_owned(&args.service),
         at: args.at,
-        in_app,
+        in_app: args.in_app.to_parameter(),
         retention_days: args.retention.retention_days,
     };
-    let path = with_query!("profiles", &options);
-
-    if args.at.is_some_and(|at| at > Timestamp::now() + SignedDuration::from_hours(24)) {
+    if args.at.is_some_and(|at| at > Timestamp::now() + TOLERATED_FUTURE) {
         output::warning("--at is in the future, so these profiles will count as the latest until then");
     }
-    let (mut added, mut exit) = (Added::default(), Exit::Done);
-    // One bad file does not hold back the others.
-    for (file, name) in args.files.iter().map(|file| (file, file.display().to_string())) {
-        match super::read_file(file).and_then(|bytes| client.post_bytes::<Receipt>(path, bytes)) {
-            Ok(Receipt { profiles, spans, skipped }) => {
-                let is_worth_telling =
-                    |notice: &&Notice| !notice.reason.is_routine() || profiles.is_empty() && spans == 0;
-                skipped
-                    .iter()
-                    .filter(is_worth_telling)
-                    .for_each(|notice| output::warning(format_args!("{name}: {notice}")));
-                added.profiles.extend(profiles.into_iter().map(|item| AddedProfile {
-                    file: name.clone(),
-                    id: item.id,
-                    duplicate: item.duplicate,
-                }));
-                added.spans += spans;
-                added.skipped.extend(skipped);
+
+    let mut added = Added::default();
+    let mut exit = Exit::Done;
+    for file in &args.files {
+        let name = file.display().to_string();
+        match upload(&client, file, &options) {
+            Ok(receipt) => {
+                warn_of_skipped(&name, &receipt);
+                added.add(&name, receipt);
             }
+            // One bad file does not hold back the others.
             Err(error) => {
                 output::error(format_args!("{name}: {error:#}"));
                 exit = Exit::Failure;
@@ -112,28 +107,61 @@ pub fn run(args: &Args) -> Result<Exit> {
         }
     }
 
-    let rows = |state: fn(bool) -> Cell| {
-        added
-            .profiles
-            .iter()
-            .map(move |item| [Cell::text(&item.id), Cell::text(&item.file), state(item.duplicate)])
-    };
-    let page = || {
-        Table::new(&["Id", "File", ""])
-            .with_rows(rows(|duplicate| {
-                Cell::label(if duplicate { "already stored, with its first settings" } else { "" })
-            }))
-            .into()
-    };
-    output::print_document(
-        args.output.format,
-        &added,
-        |out| write_csv(out, &["id", "file", "duplicate"], rows(Cell::label)),
-        page,
-    )?;
-    let new = count(added.profiles.iter().filter(|item| !item.duplicate).count(), "new profile");
-    let spans =
-        if added.spans > 0 { format!(" and {}", count(added.spans, "transaction")) } else { String::new() };
-    output::status(format_args!("Stored {new}{spans} in {}", client.location));
+    output::print_document(args.output.format, &added, |out| added.write_rows(out), || added.page())?;
+    output::status(format_args!("Stored {} in {}", added.summary(), client.location));
     Ok(exit)
+}
+
+fn upload(client: &Client, file: &Path, options: &AddOptions) -> Result<Receipt> {
+    let raw = read_profile(file)?;
+    client.post_bytes(with_query!("profiles", options), raw)
+}
+
+/// Routine omissions are only worth telling when they explain why a file yielded nothing.
+fn warn_of_skipped(file: &str, receipt: &Receipt) {
+    let yielded_nothing = receipt.profiles.is_empty() && receipt.spans == 0;
+    for notice in &receipt.skipped {
+        if yielded_nothing || !notice.reason.is_routine() {
+            output::warning(format_args!("{file}: {notice}"));
+        }
+    }
+}
+
+impl Added {
+    fn add(&mut self, file: &str, receipt: Receipt) {
+        for item in receipt.profiles {
+            self.profiles.push(AddedProfile {
+                file: file.to_owned(),
+                id: item.id,
+                duplicate: item.duplicate,
+            });
+        }
+        self.spans += receipt.spans;
+        self.skipped.extend(receipt.skipped);
+    }
+
+    /// Like `2 new profiles and 1 transaction`.
+    fn summary(&self) -> String {
+        let mut summary =
+            count(self.profiles.iter().filter(|profile| !profile.duplicate).count(), "new profile");
+        if self.spans > 0 {
+            summary += &format!(" and {}", count(self.spans, "transaction"));
+        }
+        summary
+    }
+
+    fn write_rows(&self, out: &mut dyn Write) -> io::Result<()> {
+        let cells = |profile: &AddedProfile| {
+            [Cell::text(&profile.id), Cell::text(&profile.file), Cell::label(profile.duplicate)]
+        };
+        write_csv(out, &["id", "file", "duplicate"], self.profiles.iter().map(cells))
+    }
+
+    fn page(&self) -> Page {
+        let rows = self.profiles.iter().map(|profile| {
+            let remark = if profile.duplicate { "already stored, with its first settings" } else { "" };
+            [Cell::text(&profile.id), Cell::text(&profile.file), Cell::label(remark)]
+        });
+        Table::new(&["Id", "File", ""]).with_rows(rows).into()
+    }
 }

@@ -1,19 +1,20 @@
-//! `perftrail profile add --run`.
+//! `perftrail profile add --run`: attaches profiles of benchmarks to a saved run.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use perftrail_service::Side;
 use perftrail_service::explain::{AttachmentList, Target};
-use perftrail_text::table::{Cell, Table, write_csv};
+use perftrail_text::table::Cell;
 
-use crate::args::{Format, one_of};
+use crate::args::{Format, InAppArgs, one_of};
 use crate::client::Client;
-use crate::{Exit, output, saving};
+use crate::inputs::read_profile;
+use crate::{output, saving};
 
+/// The flags of `profile add` that say which run, and which of its benchmarks, the profiles are of.
 #[derive(clap::Args)]
-#[group(id = "attaching")]
-pub struct Args {
+pub struct AttachArgs {
     /// Attach to this benchmark run, instead of counting as production
     #[arg(long, value_name = "ID", conflicts_with_all = ["release", "environment", "service", "at"])]
     pub run: Option<u64>,
@@ -28,47 +29,39 @@ pub struct Args {
     benchmark: Option<String>,
 }
 
+/// Stops at the first file that cannot be attached.
 pub fn run(
     client: &Client,
     run_id: u64,
-    args: &Args,
+    args: &AttachArgs,
     files: &[PathBuf],
-    in_app: &[String],
+    in_app: &InAppArgs,
     format: Format,
-) -> Result<Exit> {
+) -> Result<()> {
     output::check_plain_format(format)?;
-    let attach = |file: &PathBuf| {
-        let name = file.file_name().map(|name| name.to_string_lossy().into_owned());
-        let in_app = Some(in_app.join(",")).filter(|prefixes| !prefixes.is_empty());
+    let mut list = AttachmentList { profiles: Vec::new() };
+    for file in files {
         let target = Target {
             side: args.side,
             pkg: args.pkg.clone(),
             benchmark: args.benchmark.clone(),
-            name,
-            in_app,
+            name: file.file_name().map(|name| name.to_string_lossy().into_owned()),
+            in_app: in_app.to_parameter(),
         };
-        super::read_file(file)
-            .and_then(|raw| saving::attach(client, run_id, &target, raw))
-            .with_context(|| file.display().to_string())
-    };
-    let list = AttachmentList { profiles: files.iter().map(attach).collect::<Result<_>>()? };
-    let rows = || {
-        list.profiles.iter().map(|own| {
-            [
-                Cell::figure(own.run_id),
-                Cell::label(own.side.as_str()),
-                Cell::text(&own.pkg),
-                Cell::text(&own.benchmark),
-                Cell::text(&own.name),
-            ]
-        })
-    };
-    let page = || Table::new(&["Run", "Side", "Package", "Benchmark", "File"]).with_rows(rows()).into();
-    output::print_document(
-        format,
-        &list,
-        |out| write_csv(out, &["run_id", "side", "pkg", "benchmark", "name"], rows()),
-        page,
-    )
-    .map(|()| Exit::Done)
+        let path = || file.display().to_string();
+        let raw = read_profile(file).with_context(path)?;
+        let attachment = saving::attach(client, run_id, &target, raw).with_context(path)?;
+        list.profiles.push(attachment);
+    }
+    let rows = list.profiles.iter().map(|attachment| {
+        [
+            Cell::figure(attachment.run_id),
+            Cell::label(attachment.side.as_str()),
+            Cell::text(&attachment.pkg),
+            Cell::text(&attachment.benchmark),
+            Cell::text(&attachment.name),
+        ]
+    });
+    let csv_headings = ["run_id", "side", "pkg", "benchmark", "name"];
+    output::print_table(format, &list, csv_headings, ["Run", "Side", "Package", "Benchmark", "File"], rows)
 }

@@ -1,22 +1,29 @@
-//! `perftrail profile top`.
+//! `perftrail profile top`: the costliest functions of one file.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anstyle::Style;
 use anyhow::{Context, Result, anyhow, bail};
-use perftrail_profile::{ReadOptions, Selection, Top, TopBuilder, read_in_parts, unpack};
-use perftrail_text::count;
-
-use crate::Exit;
-use crate::args::{InAppArgs, OutputArgs, key_value};
-use crate::output::usage::{USAGE_COLUMNS, package_cell, plain, share, unit_cell, usage_cells};
-use crate::output::{self, Page};
+use perftrail_profile::{FunctionUsage, ReadOptions, Selection, Top, TopBuilder, read_in_parts, unpack};
 use perftrail_service::readable::amount;
+use perftrail_text::count;
 use perftrail_text::table::{Cell, Table, write_csv};
 
+use crate::Exit;
+use crate::args::{InAppArgs, OutputArgs, key_value, max_rows};
+use crate::inputs::read_profile;
+use crate::output::profiles::{USAGE_COLUMNS, package_cell, sanitised, share_cell, unit_cell, usage_cells};
+use crate::output::{self, Page};
+
+/// People see this many functions, unless `--limit` says otherwise.
+const SCREENFUL: u32 = 20;
+
+/// The arguments of `perftrail profile top`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// pprof, a Sentry profile or envelope, .cpuprofile, speedscope, folded stacks or `perf script` text; - for standard input
+    /// pprof, a Sentry profile or envelope, .cpuprofile, speedscope, folded stacks or `perf script` text; -
+    /// for standard input
     file: PathBuf,
     /// Like cpu or alloc_space [default: the file's own]
     #[arg(long, value_name = "TYPE")]
@@ -32,78 +39,82 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let (mut top, sample_types) = summarise(args).with_context(|| args.file.display().to_string())?;
-    let all = top.functions.len();
-    top.functions.truncate(args.output.limit_for_people(20).map_or(usize::MAX, |limit| limit as usize));
-    let unit = top.sample_type.unit;
-    let csv = |out: &mut dyn std::io::Write| {
-        let rows = top.functions.iter().map(|function| {
-            usage_cells(function).into_iter().chain([unit_cell(Some(unit))]).collect::<Vec<_>>()
-        });
-        write_csv(out, &[&USAGE_COLUMNS[..], &["unit"]].concat(), rows)
-    };
-    output::print_document(args.output.format, &top, csv, || {
-        let mut page = Page::default();
-        page.heading(
-            format!(
-                "{}: {} in {}",
-                plain(&top.sample_type.name),
-                amount(top.total, unit),
-                count(all, "function")
-            ),
-            Style::new(),
-        );
-        page.table(Table::new(&["Self", "", "Total", "", "Charged", "Function", "Package"]).with_rows(
-            top.functions.iter().map(|function| {
-                let (usage, figure) = (function.usage, |value| Cell::figure(amount(value, unit)));
-                let (name, package) =
-                    (Cell::text(&function.name), package_cell(&function.package, &function.name));
-                [
-                    figure(usage.own),
-                    share(usage.own, top.total),
-                    figure(usage.total),
-                    share(usage.total, top.total),
-                    figure(usage.charged),
-                    name,
-                    package,
-                ]
-            }),
-        ));
-        if top.functions.len() < all {
-            page.line(format!(
-                "{} not shown; --limit shows more.",
-                count(all - top.functions.len(), "function")
-            ));
-        }
-        if sample_types.len() > 1 {
-            page.line(format!("--sample-type takes {}.", sample_types.join(", ")));
-        }
-        page
-    })?;
+    let all_functions = top.functions.len();
+    top.functions.truncate(max_rows(args.output.limit_for_people(SCREENFUL)));
+    let page = || page(&top, all_functions, &sample_types);
+    output::print_document(args.output.format, &top, |out| write_rows(out, &top), page)?;
     Ok(Exit::Done)
 }
 
-/// Also returns the names of the file's sample types.
+/// Sums up the profiles in the file. Also returns the names of its sample types.
 fn summarise(args: &Args) -> Result<(Top, Vec<String>)> {
-    let content = unpack(&super::read_file(&args.file)?, &mut |_| true)?;
+    let content = unpack(&read_profile(&args.file)?, &mut |_| true)?;
     let options = ReadOptions { labels: args.label.clone(), in_app: args.in_app.prefixes(), counts: None };
-    let (mut top, mut first) = (TopBuilder::default(), None);
+    let mut top = TopBuilder::default();
+    // A file may hold several profiles. The first one's sample types count for all.
+    let mut first = None;
     let notices = read_in_parts(&content, &options, &mut |profile| {
-        let (_, chosen) = first.get_or_insert_with(|| {
+        let (_, index) = first.get_or_insert_with(|| {
             (profile.sample_types.clone(), profile.sample_type_named(args.sample_type.as_deref()))
         });
-        chosen
-            .iter()
-            .for_each(|&sample_type| top.add(profile, &Selection { sample_type, ..Selection::default() }));
+        if let Ok(sample_type) = *index {
+            top.add(profile, &Selection { sample_type, ..Selection::default() });
+        }
     })?;
-    let mut problems = notices.iter().filter(|notice| !notice.reason.is_routine());
-    let Some((sample_types, chosen)) = first else {
-        bail!(problems.next().map_or(
-            "the envelope holds no profile; give one with a `profile` or `profile_chunk` item".to_owned(),
-            ToString::to_string
-        ));
-    };
-    problems.for_each(|notice| output::warning(format_args!("{}: {notice}", args.file.display())));
 
-    let chosen = sample_types[chosen.map_err(|problem| anyhow!(problem))?].clone();
-    Ok((top.finish(chosen), sample_types.iter().map(|found| plain(&found.name)).collect()))
+    let mut problems = notices.iter().filter(|notice| !notice.reason.is_routine());
+    let Some((sample_types, index)) = first else {
+        match problems.next() {
+            Some(problem) => bail!("{problem}"),
+            None => bail!("the envelope holds no profile; give one with a `profile` or `profile_chunk` item"),
+        }
+    };
+    for problem in problems {
+        output::warning(format_args!("{}: {problem}", args.file.display()));
+    }
+    let index = index.map_err(|problem| anyhow!(problem))?;
+    let names = sample_types.iter().map(|sample_type| sanitised(&sample_type.name)).collect();
+    Ok((top.finish(sample_types[index].clone()), names))
+}
+
+fn write_rows(out: &mut dyn Write, top: &Top) -> io::Result<()> {
+    let rows = top.functions.iter().map(|function| {
+        let mut cells = usage_cells(function);
+        cells.push(unit_cell(Some(top.sample_type.unit)));
+        cells
+    });
+    write_csv(out, &[&USAGE_COLUMNS[..], &["unit"]].concat(), rows)
+}
+
+/// `all_functions` is how many there were before the limit.
+fn page(top: &Top, all_functions: usize, sample_types: &[String]) -> Page {
+    let sample_type = sanitised(&top.sample_type.name);
+    let total = amount(top.total, top.sample_type.unit);
+    let rows = top.functions.iter().map(|function| function_cells(function, top));
+
+    let mut page = Page::default();
+    page.heading(format!("{sample_type}: {total} in {}", count(all_functions, "function")), Style::new());
+    page.table(Table::new(&["Self", "", "Total", "", "Charged", "Function", "Package"]).with_rows(rows));
+    let hidden = all_functions - top.functions.len();
+    if hidden > 0 {
+        page.line(format!("{} not shown; --limit shows more.", count(hidden, "function")));
+    }
+    if sample_types.len() > 1 {
+        page.line(format!("--sample-type takes {}.", sample_types.join(", ")));
+    }
+    page
+}
+
+fn function_cells(function: &FunctionUsage, top: &Top) -> [Cell; 7] {
+    let usage = function.usage;
+    let amount_cell = |value| Cell::figure(amount(value, top.sample_type.unit));
+    [
+        amount_cell(usage.own),
+        share_cell(usage.own, top.total),
+        amount_cell(usage.total),
+        share_cell(usage.total, top.total),
+        amount_cell(usage.charged),
+        Cell::text(&function.name),
+        package_cell(&function.package, &function.name),
+    ]
 }

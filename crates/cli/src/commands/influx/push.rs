@@ -1,74 +1,53 @@
-//! `perftrail influx`: stored runs and InfluxDB.
+//! `perftrail influx push`: publishes saved runs.
 
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
-use clap::Subcommand;
 use perftrail_influx::Points;
 use perftrail_service::{Publication, RunList};
 
-use super::runs::Selection;
 use crate::args::StoreArgs;
 use crate::client::Client;
+use crate::filters::RunFilterArgs;
 use crate::publish::InfluxArgs;
 use crate::{Exit, output, with_query};
 
-#[derive(Subcommand)]
-pub enum Command {
-    /// Publish saved runs. Repeating it is safe: points are replaced, never doubled
-    Push(PushArgs),
-    /// Take in the `benchmark-result` points of a server or a file. Repeating it is safe
-    Import(super::import::Args),
-}
-
+/// The arguments of `perftrail influx push`.
 #[derive(clap::Args)]
-pub struct PushArgs {
+pub struct Args {
     /// The runs to publish [default: all that are not retracted]
     #[arg(value_name = "RUN_ID", conflicts_with_all = ["repository", "branch", "since", "until"])]
     ids: Vec<u64>,
     #[command(flatten)]
-    selection: Selection,
+    filter: RunFilterArgs,
     #[command(flatten)]
     store: StoreArgs,
     #[command(flatten)]
     influx: InfluxArgs,
 }
 
-pub fn run(command: &Command) -> Result<Exit> {
-    match command {
-        Command::Push(args) => push(args),
-        Command::Import(args) => super::import::run(args),
-    }
-}
-
-fn push(args: &PushArgs) -> Result<Exit> {
+pub fn run(args: &Args) -> Result<Exit> {
     let publisher = args.influx.publisher()?.context("give --influx-host, the InfluxDB to publish to")?;
     let client = Client::for_reading(&args.store)?;
-    let mut ids = args.ids.clone();
-    if ids.is_empty() {
-        ids.extend(
-            client
-                .get::<RunList>(with_query!("runs", args.selection.filter()))?
-                .runs
-                .iter()
-                .rev()
-                .filter(|run| run.is_publishable())
-                .map(|run| run.id),
-        );
-    }
+    let ids = if args.ids.is_empty() { publishable_runs(&client, &args.filter)? } else { args.ids.clone() };
     if ids.is_empty() {
         bail!(
-            "there are no runs to publish in {}; save one with `perftrail compare --save`, or check --data and the filters",
+            "there are no runs to publish in {}; \
+             save one with `perftrail compare --save`, or check --data and the filters",
             client.location
         );
     }
 
-    let (mut points, mut published, mut exit) = (Points::default(), HashSet::new(), Exit::Done);
+    let mut points = Points::default();
+    // Reruns of the same commits share their points, so publishing one of them publishes them all.
+    let mut published = HashSet::new();
+    let mut exit = Exit::Done;
     for id in ids {
         if published.contains(&id) {
             continue;
         }
-        match client.get::<Publication>(&format!("runs/{id}/publication")) {
+        let answer: Result<Publication> = client.get(&format!("runs/{id}/publication"));
+        match answer {
             Ok(publication) => {
                 points.add(&publication.comparison, publication.time);
                 publisher.deliver(&mut points).with_context(|| format!("stopped at run {id}"))?;
@@ -81,6 +60,12 @@ fn push(args: &PushArgs) -> Result<Exit> {
             }
         }
     }
-    points.warnings().iter().for_each(output::warning);
+    output::warnings(points.warnings());
     Ok(exit)
+}
+
+/// The ids of the runs that match and can be published, the oldest first.
+fn publishable_runs(client: &Client, filter: &RunFilterArgs) -> Result<Vec<u64>> {
+    let list: RunList = client.get(with_query!("runs", filter.to_filter()))?;
+    Ok(list.runs.iter().rev().filter(|run| run.is_publishable()).map(|run| run.id).collect())
 }

@@ -1,0 +1,107 @@
+//! What CI systems say about the commit that they build. A new system is one more entry in `SYSTEMS`.
+
+use anyhow::Result;
+use perftrail_measure::git::{self, MergeBase};
+
+/// A CI system, as the names of the variables in which it describes a job.
+///
+/// Of several names for one value, the first that is set counts. A name that starts with `teamcity.` is a
+/// parameter of TeamCity, and any other is an environment variable.
+pub(crate) struct CiSystem {
+    pub name: &'static str,
+    /// The variable whose presence shows that this system runs the job.
+    marker: &'static str,
+    pub repository: &'static [&'static str],
+    pub branch: &'static [&'static str],
+    pub commit: &'static [&'static str],
+    pub commit_time: &'static [&'static str],
+    /// The branch that a pull request is to be merged into.
+    base_branch: &'static [&'static str],
+    /// The commit of that branch that the job builds on.
+    merge_base: &'static [&'static str],
+}
+
+const SYSTEMS: [CiSystem; 3] = [
+    CiSystem {
+        name: "GitHub Actions",
+        marker: "GITHUB_ACTIONS",
+        repository: &["GITHUB_REPOSITORY"],
+        branch: &["GITHUB_HEAD_REF", "GITHUB_REF_NAME"],
+        commit: &["GITHUB_SHA"],
+        commit_time: &[],
+        base_branch: &["GITHUB_BASE_REF"],
+        merge_base: &[],
+    },
+    CiSystem {
+        name: "GitLab CI",
+        marker: "GITLAB_CI",
+        repository: &["CI_PROJECT_PATH"],
+        branch: &["CI_COMMIT_REF_NAME"],
+        commit: &["CI_COMMIT_SHA"],
+        commit_time: &["CI_COMMIT_TIMESTAMP"],
+        base_branch: &["CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH"],
+        merge_base: &["CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"],
+    },
+    CiSystem {
+        name: "TeamCity",
+        marker: "TEAMCITY_VERSION",
+        repository: &[],
+        branch: &["teamcity.pullRequest.source.branch", "teamcity.build.branch"],
+        commit: &["BUILD_VCS_NUMBER"],
+        commit_time: &[],
+        base_branch: &["teamcity.pullRequest.target.branch"],
+        merge_base: &[],
+    },
+];
+
+impl CiSystem {
+    /// The system that runs this process, if any does.
+    pub fn detect() -> Option<&'static Self> {
+        SYSTEMS.iter().find(|system| variable(system.marker).is_some())
+    }
+}
+
+/// Finds where the checkout left `branch`. Without a `branch`, that is the one that the CI system's pull
+/// request is for, or else the default branch.
+///
+/// The error suggests `commit_flag` as the way to give a commit instead.
+pub fn merge_base(branch: Option<&str>, commit_flag: &str) -> Result<MergeBase> {
+    if branch.is_none()
+        && let Some(system) = CiSystem::detect()
+    {
+        let branch = first_set(system.base_branch);
+        return match first_set(system.merge_base) {
+            Some(commit) => Ok(MergeBase { commit, branch }),
+            None => git::merge_base(branch.as_deref(), commit_flag),
+        };
+    }
+    git::merge_base(branch, commit_flag)
+}
+
+/// The value of the first of a [`CiSystem`]'s names that has one.
+pub(crate) fn first_set(names: &[&str]) -> Option<String> {
+    let value =
+        |name: &str| if name.starts_with("teamcity.") { teamcity_branch(name) } else { variable(name) };
+    names.iter().copied().find_map(value)
+}
+
+/// An environment variable, unless it is empty: that is how CI systems pass one that has no value.
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// TeamCity keeps what it knows of branches in a file of Java properties, which another such file names.
+fn teamcity_branch(parameter: &str) -> Option<String> {
+    let build_file = variable("TEAMCITY_BUILD_PROPERTIES_FILE")?;
+    let configuration_file = java_property(&build_file, "teamcity.configuration.properties.file")?;
+    match java_property(&configuration_file, parameter)?.trim_start_matches("refs/heads/") {
+        "" | "<default>" => None,
+        branch => Some(branch.to_owned()),
+    }
+}
+
+fn java_property(file: &str, name: &str) -> Option<String> {
+    let text = std::fs::read_to_string(file).ok()?;
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))?;
+    Some(value.replace("\\:", ":"))
+}

@@ -1,0 +1,189 @@
+//! Gathers a run's metadata from flags, logs, the CI system, git and this machine, in that order of trust.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use jiff::{Timestamp, Unit};
+use perftrail_bench::{Field, Metadata};
+use perftrail_measure::git;
+use perftrail_text::excerpt;
+
+use crate::environment::{CiSystem, first_set};
+use crate::repository::repository_name;
+
+const FLAG: &str = "flag";
+const GIT: &str = "git";
+const THIS_MACHINE: &str = "this machine";
+const MAX_QUOTED_KEY_CHARS: usize = 60;
+
+/// What the user said about a run on the command line. Pairs with an empty value are ignored.
+pub struct MetadataFlags<'a> {
+    /// The value of each field's own flag, if it was given.
+    pub fields: &'a [(Field, Option<&'a str>)],
+    pub tags: &'a [(String, String)],
+    /// The pairs of `--influx-metadata`, which yield to the logs. A key that names no field is a tag.
+    pub fallbacks: &'a [(String, String)],
+}
+
+/// A run's metadata, and where each value came from, so that the user can notice a wrong guess.
+///
+/// Sources [`offer`](Self::offer) their values in order of trust, and the first offer for a field stands.
+pub struct SourcedMetadata {
+    pub metadata: Metadata,
+    sources: BTreeMap<Field, &'static str>,
+    /// Warnings go out at once, since they may explain an error that follows.
+    warn: fn(&str),
+}
+
+impl SourcedMetadata {
+    /// Starts from what flags and logs say outright. A comparison that is only printed needs no more.
+    pub fn new(flags: &MetadataFlags, from_logs: &BTreeMap<Field, &str>, warn: fn(&str)) -> Result<Self> {
+        let mut sourced = Self { metadata: Metadata::default(), sources: BTreeMap::new(), warn };
+        for &(field, value) in flags.fields {
+            sourced.offer(field, value, FLAG)?;
+        }
+        for (&field, value) in from_logs {
+            // A log may use such a key for something of its own.
+            if let Err(error) = sourced.offer(field, Some(value), "logs") {
+                warn(&format!("ignored `{}` in the logs: {}", field.key(), error.root_cause()));
+            }
+        }
+        for (key, value) in flags.tags.iter().filter(|(_, value)| !value.is_empty()) {
+            let earlier = sourced.metadata.tags.insert(key.clone(), value.clone());
+            if earlier.is_some_and(|earlier| earlier != *value) {
+                bail!("--tag {} has two different values; give one", excerpt(key, MAX_QUOTED_KEY_CHARS));
+            }
+        }
+        for (key, value) in flags.fallbacks.iter().filter(|(_, value)| !value.is_empty()) {
+            if let Some(field) = Field::named(key) {
+                sourced.offer(field, Some(value), "--influx-metadata")?;
+            } else {
+                sourced.metadata.tags.entry(key.clone()).or_insert(value.clone());
+            }
+        }
+        Ok(sourced)
+    }
+
+    /// Sets the field, unless an earlier offer has. `source` is how messages refer to the value's origin.
+    pub fn offer(
+        &mut self,
+        field: Field,
+        value: Option<impl AsRef<str>>,
+        source: &'static str,
+    ) -> Result<()> {
+        if let Some(value) = value
+            && !self.sources.contains_key(&field)
+        {
+            self.metadata
+                .set(field, value.as_ref())
+                .with_context(|| format!("bad value for --{} (source: {source})", field.key()))?;
+            self.sources.insert(field, source);
+        }
+        Ok(())
+    }
+
+    /// The fields that have been set, each with its source.
+    pub fn sources(&self) -> &BTreeMap<Field, &'static str> {
+        &self.sources
+    }
+
+    /// Adds what the environment knows, and refuses metadata that cannot be saved or published.
+    pub fn complete(&mut self, has_baseline: bool) -> Result<()> {
+        self.add_environment()?;
+        Ok(self.metadata.check_complete(has_baseline)?)
+    }
+
+    /// Fills the open fields from the CI system, git, this machine and the defaults.
+    pub fn add_environment(&mut self) -> Result<()> {
+        self.resolve_revisions()?;
+        self.add_ci_system()?;
+        self.add_git()?;
+        self.add_this_machine()?;
+        self.add_defaults()
+    }
+
+    /// Fills the open fields that default to another field.
+    pub fn add_defaults(&mut self) -> Result<()> {
+        self.offer(Field::BenchmarksCommit, self.metadata.commit.clone(), "default")?;
+        self.offer(Field::MachineType, self.metadata.cpu.clone(), "CPU model")
+    }
+
+    /// For a run that is not saved. A saved one gets its time from the store, which keeps the time out of
+    /// the run's identity.
+    pub fn default_run_time_to_now(&mut self) -> Result<()> {
+        self.offer(Field::RunTime, Some(Timestamp::now().round(Unit::Second)?.to_string()), "now")
+    }
+
+    /// Turns the revisions that flags gave, such as `main`, into full hashes where git knows them.
+    fn resolve_revisions(&mut self) -> Result<()> {
+        for field in [Field::Commit, Field::BaselineCommit, Field::BenchmarksCommit] {
+            if self.sources.get(&field) == Some(&FLAG)
+                && let Some(revision) = self.metadata.get(field)
+                && let Some(hash) = git::commit_hash(&revision)
+            {
+                self.metadata.set(field, &hash)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_ci_system(&mut self) -> Result<()> {
+        let Some(system) = CiSystem::detect() else { return Ok(()) };
+        let repository = first_set(system.repository);
+        let built_commit = first_set(system.commit);
+        self.offer(Field::Repository, repository.as_deref().and_then(repository_name), system.name)?;
+        self.offer(Field::Branch, first_set(system.branch), system.name)?;
+        self.offer(Field::Commit, built_commit.as_ref(), system.name)?;
+        // A job may compare logs of some other commit than the one that it builds.
+        if self.metadata.commit == built_commit {
+            self.offer(Field::CommitTime, first_set(system.commit_time), system.name)?;
+        }
+        Ok(())
+    }
+
+    /// The repository around the current folder speaks only for a commit that it contains.
+    fn add_git(&mut self) -> Result<()> {
+        let revision = self.metadata.commit.as_deref().unwrap_or("HEAD");
+        let Some(commit) = git::commit_hash(revision) else { return Ok(()) };
+        if let Some(baseline) = &self.metadata.baseline_commit
+            && git::commit_hash(baseline).is_none()
+        {
+            (self.warn)(&format!(
+                "git knows the commit, but not its baseline `{baseline}`; it is kept as given"
+            ));
+        }
+        self.offer(Field::Commit, Some(&commit), GIT)?;
+        self.offer(Field::CommitTime, git::commit_time(&commit), GIT)?;
+        self.offer(Field::Branch, git::current_branch_containing(&commit), GIT)?;
+        let location = git::origin_url().or_else(git::root);
+        self.offer(Field::Repository, location.as_deref().and_then(repository_name), GIT)
+    }
+
+    fn add_this_machine(&mut self) -> Result<()> {
+        self.offer(Field::Goos, Some(go_name(std::env::consts::OS)), THIS_MACHINE)?;
+        self.offer(Field::Goarch, Some(go_name(std::env::consts::ARCH)), THIS_MACHINE)?;
+        // A CPU that the logs name is the better default, since they may come from another machine.
+        if self.metadata.cpu.is_none() {
+            self.offer(Field::MachineType, cpu_model(), THIS_MACHINE)?;
+        }
+        Ok(())
+    }
+}
+
+/// Go's name for an operating system or architecture of Rust's. Go's dashboard knows platforms by these.
+fn go_name(rust_name: &str) -> &str {
+    match rust_name {
+        "macos" => "darwin",
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        "x86" => "386",
+        same => same,
+    }
+}
+
+fn cpu_model() -> Option<String> {
+    let cpu_info = std::fs::read_to_string("/proc/cpuinfo").ok()?;
+    let (_, model) = cpu_info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'))?;
+    let model = model.trim();
+    if model.is_empty() { None } else { Some(model.to_owned()) }
+}

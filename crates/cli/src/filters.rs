@@ -1,0 +1,108 @@
+//! The flags that choose which stored runs or profiles a command is about.
+
+use anyhow::{Result, bail};
+use perftrail_service::profiles::FilterValues;
+use perftrail_service::{Filter, RunFilter};
+
+use crate::args::{TimeArgs, non_empty_owned};
+use crate::client::Client;
+use crate::output;
+
+/// The flags that choose among stored runs. Their times are commit times.
+#[derive(clap::Args)]
+pub struct RunFilterArgs {
+    /// Only runs of this repository
+    #[arg(long, value_name = "NAME")]
+    repository: Option<String>,
+    /// Only runs of this branch
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+    #[command(flatten)]
+    time: TimeArgs,
+}
+
+/// The flags that choose among stored production profiles.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Which profiles")]
+pub struct ProfileFilterArgs {
+    #[command(flatten)]
+    time: TimeArgs,
+    /// Only of this release
+    #[arg(long)]
+    release: Option<String>,
+    /// Only of this environment
+    #[arg(long)]
+    environment: Option<String>,
+    /// Only of this service
+    #[arg(long)]
+    service: Option<String>,
+    /// Only within this transaction; continuous profiles are clipped to it
+    #[arg(long)]
+    transaction: Option<String>,
+    /// Like cpu, wall or alloc_space [default: the commonest]
+    #[arg(long, value_name = "TYPE")]
+    sample_type: Option<String>,
+}
+
+impl RunFilterArgs {
+    pub fn to_filter(&self) -> RunFilter {
+        RunFilter {
+            repository: self.repository.clone(),
+            branch: self.branch.clone(),
+            since: self.time.since,
+            until: self.time.until,
+            ..RunFilter::default()
+        }
+    }
+}
+
+impl ProfileFilterArgs {
+    pub fn to_filter(&self) -> Filter {
+        Filter {
+            since: self.time.since,
+            until: self.time.until,
+            release: non_empty_owned(&self.release),
+            environment: non_empty_owned(&self.environment),
+            service: non_empty_owned(&self.service),
+            transaction: non_empty_owned(&self.transaction),
+            sample_type: non_empty_owned(&self.sample_type),
+        }
+    }
+
+    /// Tells the user that no profile matches, and which values would.
+    pub fn explain_no_match(&self, client: &Client) -> Result<()> {
+        if let (Some(since), Some(until)) = (self.time.since, self.time.until)
+            && since > until
+        {
+            bail!("--since is later than --until, so nothing can match");
+        }
+        let known: FilterValues = client.get("filters")?;
+        let (Some(first_day), Some(last_day)) = (known.first_day, known.last_day) else {
+            output::status(format_args!(
+                "No profiles in {} yet; add one with `perftrail profile add FILE`, \
+                 or send them to `perftrail serve`.",
+                client.location
+            ));
+            return Ok(());
+        };
+        output::status(format_args!(
+            "No profile matches. There are profiles on the days from {} to {}; a date alone means 00:00 UTC.",
+            first_day.strftime("%Y-%m-%d"),
+            last_day.strftime("%Y-%m-%d")
+        ));
+        let filter = self.to_filter();
+        suggest_known_values("--release", filter.release, &known.releases);
+        suggest_known_values("--environment", filter.environment, &known.environments);
+        suggest_known_values("--service", filter.service, &known.services);
+        suggest_known_values("--transaction", filter.transaction, &known.transactions);
+        Ok(())
+    }
+}
+
+/// Lists the values that a flag could have, if it was given another.
+fn suggest_known_values(flag: &str, given: Option<String>, known: &[String]) {
+    if given.is_some_and(|given| !known.contains(&given)) {
+        let values = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        output::status(format_args!("Known values of {flag}: {values}"));
+    }
+}
