@@ -34,3 +34,4 @@ mod serving;
 #[path = "../../../influx/tests/it/stand_in.rs"]
 mod stand_in;
 mod support;
+mod walkthrough;
