@@ -1,8 +1,4 @@
-//! The document that describes a comparison. Its JSON keys are a contract.
-
-use regex::Regex;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+//! A whole comparison: its rows, their totals and its warnings.
 
 use crate::geomeans::{Geomean, geomeans};
 use crate::judge::NOISE_MULTIPLE;
@@ -12,7 +8,7 @@ use crate::verdict::Verdict;
 use crate::warning::Warning;
 
 /// The judged results of an experiment against its baseline, with their totals and any warnings.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Comparison {
     pub metadata: Metadata,
     /// The stored run, if the comparison was saved.
@@ -26,7 +22,7 @@ pub struct Comparison {
 }
 
 /// How many results got each verdict.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Summary {
     pub total: usize,
     pub regressed: usize,
@@ -66,19 +62,6 @@ impl Comparison {
             }
         }
         self.summary = Summary::of(&self.results);
-    }
-
-    /// Keeps the results whose `Name`, `BenchmarkName` or `pkg.Name` matches. Verdicts stay as they
-    /// were judged in the whole suite.
-    pub fn retain_matching(&mut self, pattern: &Regex) {
-        // Otherwise a pattern such as `mark` would match the prefix of every name.
-        let names_prefix = pattern.as_str().contains("Benchmark");
-        self.results.retain(|row| {
-            pattern.is_match(&row.name)
-                || pattern.is_match(&format!("{}.{}", row.pkg, row.name))
-                || (names_prefix && pattern.is_match(&format!("Benchmark{}", row.name)))
-        });
-        self.update_totals();
     }
 
     /// Brings the summary and the geomeans up to date after the results have changed.

@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use perftrail_stats::geomean;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::row::Row;
 use crate::unit::Better;
 
-/// The geometric means of one package's results in one unit. Each is null where a value is not positive.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+/// The geometric means of one package's results in one unit. Each is `None` where a value is not positive.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Geomean {
     pub pkg: Arc<str>,
     pub unit: Arc<str>,

@@ -24,6 +24,7 @@ mod gate;
 mod geomeans;
 mod inputs;
 mod judge;
+mod labels;
 mod log;
 mod metadata;
 mod names;

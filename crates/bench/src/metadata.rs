@@ -5,9 +5,7 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use perftrail_text::{TimeError, parse_instant};
-use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray};
-use utoipa::ToSchema;
 
 use crate::quote;
 
@@ -32,8 +30,7 @@ const RESERVED_TAGS: [&str; 11] = [
 ];
 
 /// The description of a run: which code was measured, on what machine, and when.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Metadata {
     pub repository: Option<String>,
     pub branch: Option<String>,
@@ -42,9 +39,7 @@ pub struct Metadata {
     pub baseline_commit: Option<String>,
     /// The commit that the benchmarks' own code came from.
     pub benchmarks_commit: Option<String>,
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub commit_time: Option<Timestamp>,
-    #[schema(value_type = Option<String>, format = DateTime)]
     pub run_time: Option<Timestamp>,
     /// The operating system, as Go spells it.
     pub goos: Option<String>,

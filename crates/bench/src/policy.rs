@@ -1,11 +1,14 @@
 //! `perftrail.toml`: what a team has decided about its benchmarks.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
+use perftrail_text::TextError;
 use regex::Regex;
 use serde::Deserialize;
 
 use crate::comparison::Comparison;
+use crate::log::{Content, Log};
 use crate::names::without_cpu_suffix;
 use crate::results::SeriesKey;
 use crate::row::ROUNDING;
@@ -71,6 +74,21 @@ pub struct Treatment<'a> {
 }
 
 impl Policy {
+    /// The nearest `perftrail.toml`: in `folder`, or above it within the same git repository.
+    pub fn find_file(folder: &Path) -> Option<PathBuf> {
+        let levels_to_root = folder.ancestors().position(|above| above.join(".git").exists()).unwrap_or(0);
+        folder
+            .ancestors()
+            .take(levels_to_root + 1)
+            .map(|above| above.join("perftrail.toml"))
+            .find(|file| file.exists())
+    }
+
+    /// Reads a policy file as a log is read, so in any encoding and with any line endings.
+    pub fn read_text(file: &Path) -> Result<String, TextError> {
+        Log { name: String::new(), label: String::new(), content: Content::File(file.to_owned()) }.text()
+    }
+
     /// Reads the text of a `perftrail.toml`. The error names the line.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > MAX_BYTES {

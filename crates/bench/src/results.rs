@@ -6,7 +6,6 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::{Equivalent, IndexMap};
-use serde::{Deserialize, Serialize};
 
 use crate::error::ReadError;
 use crate::metadata::Field;
@@ -24,7 +23,7 @@ const MAX_RESERVED_SAMPLES: usize = 64;
 pub(crate) const UNKNOWN_REASON: &str = "it failed";
 
 /// The identity of a series within one run. `pkg` is empty where the log names no package.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SeriesKey {
     pub pkg: Arc<str>,
     pub name: Arc<str>,

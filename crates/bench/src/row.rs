@@ -4,8 +4,6 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use perftrail_stats::{median, median_interval, mode};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::results::SeriesKey;
 use crate::unit::Better;
@@ -15,14 +13,14 @@ use crate::verdict::Verdict;
 pub(crate) const ROUNDING: f64 = 1e-12;
 
 /// The result for one benchmark in one unit: both sides' medians, their ratio and the verdict.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Row {
     pub pkg: Arc<str>,
     pub name: Arc<str>,
     pub unit: Arc<str>,
     pub better: Better,
     pub verdict: Verdict,
-    /// The experiment's median over the baseline's; null for a change from zero.
+    /// The experiment's median over the baseline's; `None` for a change from zero.
     pub ratio: Option<f64>,
     /// With `center` and `high`: the 2.5, 50 and 97.5% points of the ratio's bootstrap distribution.
     pub low: Option<f64>,
@@ -37,24 +35,23 @@ pub struct Row {
     /// Why the policy mutes the result; no gate counts it.
     pub muted: Option<Arc<str>>,
     /// The function that explains a regression, where both sides were profiled.
-    #[serde(default)]
     pub cause: Option<Arc<str>>,
     /// The series' recent past, where the comparison was saved or was checked against history.
     pub history: Option<PastNoise>,
 }
 
 /// The recent values of a result's series, and how much they vary from run to run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct PastNoise {
     /// At up to 20 earlier commits, oldest first: the medians, or ratios where only those were imported.
     pub values: Vec<f32>,
     pub are_ratios: bool,
-    /// The usual relative difference of one run from its level; null while the history is too short.
+    /// The usual relative difference of one run from its level; `None` while the history is too short.
     pub noise: Option<f64>,
 }
 
 /// The median of one side's samples, with its 95% interval where there are six samples or more.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Estimate {
     /// The number of samples.
     pub n: usize,

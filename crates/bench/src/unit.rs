@@ -6,10 +6,9 @@ use std::sync::Arc;
 use perftrail_stats::SerialCorrelation;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
-use utoipa::ToSchema;
 
 /// The direction in which a unit improves: lower for a time, higher for a throughput.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Better {

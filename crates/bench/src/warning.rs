@@ -5,11 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use perftrail_text::printable;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// A problem that did not stop a comparison, with the file and line of its cause where it has one.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Warning {
     pub code: WarningCode,
     pub message: String,
@@ -18,8 +16,7 @@ pub struct Warning {
 }
 
 /// The kind of a warning. Scripts can rely on it, whereas a message may be reworded.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum WarningCode {
     /// A line or a JSON document could not be read.
     BadLine,

@@ -3,51 +3,9 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
+use perftrail_api::Documented;
+use perftrail_model::Convert;
 use perftrail_text::{TimeError, parse_time_bound};
-use serde::de::DeserializeOwned;
-
-use crate::storage::DataArgs;
-
-/// The flags that say which project to use, and whether it is in a data folder or on a server.
-#[derive(Args)]
-pub struct StoreArgs {
-    #[command(flatten)]
-    pub data: DataArgs,
-    /// Project, by name or id
-    #[arg(
-        long,
-        env = "PERFTRAIL_PROJECT",
-        value_name = "NAME_OR_ID",
-        default_value = "default",
-        global = true,
-        help_heading = "Store"
-    )]
-    pub project: String,
-    /// Use this perftrail server instead of the data folder
-    #[arg(
-        long,
-        env = "PERFTRAIL_SERVER",
-        value_name = "URL",
-        value_parser = base_url,
-        hide_env_values = true,
-        global = true,
-        help_heading = "Store"
-    )]
-    pub server: Option<String>,
-    /// Token for --server
-    #[arg(long, env = "PERFTRAIL_TOKEN", hide_env_values = true, global = true, help_heading = "Store")]
-    pub token: Option<String>,
-    /// Without --server: where this folder's server is reached, for DSNs and links
-    #[arg(
-        long,
-        env = "PERFTRAIL_PUBLIC_URL",
-        value_name = "URL",
-        value_parser = base_url,
-        global = true,
-        help_heading = "Store"
-    )]
-    pub public_url: Option<String>,
-}
 
 /// The flags that say how a result is printed.
 #[derive(Args)]
@@ -164,15 +122,16 @@ pub fn non_empty_owned(value: &Option<String>) -> Option<String> {
 }
 
 /// Parses one of the names that the API's JSON has for `T`.
-pub fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+pub fn one_of<T: Documented + Clone + Send + Sync + 'static>(
     names: &'static [&'static str],
 ) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.into()))
+    PossibleValuesParser::new(names)
+        .try_map(|name| serde_json::from_value::<T::Document>(name.into()).map(|document| document.convert()))
 }
 
 /// Parses a URL that paths can be appended to. It may not hold credentials, since messages quote it.
 pub fn base_url(text: &str) -> Result<String, &'static str> {
-    if let Ok(url) = reqwest::Url::parse(text.trim())
+    if let Ok(url) = url::Url::parse(text.trim())
         && matches!(url.scheme(), "http" | "https")
         && !url.authority().contains('@')
         && url.query().is_none()

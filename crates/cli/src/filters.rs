@@ -1,11 +1,10 @@
 //! The flags that choose which stored runs or profiles a command is about.
 
 use anyhow::{Result, bail};
-use perftrail_service::profiles::FilterValues;
-use perftrail_service::{Filter, RunFilter};
+use perftrail_api::Client;
+use perftrail_model::{ProfileFilter, RunFilter};
 
 use crate::args::{TimeArgs, non_empty_owned};
-use crate::client::Client;
 use crate::output;
 
 /// The flags that choose among stored runs. Their times are commit times.
@@ -57,8 +56,8 @@ impl RunFilterArgs {
 }
 
 impl ProfileFilterArgs {
-    pub fn to_filter(&self) -> Filter {
-        Filter {
+    pub fn to_filter(&self) -> ProfileFilter {
+        ProfileFilter {
             since: self.time.since,
             until: self.time.until,
             release: non_empty_owned(&self.release),
@@ -76,7 +75,7 @@ impl ProfileFilterArgs {
         {
             bail!("--since is later than --until, so nothing can match");
         }
-        let known: FilterValues = client.get("filters")?;
+        let known = client.filter_values()?;
         let (Some(first_day), Some(last_day)) = (known.first_day, known.last_day) else {
             output::status(format_args!(
                 "No profiles in {} yet; add one with `perftrail profile add FILE`, \

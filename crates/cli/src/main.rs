@@ -4,23 +4,21 @@
 //! result to [`output`]. It returns an [`Exit`] code, or an error, which is printed here. Flags that several
 //! commands share are in the modules next to this file.
 //!
-//! Commands reach stored data through the API ([`client`]), so they work alike on a data folder and on a
+//! Commands reach stored data through the API's client, so they work alike on a data folder and on a
 //! server. The doc comments of clap's fields and variants are the text of `--help`. Those of whole structs
 //! and enums are not, since each command's own description replaces them.
 
 mod args;
-mod client;
 mod commands;
-mod courier;
 mod exit;
 mod filters;
 mod gating;
 mod inputs;
+mod listen;
 mod metadata;
 mod output;
 mod publish;
 mod saving;
-mod server;
 mod storage;
 mod view;
 

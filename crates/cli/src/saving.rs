@@ -1,21 +1,20 @@
-//! What `compare` and `record` share: the policy file, and sending a run to the store.
+//! What the commands that save a run share: the flags of its context, and reporting on the save.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use bytes::Bytes;
-use perftrail_bench::{Comparison, Content, Log, Metadata, Policy};
+use perftrail_api::Client;
+use perftrail_bench::{Comparison, Metadata, Policy};
 use perftrail_ci::repository_url;
-use perftrail_service::explain::Target;
-use perftrail_service::{Attachment, RunContext, Side};
+use perftrail_model::{ProfileTarget, RunContext, Saved, Side};
+use perftrail_service::sidecar::SidecarProfile;
 
-use reqwest::blocking::multipart::{Form, Part};
-
-use crate::args::{base_url, non_empty};
-use crate::client::{Client, encoded};
+use crate::args::{base_url, non_empty_owned};
 use crate::inputs::Input;
-use crate::{output, with_query};
+use crate::output;
 
+/// The flags that say how a run takes its place in the history.
 #[derive(clap::Args)]
 #[command(next_help_heading = "History")]
 pub struct ContextArgs {
@@ -34,92 +33,75 @@ pub struct ContextArgs {
 }
 
 impl ContextArgs {
+    /// Reads the policy file. The context holds its text, which is saved with the run.
     pub fn load(&self) -> Result<(RunContext, Policy)> {
         let here = std::env::current_dir()?;
-        let depth = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-        let nearest = || {
-            here.ancestors()
-                .take(depth + 1)
-                .map(|folder| folder.join("perftrail.toml"))
-                .find(|file| file.exists())
+        let text = match self.policy.clone().or_else(|| Policy::find_file(&here)) {
+            Some(file) => Some(Policy::read_text(&file).with_context(|| file.display().to_string())?),
+            None => None,
         };
-        let read = |file: PathBuf| {
-            Log { name: String::new(), label: String::new(), content: Content::File(file.clone()) }
-                .text()
-                .with_context(|| file.display().to_string())
-        };
-        let text = self.policy.clone().or_else(nearest).map(read).transpose()?;
         let policy =
             Policy::parse(text.as_deref().unwrap_or_default()).map_err(|problem| anyhow!(problem))?;
-        let history_branch = non_empty(&self.history_branch).map(str::to_owned);
-        Ok((
-            RunContext {
-                policy: text,
-                history_branch,
-                repository_url: self.repository_url.clone(),
-                is_backfill: self.backfill,
-                is_imported: false,
-            },
-            policy,
-        ))
+        let context = RunContext {
+            policy: text,
+            history_branch: non_empty_owned(&self.history_branch),
+            repository_url: self.repository_url.clone(),
+            is_backfill: self.backfill,
+            is_imported: false,
+        };
+        Ok((context, policy))
     }
 }
 
+/// As [`send`], and tells the user the run's id and link.
 pub fn save(
     client: &Client,
-    inputs: impl IntoIterator<Item = (Side, Input)>,
+    inputs: &[(Side, &Input)],
     metadata: &Metadata,
     context: &RunContext,
-) -> Result<Comparison> {
+) -> Result<Saved<Comparison>> {
     let repository_url =
         context.repository_url.clone().or_else(|| repository_url(metadata.repository.as_ref()?));
-    let context = &RunContext { repository_url, ..context.clone() };
-    let (saved, is_new) = send(client, inputs, metadata, context)?;
-    let verb = if is_new { "Saved" } else { "Already saved" };
-    output::status(format_args!("{verb} as run {} in {}", saved.run_id.unwrap_or_default(), client.location));
-    saved.url.iter().for_each(output::status);
+    let saved = send(client, inputs, metadata, &RunContext { repository_url, ..context.clone() })?;
+    let verb = if saved.is_new { "Saved" } else { "Already saved" };
+    output::status(format_args!(
+        "{verb} as run {} in {}",
+        saved.value.run_id.unwrap_or_default(),
+        client.location
+    ));
+    if let Some(url) = &saved.value.url {
+        output::status(url);
+    }
     Ok(saved)
 }
 
-/// Also tells whether the run is new.
+/// Saves the logs, and attaches the profiles that lie next to them.
+///
+/// The store compares the logs. The comparison of a new run then refers to them by the user's names.
 pub fn send(
     client: &Client,
-    inputs: impl IntoIterator<Item = (Side, Input)>,
+    inputs: &[(Side, &Input)],
     metadata: &Metadata,
     context: &RunContext,
-) -> Result<(Comparison, bool)> {
-    let (mut form, mut profiles) = (form(metadata, context)?, Vec::new());
+) -> Result<Saved<Comparison>> {
+    let logs: Vec<_> = inputs.iter().map(|(side, input)| (*side, &input.logs[..])).collect();
+    let mut saved = client.save_run(metadata, context, &logs).context("the run was not saved")?;
+    let mut labels = HashMap::new();
     for (side, input) in inputs {
-        form = with_logs(form, side, &input.logs)?;
-        profiles.extend(input.profiles.into_iter().map(|profile| (side, profile)));
-    }
-    let (saved, is_new): (Comparison, _) = client.post_form("runs", form).context("the run was not saved")?;
-    for (side, profile) in profiles {
-        let target = Target { side: Some(side), ..profile.target.clone() };
-        if let Err(error) = profile
-            .read()
-            .map_err(anyhow::Error::from)
-            .and_then(|raw| attach(client, saved.run_id.unwrap_or_default(), &target, raw))
-        {
-            output::warning(format_args!("{} was not attached: {error:#}", profile.path.display()));
+        labels.extend(input.logs.iter().map(|log| (side.path_of(&log.name), log.label.as_str())));
+        for profile in &input.profiles {
+            if let Err(error) = attach(client, saved.value.run_id.unwrap_or_default(), *side, profile) {
+                output::warning(format_args!("{} was not attached: {error:#}", profile.path.display()));
+            }
         }
     }
-    Ok((saved, is_new))
+    if saved.is_new {
+        saved.value.relabel_logs(&labels);
+    }
+    Ok(saved)
 }
 
-pub fn attach(client: &Client, run_id: u64, target: &Target, raw: Bytes) -> Result<Attachment> {
-    client.post_bytes(with_query!(format!("runs/{run_id}/profiles"), target), raw)
-}
-
-pub fn form(metadata: &Metadata, context: &RunContext) -> Result<Form> {
-    Ok(Form::new()
-        .percent_encode_noop()
-        .text("metadata", serde_json::to_string(metadata)?)
-        .text("context", serde_json::to_string(context)?))
-}
-
-pub fn with_logs(form: Form, side: Side, logs: &[Log]) -> Result<Form> {
-    logs.iter().try_fold(form, |form, log| {
-        Ok(form.part(side.as_str(), Part::reader(log.content.open()?.0).file_name(encoded(&log.name))))
-    })
+fn attach(client: &Client, run_id: u64, side: Side, profile: &SidecarProfile) -> Result<()> {
+    client.attach(run_id, &ProfileTarget { side: Some(side), ..profile.target.clone() }, profile.read()?)?;
+    Ok(())
 }

@@ -1,13 +1,13 @@
 //! The part of a comparison that is shown, gated and published.
 
 use anyhow::Result;
+use perftrail_api::Client;
 use perftrail_bench::Comparison;
 use perftrail_influx::Points;
-use perftrail_service::Publication;
+use perftrail_model::Publication;
 use perftrail_text::count;
 use regex::Regex;
 
-use crate::client::Client;
 use crate::output;
 
 /// The flags that choose which results of a comparison are shown.
@@ -32,8 +32,7 @@ impl ViewArgs {
 
     /// Adds the InfluxDB points of a saved run. They come from the store, which pools reruns of its commits.
     pub fn add_stored_points(&self, client: &Client, run_id: u64, points: &mut Points) -> Result<()> {
-        let publication: Publication = client.get(&format!("runs/{run_id}/publication"))?;
-        let Publication { time, run_ids, mut comparison } = publication;
+        let Publication { time, run_ids, mut comparison } = client.publication(run_id)?;
         if run_ids.len() > 1 {
             output::status(format_args!(
                 "The points pool the samples of {} of these commits",

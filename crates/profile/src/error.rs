@@ -1,8 +1,6 @@
 //! Why a profile was refused ([`ProfileError`]), or a part of one was left out ([`Notice`]).
 
-use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
-use utoipa::ToSchema;
 
 /// Why a profile cannot be read. The messages call it "it", so that a caller can put its name in front.
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +39,7 @@ impl ProfileError {
 }
 
 /// A report that something was left out while the rest was read. One notice covers all cases of a reason.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Notice {
     pub reason: Reason,
     /// The description of the first case.
@@ -51,9 +49,7 @@ pub struct Notice {
 }
 
 /// Why something was left out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[derive(IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Reason {
     /// An item of an envelope has nothing to do with profiling.

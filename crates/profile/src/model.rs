@@ -7,9 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
-use utoipa::ToSchema;
 
 use crate::function::Function;
 
@@ -60,17 +58,14 @@ pub struct Origin {
 }
 
 /// What a sample's value measures, such as `cpu` in nanoseconds. Values of different types never add up.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct SampleType {
-    #[serde(rename = "sample_type")]
     pub name: String,
     pub unit: Unit,
 }
 
 /// The unit of a sample type. Other units, such as milliseconds, are converted when a profile is read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[derive(EnumString, IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Unit {
     Ns,

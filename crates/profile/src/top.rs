@@ -2,16 +2,14 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use serde::Serialize;
 
 use crate::function::Function;
 use crate::model::{Profile, SampleType, Selection};
 use crate::usage::{FunctionUsage, Usage};
 
 /// Every function of some profiles with its cost, the costliest first. `profile top` prints it.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Top {
-    #[serde(flatten)]
     pub sample_type: SampleType,
     /// The value of all samples.
     pub total: i64,

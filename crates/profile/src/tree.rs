@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use crate::function::Function;
 use crate::model::{FunctionInfo, Profile, Role, Sample, SampleType, Selection, StackId, Track};
@@ -18,9 +16,8 @@ const MAX_STRETCHES: usize = 500_000;
 
 /// Samples merged by their path of calls: the data of a flame graph. It is flat, with indexes for links,
 /// so that a deep stack needs no deep recursion.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug)]
 pub struct CallTree {
-    #[serde(flatten)]
     pub sample_type: SampleType,
     /// How many profiles or chunks were merged.
     pub profiles: usize,
@@ -36,7 +33,7 @@ pub struct CallTree {
 }
 
 /// A function in a call tree or a diff, with its place in the source.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct TreeFunction {
     /// The 32-bit hash of the package and name, in decimal.
     pub fingerprint: String,
@@ -49,21 +46,20 @@ pub struct TreeFunction {
 }
 
 /// A function as it is reached by one path of calls: one box of a flame graph.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug)]
 pub struct Node {
-    /// An index into `nodes`; null for a root.
+    /// An index into `nodes`; `None` for a root.
     pub parent: Option<usize>,
     /// An index into `functions`.
     pub function: usize,
     /// The value of the samples that end in this node.
-    #[serde(rename = "self")]
     pub own: i64,
     /// The value of the samples that end in this node or below it.
     pub total: i64,
 }
 
 /// One thread's row of a timeline.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug)]
 pub struct Thread {
     pub thread_id: Option<Arc<str>>,
     pub name: Option<String>,
@@ -73,7 +69,7 @@ pub struct Thread {
 
 /// A time for which a call stayed on the stack without interruption: one bar of a timeline.
 /// Its times are nanoseconds from the start of the part that was opened.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug)]
 pub struct Stretch {
     /// An index into `nodes`.
     pub node: usize,

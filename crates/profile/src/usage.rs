@@ -2,26 +2,19 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use crate::function::Function;
 
 /// A function is idle if waiting is at least this share of what it is charged with.
 const IDLE_SHARE: f64 = 0.9;
 
 /// What a function cost, in the unit of the sample type.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(from = "UsageDocument", into = "UsageDocument")]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Usage {
     /// At least one of the function's frames is application code.
     pub in_app: bool,
     /// The value of the samples in which the function is the leaf.
-    #[serde(rename = "self")]
-    #[schema(value_type = Option<i64>)]
     pub own: i64,
     /// The value of the samples in which it is anywhere on the stack. Recursion is counted once.
-    #[schema(value_type = Option<i64>)]
     pub total: i64,
     /// The value of the samples in which it is the leaf, or the nearest application caller of a library leaf.
     pub charged: i64,
@@ -34,64 +27,16 @@ pub struct Usage {
     /// The most that it was charged in one stretch; 0 without any.
     pub max: i64,
     /// Some of the cost came from a summary without stacks, so `own` and `total` are unknown.
-    #[serde(skip)]
     pub is_summary: bool,
 }
 
-/// The JSON form of [`Usage`], in which an unknown `self` or `total` is null.
-#[derive(Serialize, Deserialize)]
-struct UsageDocument {
-    in_app: bool,
-    #[serde(rename = "self")]
-    own: Option<i64>,
-    total: Option<i64>,
-    charged: i64,
-    waiting: i64,
-    count: u64,
-    min: i64,
-    max: i64,
-}
-
-impl From<Usage> for UsageDocument {
-    fn from(usage: Usage) -> Self {
-        let Usage { in_app, charged, waiting, count, min, max, .. } = usage;
-        Self {
-            in_app,
-            own: usage.known(usage.own),
-            total: usage.known(usage.total),
-            charged,
-            waiting,
-            count,
-            min,
-            max,
-        }
-    }
-}
-
-impl From<UsageDocument> for Usage {
-    fn from(UsageDocument { in_app, own, total, charged, waiting, count, min, max }: UsageDocument) -> Self {
-        Self {
-            in_app,
-            own: own.unwrap_or(0),
-            total: total.unwrap_or(0),
-            charged,
-            waiting,
-            count,
-            min,
-            max,
-            is_summary: own.is_none(),
-        }
-    }
-}
-
-/// A function and its cost, as documents show them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+/// A function and its cost.
+#[derive(Debug, Clone, PartialEq)]
 pub struct FunctionUsage {
     /// The 32-bit hash of the package and name, in decimal.
     pub fingerprint: String,
     pub package: Arc<str>,
     pub name: Arc<str>,
-    #[serde(flatten)]
     pub usage: Usage,
 }
 

@@ -1,24 +1,40 @@
-//! Why a use case failed, sorted by whose move it is.
+//! Why a use case failed.
 
 use perftrail_bench::{MetadataError, PairError};
 use perftrail_profile::ProfileError;
+use perftrail_profile::diff::Incomparable;
 use perftrail_store::StoreError;
 
+/// The failure of a use case, sorted by whose move it is. Each message names the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum ServiceError {
+    /// The request itself is wrong.
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
     NotFound(String),
+    /// The request makes sense, but not for the data as it stands.
     #[error("{0}")]
     Conflict(String),
-    /// Nothing is wrong with the request; it may work later.
+    /// Nothing is wrong with the request, and it may work later.
     #[error("{0}")]
     Unavailable(String),
     #[error(transparent)]
     Profile(#[from] ProfileError),
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl ServiceError {
+    /// For a failure to read stored logs: whether the logs are at fault, and not the way to them.
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Invalid(_) | Self::Store(StoreError::Damaged { .. }))
+    }
+
+    /// Whether the bucket or ClickHouse cannot be reached just now.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Store(error) if error.is_transient())
+    }
 }
 
 impl From<PairError> for ServiceError {
@@ -30,5 +46,11 @@ impl From<PairError> for ServiceError {
 impl From<MetadataError> for ServiceError {
     fn from(error: MetadataError) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<Incomparable> for ServiceError {
+    fn from(reason: Incomparable) -> Self {
+        Self::Conflict(reason.to_string())
     }
 }

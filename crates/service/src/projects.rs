@@ -1,86 +1,62 @@
-//! Projects, named or numbered.
+//! Projects, which people name either by name or by id.
 
-use perftrail_store::{Event, Project};
+use std::sync::Arc;
+
+use perftrail_model::{NewProject, Project};
+use perftrail_store::Event;
 use perftrail_text::excerpt;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-use crate::journal::Decision;
-use crate::{Service, ServiceError};
+use crate::error::ServiceError;
+use crate::journal::{Decision, Journal};
+use crate::validate::check_retention;
 
-#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
-pub struct NewProject {
-    pub name: String,
-    /// Default: the next one. Give it to keep an existing DSN's number.
-    pub id: Option<u64>,
-    pub retention_days: Option<u16>,
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct ProjectList {
-    pub projects: Vec<Project>,
-}
-
-/// Ids stay exact in JavaScript. Sentry's own are below this too.
+/// Ids below this stay exact in JavaScript. Sentry's own are below it too.
 const MAX_ID: u64 = 1 << 53;
+const MAX_NAME_BYTES: usize = 64;
 
-impl Service {
-    pub fn projects(&self) -> Result<ProjectList, ServiceError> {
-        self.catch_up()?;
-        Ok(ProjectList { projects: self.index.projects()? })
+/// Finds, creates and changes projects.
+#[derive(Clone)]
+pub struct Projects {
+    pub(crate) journal: Arc<Journal>,
+}
+
+impl Projects {
+    pub fn list(&self) -> Result<Vec<Project>, ServiceError> {
+        self.journal.catch_up()?;
+        Ok(self.journal.index.projects()?)
     }
 
-    pub fn project(&self, name_or_id: &str) -> Result<Project, ServiceError> {
+    pub fn get(&self, name_or_id: &str) -> Result<Project, ServiceError> {
+        if let Some(project) = self.journal.index.project(name_or_id)? {
+            return Ok(project);
+        }
         // Another server may have just created it.
-        if self.index.project(name_or_id)?.is_none() {
-            self.catch_up()?;
-        }
-        match self.index.project(name_or_id)? {
-            Some(project) => Ok(project),
-            None => Err(ServiceError::NotFound(format!(
-                "there is no project `{}`; `perftrail project list` names them",
-                excerpt(name_or_id, 64)
-            ))),
-        }
+        self.journal.catch_up()?;
+        self.journal.index.project(name_or_id)?.ok_or_else(|| {
+            let name = excerpt(name_or_id, MAX_NAME_BYTES);
+            ServiceError::NotFound(format!(
+                "there is no project `{name}`; `perftrail project list` names them"
+            ))
+        })
     }
 
-    /// Creates the project on first use.
-    pub(crate) fn project_for_writing(&self, name_or_id: &str) -> Result<Project, ServiceError> {
-        match self.index.project(name_or_id)? {
-            Some(project) => Ok(project),
-            None => self.create_project(&NewProject {
-                name: name_or_id.to_owned(),
-                id: name_or_id.parse().ok(),
-                retention_days: None,
-            }),
+    /// The first write to a project creates it.
+    pub(crate) fn get_or_create(&self, name_or_id: &str) -> Result<Project, ServiceError> {
+        if let Some(project) = self.journal.index.project(name_or_id)? {
+            return Ok(project);
         }
+        self.create(&NewProject {
+            name: name_or_id.to_owned(),
+            id: name_or_id.parse().ok(),
+            retention_days: None,
+        })
     }
 
     /// Asking for the same project again changes nothing.
-    pub fn create_project(&self, new: &NewProject) -> Result<Project, ServiceError> {
+    pub fn create(&self, new: &NewProject) -> Result<Project, ServiceError> {
         check_retention(new.retention_days)?;
-        let is_allowed = |c: char| c.is_alphanumeric() || "-_.".contains(c);
-        let is_word = new.name.len() <= 64
-            && new.name.chars().all(is_allowed)
-            && new.name.contains(char::is_alphabetic);
-        if !is_word && new.id.is_none_or(|id| id.to_string() != new.name) {
-            let name = excerpt(&new.name, 64);
-            return Err(ServiceError::Invalid(format!(
-                "`{name}` cannot name a project; use up to 64 letters, digits, `-`, `_` and `.`, with at least one letter"
-            )));
-        }
-        self.commit(|| {
-            let projects = self.index.projects()?;
-            let id = new.id.or_else(|| (1..).zip(projects.iter().map(|project| project.id).chain([0])).find(|(id, taken)| id != taken).map(|(id, _)| id));
-            let project = Project { id: id.unwrap_or_default(), name: new.name.clone(), retention_days: new.retention_days };
-            let is_same = |other: &Project| other.name == new.name && new.id.is_none_or(|id| id == other.id) && (new.retention_days.is_none() || new.retention_days == other.retention_days);
-            match projects.into_iter().find(|other| other.name == project.name || other.id == project.id) {
-                Some(other) if is_same(&other) => Ok(Decision::Done(other)),
-                Some(Project { id, name, .. }) => Err(ServiceError::Conflict(format!("project {id} is `{name}` already; choose another name and id, or use `perftrail project set`"))),
-                None if (1..MAX_ID).contains(&project.id) => Ok(Decision::Append(Event::ProjectCreated(project.clone()), project)),
-                None => Err(ServiceError::Invalid("a project's id is a number from 1 to 2^53".to_owned())),
-            }
-        })
+        check_name(new)?;
+        self.journal.commit(|| decide_creation(new, self.journal.index.projects()?))
     }
 
     /// Profiles that are stored already keep their expiry.
@@ -91,14 +67,48 @@ impl Service {
     ) -> Result<Project, ServiceError> {
         check_retention(retention_days)?;
         let changed = Project { retention_days, ..project.clone() };
-        self.commit(|| Ok(Decision::Append(Event::ProjectChanged(changed.clone()), changed.clone())))
+        self.journal.commit(|| Ok(Decision::Append(Event::ProjectChanged(changed.clone()), changed.clone())))
     }
 }
 
-pub(crate) fn check_retention(days: Option<u16>) -> Result<(), ServiceError> {
-    if days == Some(0) {
-        Err(ServiceError::Invalid("a retention of 0 days would keep nothing; give at least 1".to_owned()))
-    } else {
-        Ok(())
+/// A name needs a letter, so that it cannot be taken for another project's id.
+fn check_name(new: &NewProject) -> Result<(), ServiceError> {
+    let is_word = new.name.len() <= MAX_NAME_BYTES
+        && new.name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        && new.name.contains(char::is_alphabetic);
+    let is_own_id = new.id.is_some_and(|id| id.to_string() == new.name);
+    if is_word || is_own_id {
+        return Ok(());
     }
+    Err(ServiceError::Invalid(format!(
+        "`{}` cannot name a project; use up to 64 letters, digits, `-`, `_` and `.`, with at least one letter",
+        excerpt(&new.name, MAX_NAME_BYTES)
+    )))
+}
+
+fn decide_creation(new: &NewProject, existing: Vec<Project>) -> Result<Decision<Project>, ServiceError> {
+    let id = new.id.unwrap_or_else(|| lowest_free_id(&existing));
+    if let Some(other) = existing.into_iter().find(|other| other.name == new.name || other.id == id) {
+        let is_same = other.name == new.name
+            && new.id.is_none_or(|id| id == other.id)
+            && (new.retention_days.is_none() || new.retention_days == other.retention_days);
+        if is_same {
+            return Ok(Decision::Done(other));
+        }
+        return Err(ServiceError::Conflict(format!(
+            "project {} is `{}` already; choose another name and id, or use `perftrail project set`",
+            other.id, other.name
+        )));
+    }
+    if !(1..MAX_ID).contains(&id) {
+        return Err(ServiceError::Invalid("a project's id is a number from 1 to 2^53".to_owned()));
+    }
+    let project = Project { id, name: new.name.clone(), retention_days: new.retention_days };
+    Ok(Decision::Append(Event::ProjectCreated(project.clone()), project))
+}
+
+/// `projects` are in the order of their ids.
+fn lowest_free_id(projects: &[Project]) -> u64 {
+    let without_gap = projects.iter().zip(1..).take_while(|(project, id)| project.id == *id).count();
+    without_gap as u64 + 1
 }

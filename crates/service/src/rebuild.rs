@@ -1,66 +1,88 @@
 //! Remakes the indexes from the archive, or copies the archive.
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use perftrail_store::profiles::SqliteIndex;
-use perftrail_store::{Archive, Index, Place, StoreError};
+use perftrail_store::{Archive, ArchiveLocation, CopyCount, Index, StoreError};
+use tempfile::TempDir;
 use tokio::runtime::Handle;
 
-use crate::{PROFILES_FILE, Service, ServiceError, Storage};
+use crate::clock::Clock;
+use crate::error::ServiceError;
+use crate::journal::Journal;
+use crate::profiles::ProfileWriter;
+use crate::storage::Storage;
 
+/// What the new indexes hold.
 #[derive(Debug)]
 pub struct Rebuilt {
     pub runs: u64,
     pub profiles: u64,
-    /// One message for each object that could not be read; all else is in the new index.
+    /// One message for each object that could not be read. All else is in the new indexes.
     pub damage: Vec<String>,
 }
 
-/// Builds a new index beside the old one, which stays in use until the new one is complete.
-/// ClickHouse is shared, so it is only given what it lacks.
+/// Builds new indexes next to the old ones, which stay in use until the new ones are complete.
+///
+/// ClickHouse is shared with other servers, so it is only given what it lacks.
 pub fn rebuild(storage: &Storage, runtime: Handle) -> Result<Rebuilt, ServiceError> {
-    let data = &storage.folder;
     check_present(&storage.archive)?;
-    let (index, profiles) = (data.join(storage.index_file()), data.join(PROFILES_FILE));
-    // A newer perftrail may be using them. Any other fault is what this is here to repair.
-    for opened in [
-        index.exists().then(|| Index::open(&index).err()),
-        profiles.exists().then(|| SqliteIndex::open(&profiles).err()),
-    ] {
-        if let Some(error @ StoreError::TooNew { .. }) = opened.flatten() {
-            return Err(error.into());
-        }
-    }
-    let scratch = tempfile::TempDir::with_prefix_in("rebuild-", data)
-        .map_err(|cause| StoreError::Folder { path: data.to_owned(), cause })?;
-    let fresh = Service::open(Storage { folder: scratch.path().to_owned(), ..storage.clone() }, runtime)?;
-    let profiles = fresh.open_profiles(scratch.path())?;
+    check_not_too_new(storage)?;
+    let scratch_folder = TempDir::with_prefix_in("rebuild-", &storage.folder)
+        .map_err(|cause| StoreError::Folder { path: storage.folder.clone(), cause })?;
+    let scratch = Storage { folder: scratch_folder.path().to_owned(), ..storage.clone() };
+
+    let archive = Archive::open(&storage.archive, runtime.clone())?;
+    let index = Arc::new(Index::open(&scratch.index_file())?);
+    Journal::resume(archive.clone(), index.clone(), storage.profiles_only)?;
+    let open_profiles =
+        |storage| ProfileWriter::open(storage, archive.clone(), &runtime, Clock::new(Timestamp::now));
+    let profiles = open_profiles(&scratch)?;
     let mut damage = profiles.read_everything()?;
-    damage.extend(
-        fresh
-            .index
-            .damaged_runs()?
-            .into_iter()
-            .filter_map(|run| Some(format!("run {}: {}", run.id, run.damage?))),
-    );
-    fresh.index.copy_over(&data.join(storage.index_file()))?;
+    for run in index.damaged_runs()? {
+        damage.push(format!("run {}: {}", run.id, run.damage.unwrap_or_default()));
+    }
+
+    index.copy_over(&storage.index_file())?;
     if storage.clickhouse.is_none() {
-        SqliteIndex::open(&scratch.path().join(PROFILES_FILE))?.copy_over(&data.join(PROFILES_FILE))?;
+        SqliteIndex::open(&scratch.profiles_file())?.copy_over(&storage.profiles_file())?;
         // A server may have taken in more meanwhile.
-        damage.extend(fresh.open_profiles(data)?.upkeep()?);
+        damage.extend(open_profiles(storage)?.upkeep()?);
     }
-    Ok(Rebuilt { runs: fresh.index.next_run_id()? - 1, profiles: profiles.index.profile_count()?, damage })
+    Ok(Rebuilt { runs: index.next_run_id()? - 1, profiles: profiles.index.profile_count()?, damage })
 }
 
-/// Returns how many objects were copied, and how many the archive has.
-pub fn copy_archive(source: &Place, target: &Place, runtime: Handle) -> Result<(usize, usize), ServiceError> {
+/// Copies the objects that `target` lacks, so repeating it copies only what is new.
+pub fn copy_archive(
+    source: &ArchiveLocation,
+    target: &ArchiveLocation,
+    runtime: Handle,
+) -> Result<CopyCount, ServiceError> {
     check_present(source)?;
-    Ok(Archive::open(source, runtime.clone())?.copy_to(&Archive::open(target, runtime)?)?)
+    let source = Archive::open(source, runtime.clone())?;
+    Ok(source.copy_to(&Archive::open(target, runtime)?)?)
 }
 
-fn check_present(archive: &Place) -> Result<(), ServiceError> {
-    match archive {
-        Place::Folder(folder) if !folder.exists() => {
-            Err(ServiceError::NotFound(format!("there is no archive at {archive}; check --data")))
-        }
-        _ => Ok(()),
+/// Opening a folder would create it, and make a mistyped path look like an empty archive.
+fn check_present(archive: &ArchiveLocation) -> Result<(), ServiceError> {
+    if matches!(archive, ArchiveLocation::Folder(folder) if !folder.exists()) {
+        return Err(ServiceError::NotFound(format!("there is no archive at {archive}; check --data")));
     }
+    Ok(())
+}
+
+/// A newer perftrail may be using the indexes. Any other fault is what a rebuild is there to repair.
+fn check_not_too_new(storage: &Storage) -> Result<(), StoreError> {
+    if storage.index_file().exists()
+        && let Err(error @ StoreError::TooNew { .. }) = Index::open(&storage.index_file())
+    {
+        return Err(error);
+    }
+    if storage.profiles_file().exists()
+        && let Err(error @ StoreError::TooNew { .. }) = SqliteIndex::open(&storage.profiles_file())
+    {
+        return Err(error);
+    }
+    Ok(())
 }

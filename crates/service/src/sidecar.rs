@@ -9,12 +9,14 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
 use perftrail_bench::{Comparison, Log, PROFILES_FOLDER, Row, Verdict};
+use perftrail_model::ProfileTarget;
+use perftrail_model::readable::short_name;
 use perftrail_profile::Profile;
 use walkdir::WalkDir;
 
+use crate::causes::benchmarks::{Measured, compare_benchmark};
+use crate::derived::attached::read_profiles;
 use crate::error::ServiceError;
-use crate::explain::{Measured, Target, applies_to, compare_benchmark, read_profiles};
-use crate::readable::short_name;
 
 /// Each cause takes a diff of whole profiles, so only this many of the worst regressions get one.
 const MAX_EXPLAINED: usize = 100;
@@ -23,12 +25,12 @@ const MAX_EXPLAINED: usize = 100;
 pub struct SidecarProfile {
     pub path: PathBuf,
     /// The package and benchmark that were profiled, as far as the path tells.
-    pub target: Target,
+    pub target: ProfileTarget,
 }
 
 /// The parsed content of one profile file, and the benchmarks that it covers.
 pub struct LoadedProfile {
-    pub target: Target,
+    pub target: ProfileTarget,
     /// Most files hold one profile, but a Sentry envelope may hold several.
     pub profiles: Vec<Profile>,
 }
@@ -78,7 +80,7 @@ impl SidecarProfile {
 }
 
 /// What a file is a profile of, by its path below the profiles' folder. None if it is no profile.
-fn target_of(relative_path: &str) -> Option<Target> {
+fn target_of(relative_path: &str) -> Option<ProfileTarget> {
     let (pkg, file) = relative_path.rsplit_once('/').unwrap_or(("", relative_path));
     // `go test` leaves its binary next to a profile.
     if file.starts_with('.') || file.ends_with(".test") {
@@ -86,11 +88,11 @@ fn target_of(relative_path: &str) -> Option<Target> {
     }
     // The name is percent-encoded, since that of a sub-benchmark has a slash.
     let encoded_name = file.strip_prefix("Benchmark").and_then(|rest| rest.split('.').next());
-    Some(Target {
+    Some(ProfileTarget {
         pkg: Some(pkg.to_owned()),
         benchmark: encoded_name.map(|name| percent_decode_str(name).decode_utf8_lossy().into_owned()),
         name: Some(relative_path.to_owned()),
-        ..Target::default()
+        ..ProfileTarget::default()
     })
 }
 
@@ -134,18 +136,13 @@ pub fn name_causes(comparison: &mut Comparison, sides: &[Vec<LoadedProfile>; 2])
 
 /// The profiles of one side that cover the row's benchmark.
 fn covering<'a>(side: &'a [LoadedProfile], row: &Row) -> Vec<&'a Profile> {
-    let covers_row = |loaded: &&LoadedProfile| {
-        let pkg = loaded.target.pkg.as_deref().unwrap_or_default();
-        let benchmark = loaded.target.benchmark.as_deref().unwrap_or_default();
-        applies_to(pkg, benchmark, &row.pkg, &row.name)
-    };
+    let covers_row = |loaded: &&LoadedProfile| loaded.target.covers(&row.pkg, &row.name);
     side.iter().filter(covers_row).flat_map(|loaded| &loaded.profiles).collect()
 }
 
 /// The function behind a regression and its share of it, like `parse (85%)`, if one stands out.
 fn cause_of(measured: &Measured, sides: [Vec<&Profile>; 2]) -> Result<Option<String>, ServiceError> {
-    let Some(outcome) = compare_benchmark(measured, sides) else { return Ok(None) };
-    let (diff, _) = outcome?;
+    let Some((diff, _)) = compare_benchmark(measured, sides)? else { return Ok(None) };
     let Some(cause) = diff.cause() else { return Ok(None) };
     let percent = 100.0 * cause.share.unwrap_or(0.0);
     Ok(Some(format!("{} ({percent:.0}%)", short_name(&cause.function.name))))

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use jiff::Timestamp;
-use perftrail_service::profiles::{ExportFormat, Receipt, Upload, UploadKind, Window};
-use perftrail_service::{
-    ExampleQuery, Filter, NewProject, ProfileOverrides, Service, Storage, clickhouse, rebuild,
+use perftrail_model::{
+    ExampleQuery, ExportFormat, NewProject, ProfileFilter, ProfileOverrides, ProfileWindow, Receipt, Upload,
+    UploadKind,
 };
+use perftrail_service::{Clock, Retention, Service, Storage, clickhouse, rebuild};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
@@ -39,7 +40,7 @@ impl Store {
 
     fn open(&self) -> Service {
         let second = self.second.clone();
-        let clock = Arc::new(move || Timestamp::from_second(second.load(Ordering::Relaxed)).unwrap());
+        let clock = Clock::new(move || Timestamp::from_second(second.load(Ordering::Relaxed)).unwrap());
         Service::open_with_clock(self.storage(), self.runtime.handle().clone(), clock).unwrap()
     }
 
@@ -56,26 +57,35 @@ impl Store {
 }
 
 fn add(service: &Service, project: &str, count: i64, at: Option<i64>) -> Receipt {
-    let given = ProfileOverrides {
+    let overrides = ProfileOverrides {
         at: at.map(|second| Timestamp::from_second(second).unwrap()),
         ..ProfileOverrides::default()
     };
-    let upload = Upload { kind: UploadKind::File, body: format!("work {count}").into(), given };
-    service.ingest(project, vec![upload], None, 10, &mut |_| true).unwrap()
+    let upload = Upload { kind: UploadKind::File, body: format!("work {count}").into(), overrides };
+    service
+        .ingest
+        .upload(project, vec![upload], Retention { requested: None, default: 10 }, &mut |_| true)
+        .unwrap()
 }
 
 /// The sums of the examples, each of which must open.
 fn sums(service: &Service, project: &str) -> Vec<i64> {
-    let (profiles, project) = (service.profiles().unwrap(), service.project(project).unwrap());
-    let examples =
-        profiles.examples(&project, &Filter::default(), "work", &ExampleQuery::default()).unwrap().examples;
+    let profiles = service.profiles.open().unwrap();
+    let project = service.projects.get(project).unwrap();
+    let examples = profiles
+        .examples(&project, &ProfileFilter::default(), "work", &ExampleQuery::default())
+        .unwrap()
+        .examples;
     for example in &examples {
         assert_eq!(
-            profiles.export(&project, &example.id, ExportFormat::Original, &Window::default()).unwrap(),
+            profiles
+                .export(&project, &example.id, ExportFormat::Original, &ProfileWindow::default())
+                .unwrap(),
             format!("work {}", example.sum)
         );
     }
-    let listed = profiles.functions(&project, &Filter::default(), &Default::default()).unwrap().functions;
+    let listed =
+        profiles.functions(&project, &ProfileFilter::default(), &Default::default()).unwrap().functions;
     assert_eq!(
         listed.iter().map(|stats| stats.function.usage.charged).sum::<i64>(),
         examples.iter().map(|example| example.sum).sum::<i64>()
@@ -113,7 +123,8 @@ fn retention_is_the_same_on_clickhouse() {
 fn check_retention(store: &Store) {
     let service = store.open();
     service
-        .create_project(&NewProject { name: "long".to_owned(), id: None, retention_days: Some(30) })
+        .projects
+        .create(&NewProject { name: "long".to_owned(), id: None, retention_days: Some(30) })
         .unwrap();
     add(&service, "default", 1, Some(START - 9 * DAY));
     add(&service, "default", 2, None);
@@ -123,8 +134,8 @@ fn check_retention(store: &Store) {
 
     for (days, default, segments) in [(1, vec![2, 1], 3), (1, vec![2], 2), (9, vec![], 1)] {
         store.wait(days * DAY);
-        service.profiles().unwrap().roll_up().unwrap();
-        service.profiles().unwrap().upkeep().unwrap();
+        service.profiles.roll_up().unwrap();
+        service.profiles.upkeep().unwrap();
         assert_eq!(
             (sums(&service, "default"), sums(&service, "long"), store.segments().len()),
             (default, vec![3], segments)
@@ -165,7 +176,7 @@ fn a_gap_left_by_retention_hides_no_later_segment() {
     add(&service, "default", 2, Some(START - 9 * DAY));
     add(&service, "default", 3, None);
     store.wait(3 * DAY);
-    service.profiles().unwrap().upkeep().unwrap();
+    service.profiles.upkeep().unwrap();
     drop(service);
 
     files.iter().for_each(|(bytes, file)| std::fs::write(file, bytes).unwrap());

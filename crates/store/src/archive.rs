@@ -1,12 +1,12 @@
-//! Immutable objects: logs named by their content, and numbered events.
+//! The archive's objects: logs named by their content, and numbered events. `segments` adds profiles.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use sha2::{Digest, Sha256};
@@ -14,11 +14,14 @@ use tokio::runtime::Handle;
 
 use crate::error::StoreError;
 use crate::event::Event;
-use crate::place::Place;
+use crate::location::ArchiveLocation;
 
+/// The version in the object `format`. An archive with a higher one is refused.
 const FORMAT: u32 = 1;
 pub(crate) const ZSTD_LEVEL: i32 = 3;
 
+/// A folder or bucket of objects that never change. It is the truth, from which every index can be remade.
+///
 /// A write that has returned is durable.
 #[derive(Clone)]
 pub struct Archive {
@@ -28,28 +31,37 @@ pub struct Archive {
     folder: Option<PathBuf>,
 }
 
+/// The outcome of copying an archive, in objects.
+pub struct CopyCount {
+    /// How many the target lacked.
+    pub copied: usize,
+    pub total: usize,
+}
+
+/// The SHA-256 of `bytes` in hexadecimal.
 pub fn content_hash(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
 impl Archive {
     /// Creates a folder if needed, and refuses an archive of a newer format untouched.
-    pub fn open(place: &Place, runtime: Handle) -> Result<Self, StoreError> {
-        let folder = match place {
-            Place::Folder(folder) => Some(folder.clone()),
-            Place::Bucket(_) => None,
+    pub fn open(location: &ArchiveLocation, runtime: Handle) -> Result<Self, StoreError> {
+        let folder = match location {
+            ArchiveLocation::Folder(folder) => Some(folder.clone()),
+            ArchiveLocation::Bucket(_) => None,
         };
-        let archive = Self { objects: place.connect()?, runtime, folder };
+        let archive = Self { objects: location.connect()?, runtime, folder };
         let marker = Path::from("format");
-        match archive.get(&marker)? {
-            None => drop(archive.create(&marker, format!("{FORMAT}\n").into())?),
-            Some(text) => match String::from_utf8_lossy(&text).trim().parse() {
-                Ok(..=FORMAT) => {}
-                Ok(found) => {
-                    return Err(StoreError::TooNew { what: "the archive".to_owned(), found, known: FORMAT });
-                }
-                Err(problem) => return Err(StoreError::damaged(marker, problem)),
-            },
+        let Some(text) = archive.get(&marker)? else {
+            archive.create(&marker, format!("{FORMAT}\n").into())?;
+            return Ok(archive);
+        };
+        let found = String::from_utf8_lossy(&text)
+            .trim()
+            .parse()
+            .map_err(|problem| StoreError::damaged(marker, problem))?;
+        if found > FORMAT {
+            return Err(StoreError::TooNew { what: "the archive".to_owned(), found, known: FORMAT });
         }
         Ok(archive)
     }
@@ -58,50 +70,61 @@ impl Archive {
         self.folder.is_none()
     }
 
-    /// Keeps a message that could not be taken in, for people to look at.
+    /// Keeps a message that could not be taken in, for people to look at. Returns the object's name.
     pub fn set_aside(&self, document: Vec<u8>) -> Result<String, StoreError> {
         let path = Path::from(format!("set-aside/{}.json", &content_hash(&document)[..32]));
-        self.create(&path, document.into()).map(|_| path.to_string())
+        self.create(&path, document.into())?;
+        Ok(path.to_string())
     }
 
-    /// Copies the objects that `target` lacks, and returns how many of how many those were.
-    pub fn copy_to(&self, target: &Self) -> Result<(usize, usize), StoreError> {
-        let list = |archive: &Self| {
-            let sizes = archive.objects.list(None).map_ok(|object| (object.location, object.size));
-            archive.runtime.block_on(sizes.try_collect::<std::collections::BTreeMap<_, _>>())
-        };
-        let (own, present) = (list(self)?, list(target)?);
-        let (known, mut missing): (Vec<_>, Vec<_>) = own.keys().partition(|path| present.contains_key(*path));
-        for path in known {
+    /// Copies the objects that `target` lacks. It refuses a target that holds another archive.
+    pub fn copy_to(&self, target: &Self) -> Result<CopyCount, StoreError> {
+        let source_sizes = self.object_sizes()?;
+        let target_sizes = target.object_sizes()?;
+        let mut missing = Vec::new();
+        for (path, size) in &source_sizes {
+            let Some(target_size) = target_sizes.get(path) else {
+                missing.push(path);
+                continue;
+            };
             // Events are named by number, so only their content tells two archives apart.
-            if own[path] != present[path]
-                || path.as_ref().starts_with("events/") && self.get(path)? != target.get(path)?
-            {
+            if size != target_size || is_event(path) && self.get(path)? != target.get(path)? {
                 return Err(StoreError::Setting(format!(
                     "the target already has a different {path}; give an empty bucket or prefix"
                 )));
             }
         }
         // An event must never be there before its logs, nor before the events that it follows.
-        missing.sort_by_key(|path| path.as_ref().starts_with("events/"));
+        missing.sort_by_key(|path| is_event(path));
         for path in &missing {
-            self.get(path)?.map_or(Ok(false), |bytes| target.create(path, bytes))?;
+            // Retention may have deleted a segment since it was listed.
+            if let Some(bytes) = self.get(path)? {
+                target.create(path, bytes)?;
+            }
         }
-        Ok((missing.len(), own.len()))
+        Ok(CopyCount { copied: missing.len(), total: source_sizes.len() })
     }
 
-    /// Saving a log again repairs a damaged copy.
+    fn object_sizes(&self) -> Result<BTreeMap<Path, u64>, StoreError> {
+        let sizes = self.objects.list(None).map_ok(|object| (object.location, object.size));
+        Ok(self.runtime.block_on(sizes.try_collect())?)
+    }
+
+    /// Stores a log, or a run's profile, under its hash. Saving it again repairs a damaged copy.
     pub fn put_log(&self, sha256: &str, raw: &[u8]) -> Result<(), StoreError> {
         match self.log(sha256) {
+            Ok(_) => Ok(()),
+            // A log that was never stored counts as damaged too.
             Err(StoreError::Damaged { .. }) => {
                 let compressed = zstd::bulk::compress(raw, ZSTD_LEVEL)?;
                 self.runtime.block_on(self.objects.put(&log_path(sha256), compressed.into()))?;
                 Ok(())
             }
-            sound_or_unreachable => sound_or_unreachable.map(drop),
+            Err(error) => Err(error),
         }
     }
 
+    /// Reads a log, and checks it against its hash.
     pub fn log(&self, sha256: &str) -> Result<Bytes, StoreError> {
         let path = log_path(sha256);
         let compressed = self.get(&path)?.ok_or_else(|| StoreError::damaged(&path, "it is missing"))?;
@@ -120,17 +143,14 @@ impl Archive {
 
     pub fn event(&self, number: u64) -> Result<Option<Event>, StoreError> {
         let path = event_path(number);
-        // Every request asks for the next event, and the store would hand that to another thread.
-        if self
-            .folder
-            .as_ref()
-            .is_some_and(|folder| matches!(folder.join(path.as_ref()).try_exists(), Ok(false)))
+        // Every request asks for the next event, and `object_store` would hand that to another thread.
+        if let Some(folder) = &self.folder
+            && matches!(folder.join(path.as_ref()).try_exists(), Ok(false))
         {
             return Ok(None);
         }
-        self.get(&path)?
-            .map(|json| serde_json::from_slice(&json).map_err(|problem| StoreError::damaged(path, problem)))
-            .transpose()
+        let Some(json) = self.get(&path)? else { return Ok(None) };
+        serde_json::from_slice(&json).map(Some).map_err(|problem| StoreError::damaged(path, problem))
     }
 
     pub fn has_event(&self, number: u64) -> Result<bool, StoreError> {
@@ -177,6 +197,7 @@ impl Archive {
         }
     }
 
+    /// Writes an object only if it is absent, and tells whether it was.
     pub(crate) fn create(&self, path: &Path, bytes: Bytes) -> Result<bool, StoreError> {
         match self.runtime.block_on(self.objects.put_opts(path, bytes.clone().into(), PutMode::Create.into()))
         {
@@ -184,7 +205,8 @@ impl Archive {
             Err(object_store::Error::AlreadyExists { .. }) => {
                 Ok(self.is_remote() && self.get(path)? == Some(bytes))
             }
-            other => Ok(other.map(|_| true)?),
+            Err(error) => Err(error.into()),
+            Ok(_) => Ok(true),
         }
     }
 }
@@ -195,4 +217,8 @@ fn log_path(sha256: &str) -> Path {
 
 fn event_path(number: u64) -> Path {
     Path::from(format!("events/{number:012}.json"))
+}
+
+fn is_event(path: &Path) -> bool {
+    path.as_ref().starts_with("events/")
 }

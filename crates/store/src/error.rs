@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+/// A failure of the archive or an index. Each message names the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot use {}: {cause}; check --data, its permissions and its free space", .path.display())]
@@ -14,7 +15,7 @@ pub enum StoreError {
         "ClickHouse at {address} failed: {problem}; check that it is running, and --clickhouse and its password"
     )]
     ClickHouse { address: String, problem: String },
-    /// The message has the remedy.
+    /// A setting cannot work. The text says which, and what to do.
     #[error("{0}")]
     Setting(String),
     #[error(
@@ -46,7 +47,12 @@ macro_rules! from_causes {
     )*};
 }
 
-from_causes!(object_store::Error => Archive, rusqlite::Error => Index, std::io::Error => Encoding, serde_json::Error => Encoding);
+from_causes! {
+    object_store::Error => Archive,
+    rusqlite::Error => Index,
+    std::io::Error => Encoding,
+    serde_json::Error => Encoding
+}
 
 impl StoreError {
     pub(crate) fn folder(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
@@ -54,7 +60,7 @@ impl StoreError {
     }
 
     /// Whether the same request may work later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Archive(_) | Self::ClickHouse { .. })
     }
 

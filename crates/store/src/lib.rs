@@ -1,24 +1,27 @@
 //! Where data lives: the [`Archive`], which is the truth, and the indexes that are remade from it.
 //!
-//! Everything here blocks; callers in async code use a blocking thread. Nothing here parses a
-//! format or knows an HTTP route. Internal to perftrail: no stable Rust API.
+//! - The [`Archive`] is a folder or a bucket of objects that never change: raw logs, numbered [`Event`]s,
+//!   and [`segments`] of profiles.
+//! - The [`Index`] is a SQLite file with what follows from the events: runs, histories, the inbox, access.
+//! - A [`profiles::ProfileIndex`] holds what follows from the segments, in SQLite or in ClickHouse.
+//!
+//! Callers pass and get the types of the `model` crate. Their JSON is defined in `forms`, and every later
+//! release must be able to read it. Everything here blocks, so async callers use a blocking thread. Nothing
+//! here parses a result or a profile, or knows of a route. Internal to perftrail: no stable Rust API.
 
 mod archive;
 mod error;
 mod event;
+mod forms;
 mod index;
-mod place;
+mod location;
 pub mod profiles;
 pub mod segments;
 mod sqlite;
 
-pub use archive::{Archive, content_hash};
+pub use archive::{Archive, CopyCount, content_hash};
 pub use error::StoreError;
-pub use event::{
-    Anchor, Attachment, Event, Kind, Project, Retraction, RunContext, SavedRun, Scope, Side, State,
-    StoredLog, Target, Token, Triage,
-};
-pub use index::{
-    Exercise, Figures, Index, IndexWriter, Level, Point, Run, RunFilter, StoredChange, Stream, TokenState,
-};
-pub use place::Place;
+pub use event::Event;
+pub use forms::history::{decode_imported_rows, encode_imported_rows};
+pub use index::{CauseInputs, Index, IndexWriter, PointResults, ProductionExamination};
+pub use location::ArchiveLocation;

@@ -4,67 +4,69 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ConstantBuilder};
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
-use serde::de::DeserializeOwned;
 
 use crate::error::StoreError;
 
+/// How long a writer waits for another process's transaction.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// Losing the last commits in a power cut is harmless, since they are read from the archive again. So
+/// `synchronous` can be `NORMAL`. A long read under load grows the log, which `journal_size_limit` shrinks.
+const SETTINGS: &str = "
+    PRAGMA page_size = 8192;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA foreign_keys = ON;
+    PRAGMA cache_size = -8192;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA journal_size_limit = 33554432;";
+
+/// The connections to one file: one for writing, and one for each reader that is active at the same time.
 pub struct Database {
     path: PathBuf,
-    idle: Mutex<Vec<Connection>>,
-    /// Queues this process's writers, which SQLite would make poll, and keeps their cache warm.
+    /// The reader that was used last is taken first, since its cache is the warmest.
+    idle_readers: Mutex<Vec<Connection>>,
+    /// The lock queues this process's writers, which SQLite would make poll.
     writer: Mutex<Connection>,
 }
 
 impl Database {
-    /// Applies the migrations that the file lacks; `user_version` counts those that it has.
+    /// Applies the migrations that the file lacks. Its `user_version` counts those that it has.
     pub fn open(path: &Path, migrations: &[&str]) -> Result<Self, StoreError> {
-        let database =
-            Self { path: path.to_owned(), idle: Mutex::default(), writer: Mutex::new(connect(path)?) };
         let known = migrations.len() as u32;
-        let version =
-            |connection: &Connection| match connection
-                .pragma_query_value(None, "user_version", |row| row.get(0))?
-            {
-                found if found > known => {
-                    Err(StoreError::TooNew { what: path.display().to_string(), found, known })
-                }
-                found => Ok(found),
-            };
-        let is_behind = {
-            let writer = database.writer.lock().unwrap_or_else(PoisonError::into_inner);
-            let is_behind = version(&writer)? < known;
-            if is_behind {
-                enable_wal(&writer)?;
+        let mut writer = connect(path)?;
+        if version(&writer, path, known)? < known {
+            enable_wal(&writer)?;
+            let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            // Another process may have migrated the file while this one waited for the transaction.
+            let applied = version(&transaction, path, known)?;
+            for sql in &migrations[applied as usize..] {
+                transaction.execute_batch(sql)?;
             }
-            is_behind
-        };
-        if is_behind {
-            database.write(|transaction| {
-                migrations[version(transaction)? as usize..]
-                    .iter()
-                    .try_for_each(|sql| transaction.execute_batch(sql))?;
-                Ok(transaction.pragma_update(None, "user_version", known)?)
-            })?;
+            transaction.pragma_update(None, "user_version", known)?;
+            transaction.commit()?;
         }
-        Ok(database)
+        Ok(Self { path: path.to_owned(), idle_readers: Mutex::default(), writer: Mutex::new(writer) })
     }
 
     /// All of the query's statements see the same state.
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let reused = idle().pop();
-        let connection = reused.map_or_else(|| connect(&self.path), Ok)?;
+        let idle_readers = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = idle_readers().pop();
+        let connection = match idle {
+            Some(connection) => connection,
+            None => connect(&self.path)?,
+        };
         connection.prepare_cached("BEGIN")?.execute([])?;
         let value = query(&connection)?;
         connection.prepare_cached("COMMIT")?.execute([])?;
-        idle().push(connection);
+        idle_readers().push(connection);
         Ok(value)
     }
 
+    /// Commits if `change` succeeds, and otherwise leaves the file as it was.
     pub fn write<T>(
         &self,
         change: impl FnOnce(&Transaction) -> Result<T, StoreError>,
@@ -87,22 +89,11 @@ impl Database {
             Ok(())
         };
         match self.read(copy) {
-            Err(StoreError::Index(error))
-                if matches!(
-                    error.sqlite_error_code(),
-                    Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)
-                ) =>
-            {
-                for suffix in ["", "-wal", "-shm"] {
-                    let mut file = target.as_os_str().to_owned();
-                    file.push(suffix);
-                    if Path::new(&file).exists() {
-                        std::fs::remove_file(&file).map_err(StoreError::folder(&file))?;
-                    }
-                }
+            Err(StoreError::Index(error)) if is_corruption(&error) => {
+                delete_database(target)?;
                 self.read(copy)
             }
-            done => done,
+            outcome => outcome,
         }
     }
 }
@@ -110,31 +101,41 @@ impl Database {
 fn connect(path: &Path) -> Result<Connection, StoreError> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    // Losing the last commits in a power cut is harmless: they are read from the archive again.
-    connection.execute_batch("PRAGMA page_size = 8192; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -8192; PRAGMA temp_store = MEMORY;")?;
-    // A long read under load grows the log, which would otherwise never shrink.
-    connection.pragma_update(None, "journal_size_limit", 32 << 20)?;
+    connection.execute_batch(SETTINGS)?;
     connection.set_prepared_statement_cache_capacity(64);
     Ok(connection)
 }
 
-/// This switch ignores the busy timeout when two processes create the file at once.
-fn enable_wal(connection: &Connection) -> Result<(), StoreError> {
-    let started = std::time::Instant::now();
-    loop {
-        match connection.pragma_update(None, "journal_mode", "WAL") {
-            Err(error)
-                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                    && started.elapsed() < BUSY_TIMEOUT =>
-            {
-                std::thread::sleep(Duration::from_millis(5));
-            }
-            done => return Ok(done?),
-        }
+/// How many migrations the file has. A file with more than are `known` is refused.
+fn version(connection: &Connection, path: &Path, known: u32) -> Result<u32, StoreError> {
+    let found = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if found > known {
+        return Err(StoreError::TooNew { what: path.display().to_string(), found, known });
     }
+    Ok(found)
 }
 
-/// Reads a column of JSON, in which SQL's null is JSON's.
-pub fn json_column<T: DeserializeOwned>(row: &rusqlite::Row, name: &str) -> Result<T, StoreError> {
-    Ok(serde_json::from_str(row.get::<_, Option<String>>(name)?.as_deref().unwrap_or("null"))?)
+/// SQLite ignores the busy timeout for this switch when two processes create the file at once.
+fn enable_wal(connection: &Connection) -> rusqlite::Result<()> {
+    const PAUSE: Duration = Duration::from_millis(5);
+    let attempts = BUSY_TIMEOUT.div_duration_f64(PAUSE) as usize;
+    (|| connection.pragma_update(None, "journal_mode", "WAL"))
+        .retry(ConstantBuilder::new().with_delay(PAUSE).with_max_times(attempts))
+        .when(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
+        .call()
+}
+
+fn is_corruption(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
+}
+
+fn delete_database(path: &Path) -> Result<(), StoreError> {
+    for suffix in ["", "-wal", "-shm"] {
+        let mut file = path.as_os_str().to_owned();
+        file.push(suffix);
+        if Path::new(&file).exists() {
+            std::fs::remove_file(&file).map_err(StoreError::folder(&file))?;
+        }
+    }
+    Ok(())
 }

@@ -9,17 +9,23 @@ use axum::http::{HeaderMap, HeaderName, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use base64::Engine;
-use perftrail_service::{Identity, Scope, TokenState};
+use base64::engine::general_purpose::STANDARD as BASE64;
+use perftrail_model::{Scope, TokenState};
+use perftrail_service::Identity;
 use serde::Deserialize;
 
+use crate::app::App;
+use crate::ingest_threads;
 use crate::problem::Problem;
 use crate::session_cookie::{SIGN_IN, SIGN_OUT, cookie_secret};
-use crate::{App, ingest_threads};
 
-pub const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";
+pub const HEALTH_ROUTE: &str = "/healthz";
+const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";
 const PROJECTS_ROUTE: &str = "/api/v1/projects";
+/// The admins of this project administer all of them.
 const DEFAULT_PROJECT_ID: u64 = 1;
 
+/// Who a request is from. The guard puts it among the request's extensions.
 #[derive(Clone)]
 pub enum Caller {
     /// The command line in this process, or anyone on this machine before the first token.
@@ -28,19 +34,15 @@ pub enum Caller {
         state: Box<TokenState>,
         secret: String,
     },
-    /// Reads under `--public-read`, or may have its key inside its envelope.
+    /// It reads under `--public-read`, or may have its key inside its envelope.
     Anonymous,
 }
 
-#[derive(Deserialize)]
-struct SentryQuery {
-    sentry_key: Option<String>,
-}
-
+/// Lets a request through only if its caller has the scope that the route needs, in the route's project.
 pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, Problem> {
     let route =
         request.extensions().get::<MatchedPath>().map_or(String::new(), |path| path.as_str().to_owned());
-    if route == "/healthz" {
+    if route == HEALTH_ROUTE {
         return Ok(next.run(request).await);
     }
     if [SIGN_IN, SIGN_OUT].contains(&route.as_str()) {
@@ -48,42 +50,27 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
         return Ok(next.run(request).await);
     }
     let needed = needed_scope(request.method(), &route);
-    let caller =
-        match (presented_secret(&request, route == ENVELOPE_ROUTE)?, cookie_secret(request.headers())) {
-            (None, Some(secret)) => {
-                check_same_site(&app, &request)?;
-                // A stale cookie must not shut out a visitor who may read without one.
-                match identify(&app, Some(secret), needed).await {
-                    Err(problem) if problem.status_code() == StatusCode::UNAUTHORIZED => Caller::Anonymous,
-                    other => other?,
-                }
-            }
-            (secret, _) => identify(&app, secret, needed).await?,
-        };
-    let caller = match caller {
-        _ if app.settings.in_process => Caller::Trusted,
-        Caller::Trusted => check_local(request.headers()).map(|()| Caller::Trusted)?,
-        caller => caller,
-    };
-    // A check stores nothing, but costs too much to offer to strangers.
+    let mut caller = caller_of(&app, &mut request, &route, needed).await?;
+    if app.settings.in_process {
+        caller = Caller::Trusted;
+    } else if matches!(caller, Caller::Trusted) {
+        check_local(request.headers())?;
+    }
+    // A check stores nothing, but it is a POST, and costs too much to offer to strangers.
     let is_public = needed == Scope::Read && request.method().is_safe() && app.settings.public_read;
-    let has_key_inside = route == ENVELOPE_ROUTE && matches!(caller, Caller::Anonymous);
-    if !is_public && !has_key_inside {
-        let parameters = request.extract_parts::<RawPathParams>().await.ok();
-        let project =
-            parameters.iter().flatten().find(|(name, _)| *name == "project").map(|(_, value)| value);
-        // Projects are created by the admins of the first one.
-        caller.check(needed, project.or((route == PROJECTS_ROUTE).then_some("1")))?;
+    let may_have_key_inside = route == ENVELOPE_ROUTE && matches!(caller, Caller::Anonymous);
+    if !is_public && !may_have_key_inside {
+        caller.check(needed, project_of(&mut request, &route).await.as_deref())?;
     }
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
 
 pub async fn identify(app: &App, secret: Option<String>, needed: Scope) -> Result<Caller, Problem> {
-    let (service, presented) = (app.service.clone(), secret.clone());
-    let look_up = move || service.identify(presented.as_deref());
+    let service = app.service.clone();
+    let presented = secret.clone();
     let spawn = if needed == Scope::Ingest { ingest_threads::spawn } else { tokio::task::spawn_blocking };
-    match spawn(look_up).await?? {
+    match spawn(move || service.tokens.identify(presented.as_deref())).await?? {
         Identity::Unneeded => Ok(Caller::Trusted),
         Identity::Known(state) => {
             Ok(Caller::Token { state: Box::new(state), secret: secret.unwrap_or_default() })
@@ -99,35 +86,31 @@ pub async fn identify(app: &App, secret: Option<String>, needed: Scope) -> Resul
 impl Caller {
     /// Without `project`, a token of any project will do.
     pub fn check(&self, needed: Scope, project: Option<&str>) -> Result<(), Problem> {
-        let TokenState { token, project: own, .. } = match self {
+        let TokenState { token, project: own_name, .. } = match self {
             Self::Trusted => return Ok(()),
             Self::Token { state, .. } => &**state,
             Self::Anonymous => {
                 let detail = format!(
-                    "this needs a token; give --token, or create one with `perftrail token create --scope {}`",
-                    needed.as_str()
+                    "this needs a token; give --token, or create one with `perftrail token create --scope {needed}`"
                 );
                 return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
             }
         };
+        if !token.scope.allows(needed) {
+            let detail = format!("this needs the scope `{needed}`, but the token has `{}`", token.scope);
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+        }
+        let is_own_project =
+            project.is_none_or(|project| project == own_name || project.parse() == Ok(token.project_id));
         let administers_all = needed == Scope::Admin && token.project_id == DEFAULT_PROJECT_ID;
-        let refusal = match project {
-            _ if !token.scope.allows(needed) => format!(
-                "this needs the scope `{}`, but the token has `{}`",
-                needed.as_str(),
-                token.scope.as_str()
-            ),
-            Some(project)
-                if project != own && project.parse() != Ok(token.project_id) && !administers_all =>
-            {
-                format!(
-                    "the token is for project {} (`{own}`) only; check --project or the end of the DSN",
-                    token.project_id
-                )
-            }
-            _ => return Ok(()),
-        };
-        Err(Problem::new(StatusCode::FORBIDDEN, refusal))
+        if !is_own_project && !administers_all {
+            let detail = format!(
+                "the token is for project {} (`{own_name}`) only; check --project or the end of the DSN",
+                token.project_id
+            );
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+        }
+        Ok(())
     }
 
     /// For routes that name no project.
@@ -151,37 +134,70 @@ fn needed_scope(method: &Method, route: &str) -> Scope {
     }
 }
 
-/// A bearer token, the password of basic authentication, or Sentry's key. Several must agree.
-fn presented_secret(request: &Request, is_sentry: bool) -> Result<Option<String>, Problem> {
-    let authorization =
-        text_of(request.headers(), header::AUTHORIZATION).and_then(|value| match value.split_once(' ')? {
-            (scheme, token) if scheme.eq_ignore_ascii_case("bearer") => Some(token.trim().to_owned()),
-            (scheme, encoded) if scheme.eq_ignore_ascii_case("basic") => {
-                let credentials =
-                    String::from_utf8(base64::engine::general_purpose::STANDARD.decode(encoded.trim()).ok()?)
-                        .ok()?;
-                Some(credentials.split_once(':')?.1.to_owned())
-            }
-            _ => None,
-        });
-    let in_header = text_of(request.headers(), HeaderName::from_static("x-sentry-auth")).and_then(|value| {
-        value.split([' ', ',']).find_map(|part| part.strip_prefix("sentry_key=")).map(str::to_owned)
-    });
-    let in_query =
-        Query::<SentryQuery>::try_from_uri(request.uri()).ok().and_then(|query| query.0.sentry_key);
-    let mut secrets: Vec<_> = [in_header, in_query]
-        .into_iter()
-        .filter(|_| is_sentry)
-        .chain([authorization])
-        .flatten()
-        .filter(|secret| !secret.is_empty())
-        .collect();
+/// A secret in the request comes before the one in the cookie. The request is `&mut` only because its body
+/// is not `Sync`.
+async fn caller_of(app: &App, request: &mut Request, route: &str, needed: Scope) -> Result<Caller, Problem> {
+    let presented = presented_secret(request, route == ENVELOPE_ROUTE)?;
+    let in_cookie = cookie_secret(request.headers());
+    if presented.is_some() || in_cookie.is_none() {
+        return identify(app, presented, needed).await;
+    }
+    check_same_site(app, request)?;
+    match identify(app, in_cookie, needed).await {
+        // A stale cookie must not shut out a visitor who may read without one.
+        Err(problem) if problem.status == StatusCode::UNAUTHORIZED => Ok(Caller::Anonymous),
+        other => other,
+    }
+}
+
+/// The project that a token must belong to. None for a route that serves the token's own.
+async fn project_of(request: &mut Request, route: &str) -> Option<String> {
+    if route == PROJECTS_ROUTE {
+        return Some(DEFAULT_PROJECT_ID.to_string());
+    }
+    let parameters = request.extract_parts::<RawPathParams>().await.ok()?;
+    parameters.iter().find(|(name, _)| *name == "project").map(|(_, value)| value.to_owned())
+}
+
+/// A bearer token, the password of basic authentication, or Sentry's key. If there are several, they must agree.
+fn presented_secret(request: &Request, is_from_sentry: bool) -> Result<Option<String>, Problem> {
+    let mut secrets = Vec::new();
+    if is_from_sentry {
+        secrets.extend(sentry_keys(request));
+    }
+    secrets.extend(text_of(request.headers(), header::AUTHORIZATION).and_then(secret_in_authorization));
+    secrets.retain(|secret| !secret.is_empty());
     secrets.dedup();
     if secrets.len() > 1 { Err(Problem::keys_disagree()) } else { Ok(secrets.pop()) }
 }
 
-/// A web page that the user visits must not reach a server that trusts its callers, neither by a
-/// form nor by pointing its own name at this machine.
+fn secret_in_authorization(value: &str) -> Option<String> {
+    let (scheme, credentials) = value.split_once(' ')?;
+    match scheme.to_ascii_lowercase().as_str() {
+        "bearer" => Some(credentials.trim().to_owned()),
+        "basic" => {
+            let decoded = String::from_utf8(BASE64.decode(credentials.trim()).ok()?).ok()?;
+            decoded.split_once(':').map(|(_, password)| password.to_owned())
+        }
+        _ => None,
+    }
+}
+
+/// Sentry's SDKs send their key in a header, and from browsers in the query.
+fn sentry_keys(request: &Request) -> impl Iterator<Item = String> {
+    #[derive(Deserialize)]
+    struct SentryQuery {
+        sentry_key: String,
+    }
+    let header = text_of(request.headers(), HeaderName::from_static("x-sentry-auth")).unwrap_or_default();
+    let in_header =
+        header.split([' ', ',']).find_map(|part| part.strip_prefix("sentry_key=")).map(str::to_owned);
+    let in_query = Query::<SentryQuery>::try_from_uri(request.uri()).ok().map(|query| query.0.sentry_key);
+    in_header.into_iter().chain(in_query)
+}
+
+/// A web page that the user visits must not reach a server that trusts its callers, neither by a form nor
+/// by pointing its own name at this machine.
 fn check_local(headers: &HeaderMap) -> Result<(), Problem> {
     let host = text_of(headers, header::HOST).unwrap_or_default();
     let is_loopback = |name: &str| {
@@ -194,25 +210,28 @@ fn check_local(headers: &HeaderMap) -> Result<(), Problem> {
     }
     Err(Problem::new(
         StatusCode::FORBIDDEN,
-        "without tokens, this server answers only to localhost and no other site; `perftrail token create` opens it to others",
+        "without tokens, this server answers only to localhost and no other site; \
+         `perftrail token create` opens it to others",
     ))
 }
 
 /// A browser adds the cookie by itself, so only this server's own pages may change things with it.
 fn check_same_site(app: &App, request: &Request) -> Result<(), Problem> {
-    fn host_of(url: &str) -> Option<&str> {
-        url.split_once("://")?.1.split('/').next()
-    }
     let origin = text_of(request.headers(), header::ORIGIN).and_then(host_of);
-    let own =
+    let own_hosts =
         [text_of(request.headers(), header::HOST), app.settings.public_url.as_deref().and_then(host_of)];
-    if request.method().is_safe() || origin.is_some() && own.contains(&origin) {
+    if request.method().is_safe() || origin.is_some() && own_hosts.contains(&origin) {
         return Ok(());
     }
     Err(Problem::new(
         StatusCode::FORBIDDEN,
         "this form was not sent from the dashboard; if a proxy renames the host, set --public-url",
     ))
+}
+
+fn host_of(url: &str) -> Option<&str> {
+    let (_, rest) = url.split_once("://")?;
+    rest.split('/').next()
 }
 
 fn text_of(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

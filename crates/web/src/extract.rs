@@ -6,11 +6,14 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use serde::de::DeserializeOwned;
 
-use crate::App;
+use crate::app::App;
 use crate::problem::Problem;
 
+/// The parameters in a route's path.
 pub struct Path<T>(pub T);
+/// Some parameters of the query. A handler may take several of these.
 pub struct Query<T>(pub T);
+/// A body of JSON.
 pub struct JsonBody<T>(pub T);
 
 impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
@@ -37,7 +40,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     }
 }
 
-/// Where the caller reaches this server; unknown in-process, unless the user said.
+/// Where the caller reaches this server. Within the process it is unknown, unless the user has said.
 pub struct BaseUrl(pub Option<String>);
 
 impl FromRequestParts<App> for BaseUrl {

@@ -5,9 +5,9 @@ use std::str::FromStr;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
-use perftrail_service::Example;
+use perftrail_api::Documented;
+use perftrail_model::{Convert, Example};
 use perftrail_text::{excerpt, parse_time_bound};
-use serde::de::DeserializeOwned;
 
 use crate::problem::Problem;
 
@@ -18,6 +18,11 @@ const MAX_QUOTED_ERROR_CHARS: usize = 300;
 /// The absolute address of a page, on the server whose address is `base`.
 pub fn page_url(base: &str, project_id: u64, page: &str, params: &Params) -> String {
     format!("{base}/projects/{project_id}/{}", params.to_url(page))
+}
+
+/// The absolute address of a change's page.
+pub fn change_url(base: &str, project_id: u64, id: u64) -> String {
+    page_url(base, project_id, "change", &Params::of("id", id))
 }
 
 /// The query of the `profile` page that opens an example on its thread, with a function highlighted.
@@ -120,9 +125,11 @@ impl Params {
     }
 
     /// Reads a variant of the enum `T`, by the name that it has in the API's JSON.
-    pub fn variant<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>, Problem> {
+    pub fn variant<T: Documented>(&self, key: &str) -> Result<Option<T>, Problem> {
         let Some(text) = self.get(key) else { return Ok(None) };
-        serde_json::from_value(text.into()).map(Some).map_err(|error| invalid_value(key, text, error))
+        let document: T::Document =
+            serde_json::from_value(text.into()).map_err(|error| invalid_value(key, text, error))?;
+        Ok(Some(document.convert()))
     }
 
     /// Reads a time as people type it: a date, a timestamp, or an age such as `7d`.

@@ -5,72 +5,67 @@ use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use perftrail_api::documents;
 use perftrail_profile::ProfileError;
 use perftrail_service::ServiceError;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub const MEDIA_TYPE: &str = "application/problem+json";
+
+/// Why a request failed. It becomes the API's document of that name, or an error page for a browser.
+#[derive(Debug, Clone)]
 pub struct Problem {
-    pub title: String,
-    pub status: u16,
+    pub status: StatusCode,
     /// The cause and the remedy.
     pub detail: String,
 }
 
 impl Problem {
-    pub(crate) fn new(status: StatusCode, detail: impl ToString) -> Self {
-        Self {
-            title: status.canonical_reason().unwrap_or_default().to_owned(),
-            status: status.as_u16(),
-            detail: detail.to_string(),
-        }
+    pub fn new(status: StatusCode, detail: impl ToString) -> Self {
+        Self { status, detail: detail.to_string() }
     }
 
-    pub(crate) fn status_code(&self) -> StatusCode {
-        StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    pub fn title(&self) -> &'static str {
+        self.status.canonical_reason().unwrap_or_default()
     }
 
-    pub(crate) fn bad_request(detail: impl ToString) -> Self {
+    pub fn bad_request(detail: impl ToString) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
-    pub(crate) fn keys_disagree() -> Self {
+    pub fn keys_disagree() -> Self {
         Self::new(StatusCode::UNAUTHORIZED, "the request has two different keys; send one")
     }
 
-    pub(crate) fn no_such_route() -> Self {
+    pub fn no_such_route() -> Self {
         Self::new(StatusCode::NOT_FOUND, "there is no such route; /api/v1/openapi.json lists them")
     }
 
-    pub(crate) fn profiles_only() -> Self {
+    pub fn profiles_only() -> Self {
         Self::new(
             StatusCode::NOT_FOUND,
             "this server has only profiles; benchmarks are on the one that runs without --profiles-only",
         )
     }
 
-    pub(crate) fn wrong_method() -> Self {
+    pub fn wrong_method() -> Self {
         Self::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method; see /api/v1/openapi.json")
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let status = self.status_code();
-        let advice = match status {
+        let advice = match self.status {
             StatusCode::SERVICE_UNAVAILABLE => Some([(header::RETRY_AFTER, "2")]),
             StatusCode::UNAUTHORIZED => Some([(header::WWW_AUTHENTICATE, "Bearer")]),
             _ => None,
         };
-        // The extension is for the log.
-        (
-            status,
-            advice,
-            [(header::CONTENT_TYPE, "application/problem+json")],
-            Extension(self.clone()),
-            Json(self),
-        )
+        let document = documents::Problem {
+            title: self.title().to_owned(),
+            status: self.status.as_u16(),
+            detail: self.detail.clone(),
+        };
+        // The request log and the dashboard's error page read the problem from the extension.
+        (self.status, advice, [(header::CONTENT_TYPE, MEDIA_TYPE)], Extension(self), Json(document))
             .into_response()
     }
 }
@@ -83,7 +78,7 @@ impl From<ServiceError> for Problem {
             ServiceError::Conflict(_) => StatusCode::CONFLICT,
             ServiceError::Profile(error) => return error.into(),
             ServiceError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
-            ServiceError::Store(ref error) if error.is_passing() => StatusCode::SERVICE_UNAVAILABLE,
+            ServiceError::Store(_) if error.is_outage() => StatusCode::SERVICE_UNAVAILABLE,
             ServiceError::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)

@@ -1,6 +1,4 @@
-use perftrail_bench::{Better, Log, Sides, Verdict, WarningCode, compare};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use perftrail_bench::{Better, Verdict, WarningCode};
 
 use crate::{compare_texts, lines, only, refusal, try_compare_folders, verdicts, warnings};
 
@@ -216,31 +214,5 @@ fn refusals_name_the_cause() {
         ),
     ] {
         assert!(refusal(log, good).contains(cause), "{}", refusal(log, good));
-    }
-}
-
-/// A result with an extreme value, one of the lines that surround results, or any short text.
-const ANY_LINE: &str = "(Benchmark[AB](/é)?(-2)?\t[01]\t(-?1e30[089]|0|-1|2|5e-324|NaN) (ns/op|x)\
-                        |--- FAIL: BenchmarkA|panic: x|pkg: [ab]|FAIL|FAIL\ta\t1s|Unit x assume=exact\
-                        |\\PC{0,9})";
-
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 500,
-        rng_seed: RngSeed::Fixed(2),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn any_jumble_of_lines_gives_a_sound_document(
-        logs in prop::array::uniform2(prop::collection::vec(ANY_LINE, 0..40))
-    ) {
-        let shared_result = "\npkg: z\nBenchmarkZ 1 1 x";
-        let [old, new] = logs.map(|lines| [Log::from_bytes("log", lines.join("\n") + shared_result)]);
-        let comparison = compare(Sides::read(("old", &old), ("new", &new)).unwrap());
-        // JSON has no NaN or infinity, so this also shows that none got in.
-        let json = serde_json::to_string(&comparison).unwrap();
-        prop_assert_eq!(serde_json::from_str::<perftrail_bench::Comparison>(&json).unwrap(), comparison);
     }
 }

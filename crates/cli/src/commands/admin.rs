@@ -1,19 +1,17 @@
 //! `perftrail project` and `perftrail token`.
 
 use anyhow::Result;
-use axum::http::Method;
 use clap::Subcommand;
-use perftrail_service::{NewProject, Project, ProjectList, Scope, TokenList, TokenState};
+use perftrail_api::documents::CreatedToken;
+use perftrail_api::{AsDocument, Documented};
+use perftrail_model::{Convert, NewProject, Project, Scope, TokenState};
 use perftrail_text::table::{Cell, Table, write_csv};
-use perftrail_web::{CreatedToken, NewToken, ProjectSettings};
-use serde::Serialize;
 
-use crate::Exit;
-use crate::args::{Format, OutputArgs, StoreArgs, one_of};
-use crate::client::{Client, encoded};
+use crate::args::{Format, OutputArgs, one_of};
+use crate::exit::Exit;
 use crate::output::{self, Page};
+use crate::storage::StoreArgs;
 
-const PROJECTS: &str = "/api/v1/projects";
 /// Ids count up, so the token with this one is what turned authentication on.
 const FIRST_TOKEN_ID: u64 = 1;
 
@@ -75,21 +73,16 @@ pub fn project(args: &Args<ProjectCommand>) -> Result<Exit> {
     let format = args.output.format;
     match &args.command {
         ProjectCommand::List => {
-            let client = Client::for_reading(&args.store)?;
-            let list: ProjectList = client.get(PROJECTS)?;
-            print_projects(format, &list, &list.projects)?;
+            let projects = args.store.client()?.projects()?;
+            print_projects(format, &projects, &projects)?;
         }
         ProjectCommand::Create { name, id, retention_days } => {
             let new_project = NewProject { name: name.clone(), id: *id, retention_days: *retention_days };
-            let client = Client::for_writing(&args.store)?;
-            let project: Project = client.post(PROJECTS, &new_project)?;
+            let project = args.store.client_for_saving()?.create_project(&new_project)?;
             print_projects(format, &project, std::slice::from_ref(&project))?;
         }
         ProjectCommand::Set { name, retention_days } => {
-            let settings = ProjectSettings { retention_days: Some(*retention_days) };
-            let path = format!("{PROJECTS}/{}", encoded(name));
-            let client = Client::for_writing(&args.store)?;
-            let project: Project = client.send_json(Method::PATCH, &path, &settings)?;
+            let project = args.store.client_for_saving()?.set_retention(name, *retention_days)?;
             print_projects(format, &project, std::slice::from_ref(&project))?;
         }
     }
@@ -100,28 +93,25 @@ pub fn token(args: &Args<TokenCommand>) -> Result<Exit> {
     let format = args.output.format;
     match &args.command {
         TokenCommand::List => {
-            let client = Client::for_reading(&args.store)?;
-            let list: TokenList = client.get("tokens")?;
-            print_tokens(format, &list, &list.tokens)?;
+            let tokens = args.store.client()?.tokens()?;
+            print_tokens(format, &tokens, &tokens)?;
         }
         TokenCommand::Revoke { id } => {
-            let client = Client::for_reading(&args.store)?;
-            let state: TokenState = client.post(&format!("tokens/{id}/revoke"), &())?;
+            let state = args.store.client()?.revoke_token(*id)?;
             print_tokens(format, &state, std::slice::from_ref(&state))?;
         }
         TokenCommand::Create { scope, note } => {
             // The secret is shown once, so a format that cannot show it is refused first.
             output::check_plain_format(format)?;
-            let client = Client::for_writing(&args.store)?;
-            let created: CreatedToken =
-                client.post("tokens", &NewToken { scope: *scope, note: note.clone() })?;
+            let created = args.store.client_for_saving()?.create_token(*scope, note.clone())?;
             print_new_token(format, &created)?;
         }
     }
     Ok(Exit::Done)
 }
 
-fn print_projects(format: Format, document: &impl Serialize, projects: &[Project]) -> Result<()> {
+/// `answer` is what JSON shows: the list, or the one project.
+fn print_projects(format: Format, answer: &impl Documented, projects: &[Project]) -> Result<()> {
     let rows = projects.iter().map(|project| {
         [
             Cell::figure(project.id),
@@ -131,34 +121,41 @@ fn print_projects(format: Format, document: &impl Serialize, projects: &[Project
     });
     output::print_table(
         format,
-        document,
+        &AsDocument(answer),
         ["id", "name", "retention_days"],
         ["Id", "Name", "Retention (days)"],
         rows,
     )
 }
 
-fn print_tokens(format: Format, document: &impl Serialize, tokens: &[TokenState]) -> Result<()> {
+fn print_tokens(format: Format, answer: &impl Documented, tokens: &[TokenState]) -> Result<()> {
     let rows = tokens.iter().map(|TokenState { token, revoked, .. }| {
         [
             Cell::figure(token.id),
-            Cell::label(token.scope.as_str()),
+            Cell::label(token.scope),
             Cell::label(format!("{:.0}", token.created)),
             Cell::label(if *revoked { "revoked" } else { "valid" }),
             Cell::maybe(token.note.as_ref(), Cell::text),
         ]
     });
     let csv_headings = ["id", "scope", "created", "state", "note"];
-    output::print_table(format, document, csv_headings, ["Id", "Scope", "Created", "State", "Note"], rows)
+    output::print_table(
+        format,
+        &AsDocument(answer),
+        csv_headings,
+        ["Id", "Scope", "Created", "State", "Note"],
+        rows,
+    )
 }
 
 fn print_new_token(format: Format, created: &CreatedToken) -> Result<()> {
     let CreatedToken { id, token, project, scope, dsn, .. } = created;
+    let scope: Scope = scope.convert();
     let cells = [
         Cell::figure(id),
         Cell::text(token),
         Cell::text(project),
-        Cell::label(scope.as_str()),
+        Cell::label(scope),
         Cell::maybe(dsn.as_ref(), Cell::text),
     ];
     output::print_document(
@@ -168,8 +165,7 @@ fn print_new_token(format: Format, created: &CreatedToken) -> Result<()> {
         || settings_page(created),
     )?;
     output::status(format_args!(
-        "Token {id} has the scope `{}` in project {project}. It is shown only this once.",
-        scope.as_str()
+        "Token {id} has the scope `{scope}` in project {project}. It is shown only this once."
     ));
     if *id == FIRST_TOKEN_ID {
         output::status(
@@ -185,7 +181,7 @@ fn print_new_token(format: Format, created: &CreatedToken) -> Result<()> {
 fn settings_page(CreatedToken { token, scope, dsn, server_address, .. }: &CreatedToken) -> Page {
     let mut rows = vec![[Cell::label("Token"), Cell::text(token)]];
     // A DSN ends up in applications, so only the weakest token is offered as one.
-    if let (Scope::Ingest, Some(dsn)) = (scope, dsn) {
+    if let (Scope::Ingest, Some(dsn)) = (scope.convert(), dsn) {
         let credentials = format!(r#"basic_auth_username="perftrail", basic_auth_password="{token}""#);
         let pyroscope = format!(r#"server_address="{server_address}", {credentials}"#);
         rows.push([Cell::label("Sentry DSN"), Cell::text(dsn)]);

@@ -4,17 +4,19 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Subcommand;
+use perftrail_api::{AsDocument, Client};
 use perftrail_bench::readable;
-use perftrail_service::history::{Change, ChangeFilter, ChangeList, ChangeOrder, ChangedSeries};
-use perftrail_service::readable::{commit_range, headline, impact, short_name};
-use perftrail_service::{Kind, RunFilter, State, Triage};
+use perftrail_model::readable::{commit_range, headline, impact, short_name};
+use perftrail_model::{
+    Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, RunFilter, Triage,
+};
 use perftrail_text::table::{Cell, Table, write_csv};
 
-use crate::args::{OutputArgs, StoreArgs, one_of};
-use crate::client::Client;
+use crate::args::{OutputArgs, one_of};
+use crate::exit::Exit;
 use crate::filters::RunFilterArgs;
 use crate::output::{self, Page};
-use crate::{Exit, with_query};
+use crate::storage::StoreArgs;
 
 /// People see this many of a change's series, unless `--limit` says otherwise.
 const SHOWN_SERIES: u32 = 50;
@@ -85,13 +87,13 @@ struct TriageArgs {
 
 pub fn run(args: &Args) -> Result<Exit> {
     output::check_plain_format(args.output.format)?;
-    let client = Client::for_reading(&args.store)?;
+    let client = args.store.client()?;
     match &args.command {
         None => list(&client, args)?,
         Some(Command::Show { id }) => show(&client, *id, &args.output)?,
-        Some(Command::Accept(change)) => triage(&client, change, State::Accepted, &args.output)?,
-        Some(Command::Dismiss(change)) => triage(&client, change, State::Dismissed, &args.output)?,
-        Some(Command::Reopen(change)) => triage(&client, change, State::Open, &args.output)?,
+        Some(Command::Accept(change)) => triage(&client, change, ChangeState::Accepted, &args.output)?,
+        Some(Command::Dismiss(change)) => triage(&client, change, ChangeState::Dismissed, &args.output)?,
+        Some(Command::Reopen(change)) => triage(&client, change, ChangeState::Open, &args.output)?,
     }
     Ok(Exit::Done)
 }
@@ -107,8 +109,8 @@ fn list(client: &Client, args: &Args) -> Result<()> {
         limit: args.output.limit,
         sort: args.sort,
     };
-    let list: ChangeList = client.get(with_query!("changes", &filter))?;
-    if list.changes.is_empty() {
+    let changes = client.changes(&filter)?;
+    if changes.is_empty() {
         let location = &client.location;
         if args.all {
             output::status(format_args!("No changes in {location}. A series needs six points to show one."));
@@ -116,12 +118,12 @@ fn list(client: &Client, args: &Args) -> Result<()> {
             output::status(format_args!("No open changes in {location}. --all lists the settled ones."));
         }
     }
-    let page = || overview(&list.changes);
-    output::print_document(args.output.format, &list, |out| write_rows(out, &list.changes), page)
+    let page = || overview(&changes);
+    output::print_document(args.output.format, &AsDocument(&changes), |out| write_rows(out, &changes), page)
 }
 
 fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
-    let change: Change = client.get(&format!("changes/{id}"))?;
+    let change = client.change(id)?;
     let changes = std::slice::from_ref(&change);
     let page = || {
         let rows = change.series.iter().take(args.limit.unwrap_or(SHOWN_SERIES) as usize).map(series_cells);
@@ -129,17 +131,22 @@ fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
         page.table(Table::new(&["Package", "Benchmark", "Unit", "Change", "Verdict"]).with_rows(rows));
         page
     };
-    output::print_document(args.format, &change, |out| write_rows(out, changes), page)
+    output::print_document(args.format, &AsDocument(&change), |out| write_rows(out, changes), page)
 }
 
-fn triage(client: &Client, args: &TriageArgs, state: State, output: &OutputArgs) -> Result<()> {
+fn triage(client: &Client, args: &TriageArgs, state: ChangeState, output: &OutputArgs) -> Result<()> {
     let triage = Triage { state, note: args.note.clone(), link: args.link.clone() };
-    let change: Change = client.post(&format!("changes/{}/triage", args.id), &triage)?;
-    if state == State::Open && change.state == State::Recovered {
+    let change = client.triage(args.id, &triage)?;
+    if state == ChangeState::Open && change.state() == ChangeState::Recovered {
         output::status("Its level has returned, so it stays out of the inbox.");
     }
     let changes = std::slice::from_ref(&change);
-    output::print_document(output.format, &change, |out| write_rows(out, changes), || overview(changes))
+    output::print_document(
+        output.format,
+        &AsDocument(&change),
+        |out| write_rows(out, changes),
+        || overview(changes),
+    )
 }
 
 /// A line for each change.
@@ -152,24 +159,25 @@ fn overview(changes: &[Change]) -> Page {
 }
 
 fn overview_cells(change: &Change) -> [Cell; 12] {
-    let style = if change.kind == Kind::Improvement { output::GOOD } else { output::BAD };
-    let packages = if change.packages.len() > MAX_NAMED_PACKAGES {
-        format!("{} packages", change.packages.len())
+    let style = if change.kind == ChangeKind::Improvement { output::GOOD } else { output::BAD };
+    let packages = change.packages();
+    let packages = if packages.len() > MAX_NAMED_PACKAGES {
+        format!("{} packages", packages.len())
     } else {
-        change.packages.iter().map(|pkg| &**pkg).collect::<Vec<_>>().join(", ")
+        packages.iter().map(|pkg| &**pkg).collect::<Vec<_>>().join(", ")
     };
     let owners: Vec<_> = change.owners.iter().cloned().collect();
-    let note_and_link: Vec<_> = change.note.iter().chain(&change.link).cloned().collect();
+    let note_and_link: Vec<_> = change.triage.note.iter().chain(&change.triage.link).cloned().collect();
     [
         Cell::figure(change.id),
-        Cell::label(change.kind.as_str()).styled(style),
-        Cell::label(change.state.as_str()),
+        Cell::label(change.kind).styled(style),
+        Cell::label(change.state()),
         Cell::text(commit_range(change)),
-        Cell::maybe(change.branch.as_ref(), Cell::text),
-        Cell::maybe(change.machine_type.as_ref(), Cell::text),
+        Cell::maybe(change.stream.branch.as_ref(), Cell::text),
+        Cell::maybe(change.stream.machine_type.as_ref(), Cell::text),
         Cell::text(packages),
         Cell::text(headline(change)),
-        Cell::maybe(change.cause.as_ref(), |cause| Cell::text(short_name(&cause.function.name))),
+        Cell::maybe(change.cause(), |cause| Cell::text(short_name(&cause.function.name))),
         Cell::maybe(change.impact.as_ref().map(impact), Cell::label),
         Cell::text(owners.join(" ")),
         Cell::text(note_and_link.join(" ")),
@@ -198,13 +206,13 @@ fn write_rows(out: &mut dyn Write, changes: &[Change]) -> io::Result<()> {
 fn exact_cells(change: &Change, series: Option<&ChangedSeries>) -> [Cell; CSV_COLUMNS.len()] {
     [
         Cell::figure(change.id),
-        Cell::label(change.kind.as_str()),
-        Cell::label(change.state.as_str()),
+        Cell::label(change.kind),
+        Cell::label(change.state()),
         Cell::maybe(change.commit.as_ref(), Cell::text),
         Cell::maybe(change.previous_commit.as_ref(), Cell::text),
-        Cell::maybe(change.branch.as_ref(), Cell::text),
-        Cell::maybe(change.machine_type.as_ref(), Cell::text),
-        Cell::maybe(change.note.as_ref(), Cell::text),
+        Cell::maybe(change.stream.branch.as_ref(), Cell::text),
+        Cell::maybe(change.stream.machine_type.as_ref(), Cell::text),
+        Cell::maybe(change.triage.note.as_ref(), Cell::text),
         Cell::maybe(series, |series| Cell::text(&series.pkg)),
         Cell::maybe(series, |series| Cell::text(&series.name)),
         Cell::maybe(series, |series| Cell::text(&series.unit)),

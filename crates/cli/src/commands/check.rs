@@ -3,22 +3,23 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use perftrail_api::Client;
 use perftrail_bench::{Comparison, Sides, Warning, WarningCode, compare};
 use perftrail_ci::merge_base;
 use perftrail_measure::git::{self, MergeBase, SHALLOW_REMEDY};
-use perftrail_service::Side;
-use perftrail_service::explain::{AttachmentList, Target, read_profiles};
-use perftrail_service::history::{Ancestry, Checked};
+use perftrail_model::{Ancestry, Checked, ProfileTarget, Side};
+use perftrail_service::read_profiles;
 use perftrail_service::sidecar::{LoadedProfile, name_causes};
 
-use crate::args::{Format, OutputArgs, StoreArgs, non_empty};
-use crate::client::Client;
+use crate::args::{Format, OutputArgs, non_empty};
+use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
 use crate::metadata::{MetadataArgs, print_sources};
-use crate::saving::{self, ContextArgs};
+use crate::output;
+use crate::saving::ContextArgs;
+use crate::storage::StoreArgs;
 use crate::view::ViewArgs;
-use crate::{Exit, output};
 
 /// The arguments of `perftrail check`.
 #[derive(clap::Args)]
@@ -64,11 +65,9 @@ pub fn run(args: &Args) -> Result<Exit> {
 
     // The store has no git, so it is told which commits count as the merge base's history.
     let ancestry = Ancestry { commits: git::with_ancestors(&base.commit), branch: base.branch };
-    let form = saving::form(&sourced.metadata, &context)?.text("ancestry", serde_json::to_string(&ancestry)?);
-    let form = saving::with_logs(form, Side::Experiment, &input.logs)?;
-    let client = Client::for_reading(&args.store)?;
-    let (checked, _) = client.post_form("check", form)?;
-    let Checked { mut comparison, baseline_run_ids } = checked;
+    let client = args.store.client()?;
+    let Checked { mut comparison, baseline_run_ids } =
+        client.check(&sourced.metadata, &context, &ancestry, &input.logs)?;
 
     // Warnings about the logs are made anew here, where the files have the user's names.
     keep_history_warnings(&mut comparison.warnings);
@@ -113,16 +112,18 @@ fn add_causes(
 
 /// The profiles of the commit that a run measured, which is the run's experiment.
 fn fetch_profiles(client: &Client, run_id: u64) -> Result<Vec<LoadedProfile>> {
-    let attachments: AttachmentList = client.get(&format!("runs/{run_id}/profiles"))?;
     let mut loaded = Vec::new();
-    for attachment in attachments.profiles {
+    for attachment in client.attachments(run_id)? {
         if attachment.side != Side::Experiment {
             continue;
         }
-        let raw = client.get_bytes(&format!("runs/{run_id}/profiles/{}", attachment.sha256))?;
+        let raw = client.raw_attachment(&attachment)?;
         let profiles = read_profiles(&raw, &attachment.in_app)?;
-        let target =
-            Target { pkg: Some(attachment.pkg), benchmark: Some(attachment.benchmark), ..Target::default() };
+        let target = ProfileTarget {
+            pkg: Some(attachment.pkg),
+            benchmark: Some(attachment.benchmark),
+            ..ProfileTarget::default()
+        };
         loaded.push(LoadedProfile { target, profiles });
     }
     Ok(loaded)

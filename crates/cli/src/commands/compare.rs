@@ -4,20 +4,22 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
-use perftrail_bench::{Comparison, Metadata, Sides, WarningCode, compare};
+use perftrail_api::Client;
+use perftrail_bench::{Comparison, Metadata, Policy, Sides, WarningCode, compare};
 use perftrail_influx::Points;
-use perftrail_service::Side;
+use perftrail_model::{RunContext, Side};
 use perftrail_service::sidecar::name_causes;
 
-use crate::args::{Format, OutputArgs, StoreArgs};
-use crate::client::Client;
+use crate::args::{Format, OutputArgs};
+use crate::exit::Exit;
 use crate::gating::GateArgs;
 use crate::inputs::{Input, is_stdin};
 use crate::metadata::{MetadataArgs, print_sources};
+use crate::output;
 use crate::publish::{InfluxArgs, Publisher, print_lines};
 use crate::saving::{ContextArgs, save};
+use crate::storage::StoreArgs;
 use crate::view::ViewArgs;
-use crate::{Exit, output};
 
 /// The arguments of `perftrail compare`.
 #[derive(clap::Args)]
@@ -58,21 +60,25 @@ pub fn run(args: &Args) -> Result<Exit> {
     let wants_points = publisher.is_some() || args.output.format == Format::Influx;
 
     let open = if args.save { Input::load } else { Input::open };
-    let baseline = open(&args.baseline)?;
-    let experiment = open(&args.experiment)?;
-    let sides = Sides::read((&baseline.label, &baseline.logs), (&experiment.label, &experiment.logs))?;
+    let inputs = [open(&args.baseline)?, open(&args.experiment)?];
+    let sides = read_sides(&inputs)?;
     let metadata = gather_metadata(args, &sides, wants_points)?;
-    let mut comparison = Comparison { metadata, ..compare(sides) };
-    policy.apply(&mut comparison);
-    args.view.apply(&mut comparison)?;
-
-    let profiles = [baseline.load_profiles(), experiment.load_profiles()];
-    let client = if args.save { Some(Client::for_writing(&args.store)?) } else { None };
-    if let Some(client) = &client {
-        let inputs = [(Side::Baseline, baseline), (Side::Experiment, experiment)];
-        let saved = save(client, inputs, &comparison.metadata, &context)?;
-        adopt_from_store(&mut comparison, saved);
+    // A mistyped filter fails before anything is saved.
+    if let Some(filter) = &args.view.filter {
+        sides.check_filter(filter)?;
     }
+    let profiles = inputs.each_ref().map(Input::load_profiles);
+
+    let client = if args.save { Some(args.store.client_for_saving()?) } else { None };
+    let mut comparison = match &client {
+        None => Comparison { metadata, ..compare_here(sides, &policy) },
+        Some(client) => {
+            // The store reads the logs itself, perhaps within this process.
+            drop(sides);
+            compare_in_store(client, &inputs, &metadata, &context, &policy)?
+        }
+    };
+    args.view.apply(&mut comparison)?;
     output::warnings(name_causes(&mut comparison, &profiles));
 
     if args.output.format == Format::Influx {
@@ -104,9 +110,37 @@ fn gather_metadata(args: &Args, sides: &Sides, wants_points: bool) -> Result<Met
     Ok(sourced.metadata)
 }
 
+fn read_sides([baseline, experiment]: &[Input; 2]) -> Result<Sides> {
+    Ok(Sides::read((&baseline.label, &baseline.logs), (&experiment.label, &experiment.logs))?)
+}
+
+fn compare_here(sides: Sides, policy: &Policy) -> Comparison {
+    let mut comparison = compare(sides);
+    policy.apply(&mut comparison);
+    comparison
+}
+
+/// Saves the run. Its logs are compared once: by the store if the run is new, and otherwise here.
+fn compare_in_store(
+    client: &Client,
+    inputs: &[Input; 2],
+    metadata: &Metadata,
+    context: &RunContext,
+    policy: &Policy,
+) -> Result<Comparison> {
+    let [baseline, experiment] = inputs;
+    let saved =
+        save(client, &[(Side::Baseline, baseline), (Side::Experiment, experiment)], metadata, context)?;
+    if saved.is_new {
+        return Ok(saved.value);
+    }
+    // The stored verdicts are those of the first save, and the policy may have changed since.
+    let mut comparison = compare_here(read_sides(inputs)?, policy);
+    adopt_from_store(&mut comparison, saved.value);
+    Ok(comparison)
+}
+
 /// Takes over what only the store knows: the run's identity, and the history of each result.
-///
-/// The rest stays as it is, since the store has other names for the files, and may have an earlier policy.
 fn adopt_from_store(comparison: &mut Comparison, saved: Comparison) {
     let histories: HashMap<_, _> = saved.results.iter().map(|row| (row.key(), &row.history)).collect();
     comparison.set_beside_history(|row| histories.get(&row.key()).copied()?.clone());

@@ -9,8 +9,8 @@ use perftrail_bench::{LevelShift, SeriesChanges, read_series, readable};
 use perftrail_text::count;
 use perftrail_text::table::{Cell, Table, write_csv};
 
-use crate::Exit;
 use crate::args::{Format, OutputArgs, max_rows};
+use crate::exit::Exit;
 use crate::inputs::Input;
 use crate::output::{self, Page};
 

@@ -4,18 +4,18 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 use anyhow::{Result, bail};
+use perftrail_api::AsDocument;
+use perftrail_model::readable::amount;
+use perftrail_model::{Cursor, Example, ExampleOrder, ExamplePage, ExampleQuery};
 use perftrail_profile::Unit;
-use perftrail_service::profiles::Examples;
-use perftrail_service::readable::amount;
-use perftrail_service::{Cursor, Example, ExampleOrder, ExampleQuery};
 use perftrail_text::table::{Cell, Table, write_csv};
 
-use crate::args::{OutputArgs, StoreArgs, one_of};
-use crate::client::Client;
+use crate::args::{OutputArgs, one_of};
+use crate::exit::Exit;
 use crate::filters::ProfileFilterArgs;
 use crate::output::profiles::{sanitised, unit_cell};
 use crate::output::{self, Page};
-use crate::{Exit, with_query};
+use crate::storage::StoreArgs;
 
 /// People see this many examples, unless `--limit` says otherwise.
 const SCREENFUL: u32 = 10;
@@ -77,7 +77,7 @@ struct Amount {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let client = Client::for_reading(&args.store)?;
+    let client = args.store.client()?;
     if let (Some(min), Some(max)) = (args.min, args.max)
         && min.value > max.value
     {
@@ -90,12 +90,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         limit: args.output.limit_for_people(SCREENFUL),
         cursor: args.cursor,
     };
-    let list: Examples = client.get(with_query!(
-        "examples",
-        [("function", &args.function)],
-        args.filter.to_filter(),
-        &query
-    ))?;
+    let list = client.examples(&args.function, &args.filter.to_filter(), &query)?;
     // The unit comes from the profiles, so without one there were none.
     if let Some(unit) = list.unit {
         check_units(args, unit)?;
@@ -105,7 +100,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     } else {
         args.filter.explain_no_match(&client)?;
     }
-    output::print_document(args.output.format, &list, |out| write_rows(out, &list), || page(&list))?;
+    output::print_document(
+        args.output.format,
+        &AsDocument(&list),
+        |out| write_rows(out, &list),
+        || page(&list),
+    )?;
     Ok(Exit::Done)
 }
 
@@ -122,7 +122,7 @@ fn check_units(args: &Args, profiles_unit: Unit) -> Result<()> {
     Ok(())
 }
 
-fn page(list: &Examples) -> Page {
+fn page(list: &ExamplePage) -> Page {
     let mut page = Page::default();
     let (Some(unit), Some(first)) = (list.unit, list.examples.first()) else { return page };
     let function = &list.function;
@@ -166,7 +166,7 @@ fn readable_cells(example: &Example, unit: Unit) -> [Cell; 8] {
     ]
 }
 
-fn write_rows(out: &mut dyn Write, list: &Examples) -> io::Result<()> {
+fn write_rows(out: &mut dyn Write, list: &ExamplePage) -> io::Result<()> {
     write_csv(out, &CSV_COLUMNS, list.examples.iter().map(|example| exact_cells(example, list.unit)))
 }
 

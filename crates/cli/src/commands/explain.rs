@@ -6,20 +6,21 @@ use std::path::{Path, PathBuf};
 use anstyle::Style;
 use anyhow::{Context, Result, bail};
 use clap::ArgGroup;
+use perftrail_api::AsDocument;
+use perftrail_model::readable::{diff_amount, diff_basis, short_name};
+use perftrail_model::{Attachment, Example, ExplainQuery, Explanation};
 use perftrail_profile::diff::{Diff, Suspect};
 use perftrail_profile::{Profile, StandaloneDiffError, standalone_diff};
-use perftrail_service::explain::{Explanation, Question, read_profiles};
-use perftrail_service::readable::{diff_amount, diff_basis, short_name};
-use perftrail_service::{Attachment, Example};
+use perftrail_service::read_profiles;
 use perftrail_text::excerpt;
 use perftrail_text::table::{Cell, Table, write_csv};
 
-use crate::args::{InAppArgs, OutputArgs, StoreArgs, max_rows};
-use crate::client::Client;
+use crate::args::{InAppArgs, OutputArgs, max_rows};
+use crate::exit::Exit;
 use crate::filters::ProfileFilterArgs;
 use crate::inputs::read_profile;
 use crate::output::{self, Page};
-use crate::{Exit, with_query};
+use crate::storage::StoreArgs;
 
 /// People see this many functions, unless `--limit` says otherwise.
 const SCREENFUL: u32 = 5;
@@ -64,21 +65,20 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let filter = args.filter.to_filter();
-    let mut explanation: Explanation = if let [old, new] = &args.profiles[..] {
+    let mut explanation = if let [old, new] = &args.profiles[..] {
         compare_files([old, new], &args.in_app.prefixes(), filter.sample_type.as_deref())?
     } else {
-        let question = Question {
+        let query = ExplainQuery {
             change: args.change,
             series: args.series,
             baseline: args.releases.first().cloned(),
             experiment: args.releases.get(1).cloned(),
         };
-        let client = Client::for_reading(&args.store)?;
-        client.get(with_query!("explanation", &question, &filter))?
+        args.store.client()?.explain(&query, &filter)?
     };
     explanation.diff.functions.truncate(max_rows(args.output.limit_for_people(SCREENFUL)));
     let csv = |out: &mut dyn Write| write_rows(out, &explanation.diff);
-    output::print_document(args.output.format, &explanation, csv, || page(&explanation))?;
+    output::print_document(args.output.format, &AsDocument(&explanation), csv, || page(&explanation))?;
     Ok(Exit::Done)
 }
 

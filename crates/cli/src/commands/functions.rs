@@ -5,19 +5,21 @@ use std::time::Duration;
 
 use anstyle::Style;
 use anyhow::Result;
+use perftrail_api::{AsDocument, Client};
+use perftrail_model::readable::amount;
+use perftrail_model::{
+    FunctionList, FunctionQuery, FunctionSeries, FunctionSort, FunctionStats, Percentiles,
+};
 use perftrail_profile::Unit;
-use perftrail_service::profiles::{FunctionList, Series};
-use perftrail_service::readable::amount;
-use perftrail_service::{FunctionQuery, FunctionStats, Percentiles, Sort};
 use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_text::{count, grouped, parse_duration};
 
-use crate::args::{OutputArgs, StoreArgs, max_rows, one_of};
-use crate::client::Client;
+use crate::args::{OutputArgs, max_rows, one_of};
+use crate::exit::Exit;
 use crate::filters::ProfileFilterArgs;
 use crate::output::profiles::{USAGE_COLUMNS, package_cell, sanitised, unit_cell, usage_cells};
 use crate::output::{self, Page};
-use crate::{Exit, with_query};
+use crate::storage::StoreArgs;
 
 /// People see this many functions, unless `--limit` says otherwise.
 const SCREENFUL: u32 = 20;
@@ -34,8 +36,8 @@ pub struct Args {
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
     /// What to rank by
-    #[arg(long, default_value = "charged", value_parser = one_of::<Sort>(SORT_KEYS))]
-    sort: Sort,
+    #[arg(long, default_value = "charged", value_parser = one_of::<FunctionSort>(SORT_KEYS))]
+    sort: FunctionSort,
     /// Include library code and waiting
     #[arg(long)]
     all: bool,
@@ -64,7 +66,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let client = Client::for_reading(&args.store)?;
+    let client = args.store.client()?;
     match &args.series {
         Some(function) => print_series(&client, args, function)?,
         None => print_list(&client, args)?,
@@ -81,7 +83,7 @@ fn print_list(client: &Client, args: &Args) -> Result<()> {
         limit: args.output.limit_for_people(SCREENFUL),
         cursor: args.cursor,
     };
-    let list: FunctionList = client.get(with_query!("functions", args.filter.to_filter(), &query))?;
+    let list = client.functions(&args.filter.to_filter(), &query)?;
     // The unit comes from the profiles, so without one there were none.
     if list.unit.is_none() {
         args.filter.explain_no_match(client)?;
@@ -91,7 +93,7 @@ fn print_list(client: &Client, args: &Args) -> Result<()> {
         output::status("No application function matches; --all includes library code and waiting.");
     }
     let page = || list_page(&list, args.all);
-    output::print_document(args.output.format, &list, |out| write_list_csv(out, &list), page)
+    output::print_document(args.output.format, &AsDocument(&list), |out| write_list_csv(out, &list), page)
 }
 
 fn write_list_csv(out: &mut dyn Write, list: &FunctionList) -> io::Result<()> {
@@ -146,9 +148,8 @@ fn function_cells(stats: &FunctionStats, unit: Unit) -> Vec<Cell> {
 }
 
 fn print_series(client: &Client, args: &Args, function: &str) -> Result<()> {
-    let step = args.step.map(|step| step.as_secs().to_string());
-    let query = [("function", Some(function)), ("step_seconds", step.as_deref())];
-    let mut series: Series = client.get(with_query!("functions/series", query, args.filter.to_filter()))?;
+    let step_seconds = args.step.map(|step| step.as_secs());
+    let mut series = client.function_series(function, &args.filter.to_filter(), step_seconds)?;
     // A limit keeps the latest points.
     let excess = series.points.len().saturating_sub(max_rows(args.output.limit));
     series.points.drain(..excess);
@@ -156,10 +157,15 @@ fn print_series(client: &Client, args: &Args, function: &str) -> Result<()> {
         args.filter.explain_no_match(client)?;
     }
     let page = || series_page(&series);
-    output::print_document(args.output.format, &series, |out| write_series_csv(out, &series), page)
+    output::print_document(
+        args.output.format,
+        &AsDocument(&series),
+        |out| write_series_csv(out, &series),
+        page,
+    )
 }
 
-fn write_series_csv(out: &mut dyn Write, series: &Series) -> io::Result<()> {
+fn write_series_csv(out: &mut dyn Write, series: &FunctionSeries) -> io::Result<()> {
     let headings = [&["time", "charged"][..], &PERCENTILE_COLUMNS, &["unit"]].concat();
     let rows = series.points.iter().map(|point| {
         let mut cells = vec![Cell::label(point.time), Cell::figure(point.charged)];
@@ -171,7 +177,7 @@ fn write_series_csv(out: &mut dyn Write, series: &Series) -> io::Result<()> {
 }
 
 /// A row for each step of time, which ends in a bar for its 75th percentile.
-fn series_page(series: &Series) -> Page {
+fn series_page(series: &FunctionSeries) -> Page {
     let Some(unit) = series.unit else { return Page::default() };
     let highest = series.points.iter().map(|point| point.percentiles.p75).max().unwrap_or(0).max(1);
     let rows = series.points.iter().map(|point| {

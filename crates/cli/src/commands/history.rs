@@ -3,16 +3,16 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use perftrail_api::AsDocument;
 use perftrail_bench::readable;
-use perftrail_service::RunFilter;
-use perftrail_service::history::{History, HistoryPoint, HistoryQuery, HistorySeries};
+use perftrail_model::{HistoryPoint, HistoryQuery, HistorySeries, RunFilter};
 use perftrail_text::table::{Cell, Table, write_csv};
 
-use crate::args::{OutputArgs, StoreArgs};
-use crate::client::Client;
+use crate::args::OutputArgs;
+use crate::exit::Exit;
 use crate::filters::RunFilterArgs;
 use crate::output::{self, Page};
-use crate::{Exit, with_query};
+use crate::storage::StoreArgs;
 
 /// A series' line for people covers this many of its latest points.
 const SPARKLINE_POINTS: usize = 60;
@@ -69,20 +69,24 @@ pub fn run(args: &Args) -> Result<Exit> {
         limit: args.output.limit,
         exact: false,
     };
-    let client = Client::for_reading(&args.store)?;
-    let history: History = client.get(with_query!("history", &query))?;
-    if history.series.is_empty() {
+    let history = args.store.client()?.history(&query)?;
+    if history.is_empty() {
         output::status("The benchmark has no points in this time, or all its runs are retracted.");
     }
-    output::print_document(args.output.format, &history, |out| write_rows(out, &history), || page(&history))?;
+    output::print_document(
+        args.output.format,
+        &AsDocument(&history),
+        |out| write_rows(out, &history),
+        || page(&history),
+    )?;
     Ok(Exit::Done)
 }
 
-fn page(history: &History) -> Page {
+fn page(history: &[HistorySeries]) -> Page {
     let headings =
         ["Package", "Benchmark", "Unit", "Branch", "Machine", "Points", "History", "Range", "Latest", "At"];
-    let mut page = Page::from(Table::new(&headings).with_rows(history.series.iter().map(series_cells)));
-    if history.series.iter().flat_map(|series| &series.points).any(|point| point.baseline_moved) {
+    let mut page = Page::from(Table::new(&headings).with_rows(history.iter().map(series_cells)));
+    if history.iter().flat_map(|series| &series.points).any(|point| point.baseline_moved) {
         page.line(format!("{BASELINE_MARK} marks where the baseline moved."));
     }
     page
@@ -136,9 +140,8 @@ fn marked_sparkline(levels: &[f64], baseline_moves: &[bool]) -> String {
 }
 
 /// One row for each point of each series.
-fn write_rows(out: &mut dyn Write, history: &History) -> io::Result<()> {
-    let rows =
-        history.series.iter().flat_map(|series| series.points.iter().map(|point| exact_cells(series, point)));
+fn write_rows(out: &mut dyn Write, history: &[HistorySeries]) -> io::Result<()> {
+    let rows = history.iter().flat_map(|series| series.points.iter().map(|point| exact_cells(series, point)));
     write_csv(out, &CSV_COLUMNS, rows)
 }
 

@@ -6,25 +6,26 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use indicatif::ProgressBar;
+use perftrail_api::Client;
 use perftrail_bench::{Comparison, Field, Gate, Log, Metadata, Policy, readable};
 use perftrail_ci::merge_base;
 use perftrail_measure::{
     Checkouts, Ending, Interrupted, Measurement, Options, Progress, Reporter, Runner, measure,
 };
-use perftrail_service::explain::Target;
+use perftrail_model::{ProfileTarget, RunContext, Side};
 use perftrail_service::sidecar::{SidecarProfile, name_causes};
-use perftrail_service::{RunContext, Side};
 use perftrail_text::{TimeError, count, parse_duration};
 
-use crate::args::{Format, OutputArgs, StoreArgs, non_empty};
-use crate::client::Client;
+use crate::args::{Format, OutputArgs, non_empty};
+use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
 use crate::metadata::MetadataArgs;
+use crate::output;
 use crate::output::pull_request;
 use crate::saving::{ContextArgs, save};
+use crate::storage::StoreArgs;
 use crate::view::ViewArgs;
-use crate::{Exit, output};
 
 /// The arguments of `perftrail measure`.
 #[derive(clap::Args)]
@@ -140,7 +141,7 @@ fn measure_and_report(args: &Args) -> Result<Exit> {
     let gate = args.gate.to_gate(Some(DEFAULT_THRESHOLD));
     let (context, policy) = args.context.load()?;
     let runner = Runner::new(args.timeout)?;
-    let client = if args.save { Some(Client::for_writing(&args.store)?) } else { None };
+    let client = if args.save { Some(args.store.client_for_saving()?) } else { None };
     let terminal = Terminal { spinner: ProgressBar::new_spinner() };
     let checkouts = Checkouts::new(&baseline_revision(args)?, &terminal)?;
     if args.save && checkouts.is_dirty {
@@ -165,7 +166,7 @@ fn measure_and_report(args: &Args) -> Result<Exit> {
     let inputs = as_inputs(logs, profiles);
     let profiles = inputs.each_ref().map(Input::load_profiles);
     comparison.metadata = gather_metadata(args, &checkouts, &stated_metadata)?;
-    let saved = client.map_or(Ok(()), |client| save_run(&client, inputs, &mut comparison, &context));
+    let saved = client.map_or(Ok(()), |client| save_run(&client, &inputs, &mut comparison, &context));
     output::warnings(name_causes(&mut comparison, &profiles));
     let view = output::comparison::Options { all: args.view.all, gate: gate.as_ref(), ..Default::default() };
     output::comparison::print(&comparison, &args.output, &view)?;
@@ -212,7 +213,7 @@ fn as_inputs(logs: [Vec<Log>; 2], profiles: [Option<PathBuf>; 2]) -> [Input; 2] 
     let mut inputs = logs.map(|logs| Input { label: String::new(), logs, profiles: Vec::new() });
     for (input, profile) in inputs.iter_mut().zip(profiles) {
         if let Some(path) = profile {
-            let target = Target { name: Some("profile".to_owned()), ..Target::default() };
+            let target = ProfileTarget { name: Some("profile".to_owned()), ..ProfileTarget::default() };
             input.profiles.push(SidecarProfile { path, target });
         }
     }
@@ -222,11 +223,12 @@ fn as_inputs(logs: [Vec<Log>; 2], profiles: [Option<PathBuf>; 2]) -> [Input; 2] 
 /// Saves the logs, and gives the comparison its run's id and link.
 fn save_run(
     client: &Client,
-    inputs: [Input; 2],
+    [baseline, experiment]: &[Input; 2],
     comparison: &mut Comparison,
     context: &RunContext,
 ) -> Result<()> {
-    let saved = save(client, Side::BOTH.into_iter().zip(inputs), &comparison.metadata, context)?;
+    let inputs = [(Side::Baseline, baseline), (Side::Experiment, experiment)];
+    let saved = save(client, &inputs, &comparison.metadata, context)?.value;
     comparison.run_id = saved.run_id;
     comparison.url = saved.url;
     Ok(())

@@ -2,15 +2,18 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use perftrail_service::clickhouse::{Client, MIGRATIONS, Migration, Schema};
-use perftrail_text::table::{Cell, Table, write_csv};
+use perftrail_service::{CopyCount, DataFolder, copy_archive};
+use perftrail_text::table::Cell;
 use perftrail_text::{count, grouped};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::args::{Format, OutputArgs};
-use crate::storage::{Chosen, DataArgs};
-use crate::{Exit, output};
+use crate::exit::Exit;
+use crate::output;
+use crate::storage::DataArgs;
 
+/// The arguments of `perftrail migrate`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
@@ -50,112 +53,111 @@ enum Command {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (chosen, runtime) = (args.data.choose_anew()?, Runtime::new()?);
-    let client = || {
-        let settings = chosen
-            .storage
-            .clickhouse
-            .clone()
-            .context("give --clickhouse; SQLite's indexes migrate by themselves")?;
-        anyhow::Ok(Client::new(settings, runtime.handle().clone())?)
+    let folder = DataFolder::locate_for_moving(&args.data.to_options())?;
+    let runtime = Runtime::new()?;
+    let connect = || -> Result<Client> {
+        let settings = folder.storage.clickhouse.clone();
+        let settings = settings.context("give --clickhouse; SQLite's indexes migrate by themselves")?;
+        Ok(Client::new(settings, runtime.handle().clone())?)
     };
+    let format = args.output.format;
     match &args.command {
-        Command::Sql => print_sql(&chosen)?,
-        Command::Archive { url } => {
-            let target = url.parse().map_err(|problem| anyhow!("{problem}"))?;
-            let (copied, all) =
-                perftrail_service::copy_archive(&chosen.storage.archive, &target, runtime.handle().clone())?;
-            output::status(format_args!(
-                "Copied {} of {}; the target has them all",
-                grouped(copied as u64),
-                count(all, "object")
-            ));
-        }
-        Command::Status => print_status(Schema::new(&client()?).version()?, args.output.format)?,
+        Command::Sql => print_sql(&folder)?,
+        Command::Archive { url } => copy(&folder, url, &runtime)?,
+        Command::Status => print_status(Schema::new(&connect()?).version()?, format)?,
+        Command::Down { to, yes } => down(&Schema::new(&connect()?), *to, *yes, format)?,
         Command::Up { to } => {
-            let (client, target) = (client()?, to.unwrap_or(MIGRATIONS.len()));
-            let version = Schema::new(&client).version()?;
-            if !(version..=MIGRATIONS.len()).contains(&target) {
-                bail!(
-                    "ClickHouse has {version} of {} migrations; give a --to between those, or use `migrate down`",
-                    MIGRATIONS.len()
-                );
+            up(&Schema::new(&connect()?), *to, format)?;
+            // A folder with data moves to ClickHouse only through `rebuild`.
+            if !folder.leaves_data_behind() {
+                folder.create()?;
+                folder.remember()?;
             }
-            walk(&client, version, target, args.output.format)?;
-            if !chosen.leaves_data_behind() {
-                chosen.create_folder().and_then(|()| chosen.remember())?;
-            }
-        }
-        Command::Down { to, yes } => {
-            let client = client()?;
-            let version = Schema::new(&client).version()?;
-            let target = to.unwrap_or(version.saturating_sub(1));
-            let undone = MIGRATIONS.get(target..version).with_context(|| {
-                format!("ClickHouse has only {}; give a lower --to", count(version, "migration"))
-            })?;
-            if let Some(migration) = undone.iter().find(|migration| migration.drops_data_going_back() && !yes)
-            {
-                bail!(
-                    "undoing {} drops data; give --yes to do so. `perftrail migrate sql` shows the statements",
-                    migration.name
-                );
-            }
-            walk(&client, version, target, args.output.format)?;
         }
     }
     Ok(Exit::Done)
 }
 
-fn walk(client: &Client, mut version: usize, target: usize, format: Format) -> Result<()> {
-    output::check_plain_format(format)?;
-    while version != target {
-        version = Schema::new(client)
-            .step(version, target)
-            .context("a migration broke off; running it again is safe")?;
+fn copy(folder: &DataFolder, url: &str, runtime: &Runtime) -> Result<()> {
+    let target = url.parse().map_err(|problem| anyhow!("{problem}"))?;
+    let CopyCount { copied, total } =
+        copy_archive(&folder.storage.archive, &target, runtime.handle().clone())?;
+    output::status(format_args!(
+        "Copied {} of {}; the target has them all",
+        grouped(copied as u64),
+        count(total, "object")
+    ));
+    Ok(())
+}
+
+fn up(schema: &Schema, to: Option<usize>, format: Format) -> Result<()> {
+    let version = schema.version()?;
+    let target = to.unwrap_or(MIGRATIONS.len());
+    if !(version..=MIGRATIONS.len()).contains(&target) {
+        bail!(
+            "ClickHouse has {version} of {} migrations; give a --to between those, or use `migrate down`",
+            MIGRATIONS.len()
+        );
     }
-    print_status(version, format)
+    migrate(schema, version, target, format)
+}
+
+fn down(schema: &Schema, to: Option<usize>, may_drop_data: bool, format: Format) -> Result<()> {
+    let version = schema.version()?;
+    let target = to.unwrap_or(version.saturating_sub(1));
+    let Some(undone) = MIGRATIONS.get(target..version) else {
+        bail!("ClickHouse has only {}; give a lower --to", count(version, "migration"));
+    };
+    if !may_drop_data
+        && let Some(migration) = undone.iter().find(|migration| migration.drops_data_going_back())
+    {
+        bail!(
+            "undoing {} drops data; give --yes to do so. `perftrail migrate sql` shows the statements",
+            migration.name
+        );
+    }
+    migrate(schema, version, target, format)
+}
+
+fn migrate(schema: &Schema, version: usize, target: usize, format: Format) -> Result<()> {
+    output::check_plain_format(format)?;
+    schema.migrate(version, target).context("a migration broke off; running it again is safe")?;
+    print_status(target, format)
 }
 
 fn print_status(version: usize, format: Format) -> Result<()> {
-    let numbered =
-        || (1..).zip(&MIGRATIONS).map(|(number, migration)| (number, migration.name, number <= version));
-    let migrations = Vec::from_iter(
-        numbered()
-            .map(|(number, name, applied)| json!({"version": number, "name": name, "applied": applied})),
-    );
-    let rows = || {
-        numbered().map(|(number, name, applied)| {
-            [
-                Cell::figure(number),
-                Cell::label(name),
-                Cell::label(if applied { "applied" } else { "pending" }),
-            ]
-        })
-    };
-    output::print_document(
+    let migrations =
+        (1..).zip(&MIGRATIONS).map(|(number, migration)| (number, migration.name, number <= version));
+    let documents: Vec<_> = migrations
+        .clone()
+        .map(|(number, name, applied)| json!({"version": number, "name": name, "applied": applied}))
+        .collect();
+    let rows = migrations.map(|(number, name, applied)| {
+        [Cell::figure(number), Cell::label(name), Cell::label(if applied { "applied" } else { "pending" })]
+    });
+    let document = json!({"version": version, "migrations": documents});
+    output::print_table(
         format,
-        &json!({"version": version, "migrations": migrations}),
-        |out| write_csv(out, &["version", "name", "state"], rows()),
-        || Table::new(&["Version", "Migration", "State"]).with_rows(rows()).into(),
+        &document,
+        ["version", "name", "state"],
+        ["Version", "Migration", "State"],
+        rows,
     )
 }
 
-fn print_sql(chosen: &Chosen) -> Result<()> {
-    let (database, cluster) = (
-        chosen.storage.clickhouse.as_ref().map_or("default", |settings| settings.database()),
-        chosen.cluster.as_deref(),
-    );
-    let forward = MIGRATIONS
-        .iter()
-        .map(|migration| (format!("{}, forward", migration.name), migration.forward(database, cluster)));
-    let backward = MIGRATIONS
-        .iter()
-        .rev()
-        .map(|migration| (format!("{}, backward", migration.name), migration.backward(database, cluster)));
-    let ledger = ("The record of applied migrations".to_owned(), Migration::ledger(database, cluster));
+fn print_sql(folder: &DataFolder) -> Result<()> {
+    let database = folder.storage.clickhouse.as_ref().map_or("default", |settings| settings.database());
+    let cluster = folder.cluster.as_deref();
     output::print(|out| {
-        forward.chain(backward).chain([ledger]).try_for_each(|(title, statements)| {
+        let mut section = |title: &str, statements: Vec<String>| {
             writeln!(out, "-- {title}\n\n{};\n", statements.join(";\n\n"))
-        })
+        };
+        for migration in &MIGRATIONS {
+            section(&format!("{}, forward", migration.name), migration.forward(database, cluster))?;
+        }
+        for migration in MIGRATIONS.iter().rev() {
+            section(&format!("{}, backward", migration.name), migration.backward(database, cluster))?;
+        }
+        section("The record of applied migrations", Migration::ledger(database, cluster))
     })
 }

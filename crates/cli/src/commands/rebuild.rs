@@ -1,12 +1,15 @@
 //! `perftrail rebuild`.
 
 use anyhow::Result;
+use perftrail_service::{DataFolder, Rebuilt, rebuild};
 use perftrail_text::count;
 use tokio::runtime::Runtime;
 
+use crate::exit::Exit;
+use crate::output;
 use crate::storage::DataArgs;
-use crate::{Exit, output};
 
+/// The arguments of `perftrail rebuild`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -14,16 +17,22 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let chosen = args.data.choose_anew()?;
-    let folder = &chosen.storage.folder;
-    if chosen.may_have_data() {
-        chosen.create_folder()?;
+    let folder = DataFolder::locate_for_moving(&args.data.to_options())?;
+    // A new machine has no folder yet, only the address of a bucket.
+    if folder.may_have_data() {
+        folder.create()?;
     }
     let runtime = Runtime::new()?;
-    let rebuilt = perftrail_service::rebuild(&chosen.storage, runtime.handle().clone())?;
-    chosen.remember()?;
-    let (runs, profiles) = (count(rebuilt.runs as usize, "run"), count(rebuilt.profiles as usize, "profile"));
-    output::status(format_args!("Rebuilt the indexes of {}: {runs} and {profiles}", folder.display()));
-    rebuilt.damage.iter().for_each(output::error);
-    Ok(if rebuilt.damage.is_empty() { Exit::Done } else { Exit::Failure })
+    let Rebuilt { runs, profiles, damage } = rebuild(&folder.storage, runtime.handle().clone())?;
+    folder.remember()?;
+    output::status(format_args!(
+        "Rebuilt the indexes of {}: {} and {}",
+        folder.storage.folder.display(),
+        count(runs as usize, "run"),
+        count(profiles as usize, "profile")
+    ));
+    for message in &damage {
+        output::error(message);
+    }
+    Ok(if damage.is_empty() { Exit::Done } else { Exit::Failure })
 }

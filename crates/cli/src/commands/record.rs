@@ -8,15 +8,16 @@ use perftrail_bench::{
     ActionHistory, ActionRun, Comparison, Field, Metadata, Sides, Verdict, compare, read_action_history,
 };
 use perftrail_ci::repository_name;
-use perftrail_service::{RunContext, Side};
+use perftrail_model::{RunContext, Saved, Side};
 use perftrail_text::count;
 
-use crate::args::{Format, OutputArgs, StoreArgs};
-use crate::client::Client;
+use crate::args::{Format, OutputArgs};
+use crate::exit::Exit;
 use crate::inputs::Input;
 use crate::metadata::{MetadataArgs, print_sources};
+use crate::output;
 use crate::saving::{ContextArgs, save, send};
-use crate::{Exit, output};
+use crate::storage::StoreArgs;
 
 /// The arguments of `perftrail record`.
 #[derive(clap::Args)]
@@ -53,17 +54,22 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn record_commit(args: &Args, input: Input, context: &RunContext) -> Result<()> {
-    let sides = Sides::without_baseline(&input.label, &input.logs)?;
+    let read = || Sides::without_baseline(&input.label, &input.logs);
+    let sides = read()?;
     let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
     sourced.metadata.baseline_commit = None;
     sourced.complete(false)?;
     print_sources(&sourced);
+    drop(sides);
 
-    // Unlike the store's warnings, these have the user's names for the files.
-    let warnings = compare(sides).warnings;
-    let client = Client::for_writing(&args.store)?;
-    let saved = save(&client, [(Side::Experiment, input)], &sourced.metadata, context)?;
-    print_recorded(&Comparison { warnings, ..saved }, &args.output)
+    let client = args.store.client_for_saving()?;
+    let Saved { value: mut recorded, is_new } =
+        save(&client, &[(Side::Experiment, &input)], &sourced.metadata, context)?;
+    if !is_new {
+        // The store's warnings are those of the first save, whose files may have had other names.
+        recorded.warnings = compare(read()?).warnings;
+    }
+    print_recorded(&recorded, &args.output)
 }
 
 /// Without a baseline there are no verdicts to read, so people get only a count and what went wrong.
@@ -85,7 +91,7 @@ fn record_history(args: &Args, history: ActionHistory, context: RunContext) -> R
     sourced.offer(Field::Repository, repository, "data.js")?;
     sourced.add_environment()?;
     let stream = sourced.metadata.stream_key();
-    let client = Client::for_writing(&args.store)?;
+    let client = args.store.client_for_saving()?;
     let context = RunContext {
         repository_url: context.repository_url.or(history.repository_url),
         is_backfill: true,
@@ -106,9 +112,9 @@ fn record_history(args: &Args, history: ActionHistory, context: RunContext) -> R
             metadata.tags.insert("suite".to_owned(), suite);
         }
         let input = Input { label: String::new(), logs: vec![log], profiles: Vec::new() };
-        let (_, is_new) = send(&client, [(Side::Experiment, input)], &metadata, &context)
+        let saved = send(&client, &[(Side::Experiment, &input)], &metadata, &context)
             .with_context(|| format!("stopped at commit {commit}; running it again is safe"))?;
-        new_runs += usize::from(is_new);
+        new_runs += usize::from(saved.is_new);
     }
     output::status(format_args!(
         "Recorded {} of {all_runs} as {}. New runs with the same values carry on from them.",

@@ -6,7 +6,7 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use clap_complete::Shell;
 
-use crate::Exit;
+use crate::exit::Exit;
 
 /// The arguments of `perftrail reference`.
 #[derive(clap::Args)]

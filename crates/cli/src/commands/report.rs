@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use indexmap::IndexSet;
+use indicatif::ProgressBar;
 use perftrail_text::count;
-use perftrail_web::{ASSETS, SitePage};
+use perftrail_web::ASSETS;
 
-use crate::args::StoreArgs;
-use crate::client::Client;
-use crate::{Exit, output, with_query};
+use crate::exit::Exit;
+use crate::output;
+use crate::storage::StoreArgs;
 
+/// The arguments of `perftrail report`.
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder to write to; files of the same names are replaced
@@ -21,29 +22,27 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let client = Client::for_reading(&args.store)?;
-    let write = |name: &Path, text: &str| {
-        let path = args.output.join(name);
-        std::fs::create_dir_all(path.parent().unwrap_or(&args.output))
-            .and_then(|()| std::fs::write(&path, text))
-            .with_context(|| format!("cannot write {}", path.display()))
-    };
-    let (mut addresses, mut done, progress) =
-        (IndexSet::from(["inbox".to_owned()]), 0, indicatif::ProgressBar::new(1));
-    while let Some(address) = addresses.get_index(done) {
-        let page: SitePage = client.get(with_query!("site", [("address", address)]))?;
-        write(Path::new(Path::new(&page.file).file_name().context("the server named no file")?), &page.html)?;
-        addresses.extend(page.links);
-        done += 1;
-        progress.set_length(addresses.len() as u64);
+    let client = args.store.client()?;
+    let progress = ProgressBar::new(1);
+    let pages = client.crawl_site(|page, known_pages| {
+        progress.set_length(known_pages as u64);
         progress.inc(1);
-    }
+        // Only the name is used, so that no server can write outside the folder.
+        let name = Path::new(&page.file).file_name().context("the server named no file")?;
+        write(&args.output, Path::new(name), &page.html)
+    })?;
     progress.finish_and_clear();
-    ASSETS.iter().try_for_each(|(name, text)| write(&Path::new("assets").join(name), text))?;
-    output::status(format_args!(
-        "Wrote {}; the first is {}",
-        count(done, "page"),
-        args.output.join("index.html").display()
-    ));
+    for (name, text) in ASSETS {
+        write(&args.output.join("assets"), Path::new(name), text)?;
+    }
+    let first = args.output.join("index.html");
+    output::status(format_args!("Wrote {}; the first is {}", count(pages, "page"), first.display()));
     Ok(Exit::Done)
+}
+
+fn write(folder: &Path, name: &Path, text: &str) -> Result<()> {
+    let path = folder.join(name);
+    std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::write(&path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

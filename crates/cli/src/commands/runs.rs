@@ -4,22 +4,21 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use bytes::Bytes;
 use clap::Subcommand;
-use perftrail_bench::{Comparison, Field, Verdict, readable};
+use perftrail_api::{AsDocument, Client};
+use perftrail_bench::{Field, Verdict, readable};
 use perftrail_influx::Points;
-use perftrail_service::{Run, RunFilter, RunList, RunLogs, StoredLog, is_safe_log_name};
+use perftrail_model::{Run, RunFilter, StoredLog, is_safe_log_name};
 use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_text::{count, excerpt};
-use perftrail_web::Retract;
 
-use crate::args::{Format, OutputArgs, StoreArgs};
-use crate::client::Client;
+use crate::args::{Format, OutputArgs};
+use crate::exit::Exit;
 use crate::filters::RunFilterArgs;
 use crate::output::{self, Page};
 use crate::publish::print_lines;
+use crate::storage::StoreArgs;
 use crate::view::ViewArgs;
-use crate::{Exit, with_query};
 
 /// Messages quote this much of a log's name.
 const MAX_QUOTED_NAME_CHARS: usize = 200;
@@ -67,16 +66,16 @@ enum Command {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let client = Client::for_reading(&args.store)?;
+    let client = args.store.client()?;
     match &args.command {
         None => list(&client, args)?,
         Some(Command::Show { id, view }) => show(&client, *id, view, &args.output)?,
         Some(Command::Logs { id, name, folder }) => {
-            let logs: RunLogs = client.get(&format!("runs/{id}/logs"))?;
+            let logs = client.logs(*id)?;
             match (name, folder) {
-                (Some(name), _) => print_log(&client, *id, find_log(&logs.logs, name)?)?,
-                (None, Some(folder)) => write_logs(&client, *id, &logs.logs, folder)?,
-                (None, None) => list_logs(&logs, *id, args.output.format)?,
+                (Some(name), _) => print_log(&client, *id, find_log(&logs, name)?)?,
+                (None, Some(folder)) => write_logs(&client, *id, &logs, folder)?,
+                (None, None) => list_logs(logs, *id, args.output.format)?,
             }
         }
         Some(Command::Retract { id, note }) => retract(&client, *id, note.clone(), args.output.format)?,
@@ -86,14 +85,19 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 fn list(client: &Client, args: &Args) -> Result<()> {
     let filter = RunFilter { all: args.all, limit: args.output.limit, ..args.filter.to_filter() };
-    let list: RunList = client.get(with_query!("runs", &filter))?;
+    let list = client.runs(&filter)?;
     if list.runs.is_empty() {
         output::status(format_args!(
             "No runs found in {}; `perftrail compare BASELINE EXPERIMENT --save` adds one.",
             client.location
         ));
     }
-    output::print_document(args.output.format, &list, |out| write_rows(out, &list.runs), || page(&list.runs))
+    output::print_document(
+        args.output.format,
+        &AsDocument(&list),
+        |out| write_rows(out, &list.runs),
+        || page(&list.runs),
+    )
 }
 
 fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<()> {
@@ -103,8 +107,8 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
         output::warnings(points.warnings());
         return print_lines(&points, args.limit);
     }
-    let run: Run = client.get(&format!("runs/{id}"))?;
-    let mut comparison: Comparison = client.get(&format!("runs/{id}/comparison"))?;
+    let run = client.run(id)?;
+    let mut comparison = client.comparison(id)?;
     view.apply(&mut comparison)?;
     if let Some(retraction) = run.retracted {
         let note = retraction.note.as_deref().unwrap_or("no note");
@@ -115,9 +119,9 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
 }
 
 fn retract(client: &Client, id: u64, note: Option<String>, format: Format) -> Result<()> {
-    let run: Run = client.post(&format!("runs/{id}/retract"), &Retract { note })?;
+    let run = client.retract(id, note)?;
     let runs = std::slice::from_ref(&run);
-    output::print_document(format, &run, |out| write_rows(out, runs), || page(runs))?;
+    output::print_document(format, &AsDocument(&run), |out| write_rows(out, runs), || page(runs))?;
     output::status(format_args!(
         "Run {id} is retracted. Points that it has published stay in InfluxDB until a rerun replaces them."
     ));
@@ -141,7 +145,7 @@ fn readable_cells(run: &Run) -> [Cell; 8] {
         Cell::maybe(metadata.commit.as_deref(), commit_cell),
         Cell::maybe(metadata.baseline_commit.as_deref(), commit_cell),
         Cell::maybe(metadata.machine_type.as_ref(), Cell::text),
-        Cell::label(perftrail_service::readable::outcome(run)),
+        Cell::label(perftrail_model::readable::outcome(run)),
     ]
 }
 
@@ -169,12 +173,12 @@ fn exact_cells(run: &Run, columns: usize) -> Vec<Cell> {
     cells
 }
 
-fn list_logs(logs: &RunLogs, id: u64, format: Format) -> Result<()> {
+fn list_logs(logs: Vec<StoredLog>, id: u64, format: Format) -> Result<()> {
     let cells = |log: &StoredLog| [Cell::text(log.path()), Cell::figure(log.bytes), Cell::label(&log.sha256)];
-    let csv = |out: &mut dyn Write| write_csv(out, &["name", "bytes", "sha256"], logs.logs.iter().map(cells));
-    output::print_document(format, logs, csv, || {
+    let csv = |out: &mut dyn Write| write_csv(out, &["name", "bytes", "sha256"], logs.iter().map(cells));
+    output::print_document(format, &AsDocument(&logs), csv, || {
         let mut page =
-            Page::from(Table::new(&["Name", "Bytes", "SHA-256"]).with_rows(logs.logs.iter().map(cells)));
+            Page::from(Table::new(&["Name", "Bytes", "SHA-256"]).with_rows(logs.iter().map(cells)));
         page.line(format!("`perftrail runs logs {id} NAME` prints one; `--output DIR` writes them all."));
         page
     })
@@ -182,7 +186,7 @@ fn list_logs(logs: &RunLogs, id: u64, format: Format) -> Result<()> {
 
 /// The one log that has `name` as its whole path, as its path within its side, or as its side.
 fn find_log<'a>(logs: &'a [StoredLog], name: &str) -> Result<&'a StoredLog> {
-    let is_named = |log: &&StoredLog| log.path() == name || log.name == name || log.side.as_str() == name;
+    let is_named = |log: &&StoredLog| log.path() == name || log.name == name || log.side.to_string() == name;
     let matching: Vec<_> = logs.iter().filter(is_named).collect();
     match matching[..] {
         [log] => Ok(log),
@@ -198,18 +202,14 @@ fn find_log<'a>(logs: &'a [StoredLog], name: &str) -> Result<&'a StoredLog> {
     }
 }
 
-fn fetch_log(client: &Client, run_id: u64, log: &StoredLog) -> Result<Bytes> {
-    client.get_bytes(&format!("runs/{run_id}/logs/{}", log.sha256))
-}
-
 fn print_log(client: &Client, run_id: u64, log: &StoredLog) -> Result<()> {
-    let raw = fetch_log(client, run_id, log)?;
+    let raw = client.raw_log(run_id, log)?;
     output::print(|out| out.write_all(&raw))
 }
 
 fn write_logs(client: &Client, run_id: u64, logs: &[StoredLog], folder: &Path) -> Result<()> {
     for log in logs {
-        write_log(folder, log, &fetch_log(client, run_id, log)?)?;
+        write_log(folder, log, &client.raw_log(run_id, log)?)?;
     }
     output::status(format_args!("Wrote {} to {}", count(logs.len(), "log"), folder.display()));
     Ok(())

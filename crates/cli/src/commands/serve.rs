@@ -1,16 +1,21 @@
 //! `perftrail serve`.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
-use perftrail_service::Identity;
+use perftrail_server::{Webhook, start_deliveries};
+use perftrail_service::{DataFolder, Identity, Service};
 use perftrail_web::{DEFAULT_RETENTION_DAYS, Settings};
 use tokio::runtime::Runtime;
 
-use crate::args::{InAppArgs, RetentionArgs};
-use crate::courier::CourierArgs;
-use crate::server::ListenArgs;
+use crate::args::{InAppArgs, RetentionArgs, non_empty};
+use crate::exit::Exit;
+use crate::listen::ListenArgs;
+use crate::output;
+use crate::publish::InfluxArgs;
 use crate::storage::DataArgs;
-use crate::{Exit, output};
 
+/// The arguments of `perftrail serve`.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -27,32 +32,52 @@ pub struct Args {
     in_app: InAppArgs,
     #[command(flatten)]
     data: DataArgs,
+    /// Send each new regression here, as Slack's incoming webhooks take it
+    #[arg(long, env = "PERFTRAIL_WEBHOOK", value_name = "URL", hide_env_values = true)]
+    webhook: Option<String>,
     #[command(flatten)]
-    courier: CourierArgs,
+    influx: InfluxArgs,
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
     output::start_log();
-    let (mut chosen, runtime) = (args.data.choose()?, Runtime::new()?);
-    chosen.storage.profiles_only = args.profiles_only;
-    let service = chosen.open(&runtime)?;
-    let is_open = matches!(service.identify(None)?, Identity::Unneeded);
-    if is_open && !args.listen.address.ip().is_loopback() {
+    let mut folder = DataFolder::locate(&args.data.to_options())?;
+    folder.storage.profiles_only = args.profiles_only;
+    let runtime = Runtime::new()?;
+    let service = Arc::new(folder.open(runtime.handle().clone())?);
+    let needs_tokens = !matches!(service.tokens.identify(None)?, Identity::Unneeded);
+    if !needs_tokens && !args.listen.address.ip().is_loopback() {
         bail!(
-            "without a token, anyone could use a server on {}; run `perftrail token create --scope admin` first, or listen on 127.0.0.1",
+            "without a token, anyone could use a server on {}; \
+             run `perftrail token create --scope admin` first, or listen on 127.0.0.1",
             args.listen.address
         );
     }
-    service.profiles()?;
-    args.courier.start(&service, args.listen.public_url.clone())?;
+    // A wrong setting should stop the start, and not the first request.
+    service.profiles.open()?;
+    deliver(args, &service)?;
 
-    let retention_days = args.retention.retention_days.unwrap_or(DEFAULT_RETENTION_DAYS);
     let settings = Settings {
         public_read: args.public_read,
-        retention_days,
+        retention_days: args.retention.retention_days.unwrap_or(DEFAULT_RETENTION_DAYS),
         in_app: args.in_app.prefixes(),
         ..Settings::default()
     };
-    tracing::info!(data = %chosen.storage.folder.display(), authentication = !is_open, "opened");
-    args.listen.serve(runtime, service, settings).map(|()| Exit::Done)
+    tracing::info!(data = %folder.storage.folder.display(), authentication = needs_tokens, "opened");
+    args.listen.serve(runtime, service, settings)?;
+    Ok(Exit::Done)
+}
+
+fn deliver(args: &Args, service: &Arc<Service>) -> Result<()> {
+    let webhook_url = non_empty(&args.webhook);
+    let influx = args.influx.publisher()?.map(|publisher| publisher.client);
+    if args.profiles_only && (webhook_url.is_some() || influx.is_some()) {
+        bail!(
+            "a server with --profiles-only delivers nothing; \
+             give --webhook and --influx-host to the full server"
+        );
+    }
+    let webhook = webhook_url.map(|url| Webhook::new(url, args.listen.public_url.clone())).transpose()?;
+    start_deliveries(service, webhook, influx);
+    Ok(())
 }

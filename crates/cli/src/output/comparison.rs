@@ -2,6 +2,7 @@
 
 use anstyle::Style;
 use anyhow::Result;
+use perftrail_api::AsDocument;
 use perftrail_bench::readable::Packages;
 use perftrail_bench::{Comparison, Gate, Geomean, NOISE_FLOOR, Verdict, readable, write_rows};
 use perftrail_text::count;
@@ -38,7 +39,7 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, options: &Options) -> R
         Format::Markdown => print_text(pull_request::report(comparison, options.gate))?,
         format => stdout::print_document(
             format,
-            comparison,
+            &AsDocument(comparison),
             |out| write_rows(out, &comparison.results),
             || page(comparison, options),
         )?,

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use perftrail_model::readable::amount;
 use perftrail_profile::{CallTree, FunctionUsage, Unit};
-use perftrail_service::readable::amount;
 use perftrail_text::table::{Cell, FAINT, Table, write_csv};
 use perftrail_text::{count, excerpt};
 

@@ -29,6 +29,32 @@ fn a_saved_run_shows_as_it_was_printed() {
     workspace.run("runs show 2").exits(2).says("has no run 2");
 }
 
+/// The store compares a new run and the command line a repeated one, but no one should be able to tell.
+#[test]
+fn saving_changes_no_result_and_no_file_name() {
+    let workspace = Workspace::new();
+    let broken = "BenchmarkOdd 1 1,5 ns/op\n--- FAIL: BenchmarkCrash\n";
+    workspace.write("logs/after (2).txt", [broken.as_bytes(), &workspace.read("new.txt")].concat());
+    let compare = |flags: &[&str]| {
+        let mut command = workspace.command(&format!("compare --format json {METADATA} old.txt"));
+        Outcome::of(command.arg("logs/after (2).txt").args(flags))
+    };
+    let unsaved = compare(&[]).json();
+    for key in ["warnings", "results"] {
+        assert!(unsaved[key].to_string().contains("logs/after (2).txt"), "{key}");
+    }
+
+    compare(&["--save", "--filter", "Mistyped"]).exits(2).says("matches no benchmark");
+    assert!(listed(&workspace, "").is_empty());
+    for status in ["Saved as run 1", "Already saved as run 1"] {
+        let saved = compare(&["--save"]).says(status).json();
+        for key in ["summary", "geomeans", "warnings", "results"] {
+            assert_eq!(saved[key], unsaved[key], "{status}: {key}");
+        }
+    }
+    assert_eq!(compare(&["--save", "--filter", "Crash"]).json()["summary"]["failed"], 1);
+}
+
 #[test]
 fn logs_come_back_byte_for_byte() {
     let workspace = Workspace::new();

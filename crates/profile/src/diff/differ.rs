@@ -1,8 +1,5 @@
 //! Collects both sides of a diff, checks that they can be compared, and runs the steps in order.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
 use super::blame;
 use super::calls::Calls;
 use super::merge::{MergedTree, Side, Source};
@@ -22,9 +19,8 @@ pub struct Differ {
 }
 
 /// The difference between two sets of profiles, and the functions that explain it.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Diff {
-    #[serde(flatten)]
     pub sample_type: SampleType,
     /// The amount of work that all the values are for.
     pub per: Per,
@@ -39,8 +35,7 @@ pub struct Diff {
 }
 
 /// The amount of work that the values of a diff are for.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Per {
     /// One operation of a benchmark.
     Operation,

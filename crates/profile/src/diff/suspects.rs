@@ -3,8 +3,6 @@
 use std::cmp::Ordering;
 
 use perftrail_stats::NOISE_FLOOR;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::amount::Amount;
 use super::blame::Blamed;
@@ -26,9 +24,8 @@ const FALSE_CAUSE_FACTOR: f64 = 15.0;
 ///
 /// Its figures cover what it answers for: its own code, the library code that it calls, and the functions
 /// that it calls more often.
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone)]
 pub struct Suspect {
-    #[serde(flatten)]
     pub function: TreeFunction,
     /// The cost of what it answers for, in the baseline.
     pub baseline: f64,
@@ -38,9 +35,9 @@ pub struct Suspect {
     pub change: f64,
     /// The standard error of `change`.
     pub error: f64,
-    /// The share of the slowdown that `change` explains; null if there is no slowdown.
+    /// The share of the slowdown that `change` explains; `None` if there is no slowdown.
     pub share: Option<f64>,
-    /// Its total, with all that it calls, over the same in the baseline; null for a new function.
+    /// Its total, with all that it calls, over the same in the baseline; `None` for a new function.
     pub ratio: Option<f64>,
     /// Its change is beyond chance, and explains at least a quarter of the slowdown.
     pub is_cause: bool,

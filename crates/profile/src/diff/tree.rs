@@ -1,8 +1,5 @@
 //! The tree behind a differential flame graph.
 
-use serde::Serialize;
-use utoipa::ToSchema;
-
 use super::amount::EXPERIMENT;
 use super::merge::{MergedTree, ROOT};
 use crate::model::SampleType;
@@ -12,9 +9,8 @@ use crate::tree::TreeFunction;
 const MIN_DRAWN_SHARE: f64 = 1e-5;
 
 /// A call tree of the experiment in which each node also has its total in the baseline, on the same scale.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct DiffTree {
-    #[serde(flatten)]
     pub sample_type: SampleType,
     /// The cost of the whole experiment.
     pub total: f64,
@@ -24,14 +20,13 @@ pub struct DiffTree {
 }
 
 /// A function as it is reached by one path of calls, with its cost on both sides of a diff.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug)]
 pub struct DiffNode {
-    /// An index into `nodes`; null for a root.
+    /// An index into `nodes`; `None` for a root.
     pub parent: Option<usize>,
     /// An index into `functions`.
     pub function: usize,
     /// The cost of the function's own code in the experiment.
-    #[serde(rename = "self")]
     pub own: f64,
     /// The cost of the function and all that it calls, in the experiment.
     pub total: f64,

@@ -1,7 +1,5 @@
 //! What a caller can tell the readers.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::SampleType;
 
 /// The caller's choices for reading a profile. The default reads everything, by each format's own rules.
@@ -16,10 +14,8 @@ pub struct ReadOptions {
 }
 
 /// What a sender says that the counts of folded stacks mean, since the format itself has no unit.
-/// Its JSON is a stored format.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Counts {
-    #[serde(flatten)]
     pub sample_type: SampleType,
     /// The value of a count of one, in the sample type's unit.
     pub scale: f64,

@@ -3,7 +3,7 @@
 //! A chunk of a continuous profile names no transaction. The transaction arrives on its own, either as an
 //! item of type `transaction` or in a list of type `span`, and names the profiler, its thread and its time.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::json::{Capped, Text};
 use super::sentry_fields::{parse_id, parse_time};
@@ -12,8 +12,8 @@ use crate::error::{Notice, Reason};
 /// The most spans in one envelope.
 pub const MAX_SPANS: usize = 10_000;
 
-/// The time that a transaction spent on a continuously profiled thread. Its JSON is a stored format.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// The time that a transaction spent on a continuously profiled thread.
+#[derive(Debug, Clone, PartialEq)]
 pub struct Span {
     pub id: String,
     /// The id that the chunks with this span's samples share.

@@ -1,129 +1,74 @@
-//! Many requests share one durable write.
+//! Lets many requests share one durable write.
 //!
-//! The first of a batch waits for the commit under way, then commits all that is waiting. Batches
-//! thus grow with the load, and a lone request waits for nobody.
+//! The first request of a batch waits for the write that is under way, and then writes all that is waiting.
+//! Batches thus grow with the load, and a lone request waits for nobody.
 
-use std::collections::{BTreeMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use perftrail_store::profiles::{Entry, IndexedSegment};
-use perftrail_store::segments::{Lane, SegmentKey};
+/// For each item of a batch, whether it was new; or why the batch failed.
+type Outcome = Result<Vec<bool>, String>;
 
-use super::Profiles;
-use crate::{ServiceError, random_hex};
-
-pub struct Prepared {
-    pub entry: Entry,
-    pub encoded: Vec<u8>,
+/// The queue in which requests gather.
+pub struct GroupCommit<Item> {
+    queue: Mutex<Queue<Item>>,
+    write_ended: Condvar,
 }
 
-#[derive(Default)]
-pub struct GroupCommit {
-    queue: Mutex<Queue>,
-    committed: Condvar,
+struct Queue<Item> {
+    /// The batch that is now forming.
+    waiting: Vec<Item>,
+    /// Where that batch will leave its outcome.
+    outcome: Arc<OnceLock<Outcome>>,
+    is_writing: bool,
 }
 
-#[derive(Default)]
-struct Queue {
-    waiting: Vec<Prepared>,
-    /// Where the batch that is now forming will leave its outcome: whether each entry was new.
-    outcome: Arc<OnceLock<Result<Vec<bool>, String>>>,
-    is_committing: bool,
-    /// This process's last segment.
-    last: Option<SegmentKey>,
-}
-
-impl GroupCommit {
-    fn lock(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+impl<Item> GroupCommit<Item> {
+    pub fn new() -> Self {
+        let queue = Queue { waiting: Vec::new(), outcome: Arc::default(), is_writing: false };
+        Self { queue: Mutex::new(queue), write_ended: Condvar::new() }
     }
-}
 
-impl Profiles {
-    /// Returns whether each entry was new.
-    pub(super) fn commit(&self, prepared: Vec<Prepared>) -> Result<Vec<bool>, ServiceError> {
-        if prepared.is_empty() {
+    /// Returns once `items` are written, with their part of the outcome. One `write` runs at a time.
+    pub fn commit(&self, items: Vec<Item>, write: impl FnOnce(&[Item]) -> Outcome) -> Outcome {
+        if items.is_empty() {
             return Ok(Vec::new());
         }
-        let mut queue = self.commits.lock();
-        let (own, outcome) =
-            (queue.waiting.len()..queue.waiting.len() + prepared.len(), queue.outcome.clone());
-        queue.waiting.extend(prepared);
+        let mut queue = self.lock();
+        let own = queue.waiting.len()..queue.waiting.len() + items.len();
+        let outcome = queue.outcome.clone();
+        queue.waiting.extend(items);
         if own.start == 0 {
-            queue = self
-                .commits
-                .committed
-                .wait_while(queue, |queue| queue.is_committing)
-                .unwrap_or_else(PoisonError::into_inner);
-            let Queue { waiting, mut last, .. } =
-                std::mem::replace(&mut *queue, Queue { is_committing: true, ..Queue::default() });
+            self.lead(queue, write);
+        } else {
             drop(queue);
-            // A panic must not leave all later requests waiting.
-            let written = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                self.write_batch(&waiting, &mut last).map_err(|error| error.to_string())
-            }));
-            let written = outcome.get_or_init(|| {
-                written.unwrap_or_else(|_| {
-                    Err("a bug in perftrail stopped the write; please report it".to_owned())
-                })
-            });
-            queue = self.commits.lock();
-            // After a failure the last segment may or may not exist, so a new lane starts.
-            (queue.is_committing, queue.last) = (false, last.filter(|_| written.is_ok()));
-            self.commits.committed.notify_one();
         }
-        drop(queue);
         match outcome.wait() {
             Ok(are_new) => Ok(are_new[own].to_vec()),
-            Err(cause) => Err(ServiceError::Unavailable(cause.clone())),
+            Err(cause) => Err(cause.clone()),
         }
     }
 
-    fn write_batch(
-        &self,
-        batch: &[Prepared],
-        last: &mut Option<SegmentKey>,
-    ) -> Result<Vec<bool>, ServiceError> {
-        let entries: Vec<_> = batch.iter().map(|item| &item.entry).collect();
-        let mut seen = HashSet::new();
-        let stored = self.index.contains(&entries)?;
-        let are_new: Vec<_> = entries
-            .iter()
-            .zip(stored)
-            .map(|(entry, is_stored)| !is_stored && seen.insert(entry.identity()))
-            .collect();
+    /// Writes the forming batch, as soon as the one before it is done.
+    fn lead(&self, queue: MutexGuard<Queue<Item>>, write: impl FnOnce(&[Item]) -> Outcome) {
+        let mut queue = self
+            .write_ended
+            .wait_while(queue, |queue| queue.is_writing)
+            .unwrap_or_else(PoisonError::into_inner);
+        queue.is_writing = true;
+        let batch = std::mem::take(&mut queue.waiting);
+        let outcome = std::mem::take(&mut queue.outcome);
+        drop(queue);
 
-        let mut groups = BTreeMap::<_, Vec<&Prepared>>::new();
-        for (item, _) in batch.iter().zip(&are_new).filter(|(_, is_new)| **is_new) {
-            groups.entry(item.entry.project_and_expiry()).or_default().push(item);
-        }
-        let mut segments = Vec::new();
-        for group in groups.into_values() {
-            let key = self.next_segment(last.as_ref())?;
-            let (mut bytes, mut entries) = (Vec::new(), Vec::new());
-            for item in group {
-                entries.push((&item.entry, bytes.len() as u64..(bytes.len() + item.encoded.len()) as u64));
-                bytes.extend_from_slice(&item.encoded);
-            }
-            self.archive.put_segment(&key, bytes)?;
-            segments.push(IndexedSegment {
-                previous: key.sequence - 1,
-                key: last.insert(key).clone(),
-                entries,
-            });
-        }
-        self.index.add_segments(&segments)?;
-        Ok(are_new)
+        // A panic must not leave all later requests waiting.
+        let written = catch_unwind(AssertUnwindSafe(|| write(&batch)))
+            .unwrap_or_else(|_| Err("a bug in perftrail stopped the write; please report it".to_owned()));
+        outcome.get_or_init(|| written);
+        self.lock().is_writing = false;
+        self.write_ended.notify_one();
     }
 
-    fn next_segment(&self, last: Option<&SegmentKey>) -> Result<SegmentKey, ServiceError> {
-        // Even if the clock goes back, a segment must land where readers still look.
-        let hour = self.hour().max(self.index.watermark()?);
-        Ok(match last {
-            Some(last) if last.lane.hour >= hour => {
-                SegmentKey { sequence: last.sequence + 1, ..last.clone() }
-            }
-            _ => SegmentKey { lane: Lane { hour, node: random_hex::<8>()? }, sequence: 1 },
-        })
+    fn lock(&self) -> MutexGuard<'_, Queue<Item>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

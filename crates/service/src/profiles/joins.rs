@@ -1,53 +1,53 @@
-//! Clips chunks to the spans that overlap them.
+//! Joins: a continuous profile's chunk, clipped to each span of a transaction that overlaps it.
+//!
+//! Chunks and spans arrive separately and in any order. The index notes each pair as pending, and the rows
+//! of the pair are computed here.
 
-use perftrail_profile::Profile;
+use perftrail_profile::{Profile, SampleType};
 use perftrail_store::StoreError;
-use perftrail_store::profiles::{JoinScope, Part};
+use perftrail_store::profiles::{JoinScope, Part, StoredProfile};
 
-use super::Profiles;
-use super::process::{heaviest_rows, selection_of};
-use crate::ServiceError;
+use super::entries::{heaviest, load, selection_of};
+use super::writer::ProfileWriter;
 
-impl Profiles {
-    /// Writes the clipped rows of pending joins. Chunks that are not `at_hand` are read back.
-    pub(super) fn complete_joins(
+impl ProfileWriter {
+    /// `at_hand` has the ids and profiles of chunks that need not be read back from the archive.
+    pub fn complete_joins(
         &self,
         scope: Option<&JoinScope>,
         at_hand: &[(&str, &Profile)],
-    ) -> Result<(), ServiceError> {
+    ) -> Result<(), StoreError> {
         loop {
             let pending = self.index.pending_joins(scope)?;
             if pending.is_empty() {
                 return Ok(());
             }
-            pending
-                .chunk_by(|a, b| a.profile.location == b.profile.location)
-                .try_for_each(|of_chunk| self.join_chunk(of_chunk, at_hand))?;
+            for parts in pending.chunk_by(|a, b| a.profile.location == b.profile.location) {
+                let stored = &parts[0].profile;
+                match at_hand.iter().find(|(id, _)| *id == stored.info.id) {
+                    Some((_, chunk)) => self.clip(Some(chunk), parts)?,
+                    None => self.clip(self.load_unless_damaged(stored)?.as_ref(), parts)?,
+                }
+            }
         }
     }
 
-    fn join_chunk(&self, parts: &[Part], at_hand: &[(&str, &Profile)]) -> Result<(), StoreError> {
-        let stored = &parts[0].profile;
-        let loaded;
-        let chunk = match at_hand.iter().find(|(id, _)| *id == stored.info.id) {
-            Some((_, chunk)) => Some(*chunk),
-            None => {
-                loaded = match self.load(stored) {
-                    // It would stay pending for ever, and fail every later request of its profiler.
-                    Err(error @ StoreError::Damaged { .. }) => {
-                        tracing::warn!(
-                            "chunk {} cannot be joined with its transactions: {error}",
-                            stored.info.id
-                        );
-                        None
-                    }
-                    other => Some(other?),
-                };
-                loaded.as_ref()
+    /// Without the chunk, its joins are completed with no rows.
+    fn clip(&self, chunk: Option<&Profile>, parts: &[Part]) -> Result<(), StoreError> {
+        let rows_of =
+            |part| chunk.map(|chunk| heaviest(chunk.summarise(&selection_of(part, 0)))).unwrap_or_default();
+        let joins: Vec<_> = parts.iter().map(|part| (part, rows_of(part))).collect();
+        self.index.complete_joins(&SampleType::wall(), &joins)
+    }
+
+    /// A damaged chunk would stay pending for ever, and fail every later request of its profiler.
+    fn load_unless_damaged(&self, stored: &StoredProfile) -> Result<Option<Profile>, StoreError> {
+        match load(&self.archive, stored) {
+            Err(error @ StoreError::Damaged { .. }) => {
+                tracing::warn!("chunk {} cannot be joined with its transactions: {error}", stored.info.id);
+                Ok(None)
             }
-        };
-        let rows = |part| chunk.map_or(Vec::new(), |chunk| heaviest_rows(chunk, &selection_of(part, 0)).0);
-        let joins: Vec<_> = parts.iter().map(|part| (part, rows(part))).collect();
-        self.index.complete_joins(&perftrail_profile::SampleType::wall(), &joins)
+            other => other.map(Some),
+        }
     }
 }

@@ -1,115 +1,101 @@
 //! The inbox in the index, and what has been delivered where.
 
-use rusqlite::params;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use std::collections::HashSet;
 
-use super::{Index, IndexWriter, Stream};
+use perftrail_bench::Metadata;
+use perftrail_model::{Anchor, Change, DeliveryTarget, ProductionStep, Stream, Triage};
+use rusqlite::{Row, params};
+
+use super::{Index, IndexWriter, stored_column};
 use crate::error::StoreError;
-use crate::event::{Anchor, Target, Triage};
-use crate::sqlite::json_column;
-
-/// `F` is what the service last found at the anchor.
-pub struct StoredChange<F> {
-    pub anchor: Anchor,
-    pub triage: Option<Triage>,
-    pub finding: Option<F>,
-}
+use crate::forms::{encode, with_sorted_keys};
 
 impl Index {
-    pub fn changes<F: DeserializeOwned>(&self, stream_id: u64) -> Result<Vec<StoredChange<F>>, StoreError> {
-        self.database.read(|connection| {
-            let mut query = connection.prepare_cached(
-                "SELECT anchor, triage, finding FROM changes WHERE stream_id = ? ORDER BY id",
-            )?;
-            let change = |row: &rusqlite::Row| {
-                Ok(StoredChange {
-                    anchor: json_column(row, "anchor")?,
-                    triage: json_column(row, "triage")?,
-                    finding: json_column(row, "finding")?,
-                })
-            };
-            query.query_and_then([stream_id], change)?.collect()
+    /// The anchors of all changes that a stream has ever had, also of those that it no longer shows.
+    pub fn anchors(&self, stream: &Stream) -> Result<Vec<Anchor>, StoreError> {
+        let sql = "SELECT anchor FROM changes WHERE stream_id = ? ORDER BY id";
+        self.select(sql, [stream.id], |row| stored_column(row, "anchor"))
+    }
+
+    /// The changes that a stream showed when it was last examined.
+    pub fn changes(&self, stream: &Stream) -> Result<Vec<Change>, StoreError> {
+        let sql = "SELECT anchor, triage, finding FROM changes
+            WHERE stream_id = ? AND finding IS NOT NULL ORDER BY id";
+        self.select(sql, [stream.id], |row| {
+            let anchor: Anchor = stored_column(row, "anchor")?;
+            Ok(Change {
+                id: anchor.id,
+                is_news: anchor.is_news,
+                stream_id: stream.id,
+                stream: stream.key.clone(),
+                triage: triage_column(row)?,
+                ..stored_column(row, "finding")?
+            })
         })
     }
 
-    /// Each with its id.
-    pub fn production_changes<F: DeserializeOwned>(
-        &self,
-        project_id: u64,
-    ) -> Result<Vec<(u64, F, Option<Triage>)>, StoreError> {
-        self.database.read(|connection| {
-            let mut query = connection.prepare_cached(
-                "SELECT id, finding, triage FROM production_changes WHERE project_id = ? ORDER BY id",
-            )?;
-            query
-                .query_and_then([project_id], |row| {
-                    Ok((row.get(0)?, json_column(row, "finding")?, json_column(row, "triage")?))
-                })?
-                .collect()
+    pub fn production_changes(&self, project_id: u64) -> Result<Vec<Change>, StoreError> {
+        let sql = "SELECT id, finding, triage FROM production_changes WHERE project_id = ? ORDER BY id";
+        self.select(sql, [project_id], |row| {
+            let change = Change::in_production(stored_column(row, "finding")?);
+            Ok(Change { id: row.get("id")?, triage: triage_column(row)?, ..change })
         })
     }
 
+    /// Changes in benchmarks and in production share one sequence of ids, across all projects.
     pub fn last_change_id(&self) -> Result<u64, StoreError> {
-        self.database.read(|connection| {
-            Ok(connection.query_row("SELECT coalesce(max(id), 0) FROM (SELECT max(id) AS id FROM changes UNION SELECT max(id) FROM production_changes)", [], |row| row.get(0))?)
-        })
+        self.number(
+            "SELECT coalesce(max(id), 0)
+             FROM (SELECT max(id) AS id FROM changes UNION SELECT max(id) FROM production_changes)",
+        )
     }
 
-    /// Replaces a stream's findings, unless the stream has changed since it was read.
-    pub fn set_findings(
+    /// Stores the outcome of examining a stream, unless the stream has changed since it was read.
+    /// Each change must have the id of an anchor.
+    pub fn set_changes(
         &self,
         stream: &Stream,
-        findings: &[(u64, &impl Serialize)],
+        changes: &[Change],
         quiet_second: Option<i64>,
     ) -> Result<(), StoreError> {
         self.database.write(|transaction| {
-            let update = "UPDATE streams SET examined_version = version, quiet_second = ? WHERE id = ? AND version = ?";
-            if transaction.execute(update, params![quiet_second, stream.id, stream.version])? == 1 {
-                transaction.execute("UPDATE changes SET finding = NULL WHERE stream_id = ?", [stream.id])?;
-                for (id, finding) in findings {
-                    transaction.prepare_cached("UPDATE changes SET finding = ? WHERE id = ?")?.execute(params![serde_json::to_string(finding)?, id])?;
-                }
+            let updated = transaction.execute(
+                "UPDATE streams SET examined_version = version, quiet_second = ?
+                 WHERE id = ? AND version = ?",
+                params![quiet_second, stream.id, stream.version],
+            )?;
+            if updated == 0 {
+                return Ok(());
+            }
+            transaction.execute("UPDATE changes SET finding = NULL WHERE stream_id = ?", [stream.id])?;
+            let mut update = transaction.prepare_cached("UPDATE changes SET finding = ? WHERE id = ?")?;
+            for change in changes {
+                update.execute(params![encode(change)?, change.id])?;
             }
             Ok(())
         })
     }
 
-    pub fn delivered(&self, target: Target) -> Result<std::collections::HashSet<u64>, StoreError> {
-        self.database.read(|connection| {
-            let mut query = connection.prepare_cached("SELECT id FROM deliveries WHERE target = ?")?;
-            query.query_and_then([serde_json::to_string(&target)?], |row| Ok(row.get(0)?))?.collect()
-        })
+    /// The ids of the changes or runs that a target has received.
+    pub fn delivered(&self, target: DeliveryTarget) -> Result<HashSet<u64>, StoreError> {
+        self.select("SELECT id FROM deliveries WHERE target = ?", [encode(&target)?], |row| Ok(row.get(0)?))
     }
 }
 
 impl IndexWriter<'_> {
+    /// Opens a change, or moves it.
     pub fn put_anchor(
         &self,
         project_id: u64,
-        stream_key: &perftrail_bench::Metadata,
+        stream_key: &Metadata,
         anchor: &Anchor,
     ) -> Result<(), StoreError> {
-        let upsert = "INSERT INTO changes (id, stream_id, anchor) SELECT ?1, id, ?2 FROM streams WHERE project_id = ?3 AND key = ?4 ON CONFLICT DO UPDATE SET anchor = ?2";
         self.transaction.execute(
-            upsert,
-            params![
-                anchor.id,
-                serde_json::to_string(anchor)?,
-                project_id,
-                serde_json::to_string(stream_key)?
-            ],
+            "INSERT INTO changes (id, stream_id, anchor)
+             SELECT ?1, id, ?2 FROM streams WHERE project_id = ?3 AND key = ?4
+             ON CONFLICT DO UPDATE SET anchor = ?2",
+            params![anchor.id, encode(anchor)?, project_id, encode(stream_key)?],
         )?;
-        Ok(())
-    }
-
-    pub fn triage(&self, change_id: u64, triage: &Triage) -> Result<(), StoreError> {
-        for table in ["changes", "production_changes"] {
-            self.transaction.execute(
-                &format!("UPDATE {table} SET triage = ? WHERE id = ?"),
-                params![serde_json::to_string(triage)?, change_id],
-            )?;
-        }
         Ok(())
     }
 
@@ -117,18 +103,33 @@ impl IndexWriter<'_> {
         &self,
         project_id: u64,
         id: u64,
-        finding: &serde_json::Value,
+        step: &ProductionStep,
     ) -> Result<(), StoreError> {
-        let upsert = "INSERT INTO production_changes (id, project_id, finding) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET finding = ?3";
-        self.transaction.execute(upsert, params![id, project_id, finding.to_string()])?;
-        Ok(())
-    }
-
-    pub fn add_delivery(&self, target: Target, id: u64) -> Result<(), StoreError> {
+        let json = with_sorted_keys(step, serde_json::value::Serializer)?.to_string();
         self.transaction.execute(
-            "INSERT OR IGNORE INTO deliveries VALUES (?, ?)",
-            params![serde_json::to_string(&target)?, id],
+            "INSERT INTO production_changes (id, project_id, finding) VALUES (?1, ?2, ?3)
+             ON CONFLICT DO UPDATE SET finding = ?3",
+            params![id, project_id, json],
         )?;
         Ok(())
     }
+
+    pub fn triage(&self, change_id: u64, triage: &Triage) -> Result<(), StoreError> {
+        for table in ["changes", "production_changes"] {
+            let sql = format!("UPDATE {table} SET triage = ? WHERE id = ?");
+            self.transaction.execute(&sql, params![encode(triage)?, change_id])?;
+        }
+        Ok(())
+    }
+
+    pub fn add_delivery(&self, target: DeliveryTarget, id: u64) -> Result<(), StoreError> {
+        self.transaction
+            .execute("INSERT OR IGNORE INTO deliveries VALUES (?, ?)", params![encode(&target)?, id])?;
+        Ok(())
+    }
+}
+
+/// A change that no one has triaged is open.
+fn triage_column(row: &Row) -> Result<Triage, StoreError> {
+    Ok(stored_column::<Option<Triage>>(row, "triage")?.unwrap_or_default())
 }

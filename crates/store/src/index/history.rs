@@ -1,91 +1,52 @@
 //! Benchmark history: streams of points, one for each commit.
+//!
+//! A stream numbers its series from 0. A point's results are stored as blobs of fixed-size cells, one cell
+//! for each series and one blob for each block of 64 numbers. They are stored twice: `levels` has the 8
+//! bytes that the detector reads of everything, and `figures` the 56 that a history shows of one series.
 
 use foldhash::HashMap;
-use jiff::Timestamp;
-use perftrail_bench::{Better, Metadata, Row, SeriesKey, Verdict};
+use perftrail_bench::{Better, Estimate, Metadata, Row, SeriesKey, Verdict};
+use perftrail_model::{Figures, Level, Point, Ratio, Stream};
 use rusqlite::{Connection, OptionalExtension, params};
-use serde::{Deserialize, Serialize};
 
-use super::{Index, IndexWriter};
+use super::{Index, IndexWriter, stored_column};
 use crate::error::StoreError;
-use crate::event::RunContext;
-use crate::sqlite::json_column;
+use crate::forms::encode;
 
-const BLOCK: usize = 64;
-/// Jobs finish out of order, but a run this far behind is a backfill.
-const RECENT_POINTS: usize = 10;
+const SERIES_IN_A_BLOCK: usize = 64;
+/// Jobs finish out of order, but a run with this many later commits in its stream is a backfill.
+const BACKFILL_DISTANCE: usize = 10;
 
-#[derive(Clone)]
-pub struct Stream {
-    pub id: u64,
-    pub project_id: u64,
-    /// Only the fields that tell series apart.
-    pub key: Metadata,
-    pub version: u64,
-    pub is_examined: bool,
-    pub quiet_second: Option<i64>,
-    pub announces: bool,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Point {
-    #[serde(skip)]
-    pub id: u64,
-    pub commit: String,
-    pub commit_time: Timestamp,
-    pub baseline_commit: Option<String>,
-    pub run_ids: Vec<u64>,
-    /// With `context`, of its latest run.
-    pub run_time: Timestamp,
-    pub context: RunContext,
-}
-
-/// What the detector reads of a result; NaN where there is nothing.
-#[derive(Clone, Copy)]
-pub struct Level {
-    /// Infinite for a failure.
-    pub value: f32,
-    pub center: f32,
-}
-
-/// The experiment's n, median, low and high, then the ratio's low, center and high.
-pub type Figures = [Option<f64>; 7];
-
-impl Level {
-    pub const ABSENT: Self = Self { value: f32::NAN, center: f32::NAN };
-
-    fn from_bytes(&[a, b, c, d, e, f, g, h]: &[u8; 8]) -> Self {
-        Self { value: f32::from_le_bytes([a, b, c, d]), center: f32::from_le_bytes([e, f, g, h]) }
-    }
-
-    pub fn is_present(self) -> bool {
-        !self.value.is_nan() || !self.center.is_nan()
-    }
-
-    pub fn has_failed(self) -> bool {
-        self.value.is_infinite()
-    }
+/// A point with the pooled results of its runs, ready to be stored.
+pub struct PointResults {
+    pub point: Point,
+    pub rows: Vec<Row>,
 }
 
 impl Index {
-    /// Of one project, or of all.
-    pub fn streams(&self, project_id: Option<u64>) -> Result<Vec<Stream>, StoreError> {
-        self.database.read(|connection| {
-            let mut query = connection.prepare_cached(
-                "SELECT id, project_id, key, version, version = examined_version, quiet_second, announces FROM streams WHERE project_id = coalesce(?, project_id) ORDER BY id",
-            )?;
-            let streams = query.query_and_then([project_id], |row| {
-                Ok(Stream { id: row.get(0)?, project_id: row.get(1)?, key: json_column(row, "key")?, version: row.get(3)?, is_examined: row.get(4)?, quiet_second: row.get(5)?, announces: row.get(6)? })
-            });
-            streams?.collect()
+    /// In the order of their first runs.
+    pub fn streams(&self, project_id: u64) -> Result<Vec<Stream>, StoreError> {
+        let sql = "SELECT id, key, version, version = examined_version, quiet_second, announces
+            FROM streams WHERE project_id = ? ORDER BY id";
+        self.select(sql, [project_id], |row| {
+            Ok(Stream {
+                id: row.get(0)?,
+                project_id,
+                key: stored_column(row, "key")?,
+                version: row.get(2)?,
+                is_examined: row.get(3)?,
+                quiet_second: row.get(4)?,
+                announces: row.get(5)?,
+            })
         })
     }
 
+    /// By commit time, whatever the order in which they were saved.
     pub fn points(&self, stream_id: u64) -> Result<Vec<Point>, StoreError> {
         self.database.read(|connection| points(connection, stream_id))
     }
 
-    /// In the order of their numbers.
+    /// A series' index in the list is its number.
     pub fn series(&self, stream_id: u64) -> Result<Vec<(SeriesKey, Better)>, StoreError> {
         self.database.read(|connection| series(connection, stream_id))
     }
@@ -99,33 +60,35 @@ impl Index {
         self.database.read(|connection| {
             let mut query = connection
                 .prepare_cached("SELECT pkg, name, unit, number FROM series WHERE stream_id = ?")?;
-            let found = query.query_map([stream_id], |row| {
-                let (pkg, name) = (row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
-                is_wanted(pkg, name)
-                    .then(|| {
-                        Ok((row.get(3)?, SeriesKey { pkg: pkg.into(), name: name.into(), unit: row.get(2)? }))
-                    })
-                    .transpose()
-            });
-            Ok(found?.filter_map(Result::transpose).collect::<Result<_, _>>()?)
+            // Most rows are not wanted, so their text is only borrowed.
+            let rows = query.query_map([stream_id], |row| {
+                let pkg = row.get_ref(0)?.as_str()?;
+                let name = row.get_ref(1)?.as_str()?;
+                if !is_wanted(pkg, name) {
+                    return Ok(None);
+                }
+                Ok(Some((row.get(3)?, SeriesKey { pkg: pkg.into(), name: name.into(), unit: row.get(2)? })))
+            })?;
+            Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
         })
     }
 
-    /// Calls `visit` with the position among `points`, the series' number, and its level.
-    pub fn read_levels(
+    /// Reads all series of `points`. `visit` gets the point's index, the series' number, and its level.
+    pub fn visit_levels(
         &self,
-        points: &[&Point],
+        points: &[Point],
         mut visit: impl FnMut(usize, usize, Level),
     ) -> Result<(), StoreError> {
         self.database.read(|connection| {
             let mut query =
                 connection.prepare_cached("SELECT block, cells FROM levels WHERE point_id = ?")?;
-            for (position, point) in points.iter().enumerate() {
+            for (index, point) in points.iter().enumerate() {
                 let mut rows = query.query([point.id])?;
                 while let Some(row) = rows.next()? {
+                    let first_number = row.get::<_, usize>(0)? * SERIES_IN_A_BLOCK;
                     let (cells, _) = row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?.as_chunks();
-                    for (number, cell) in (row.get::<_, usize>(0)? * BLOCK..).zip(cells) {
-                        visit(position, number, Level::from_bytes(cell));
+                    for (number, cell) in (first_number..).zip(cells) {
+                        visit(index, number, decode_level(cell));
                     }
                 }
             }
@@ -133,172 +96,156 @@ impl Index {
         })
     }
 
-    /// What the detector reads of one series at each of `points`.
+    /// The level of series `number` at each of `points`, which are all of its stream.
     pub fn levels(&self, points: &[&Point], number: usize) -> Result<Vec<Level>, StoreError> {
-        self.cells("SELECT cells FROM levels WHERE point_id = ? AND block = ?", points, number, |cell| {
-            cell.map_or(Level::ABSENT, Level::from_bytes)
-        })
+        let cells =
+            self.cells("SELECT cells FROM levels WHERE point_id = ? AND block = ?", points, number)?;
+        Ok(cells.iter().map(|cell| cell.as_ref().map_or(Level::ABSENT, decode_level)).collect())
     }
 
-    /// One series at each of `points`.
+    /// The figures of series `number` at each of `points`, which are all of its stream.
     pub fn figures(&self, points: &[&Point], number: usize) -> Result<Vec<Figures>, StoreError> {
-        self.cells(
-            "SELECT cells FROM figures WHERE point_id = ? AND block = ?",
-            points,
-            number,
-            |cell: Option<&[u8; 56]>| {
-                let figure = |index: usize| {
-                    Some(f64::from_le_bytes(cell?.as_chunks().0[index])).filter(|figure| !figure.is_nan())
-                };
-                std::array::from_fn(figure)
-            },
-        )
+        let cells =
+            self.cells("SELECT cells FROM figures WHERE point_id = ? AND block = ?", points, number)?;
+        Ok(cells.iter().map(|cell| cell.as_ref().map(decode_figures).unwrap_or_default()).collect())
     }
 
-    fn cells<T, const BYTES: usize>(
+    fn cells<const BYTES: usize>(
         &self,
         sql: &str,
         points: &[&Point],
         number: usize,
-        decode: impl Fn(Option<&[u8; BYTES]>) -> T,
-    ) -> Result<Vec<T>, StoreError> {
+    ) -> Result<Vec<Option<[u8; BYTES]>>, StoreError> {
         self.database.read(|connection| {
             let mut query = connection.prepare_cached(sql)?;
-            let of_point = |point: &&Point| {
-                let cell = query.query_row(params![point.id, number / BLOCK], |row| {
-                    Ok(row.get_ref(0)?.as_blob()?.as_chunks().0.get(number % BLOCK).copied())
+            let mut cells = Vec::with_capacity(points.len());
+            for point in points {
+                let cell = query.query_row(params![point.id, number / SERIES_IN_A_BLOCK], |row| {
+                    let (block, _) = row.get_ref(0)?.as_blob()?.as_chunks();
+                    Ok(block.get(number % SERIES_IN_A_BLOCK).copied())
                 });
-                Ok(decode(cell.optional()?.flatten().as_ref()))
-            };
-            points.iter().map(of_point).collect()
+                cells.push(cell.optional()?.flatten());
+            }
+            Ok(cells)
         })
     }
 }
 
 impl IndexWriter<'_> {
-    /// Replaces the point of `metadata`'s commit, or removes it. `is_news` says that the cause is
-    /// no import, backfill or retraction.
+    /// Replaces the point of `metadata`'s commit, or without `results` removes it. `is_news` says that the
+    /// reason is a new run, and not an import, a backfill or a retraction.
     pub fn set_point(
         &self,
         project_id: u64,
         metadata: &Metadata,
-        content: Option<(&Point, &[Row])>,
+        results: Option<&PointResults>,
         is_news: bool,
     ) -> Result<(), StoreError> {
-        let sql = self.transaction;
-        let upsert = "INSERT INTO streams (project_id, key, version) VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET version = version + 1 RETURNING id";
-        let stream: u64 = sql.query_row(
-            upsert,
-            params![project_id, serde_json::to_string(&metadata.stream_key())?],
+        let stream_id = self.touch_stream(project_id, metadata)?;
+        self.delete_point(stream_id, metadata.commit.as_deref())?;
+        let later_points = points(self.transaction, stream_id)?
+            .iter()
+            .filter(|point| Some(point.commit_time) > metadata.commit_time)
+            .count();
+        self.transaction.execute(
+            "UPDATE streams SET announces = ? WHERE id = ?",
+            params![is_news && later_points < BACKFILL_DISTANCE, stream_id],
+        )?;
+        match results {
+            Some(results) => self.insert_point(stream_id, results),
+            None => Ok(()),
+        }
+    }
+
+    /// Creates the stream if need be, and marks it for examination. Returns its id.
+    fn touch_stream(&self, project_id: u64, metadata: &Metadata) -> Result<u64, StoreError> {
+        let stream_id = self.transaction.query_row(
+            "INSERT INTO streams (project_id, key, version) VALUES (?, ?, 1)
+             ON CONFLICT DO UPDATE SET version = version + 1 RETURNING id",
+            params![project_id, encode(&metadata.stream_key())?],
             |row| row.get(0),
         )?;
         // A branch that starts from this one's history may have to be examined again too.
-        sql.execute("UPDATE streams SET version = version + 1 WHERE project_id = ?1 AND id IN (SELECT stream_id FROM points WHERE point ->> '$.context.history_branch' = ?2)", params![project_id, metadata.branch])?;
-        for table in ["levels", "figures"] {
-            sql.execute(&format!("DELETE FROM {table} WHERE point_id IN (SELECT id FROM points WHERE stream_id = ? AND commit_id = ?)"), params![stream, metadata.commit])?;
-        }
-        sql.execute(
-            "DELETE FROM points WHERE stream_id = ? AND commit_id = ?",
-            params![stream, metadata.commit],
+        self.transaction.execute(
+            "UPDATE streams SET version = version + 1 WHERE project_id = ?1
+             AND id IN (SELECT stream_id FROM points WHERE point ->> '$.context.history_branch' = ?2)",
+            params![project_id, metadata.branch],
         )?;
-        let later = points(sql, stream)?
-            .iter()
-            .filter(|other| Some(other.commit_time) > metadata.commit_time)
-            .count();
-        sql.execute(
-            "UPDATE streams SET announces = ? WHERE id = ?",
-            params![is_news && later < RECENT_POINTS, stream],
-        )?;
-        let Some((point, rows)) = content else { return Ok(()) };
+        Ok(stream_id)
+    }
 
-        let id = sql.prepare("INSERT INTO points VALUES (NULL, ?, ?, ?)")?.insert(params![
-            stream,
-            point.commit,
-            serde_json::to_string(point)?
-        ])?;
-        for (block, cells) in self
-            .number_rows(stream, rows)?
-            .chunks(BLOCK)
-            .enumerate()
-            .filter(|(_, cells)| cells.iter().any(Option::is_some))
-        {
-            let levels: Vec<_> = cells
-                .iter()
-                .map(|row| row.map_or(Level::ABSENT, level))
-                .flat_map(|level| [level.value, level.center])
-                .flat_map(f32::to_le_bytes)
-                .collect();
-            let figures: Vec<_> = cells
-                .iter()
-                .flat_map(|row| row.map(figures).unwrap_or_default())
-                .flat_map(|figure| figure.unwrap_or(f64::NAN).to_le_bytes())
-                .collect();
-            sql.prepare_cached("INSERT INTO levels VALUES (?, ?, ?)")?.execute(params![id, block, levels])?;
-            sql.prepare_cached("INSERT INTO figures VALUES (?, ?, ?)")?
-                .execute(params![id, block, figures])?;
+    fn delete_point(&self, stream_id: u64, commit: Option<&str>) -> Result<(), StoreError> {
+        const POINT: &str = "points WHERE stream_id = ? AND commit_id = ?";
+        for table in ["levels", "figures"] {
+            let sql = format!("DELETE FROM {table} WHERE point_id IN (SELECT id FROM {POINT})");
+            self.transaction.execute(&sql, params![stream_id, commit])?;
+        }
+        self.transaction.execute(&format!("DELETE FROM {POINT}"), params![stream_id, commit])?;
+        Ok(())
+    }
+
+    fn insert_point(
+        &self,
+        stream_id: u64,
+        PointResults { point, rows }: &PointResults,
+    ) -> Result<(), StoreError> {
+        let mut insert_point = self.transaction.prepare("INSERT INTO points VALUES (NULL, ?, ?, ?)")?;
+        let point_id = insert_point.insert(params![stream_id, point.commit, encode(point)?])?;
+        let mut insert_levels = self.transaction.prepare_cached("INSERT INTO levels VALUES (?, ?, ?)")?;
+        let mut insert_figures = self.transaction.prepare_cached("INSERT INTO figures VALUES (?, ?, ?)")?;
+        for (block, rows) in self.number_rows(stream_id, rows)?.chunks(SERIES_IN_A_BLOCK).enumerate() {
+            if rows.iter().all(Option::is_none) {
+                continue;
+            }
+            let levels: Vec<u8> = rows.iter().flat_map(|row| encode_level(*row)).flatten().collect();
+            let figures: Vec<u8> = rows.iter().flat_map(|row| encode_figures(*row)).flatten().collect();
+            insert_levels.execute(params![point_id, block, levels])?;
+            insert_figures.execute(params![point_id, block, figures])?;
         }
         Ok(())
     }
 
-    /// Puts each row at the number of its series, which is added if new.
-    fn number_rows<'a>(&self, stream: u64, rows: &'a [Row]) -> Result<Vec<Option<&'a Row>>, StoreError> {
-        let known: HashMap<_, _> = series(self.transaction, stream)?
+    /// Puts each row at the number of its series, which is added to the stream if it is new.
+    fn number_rows<'a>(&self, stream_id: u64, rows: &'a [Row]) -> Result<Vec<Option<&'a Row>>, StoreError> {
+        let known: HashMap<_, _> = series(self.transaction, stream_id)?
             .into_iter()
             .enumerate()
             .map(|(number, (key, better))| (key, (number, better)))
             .collect();
         let mut numbered = vec![None; known.len()];
-        let mut put =
+        let mut put_series =
             self.transaction.prepare_cached("INSERT OR REPLACE INTO series VALUES (?, ?, ?, ?, ?, ?)")?;
-        for row in rows.iter().filter(|row| level(row).is_present()) {
-            let (number, better) = known
-                .get(&row.key())
-                .map_or((numbered.len(), None), |&(number, better)| (number, Some(better)));
-            if better != Some(row.better) {
-                put.execute(params![
-                    stream,
+        for row in rows.iter().filter(|row| level_of(row).is_present()) {
+            let (number, stored_better) = match known.get(&row.key()) {
+                Some(&(number, better)) => (number, Some(better)),
+                None => {
+                    numbered.push(None);
+                    (numbered.len() - 1, None)
+                }
+            };
+            if stored_better != Some(row.better) {
+                let is_higher_better = row.better == Better::Higher;
+                put_series.execute(params![
+                    stream_id,
                     number,
                     &*row.pkg,
                     &*row.name,
                     &*row.unit,
-                    row.better == Better::Higher
+                    is_higher_better
                 ])?;
             }
-            numbered.resize(numbered.len().max(number + 1), None);
             numbered[number] = Some(row);
         }
         Ok(numbered)
     }
 }
 
-fn level(row: &Row) -> Level {
-    let narrow =
-        |value: Option<f64>| value.map_or(f32::NAN, |value| (value as f32).clamp(f32::MIN, f32::MAX));
-    match row.verdict {
-        Verdict::Failed => Level { value: f32::INFINITY, ..Level::ABSENT },
-        _ => Level { value: narrow(row.experiment.map(|side| side.median)), center: narrow(row.center) },
-    }
-}
-
-fn figures(row: &Row) -> Figures {
-    let side = row.experiment;
-    [
-        side.map(|side| side.n as f64),
-        side.map(|side| side.median),
-        side.and_then(|side| side.low),
-        side.and_then(|side| side.high),
-        row.low,
-        row.center,
-        row.high,
-    ]
-}
-
-/// By commit time, whatever the order of upload.
 fn points(connection: &Connection, stream_id: u64) -> Result<Vec<Point>, StoreError> {
     let mut query = connection.prepare_cached("SELECT id, point FROM points WHERE stream_id = ?")?;
-    let points = query
-        .query_and_then([stream_id], |row| Ok(Point { id: row.get(0)?, ..json_column(row, "point")? }))?;
-    let mut points = points.collect::<Result<Vec<_>, StoreError>>()?;
+    let rows = query.query_and_then([stream_id], |row| {
+        Ok(Point { id: row.get(0)?, stream_id, ..stored_column(row, "point")? })
+    })?;
+    let mut points = rows.collect::<Result<Vec<_>, StoreError>>()?;
     points.sort_by_key(|point| (point.commit_time, point.run_ids.first().copied()));
     Ok(points)
 }
@@ -307,11 +254,52 @@ fn series(connection: &Connection, stream_id: u64) -> Result<Vec<(SeriesKey, Bet
     let mut query = connection.prepare_cached(
         "SELECT pkg, name, unit, is_higher_better FROM series WHERE stream_id = ? ORDER BY number",
     )?;
-    let series = query.query_map([stream_id], |row| {
-        Ok((
-            SeriesKey { pkg: row.get(0)?, name: row.get(1)?, unit: row.get(2)? },
-            if row.get(3)? { Better::Higher } else { Better::Lower },
-        ))
-    });
-    Ok(series?.collect::<Result<_, _>>()?)
+    let rows = query.query_map([stream_id], |row| {
+        let key = SeriesKey { pkg: row.get(0)?, name: row.get(1)?, unit: row.get(2)? };
+        Ok((key, if row.get(3)? { Better::Higher } else { Better::Lower }))
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+fn level_of(row: &Row) -> Level {
+    if row.verdict == Verdict::Failed {
+        return Level::FAILED;
+    }
+    // A huge value must not become infinite, which would read as a failure.
+    let narrow =
+        |value: Option<f64>| value.map_or(f32::NAN, |value| (value as f32).clamp(f32::MIN, f32::MAX));
+    Level { value: narrow(row.experiment.map(|side| side.median)), ratio: narrow(row.center) }
+}
+
+fn encode_level(row: Option<&Row>) -> [[u8; 4]; 2] {
+    let level = row.map_or(Level::ABSENT, level_of);
+    [level.value.to_le_bytes(), level.ratio.to_le_bytes()]
+}
+
+fn decode_level(&[a, b, c, d, e, f, g, h]: &[u8; 8]) -> Level {
+    Level { value: f32::from_le_bytes([a, b, c, d]), ratio: f32::from_le_bytes([e, f, g, h]) }
+}
+
+/// The experiment's n, median, low and high, and then the ratio's low, center and high. NaN stands for none.
+fn encode_figures(row: Option<&Row>) -> [[u8; 8]; 7] {
+    let value = row.and_then(|row| row.experiment);
+    let figures = [
+        value.map(|value| value.n as f64),
+        value.map(|value| value.median),
+        value.and_then(|value| value.low),
+        value.and_then(|value| value.high),
+        row.and_then(|row| row.low),
+        row.and_then(|row| row.center),
+        row.and_then(|row| row.high),
+    ];
+    figures.map(|figure| figure.unwrap_or(f64::NAN).to_le_bytes())
+}
+
+fn decode_figures(cell: &[u8; 56]) -> Figures {
+    let (numbers, _) = cell.as_chunks();
+    let figure = |index: usize| Some(f64::from_le_bytes(numbers[index])).filter(|figure| !figure.is_nan());
+    let value =
+        || Some(Estimate { n: figure(0)? as usize, median: figure(1)?, low: figure(2), high: figure(3) });
+    let ratio = || Some(Ratio { low: figure(4)?, center: figure(5)?, high: figure(6)? });
+    Figures { value: value(), ratio: ratio() }
 }

@@ -1,21 +1,21 @@
-//! The SQLite index of the event log.
+//! The SQLite index of the event log. Each file here adds the queries of one topic, and the tables are in
+//! `migrations/index`.
 
 mod access;
 mod attachments;
 mod changes;
 mod history;
+mod memos;
 mod runs;
 
 use std::path::Path;
 
-use rusqlite::{Connection, Transaction};
+use rusqlite::{Connection, Row, Transaction};
 
-pub use self::access::TokenState;
-pub use self::attachments::Exercise;
-pub use self::changes::StoredChange;
-pub use self::history::{Figures, Level, Point, Stream};
-pub use self::runs::{Run, RunFilter};
+pub use self::history::PointResults;
+pub use self::memos::{CauseInputs, ProductionExamination};
 use crate::error::StoreError;
+use crate::forms::{self, Stored};
 use crate::sqlite::Database;
 
 const MIGRATIONS: &[&str] = &[
@@ -25,11 +25,12 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/index/004_causes.sql"),
 ];
 
+/// What follows from the events up to its position: projects, tokens, runs, histories and the inbox.
 pub struct Index {
     database: Database,
 }
 
-/// Changes that commit together with the position of the event that caused them.
+/// Makes the changes that commit together with the position of the event that caused them.
 pub struct IndexWriter<'a> {
     transaction: &'a Transaction<'a>,
 }
@@ -59,11 +60,35 @@ impl Index {
         })
     }
 
+    /// Replaces the index at `target`, which a server may be using, with this one.
     pub fn copy_over(&self, target: &Path) -> Result<(), StoreError> {
         self.database.copy_over(target)
+    }
+
+    /// Runs a query that gives one number.
+    fn number(&self, sql: &str) -> Result<u64, StoreError> {
+        self.database
+            .read(|connection| Ok(connection.prepare_cached(sql)?.query_row([], |row| row.get(0))?))
+    }
+
+    /// Runs a query, and makes a value of each row.
+    fn select<T, List: FromIterator<T>>(
+        &self,
+        sql: &str,
+        values: impl rusqlite::Params,
+        read_row: impl FnMut(&Row) -> Result<T, StoreError>,
+    ) -> Result<List, StoreError> {
+        self.database
+            .read(|connection| connection.prepare_cached(sql)?.query_and_then(values, read_row)?.collect())
     }
 }
 
 fn position(connection: &Connection) -> Result<u64, StoreError> {
     Ok(connection.prepare_cached("SELECT event FROM position")?.query_row([], |row| row.get(0))?)
+}
+
+/// Reads a column that holds a stored form. SQL's null counts as JSON's.
+fn stored_column<T: Stored>(row: &Row, name: &str) -> Result<T, StoreError> {
+    let json = row.get_ref(name)?.as_str_or_null().map_err(rusqlite::Error::from)?;
+    Ok(forms::decode(json.unwrap_or("null").as_bytes())?)
 }

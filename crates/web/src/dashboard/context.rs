@@ -2,11 +2,12 @@
 
 use std::fmt::Display;
 
-use perftrail_service::{Project, Scope, Service};
+use perftrail_model::{Project, Scope};
+use perftrail_service::Service;
 
 use super::site_links::SiteLinks;
-use crate::Settings;
 use crate::access::Caller;
+use crate::app::Settings;
 use crate::links::Params;
 
 /// The pages that a server with `--profiles-only` has.
@@ -38,7 +39,7 @@ impl PageContext<'_> {
         if self.is_static_site() {
             return SiteLinks::has_page(page);
         }
-        !self.service.is_profiles_only() || PROFILE_PAGES.contains(&page)
+        !self.service.is_profiles_only || PROFILE_PAGES.contains(&page)
     }
 
     /// The relative address of a page, or `None` if it does not exist here.

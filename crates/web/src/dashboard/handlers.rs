@@ -5,19 +5,20 @@ use axum::body::Bytes;
 use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
-use perftrail_service::Triage;
+use perftrail_model::Triage;
+use perftrail_service::UpdateScope;
 
 use super::context::PageContext;
 use super::{layout, pages};
-use crate::App;
 use crate::access::Caller;
+use crate::app::App;
 use crate::extract::{BaseUrl, Path};
 use crate::links::Params;
 use crate::problem::Problem;
 
 /// Redirects to the first page of the caller's project.
 pub async fn home(State(app): State<App>, Extension(caller): Extension<Caller>) -> Redirect {
-    let page = if app.service.is_profiles_only() { "functions" } else { "inbox" };
+    let page = if app.service.is_profiles_only { "functions" } else { "inbox" };
     Redirect::to(&format!("projects/{}/{page}", caller.project_id()))
 }
 
@@ -31,7 +32,7 @@ pub async fn show(
 ) -> Result<Response, Problem> {
     let params = Params::parse(query.unwrap_or_default().as_bytes())?;
     let work = move || {
-        let project = app.service.project(&project)?;
+        let project = app.service.projects.get(&project)?;
         respond(&PageContext {
             service: &app.service,
             settings: &app.settings,
@@ -53,7 +54,7 @@ fn respond(context: &PageContext) -> Result<Response, Problem> {
     // A page that fails keeps its navigation, so that the visitor can go on from there.
     let (status, page) = match pages::render(context) {
         Ok(page) => (StatusCode::OK, page),
-        Err(problem) => (problem.status_code(), layout::error_page(&problem)),
+        Err(problem) => (problem.status, layout::error_page(&problem)),
     };
     Ok((status, Html(layout::frame(context, &page)?)).into_response())
 }
@@ -74,9 +75,9 @@ pub async fn triage(
         note: fields.get_owned("note"),
         link: fields.get("link").map(|link| link.trim().to_owned()),
     };
-    app.call(move |service| {
-        let project = service.project(&project)?;
-        service.triage(&project, id, triage)
+    app.call_in(project, move |service, project| {
+        service.inbox_updater.update(project, UpdateScope::Everything)?;
+        service.triager.triage(project, id, &triage)
     })
     .await?;
     Ok(Redirect::to(&Params::of("id", id).to_url("change")))

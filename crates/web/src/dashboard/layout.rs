@@ -1,7 +1,7 @@
 //! What surrounds a page's content: the HTML document, the navigation, and the pages that show errors.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use perftrail_service::{Project, Scope};
+use perftrail_model::{Project, Scope};
 
 use super::assets::STYLE;
 use super::context::PageContext;
@@ -49,7 +49,7 @@ impl Page {
 
 /// The whole document of a page: its assets, the navigation bar and its content.
 pub fn frame(context: &PageContext, page: &Page) -> Result<String, Problem> {
-    let mut projects = context.service.projects()?.projects;
+    let mut projects = context.service.projects.list()?;
     projects.retain(|project| can_switch_to(context, project));
 
     let assets = if context.is_static_site() { "assets/" } else { "../../assets/" };
@@ -121,11 +121,11 @@ fn project_menu(context: &PageContext, projects: &[Project]) -> Markup {
 pub fn error_page(problem: &Problem) -> Page {
     let body = html! {
         section.empty {
-            h1 { (problem.title) }
+            h1 { (problem.title()) }
             p role="alert" { (text::sentence(&problem.detail)) }
         }
     };
-    Page::new(&problem.title, body)
+    Page::new(problem.title(), body)
 }
 
 /// An error outside any project's frame. `root` is the relative path to the server's root.
@@ -134,7 +134,7 @@ pub fn self_contained_error(root: &str, problem: &Problem) -> String {
         (error_page(problem).body)
         p.centred { a href={ "./" (root) } { "Inbox" } " · " a href={ (root) "sign-in" } { "Sign in" } }
     };
-    self_contained(&problem.title, html! {}, content)
+    self_contained(problem.title(), html! {}, content)
 }
 
 /// A document with its stylesheet inline, for a reader who cannot load assets, or is not allowed to.

@@ -43,7 +43,7 @@ fn is_html(headers: &HeaderMap) -> bool {
 fn problem_as_page(problem: Problem, uri: &Uri, is_safe_method: bool) -> Response {
     let folder_depth = uri.path().matches('/').count().saturating_sub(1);
     let root = "../".repeat(folder_depth);
-    let status = problem.status_code();
+    let status = problem.status;
     // A submitted form could not be repeated after signing in, so it gets the error.
     if status == StatusCode::UNAUTHORIZED && is_safe_method {
         return session::redirect_to_form(&root, uri).into_response();

@@ -48,7 +48,7 @@ use axum::routing::{get, post};
 pub use self::assets::ASSETS;
 pub use self::middleware::present;
 pub use self::standalone::comparison_report;
-use crate::App;
+use crate::app::App;
 use crate::session_cookie::{SIGN_IN, SIGN_OUT};
 
 pub fn routes() -> Router<App> {

@@ -5,12 +5,14 @@ use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use maud::html;
-use perftrail_service::{Identity, Scope};
+use perftrail_model::Scope;
+use perftrail_service::Identity;
 
 use super::layout;
+use crate::app::App;
 use crate::links::Params;
 use crate::problem::Problem;
-use crate::{App, session_cookie};
+use crate::session_cookie;
 
 /// Redirects to the form, which leads back to `requested`. `root` is the relative path to the server's root.
 pub fn redirect_to_form(root: &str, requested: &Uri) -> Redirect {
@@ -27,7 +29,7 @@ pub async fn sign_in(State(app): State<App>, headers: HeaderMap, body: Bytes) ->
     let fields = Params::parse(&body)?;
     let secret = fields.get("token").unwrap_or_default().trim().to_owned();
     let presented = secret.clone();
-    let identity = app.call(move |service| service.identify(Some(&presented))).await?;
+    let identity = app.call(move |service| service.tokens.identify(Some(&presented))).await?;
     let refusal = match identity {
         Identity::Unneeded => return Ok(Redirect::to("./").into_response()),
         Identity::Known(state) if state.token.scope.allows(Scope::Read) => {

@@ -2,21 +2,20 @@
 //!
 //! `perftrail report` crawls it: it asks for `inbox`, and then for each address that an answer links to.
 
-use std::collections::BTreeSet;
-
 use axum::Json;
 use axum::extract::State;
-use perftrail_service::RunFilter;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use perftrail_api::documents::SitePage;
+use perftrail_model::RunFilter;
+use serde::Deserialize;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::context::PageContext;
 use super::site_links::{SiteLinks, file_name};
 use super::{layout, pages};
-use crate::App;
 use crate::access::Caller;
+use crate::app::App;
 use crate::extract::{Path, Query};
 use crate::links::Params;
 use crate::problem::Problem;
@@ -35,25 +34,9 @@ struct SiteQuery {
     address: String,
 }
 
-/// One page of a static site, with the name of the file to write it to.
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct SitePage {
-    pub file: String,
-    pub html: String,
-    /// The addresses of the pages that it links to.
-    pub links: BTreeSet<String>,
-}
-
 /// One page of the static site that `perftrail report` writes.
-#[utoipa::path(
-    get,
-    path = "/api/v1/projects/{project}/site",
-    params(SiteQuery),
-    responses(
-        (status = 200, body = SitePage),
-        (status = "default", body = Problem, content_type = "application/problem+json"),
-    )
-)]
+#[utoipa::path(get, path = "/api/v1/projects/{project}/site", params(SiteQuery),
+    responses((status = 200, body = SitePage)))]
 async fn site_page(
     State(app): State<App>,
     Path(project): Path<String>,
@@ -63,9 +46,9 @@ async fn site_page(
 }
 
 fn render(app: &App, project: &str, address: &str) -> Result<SitePage, Problem> {
-    let project = app.service.project(project)?;
+    let project = app.service.projects.get(project)?;
     let filter = RunFilter { limit: Some(MAX_RUNS), ..RunFilter::default() };
-    let latest_runs = app.service.runs(&project, &filter)?.runs;
+    let latest_runs = app.service.runs.list(&project, &filter)?.runs;
     let links = SiteLinks::new(latest_runs.last().map_or(0, |run| run.id));
 
     let (page, query) = address.split_once('?').unwrap_or((address, ""));
@@ -82,7 +65,9 @@ fn render(app: &App, project: &str, address: &str) -> Result<SitePage, Problem> 
     };
     let content = match pages::render(&context) {
         Ok(content) => content,
-        Err(problem) if problem.status >= 500 || !SiteLinks::has_page(page) => return Err(problem),
+        Err(problem) if problem.status.is_server_error() || !SiteLinks::has_page(page) => {
+            return Err(problem);
+        }
         // Another page links here, so the file must exist, if only to say what is wrong.
         Err(problem) => layout::error_page(&problem),
     };

@@ -30,7 +30,7 @@ struct RenderedRow {
 
 impl Serialize for RenderedRow {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.html, self.verdict, &self.search_text).serialize(serializer)
+        (&self.html, self.verdict.as_str(), &self.search_text).serialize(serializer)
     }
 }
 

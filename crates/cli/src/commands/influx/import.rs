@@ -6,16 +6,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
+use perftrail_api::Client;
 use perftrail_influx::{PublishedResult, PublishedRun, RunGrouper};
-use perftrail_service::Run;
-use perftrail_service::history::{Import, ImportedRow};
+use perftrail_model::{Import, ImportedRow};
 use perftrail_text::{count, printable};
 
-use crate::args::{StoreArgs, TimeArgs, key_value};
-use crate::client::Client;
+use crate::args::{TimeArgs, key_value};
+use crate::exit::Exit;
 use crate::inputs::Input;
+use crate::output;
 use crate::publish::InfluxArgs;
-use crate::{Exit, output};
+use crate::storage::StoreArgs;
 
 /// The arguments of `perftrail influx import`.
 #[derive(clap::Args)]
@@ -103,10 +104,9 @@ impl Importer<'_> {
             }
             let client = match &self.client {
                 Some(client) => client,
-                None => self.client.insert(Client::for_writing(&self.args.store)?),
+                None => self.client.insert(self.args.store.client_for_saving()?),
             };
-            let saved: Result<Run> = client.post("imports", &as_import(run));
-            saved.context("the import stopped; running it again is safe")?;
+            client.import(&as_import(run)).context("the import stopped; running it again is safe")?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ mod push;
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::Exit;
+use crate::exit::Exit;
 
 /// The subcommands of `perftrail influx`.
 #[derive(Subcommand)]

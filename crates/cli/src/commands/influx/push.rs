@@ -3,14 +3,14 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail};
+use perftrail_api::Client;
 use perftrail_influx::Points;
-use perftrail_service::{Publication, RunList};
 
-use crate::args::StoreArgs;
-use crate::client::Client;
+use crate::exit::Exit;
 use crate::filters::RunFilterArgs;
+use crate::output;
 use crate::publish::InfluxArgs;
-use crate::{Exit, output, with_query};
+use crate::storage::StoreArgs;
 
 /// The arguments of `perftrail influx push`.
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let publisher = args.influx.publisher()?.context("give --influx-host, the InfluxDB to publish to")?;
-    let client = Client::for_reading(&args.store)?;
+    let client = args.store.client()?;
     let ids = if args.ids.is_empty() { publishable_runs(&client, &args.filter)? } else { args.ids.clone() };
     if ids.is_empty() {
         bail!(
@@ -46,8 +46,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         if published.contains(&id) {
             continue;
         }
-        let answer: Result<Publication> = client.get(&format!("runs/{id}/publication"));
-        match answer {
+        match client.publication(id) {
             Ok(publication) => {
                 points.add(&publication.comparison, publication.time);
                 publisher.deliver(&mut points).with_context(|| format!("stopped at run {id}"))?;
@@ -66,6 +65,6 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 /// The ids of the runs that match and can be published, the oldest first.
 fn publishable_runs(client: &Client, filter: &RunFilterArgs) -> Result<Vec<u64>> {
-    let list: RunList = client.get(with_query!("runs", filter.to_filter()))?;
+    let list = client.runs(&filter.to_filter())?;
     Ok(list.runs.iter().rev().filter(|run| run.is_publishable()).map(|run| run.id).collect())
 }

@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
-use perftrail_profile::Notice;
-use perftrail_service::profiles::Receipt;
+use perftrail_api::Client;
+use perftrail_api::Documented;
+use perftrail_api::documents::{AddOptions, Notice};
+use perftrail_model::Receipt;
 use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_text::{count, parse_instant};
-use perftrail_web::AddOptions;
 use serde::Serialize;
 
 use super::attach::{self, AttachArgs};
-use crate::args::{InAppArgs, OutputArgs, RetentionArgs, StoreArgs, non_empty_owned};
-use crate::client::Client;
+use crate::args::{InAppArgs, OutputArgs, RetentionArgs, non_empty_owned};
+use crate::exit::Exit;
 use crate::inputs::read_profile;
 use crate::output::{self, Page};
-use crate::{Exit, with_query};
+use crate::storage::StoreArgs;
 
 /// An `--at` may be this far ahead without a warning, since the date may be that of another time zone.
 const TOLERATED_FUTURE: SignedDuration = SignedDuration::from_hours(24);
@@ -71,13 +72,13 @@ struct AddedProfile {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let Some(run_id) = args.attach.run else { return add_to_production(args) };
-    let client = Client::for_reading(&args.store)?;
+    let client = args.store.client()?;
     attach::run(&client, run_id, &args.attach, &args.files, &args.in_app, args.output.format)?;
     Ok(Exit::Done)
 }
 
 fn add_to_production(args: &Args) -> Result<Exit> {
-    let client = Client::for_writing(&args.store)?;
+    let client = args.store.client_for_saving()?;
     let options = AddOptions {
         release: non_empty_owned(&args.release),
         environment: non_empty_owned(&args.environment),
@@ -114,7 +115,7 @@ fn add_to_production(args: &Args) -> Result<Exit> {
 
 fn upload(client: &Client, file: &Path, options: &AddOptions) -> Result<Receipt> {
     let raw = read_profile(file)?;
-    client.post_bytes(with_query!("profiles", options), raw)
+    Ok(client.add_profile(options, raw)?)
 }
 
 /// Routine omissions are only worth telling when they explain why a file yielded nothing.
@@ -137,7 +138,7 @@ impl Added {
             });
         }
         self.spans += receipt.spans;
-        self.skipped.extend(receipt.skipped);
+        self.skipped.extend(receipt.skipped.iter().map(Documented::to_document));
     }
 
     /// Like `2 new profiles and 1 transaction`.

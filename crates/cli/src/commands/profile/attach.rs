@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use perftrail_service::Side;
-use perftrail_service::explain::{AttachmentList, Target};
+use perftrail_api::{AsDocument, Client};
+use perftrail_model::{ProfileTarget, Side};
 use perftrail_text::table::Cell;
 
 use crate::args::{Format, InAppArgs, one_of};
-use crate::client::Client;
 use crate::inputs::read_profile;
-use crate::{output, saving};
+use crate::output;
 
 /// The flags of `profile add` that say which run, and which of its benchmarks, the profiles are of.
 #[derive(clap::Args)]
@@ -39,9 +38,9 @@ pub fn run(
     format: Format,
 ) -> Result<()> {
     output::check_plain_format(format)?;
-    let mut list = AttachmentList { profiles: Vec::new() };
+    let mut attachments = Vec::new();
     for file in files {
-        let target = Target {
+        let target = ProfileTarget {
             side: args.side,
             pkg: args.pkg.clone(),
             benchmark: args.benchmark.clone(),
@@ -50,18 +49,24 @@ pub fn run(
         };
         let path = || file.display().to_string();
         let raw = read_profile(file).with_context(path)?;
-        let attachment = saving::attach(client, run_id, &target, raw).with_context(path)?;
-        list.profiles.push(attachment);
+        let attachment = client.attach(run_id, &target, raw).with_context(path)?;
+        attachments.push(attachment);
     }
-    let rows = list.profiles.iter().map(|attachment| {
+    let rows = attachments.iter().map(|attachment| {
         [
             Cell::figure(attachment.run_id),
-            Cell::label(attachment.side.as_str()),
+            Cell::label(attachment.side),
             Cell::text(&attachment.pkg),
             Cell::text(&attachment.benchmark),
             Cell::text(&attachment.name),
         ]
     });
     let csv_headings = ["run_id", "side", "pkg", "benchmark", "name"];
-    output::print_table(format, &list, csv_headings, ["Run", "Side", "Package", "Benchmark", "File"], rows)
+    output::print_table(
+        format,
+        &AsDocument(&attachments),
+        csv_headings,
+        ["Run", "Side", "Package", "Benchmark", "File"],
+        rows,
+    )
 }

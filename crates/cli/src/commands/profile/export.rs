@@ -4,11 +4,12 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use perftrail_service::profiles::Window;
+use perftrail_model::{ExportFormat, ProfileWindow};
 
-use crate::args::StoreArgs;
-use crate::client::{Client, encoded};
-use crate::{Exit, output, with_query};
+use crate::args::one_of;
+use crate::exit::Exit;
+use crate::output;
+use crate::storage::StoreArgs;
 
 /// The arguments of `perftrail profile export`.
 #[derive(clap::Args)]
@@ -16,8 +17,8 @@ pub struct Args {
     /// An id from `perftrail examples`
     id: String,
     /// The bytes as they were sent, or a conversion
-    #[arg(long, default_value = "original", value_parser = ["original", "pprof", "speedscope"])]
-    format: String,
+    #[arg(long, default_value = "original", value_parser = one_of::<ExportFormat>(&["original", "pprof", "speedscope"]))]
+    format: ExportFormat,
     /// Convert only this thread
     #[arg(long, value_name = "THREAD_ID")]
     thread: Option<String>,
@@ -32,12 +33,12 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let window =
-        Window { thread: args.thread.clone(), sample_type: args.sample_type.clone(), ..Window::default() };
-    let path =
-        with_query!(format!("profiles/{}/export", encoded(&args.id)), [("format", &args.format)], &window);
-    let client = Client::for_reading(&args.store)?;
-    let bytes = client.get_bytes(path)?;
+    let window = ProfileWindow {
+        thread: args.thread.clone(),
+        sample_type: args.sample_type.clone(),
+        ..ProfileWindow::default()
+    };
+    let bytes = args.store.client()?.export(&args.id, args.format, &window)?;
     match args.output.as_ref().filter(|file| file.as_os_str() != "-") {
         Some(file) => {
             std::fs::write(file, bytes).with_context(|| format!("cannot write {}", file.display()))?

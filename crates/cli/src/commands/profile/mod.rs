@@ -9,7 +9,7 @@ mod tree;
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::Exit;
+use crate::exit::Exit;
 
 /// The subcommands of `perftrail profile`.
 #[derive(Subcommand)]

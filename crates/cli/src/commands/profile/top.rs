@@ -5,13 +5,14 @@ use std::path::PathBuf;
 
 use anstyle::Style;
 use anyhow::{Context, Result, anyhow, bail};
+use perftrail_api::AsDocument;
+use perftrail_model::readable::amount;
 use perftrail_profile::{FunctionUsage, ReadOptions, Selection, Top, TopBuilder, read_in_parts, unpack};
-use perftrail_service::readable::amount;
 use perftrail_text::count;
 use perftrail_text::table::{Cell, Table, write_csv};
 
-use crate::Exit;
 use crate::args::{InAppArgs, OutputArgs, key_value, max_rows};
+use crate::exit::Exit;
 use crate::inputs::read_profile;
 use crate::output::profiles::{USAGE_COLUMNS, package_cell, sanitised, share_cell, unit_cell, usage_cells};
 use crate::output::{self, Page};
@@ -42,7 +43,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let all_functions = top.functions.len();
     top.functions.truncate(max_rows(args.output.limit_for_people(SCREENFUL)));
     let page = || page(&top, all_functions, &sample_types);
-    output::print_document(args.output.format, &top, |out| write_rows(out, &top), page)?;
+    output::print_document(args.output.format, &AsDocument(&top), |out| write_rows(out, &top), page)?;
     Ok(Exit::Done)
 }
 

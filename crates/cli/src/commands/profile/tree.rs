@@ -2,18 +2,18 @@
 
 use anstyle::Style;
 use anyhow::Result;
+use perftrail_api::{AsDocument, Client, Documented};
+use perftrail_model::ProfileWindow;
+use perftrail_model::readable::amount;
 use perftrail_profile::CallTree;
-use perftrail_service::profiles::{MergedTree, OpenedProfile, Window};
-use perftrail_service::readable::amount;
 use perftrail_text::{count, grouped};
-use serde::Serialize;
 
-use crate::args::{OutputArgs, StoreArgs};
-use crate::client::{Client, encoded};
+use crate::args::OutputArgs;
+use crate::exit::Exit;
 use crate::filters::ProfileFilterArgs;
 use crate::output::profiles::{add_tree, sanitised, write_tree_csv};
 use crate::output::{self, Page};
-use crate::{Exit, with_query};
+use crate::storage::StoreArgs;
 
 /// The arguments of `perftrail profile tree`.
 #[derive(clap::Args)]
@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let client = Client::for_reading(&args.store)?;
+    let client = args.store.client()?;
     match &args.id {
         Some(id) => print_one(&client, args, id)?,
         None => print_merged(&client, args)?,
@@ -49,13 +49,13 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 fn print_one(client: &Client, args: &Args, id: &str) -> Result<()> {
     let filter = args.filter.to_filter();
-    let window = Window {
+    let window = ProfileWindow {
         thread: args.thread.clone(),
         since: filter.since,
         until: filter.until,
         sample_type: filter.sample_type,
     };
-    let opened: OpenedProfile = client.get(with_query!(format!("profiles/{}/tree", encoded(id)), &window))?;
+    let opened = client.open_example(id, &window)?;
     let mut origin = format!("from {:.3}", opened.start);
     if let Some(thread) = &opened.thread_id {
         origin = format!("on thread {} {origin}", sanitised(thread));
@@ -68,7 +68,7 @@ fn print_one(client: &Client, args: &Args, id: &str) -> Result<()> {
 
 fn print_merged(client: &Client, args: &Args) -> Result<()> {
     let filter = args.filter.to_filter();
-    let merged: MergedTree = client.get(with_query!("tree", &filter, [("limit", args.output.limit)]))?;
+    let merged = client.merged_tree(&filter, args.output.limit)?;
     let mut origin = format!("in {}", count(merged.tree.profiles, "profile"));
     if merged.matching > merged.tree.profiles as u64 {
         origin += &format!(", the latest of {}", grouped(merged.matching));
@@ -77,7 +77,7 @@ fn print_merged(client: &Client, args: &Args) -> Result<()> {
 }
 
 /// `origin` ends the heading, and says which profiles the tree was made of.
-fn print_tree(args: &Args, document: &impl Serialize, tree: &CallTree, origin: &str) -> Result<()> {
+fn print_tree(args: &Args, answer: &impl Documented, tree: &CallTree, origin: &str) -> Result<()> {
     if tree.truncated {
         output::warning(
             "the tree or its timeline is too large and was cut; \
@@ -92,5 +92,5 @@ fn print_tree(args: &Args, document: &impl Serialize, tree: &CallTree, origin: &
         add_tree(&mut page, tree, args.all);
         page
     };
-    output::print_document(args.output.format, document, |out| write_tree_csv(out, tree), page)
+    output::print_document(args.output.format, &AsDocument(answer), |out| write_tree_csv(out, tree), page)
 }

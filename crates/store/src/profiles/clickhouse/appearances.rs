@@ -3,6 +3,7 @@
 //! Both tables of examples are sorted by project, fingerprint and time, so only that function's key range
 //! is read.
 
+use perftrail_model::ProfileFilter;
 use perftrail_profile::{Function, SampleType, Unit};
 
 use super::bindings::Bindings;
@@ -10,7 +11,6 @@ use super::columns::{clamped_second, function_id};
 use super::index::ClickHouseIndex;
 use super::sources::bind_filter;
 use crate::error::StoreError;
-use crate::profiles::Filter;
 
 /// A subquery for the parts that match a filter and have one function.
 ///
@@ -26,7 +26,7 @@ impl ClickHouseIndex {
     pub fn has_function(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
     ) -> Result<bool, StoreError> {
@@ -39,7 +39,7 @@ impl ClickHouseIndex {
     pub(super) fn appearances(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
     ) -> Appearances {

@@ -1,14 +1,15 @@
 //! Describes the profiles that match a filter without reading their functions: their sample types,
 //! transactions and releases, and the values that filters can take.
 
+use perftrail_model::{FilterValues, ProfileFilter, Release};
 use perftrail_profile::{SampleType, Unit};
 use serde::Deserialize;
 
 use super::columns::none_if_empty;
 use super::index::ClickHouseIndex;
 use crate::error::StoreError;
-use crate::profiles::query::commonest_first;
-use crate::profiles::{Filter, FilterValues, NANOSECONDS_PER_DAY, Release, timestamp};
+use crate::profiles::answers::commonest_first;
+use crate::profiles::{NANOSECONDS_PER_DAY, timestamp};
 
 /// One value that a filter can take, with the first and the last day on which a profile has it.
 #[derive(Deserialize)]
@@ -22,7 +23,11 @@ struct FilterValueRow {
 
 impl ClickHouseIndex {
     /// The sample types of the profiles that match, the commonest first.
-    pub fn sample_types(&self, project_id: u64, filter: &Filter) -> Result<Vec<SampleType>, StoreError> {
+    pub fn sample_types(
+        &self,
+        project_id: u64,
+        filter: &ProfileFilter,
+    ) -> Result<Vec<SampleType>, StoreError> {
         let sources = self.sources(project_id, filter, None)?;
         let part_counts = sources.part_counts();
         let sql = format!(
@@ -42,7 +47,7 @@ impl ClickHouseIndex {
     pub fn releases(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
     ) -> Result<Vec<Release>, StoreError> {
         let sources = self.sources(project_id, filter, Some(sample_type))?;
@@ -67,7 +72,7 @@ impl ClickHouseIndex {
     pub fn transactions(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         limit: usize,
     ) -> Result<Vec<String>, StoreError> {
@@ -82,7 +87,7 @@ impl ClickHouseIndex {
     }
 
     pub fn filter_values(&self, project_id: u64) -> Result<FilterValues, StoreError> {
-        let sources = self.sources(project_id, &Filter::default(), None)?;
+        let sources = self.sources(project_id, &ProfileFilter::default(), None)?;
         let columns = "hour, release, environment, service, transaction";
         let is_live = "project_id = {project:UInt64} AND expires > toDateTime({today:UInt32})";
         // One query serves all four filters. Every profile has the fifth value, 'any', which thus gives the

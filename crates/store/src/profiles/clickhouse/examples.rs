@@ -5,6 +5,7 @@
 //! appearance's place in that order, so the last one of a page says where the next page begins.
 
 use foldhash::HashMap;
+use perftrail_model::{Cursor, Example, ExampleOrder, ExampleQuery, ProfileFilter};
 use perftrail_profile::{Function, SampleType};
 use serde::Deserialize;
 
@@ -15,7 +16,7 @@ use super::index::ClickHouseIndex;
 use super::timeline::PartKey;
 use super::usage::{PART_ROWS, UsageRow};
 use crate::error::StoreError;
-use crate::profiles::{Cursor, Example, ExampleOrder, ExampleQuery, Filter};
+use crate::profiles::answers::example_of;
 
 /// The function's row in one part.
 #[derive(Deserialize)]
@@ -32,7 +33,7 @@ impl ClickHouseIndex {
     pub fn examples(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
         query: &ExampleQuery,
@@ -153,7 +154,7 @@ impl ClickHouseIndex {
         let mut examples = Vec::new();
         for (part, (usage, thread_id)) in parts.into_iter().zip(usages_and_threads) {
             if let Some(part) = part {
-                examples.push(Example::new(part, &usage.into(), none_if_empty(thread_id)));
+                examples.push(example_of(part, &usage.into(), none_if_empty(thread_id)));
             }
         }
         Ok(examples)

@@ -1,6 +1,7 @@
 //! Ranks functions over many profiles, and looks them up by name.
 
 use foldhash::HashMap;
+use perftrail_model::{FunctionQuery, FunctionSort, FunctionStats, Percentiles, ProfileFilter};
 use perftrail_profile::{Function, FunctionUsage, SampleType};
 use perftrail_stats::Sketch;
 use serde::Deserialize;
@@ -11,8 +12,7 @@ use super::index::ClickHouseIndex;
 use super::sources::{Functions, Sources};
 use super::usage::{UsageRow, usage_sums};
 use crate::error::StoreError;
-use crate::profiles::query::closest;
-use crate::profiles::{Filter, FunctionQuery, FunctionStats, Percentiles, Sort};
+use crate::profiles::answers::closest;
 
 /// It is bound for a text that is no number, and equals no function's fingerprint.
 const NO_FINGERPRINT: i64 = -1;
@@ -35,7 +35,7 @@ impl ClickHouseIndex {
     pub fn functions(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         query: &FunctionQuery,
     ) -> Result<(Vec<FunctionStats>, usize, u64), StoreError> {
@@ -80,7 +80,7 @@ impl ClickHouseIndex {
         let sort_value = sort_value(query.sort);
         let function_rows = sources.function_rows(Functions::All);
         // The total breaks ties, such as those among the many functions that are never charged.
-        let order = if query.sort == Sort::Name { "" } else { "ranking DESC, sum_total DESC," };
+        let order = if query.sort == FunctionSort::Name { "" } else { "ranking DESC, sum_total DESC," };
         // If no function is application code, all count as such, so that the list is not empty. The condition
         // on waiting is that of `Usage::is_idle`.
         let sql = format!(
@@ -129,19 +129,19 @@ impl ClickHouseIndex {
 
 /// The expression by which functions are sorted. A sketch's buckets are in the order of their values, so a
 /// percentile's bucket sorts as well as its value.
-fn sort_value(sort: Sort) -> String {
+fn sort_value(sort: FunctionSort) -> String {
     match sort {
-        Sort::Charged => "sum_charged".to_owned(),
-        Sort::Own => "sum_own".to_owned(),
-        Sort::Total => "sum_total".to_owned(),
-        Sort::Count => "sum_stretches".to_owned(),
-        Sort::Max => "max_most".to_owned(),
-        Sort::Profiles => "sum(parts)".to_owned(),
-        Sort::P50 => percentile_bucket(50),
-        Sort::P75 => percentile_bucket(75),
-        Sort::P95 => percentile_bucket(95),
-        Sort::P99 => percentile_bucket(99),
-        Sort::Name => "0".to_owned(),
+        FunctionSort::Charged => "sum_charged".to_owned(),
+        FunctionSort::Own => "sum_own".to_owned(),
+        FunctionSort::Total => "sum_total".to_owned(),
+        FunctionSort::Count => "sum_stretches".to_owned(),
+        FunctionSort::Max => "max_most".to_owned(),
+        FunctionSort::Profiles => "sum(parts)".to_owned(),
+        FunctionSort::P50 => percentile_bucket(50),
+        FunctionSort::P75 => percentile_bucket(75),
+        FunctionSort::P95 => percentile_bucket(95),
+        FunctionSort::P99 => percentile_bucket(99),
+        FunctionSort::Name => "0".to_owned(),
     }
 }
 

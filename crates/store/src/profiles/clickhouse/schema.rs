@@ -41,6 +41,14 @@ impl<'a> Schema<'a> {
         Ok(version as usize)
     }
 
+    /// Applies or undoes migrations, from the current `version` until there are `target` of them.
+    pub fn migrate(&self, mut version: usize, target: usize) -> Result<(), StoreError> {
+        while version != target {
+            version = self.step(version, target)?;
+        }
+        Ok(())
+    }
+
     /// Goes one migration up or down from `version`, towards `target`, and returns the new version.
     pub fn step(&self, version: usize, target: usize) -> Result<usize, StoreError> {
         let database = self.client.settings().database();

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use perftrail_model::ProfileFilter;
 use perftrail_profile::SampleType;
 
 use super::bindings::Bindings;
@@ -13,7 +14,6 @@ use super::index::ClickHouseIndex;
 use super::rollups::{DAILY, Day, HOURLY};
 use super::usage::PART_ROWS;
 use crate::error::StoreError;
-use crate::profiles::Filter;
 
 /// Every list of hours is bound with this impossible hour at its end, because an empty list has no type.
 const NO_HOUR: u32 = u32::MAX;
@@ -56,7 +56,7 @@ struct Periods {
 /// conditions on `since`, `until`, `unit` and `transaction`.
 pub fn bind_filter(
     mut bindings: Bindings,
-    filter: &Filter,
+    filter: &ProfileFilter,
     sample_type: Option<&SampleType>,
 ) -> (Bindings, String) {
     let mut condition = "project_id = {project:UInt64}".to_owned();
@@ -86,7 +86,7 @@ impl ClickHouseIndex {
     pub(super) fn sources(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: Option<&SampleType>,
     ) -> Result<Sources, StoreError> {
         self.sources_by_step(project_id, filter, sample_type, SECONDS_PER_DAY)
@@ -96,7 +96,7 @@ impl ClickHouseIndex {
     pub(super) fn sources_by_step(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: Option<&SampleType>,
         step_seconds: i64,
     ) -> Result<Sources, StoreError> {
@@ -115,7 +115,7 @@ impl ClickHouseIndex {
 }
 
 impl Periods {
-    fn new(days: BTreeMap<(u64, u32), Day>, filter: &Filter, step_seconds: i64) -> Self {
+    fn new(days: BTreeMap<(u64, u32), Day>, filter: &ProfileFilter, step_seconds: i64) -> Self {
         let (since, until) = filter.time();
         let start_of = |hour: u32| i64::from(hour) * NANOSECONDS_PER_HOUR;
         let is_uncut = |first_hour: u32, hours: u32| {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use perftrail_model::ProfileFilter;
 use perftrail_profile::SampleType;
 use serde::Deserialize;
 
@@ -11,7 +12,7 @@ use super::columns::{SECONDS_PER_DAY, none_if_empty};
 use super::index::ClickHouseIndex;
 use super::timeline::{CHUNK, JOINED, PartKey};
 use crate::error::StoreError;
-use crate::profiles::{Availability, Filter, JoinScope, Part, ProfileInfo, StoredProfile};
+use crate::profiles::{Availability, JoinScope, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
 /// A profile that some server has begun to write.
@@ -152,7 +153,7 @@ impl ClickHouseIndex {
     pub fn latest_parts(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         limit: usize,
     ) -> Result<(Vec<Part>, u64), StoreError> {

@@ -1,6 +1,7 @@
 //! Follows functions over time, in steps: one function with its percentiles, or several with their sums.
 
 use foldhash::HashMap;
+use perftrail_model::{ProfileFilter, SeriesPoint, Sums, TimeSeries, Trend};
 use perftrail_profile::{Function, SampleType};
 use perftrail_stats::Sketch;
 use serde::Deserialize;
@@ -12,7 +13,7 @@ use super::index::ClickHouseIndex;
 use super::sources::Functions;
 use super::usage::saturating_sum;
 use crate::error::StoreError;
-use crate::profiles::{Filter, SeriesPoint, Sums, TimeSeries, Trend, timestamp};
+use crate::profiles::timestamp;
 
 /// [`Sketch::bucket_of`] for the column `charged`, since the tables of examples do not store the bucket.
 /// Rounding in `log2` is harmless, because neighbouring shifts give the same bucket where they meet.
@@ -36,7 +37,7 @@ impl ClickHouseIndex {
     pub fn series(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
         choose_step: &dyn Fn(i64) -> i64,
@@ -67,7 +68,7 @@ impl ClickHouseIndex {
     pub fn trends(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         functions: &[Function],
         step_seconds: i64,

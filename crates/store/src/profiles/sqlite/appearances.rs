@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::ControlFlow;
 
+use perftrail_model::ProfileFilter;
 use perftrail_profile::{Function, SampleType, Usage};
 use rusqlite::Connection;
 
@@ -11,7 +12,6 @@ use super::functions::find_function_id;
 use super::index::SqliteIndex;
 use super::packing::unpack_part;
 use crate::error::StoreError;
-use crate::profiles::Filter;
 
 /// The `start` of an appearance for which it has not been read.
 pub const UNKNOWN_START: i64 = 0;
@@ -49,7 +49,7 @@ impl SqliteIndex {
     pub fn has_function(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
     ) -> Result<bool, StoreError> {
@@ -71,7 +71,7 @@ impl<'a> FunctionSearch<'a> {
     pub fn new(
         connection: &'a Connection,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
     ) -> Result<Self, StoreError> {

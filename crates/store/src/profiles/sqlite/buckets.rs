@@ -2,12 +2,13 @@
 
 use std::io;
 
+use perftrail_model::ProfileFilter;
 use perftrail_profile::{SampleType, Unit};
 use rusqlite::{Connection, params};
 
 use super::totals::Totals;
 use crate::error::StoreError;
-use crate::profiles::{Availability, Filter, NANOSECONDS_PER_DAY};
+use crate::profiles::{Availability, NANOSECONDS_PER_DAY};
 
 /// Row ids count from 1, so this one is before every part. It is a bucket's `rolled_part` until the
 /// bucket has a rollup.
@@ -23,7 +24,7 @@ pub struct StartRange {
 impl StartRange {
     pub const ALL: Self = Self { since: i64::MIN, until: i64::MAX };
 
-    pub fn of(filter: &Filter) -> Self {
+    pub fn of(filter: &ProfileFilter) -> Self {
         let (since, until) = filter.time();
         Self { since, until }
     }
@@ -69,7 +70,7 @@ pub struct Bucket {
 pub fn matching_buckets(
     connection: &Connection,
     project_id: u64,
-    filter: &Filter,
+    filter: &ProfileFilter,
     sample_type: Option<&SampleType>,
 ) -> Result<Vec<Bucket>, StoreError> {
     let starts = StartRange::of(filter);

@@ -4,14 +4,15 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use perftrail_model::{FilterValues, ProfileFilter, Release};
 use perftrail_profile::SampleType;
 use rusqlite::{Connection, params};
 
 use super::buckets::{Bucket, StartRange, matching_buckets};
 use super::index::SqliteIndex;
 use crate::error::StoreError;
-use crate::profiles::query::commonest_first;
-use crate::profiles::{Filter, FilterValues, NANOSECONDS_PER_DAY, Release, timestamp};
+use crate::profiles::answers::commonest_first;
+use crate::profiles::{NANOSECONDS_PER_DAY, timestamp};
 
 /// The matching buckets of one release.
 #[derive(Default)]
@@ -23,7 +24,11 @@ struct ReleaseBuckets {
 
 impl SqliteIndex {
     /// The sample types of the profiles that match, the commonest first.
-    pub fn sample_types(&self, project_id: u64, filter: &Filter) -> Result<Vec<SampleType>, StoreError> {
+    pub fn sample_types(
+        &self,
+        project_id: u64,
+        filter: &ProfileFilter,
+    ) -> Result<Vec<SampleType>, StoreError> {
         self.database.read(|connection| {
             let mut counts = IndexMap::<SampleType, (u64, u64)>::new();
             for bucket in matching_buckets(connection, project_id, filter, None)? {
@@ -40,7 +45,7 @@ impl SqliteIndex {
     pub fn transactions(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         limit: usize,
     ) -> Result<Vec<String>, StoreError> {
@@ -74,7 +79,7 @@ impl SqliteIndex {
     pub fn releases(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
     ) -> Result<Vec<Release>, StoreError> {
         self.database.read(|connection| {

@@ -4,6 +4,7 @@
 //! Each appearance gets a *rank* from the order, and the lowest rank comes first. A [`Cursor`] is an
 //! appearance's place in that order, so the last one of a page says where the next page begins.
 
+use perftrail_model::{Cursor, Example, ExampleOrder, ExampleQuery, ProfileFilter};
 use perftrail_profile::{Function, SampleType};
 use rusqlite::Connection;
 
@@ -11,14 +12,15 @@ use super::appearances::{Appearance, FunctionSearch, Starts, UNKNOWN_START};
 use super::index::SqliteIndex;
 use super::stored::load_part;
 use crate::error::StoreError;
-use crate::profiles::{Availability, Cursor, Example, ExampleOrder, ExampleQuery, Filter};
+use crate::profiles::Availability;
+use crate::profiles::answers::example_of;
 
 impl SqliteIndex {
     /// Returns one page of examples, and the cursor for the next page if there is one.
     pub fn examples(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
         query: &ExampleQuery,
@@ -137,5 +139,5 @@ fn load_example(search: &FunctionSearch, part_id: i64) -> Result<Example, StoreE
     let mut query = search.connection.prepare_cached("SELECT rows FROM parts WHERE id = ?")?;
     let unpacked = query.query_row([part_id], |row| Ok(search.find_row(row.get_ref(0)?.as_blob()?)))?;
     let (usage, thread_id) = unpacked?.unwrap_or_default();
-    Ok(Example::new(load_part(search.connection, part_id)?, &usage, thread_id))
+    Ok(example_of(load_part(search.connection, part_id)?, &usage, thread_id))
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::io;
 
+use perftrail_model::{FunctionQuery, FunctionSort, FunctionStats, ProfileFilter};
 use perftrail_profile::{Function, FunctionUsage, SampleType};
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -10,8 +11,7 @@ use super::buckets::matching_buckets;
 use super::index::SqliteIndex;
 use super::totals::{FunctionTotal, Totals};
 use crate::error::StoreError;
-use crate::profiles::query::closest;
-use crate::profiles::{Filter, FunctionQuery, FunctionStats, Sort};
+use crate::profiles::answers::closest;
 
 /// A function with the value by which it is ranked.
 struct RankedFunction<'a> {
@@ -25,7 +25,7 @@ impl SqliteIndex {
     pub fn functions(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         query: &FunctionQuery,
     ) -> Result<(Vec<FunctionStats>, usize, u64), StoreError> {
@@ -145,21 +145,21 @@ fn ranked_page(
 
 /// The value that `sort` names, and then the function's total. That breaks ties, such as those among the
 /// many functions that are never charged.
-fn sort_key(total: &FunctionTotal, sort: Sort) -> io::Result<(i64, i64)> {
+fn sort_key(total: &FunctionTotal, sort: FunctionSort) -> io::Result<(i64, i64)> {
     let percentile = |percent| total.sketch().map(|sketch| sketch.percentiles([percent])[0]);
     let value = match sort {
-        Sort::Charged => total.usage.charged,
-        Sort::Own => total.usage.own,
-        Sort::Total => total.usage.total,
-        Sort::Count => total.usage.count as i64,
-        Sort::Max => total.usage.max,
-        Sort::Profiles => total.parts as i64,
-        Sort::P50 => percentile(50)?,
-        Sort::P75 => percentile(75)?,
-        Sort::P95 => percentile(95)?,
-        Sort::P99 => percentile(99)?,
+        FunctionSort::Charged => total.usage.charged,
+        FunctionSort::Own => total.usage.own,
+        FunctionSort::Total => total.usage.total,
+        FunctionSort::Count => total.usage.count as i64,
+        FunctionSort::Max => total.usage.max,
+        FunctionSort::Profiles => total.parts as i64,
+        FunctionSort::P50 => percentile(50)?,
+        FunctionSort::P75 => percentile(75)?,
+        FunctionSort::P95 => percentile(95)?,
+        FunctionSort::P99 => percentile(99)?,
         // With all keys equal, the names decide.
-        Sort::Name => return Ok((0, 0)),
+        FunctionSort::Name => return Ok((0, 0)),
     };
     Ok((value, total.usage.total))
 }

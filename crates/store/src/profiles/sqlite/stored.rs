@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use perftrail_model::ProfileFilter;
 use perftrail_profile::{SampleType, Span};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use super::buckets::{Bucket, StartRange, matching_buckets};
 use super::index::SqliteIndex;
 use crate::error::StoreError;
-use crate::profiles::{Availability, Filter, Part, ProfileInfo, StoredProfile};
+use crate::profiles::{Availability, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
 /// A part of a bucket. The derived ordering is by start, and then by id.
@@ -57,7 +58,7 @@ impl SqliteIndex {
     pub fn latest_parts(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         limit: usize,
     ) -> Result<(Vec<Part>, u64), StoreError> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use foldhash::HashMap;
+use perftrail_model::{ProfileFilter, SeriesPoint, TimeSeries, Trend};
 use perftrail_profile::{Function, SampleType, Usage};
 use perftrail_stats::Sketch;
 use rusqlite::Connection;
@@ -14,7 +15,7 @@ use super::functions::find_function_id;
 use super::index::SqliteIndex;
 use super::packing::{unpack_part, unpack_rollup};
 use crate::error::StoreError;
-use crate::profiles::{Filter, SeriesPoint, TimeSeries, Trend, timestamp};
+use crate::profiles::timestamp;
 
 const NANOSECONDS_PER_SECOND: i64 = 1_000_000_000;
 const SECONDS_PER_DAY: i64 = 86_400;
@@ -26,7 +27,7 @@ impl SqliteIndex {
     pub fn series(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         function: &Function,
         choose_step: &dyn Fn(i64) -> i64,
@@ -48,7 +49,7 @@ impl SqliteIndex {
     pub fn trends(
         &self,
         project_id: u64,
-        filter: &Filter,
+        filter: &ProfileFilter,
         sample_type: &SampleType,
         functions: &[Function],
         step_seconds: i64,

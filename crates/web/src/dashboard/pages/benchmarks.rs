@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use maud::{Markup, html};
 use perftrail_bench::SeriesKey;
 use perftrail_bench::readable::Packages;
-use perftrail_service::Stream;
-use perftrail_service::history::{Focus, Sparkline};
+use perftrail_model::Stream;
+use perftrail_service::{Focus, Sparkline};
 use perftrail_text::count;
 
 use crate::dashboard::context::PageContext;
@@ -18,17 +18,17 @@ use crate::problem::Problem;
 const TILES_PER_PAGE: usize = 120;
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
-    let streams = context.service.streams(&context.project)?;
+    let streams = context.service.history.streams(&context.project)?;
     if streams.is_empty() {
         return Ok(Page::new("Benchmarks", instructions::no_runs(context)));
     }
     let stream = history::selected_stream(context, &streams)?;
-    let timeline = context.service.timeline(stream)?;
-    let all_series = context.service.series_keys(&timeline, |_, _| true)?;
+    let timeline = context.service.history.timeline(stream)?;
+    let all_series = context.service.history.series_keys(&timeline)?;
     let matching = one_series_per_benchmark(context, &all_series);
     let (shown, pager) = navigation::paginate(context, &matching, TILES_PER_PAGE)?;
     let requests: Vec<_> = shown.iter().map(|&key| (key.clone(), Focus::Latest)).collect();
-    let sparklines = context.service.glances(&timeline, &requests)?;
+    let sparklines = context.service.history.sparklines(&timeline, &requests)?;
 
     let package_names: BTreeSet<&str> = all_series.iter().map(|key| &*key.pkg).collect();
     let units: BTreeSet<&str> = all_series.iter().map(|key| &*key.unit).collect();

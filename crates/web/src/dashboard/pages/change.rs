@@ -1,9 +1,9 @@
 //! The page `change`: one change's card, its cause, and all of the series that moved.
 
 use maud::{Markup, html};
-use perftrail_service::explain::Question;
-use perftrail_service::history::{Change, ChangedSeries, Sparkline};
-use perftrail_service::{Filter, Kind};
+use perftrail_model::{Change, ChangeKind, ChangedSeries, ExplainQuery, ProfileFilter};
+use perftrail_service::Sparkline;
+use perftrail_service::UpdateScope;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -24,7 +24,8 @@ struct Cause {
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let id = context.params.required("id")?;
-    let change = context.service.change(&context.project, id)?;
+    context.service.inbox_updater.update(&context.project, UpdateScope::Everything)?;
+    let change = context.service.inbox.get(&context.project, id)?;
     let (shown, pager) = navigation::paginate(context, &change.series, SERIES_PER_PAGE)?;
     let table_history = ChangeHistory::load(context, &[&change], |_| shown)?.pop().unwrap_or_default();
     let card_history = ChangeHistory::load_for_cards(context, &[&change])?.pop().unwrap_or_default();
@@ -48,12 +49,12 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
 
 /// Only regressions are explained. The parameter `series` picks which of the change's series is.
 fn load_cause(context: &PageContext, change: &Change) -> Result<Option<Cause>, Problem> {
-    if change.kind != Kind::Regression {
+    if change.kind != ChangeKind::Regression {
         return Ok(None);
     }
     let series = context.params.parsed("series")?;
-    let question = Question { change: Some(change.id), series, ..Question::default() };
-    let diagnosis = Diagnosis::load(context, &question, &Filter::default())?;
+    let question = ExplainQuery { change: Some(change.id), series, ..ExplainQuery::default() };
+    let diagnosis = Diagnosis::load(context, &question, &ProfileFilter::default())?;
     Ok(Some(Cause { diagnosis, api_params: Params::of("change", change.id).maybe("series", series) }))
 }
 

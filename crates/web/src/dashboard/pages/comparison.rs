@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use perftrail_bench::readable::Packages;
 use perftrail_bench::{Comparison, Metadata, Row, Verdict, write_rows};
-use perftrail_service::Attachment;
-use perftrail_service::history::{Focus, Sparkline, Timeline};
+use perftrail_model::{Attachment, Timeline};
+use perftrail_service::{Focus, Sparkline};
 use perftrail_text::count;
 
 use crate::dashboard::context::PageContext;
@@ -77,8 +77,8 @@ pub fn download_csv(context: &PageContext) -> Result<Response, Problem> {
 
 fn load_comparison(context: &PageContext, compared: &ComparedRuns) -> Result<Arc<Comparison>, Problem> {
     let comparison = match &compared.run {
-        Some(run) => context.service.remembered_comparison(&context.project, run)?,
-        None => context.service.compare_pair(&compared.pairing)?,
+        Some(run) => context.service.comparisons.of_run(&context.project, run)?,
+        None => context.service.comparisons.compare(&compared.pairing)?,
     };
     Ok(comparison)
 }
@@ -89,21 +89,21 @@ fn load_history(
     metadata: &Metadata,
     rows: &[&Row],
 ) -> Result<Option<StreamHistory>, Problem> {
-    let streams = context.service.streams(&context.project)?;
+    let streams = context.service.history.streams(&context.project)?;
     let stream_key = metadata.stream_key();
     let Some(stream) = streams.iter().find(|stream| stream.key == stream_key) else { return Ok(None) };
-    let timeline = context.service.timeline(stream)?;
+    let timeline = context.service.history.timeline(stream)?;
     let focus = metadata.commit_time.map_or(Focus::Latest, Focus::Commit);
     let requests: Vec<_> = rows.iter().map(|row| (row.key(), focus)).collect();
-    let sparklines = context.service.glances(&timeline, &requests)?;
+    let sparklines = context.service.history.sparklines(&timeline, &requests)?;
     Ok(Some(StreamHistory { stream_id: stream.id, timeline, sparklines }))
 }
 
 /// The profiles that are attached to the saved run. A comparison of two commits lists none.
 fn load_attachments(context: &PageContext, compared: &ComparedRuns) -> Result<Vec<Attachment>, Problem> {
     let Some(run) = &compared.run else { return Ok(Vec::new()) };
-    let attachments = context.service.attachments(&context.project, run.id)?;
-    Ok(attachments.profiles)
+    let attachments = context.service.runs.attachments(&context.project, run.id)?;
+    Ok(attachments)
 }
 
 /// The rows that match the page's filters, in the page's order.
@@ -153,16 +153,16 @@ fn previous_commit_link(
     timeline: &Timeline,
 ) -> Option<String> {
     let metadata = &compared.pairing.metadata;
-    let (previous, _) = timeline
+    let previous = timeline
         .points
         .iter()
-        .rfind(|(point, _)| Some(point.commit_time) < metadata.commit_time && !point.context.is_imported)?;
+        .rfind(|point| Some(point.commit_time) < metadata.commit_time && !point.context.is_imported)?;
     if compared.run.is_none() || metadata.baseline_commit.as_ref() == Some(&previous.commit) {
         return None;
     }
     let params = Params::of("baseline", &previous.commit)
         .maybe("experiment", metadata.commit.as_ref())
-        .with("stream", timeline.sources[0]);
+        .with("stream", timeline.stream_ids[0]);
     context.link("compare", params)
 }
 
@@ -189,7 +189,7 @@ fn attachment_list(context: &PageContext, attachments: &[Attachment]) -> Markup 
                     @let params = Params::of("run", attachment.run_id).with("file", &attachment.sha256);
                     li {
                         a href=[context.link("profile", params)] { (attachment.name) }
-                        " " span.faint { (attachment.side.as_str()) }
+                        " " span.faint { (attachment.side) }
                     }
                 }
             }

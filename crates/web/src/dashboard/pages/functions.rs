@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
+use perftrail_model::readable::amount;
+use perftrail_model::{FilterValues, FunctionList, FunctionQuery, FunctionStats, Trend};
 use perftrail_profile::Unit;
-use perftrail_service::profiles::{FilterValues, FunctionList, Trend};
-use perftrail_service::readable::amount;
-use perftrail_service::{FunctionQuery, FunctionStats};
 use perftrail_text::{count, grouped};
 
 use crate::dashboard::charts;
@@ -21,15 +20,15 @@ use crate::problem::Problem;
 const FUNCTIONS_PER_PAGE: u32 = 50;
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
-    let profile_service = context.service.profiles()?;
+    let stored_profiles = context.service.profiles.open()?;
     let filter = profiles::filter(&context.params)?;
-    let filter_values = profile_service.filter_values(&context.project)?;
+    let filter_values = stored_profiles.filter_values(&context.project)?;
     if filter_values.first_day.is_none() {
         return Ok(Page::new("Functions", instructions::no_profiles(context)));
     }
     let query = function_query(&context.params)?;
-    let list = context.service.functions(&context.project, &filter, &query)?;
-    let trends = profile_service.trends(&context.project, &filter, &list)?;
+    let list = context.service.explainer.functions(&context.project, &filter, &query)?;
+    let trends = stored_profiles.trends(&context.project, &filter, &list)?;
 
     let body = html! {
         (title(context, &list, &filter_values))

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use perftrail_service::history::{Change, ChangeFilter};
+use perftrail_model::{Change, ChangeFilter};
+use perftrail_service::UpdateScope;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -34,12 +35,16 @@ struct Facet {
 }
 
 const FACETS: [Facet; 5] = [
-    Facet { key: "repository", label: "Repository", values: |change| as_strs(&change.repository) },
-    Facet { key: "branch", label: "Branch", values: |change| as_strs(&change.branch) },
-    Facet { key: "machine", label: "Machine", values: |change| as_strs(&change.machine_type) },
-    Facet { key: "pkg", label: "Package", values: |change| as_strs(&change.packages) },
+    Facet { key: "repository", label: "Repository", values: |change| as_strs(&change.stream.repository) },
+    Facet { key: "branch", label: "Branch", values: |change| as_strs(&change.stream.branch) },
+    Facet { key: "machine", label: "Machine", values: |change| as_strs(&change.stream.machine_type) },
+    Facet { key: "pkg", label: "Package", values: packages },
     Facet { key: "owner", label: "Owner", values: |change| as_strs(&change.owners) },
 ];
+
+fn packages(change: &Change) -> Vec<&str> {
+    change.series.iter().map(|series| &*series.pkg).collect()
+}
 
 fn as_strs<'a, T: AsRef<str> + 'a>(values: impl IntoIterator<Item = &'a T>) -> Vec<&'a str> {
     values.into_iter().map(T::as_ref).collect()
@@ -49,8 +54,9 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     // Changes in all states are fetched, since every tab shows its count.
     let sort = context.params.variant("sort")?.unwrap_or_default();
     let filter = ChangeFilter { all: true, sort, ..ChangeFilter::default() };
-    let changes = context.service.changes(&context.project, &filter)?.changes;
-    let streams = context.service.streams(&context.project)?;
+    context.service.inbox_updater.update(&context.project, UpdateScope::Everything)?;
+    let changes = context.service.inbox.list(&context.project, &filter)?;
+    let streams = context.service.history.streams(&context.project)?;
     if streams.is_empty() && changes.is_empty() {
         return Ok(Page::new("Inbox", instructions::no_runs(context)));
     }
@@ -81,7 +87,7 @@ fn matches_facets(params: &Params, change: &Change) -> bool {
 }
 
 fn is_in_state(change: &Change, state: &str) -> bool {
-    state == "all" || change.state.as_str() == state
+    state == "all" || change.state().to_string() == state
 }
 
 fn state_tabs(context: &PageContext, changes: &[&Change]) -> Markup {

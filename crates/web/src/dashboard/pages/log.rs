@@ -2,7 +2,8 @@
 
 use axum::http::StatusCode;
 use maud::{Markup, html};
-use perftrail_service::{Pairing, Side, StoredLog};
+use perftrail_model::{Side, StoredLog};
+use perftrail_service::Pairing;
 use perftrail_text::{Lines, TextError, excerpt};
 
 use crate::dashboard::context::PageContext;
@@ -72,9 +73,9 @@ fn list_logs(context: &PageContext, pairing: &Pairing) -> Result<Vec<LogEntry>, 
     // The baseline of two compared commits may have been the experiment of its own run, and the reverse.
     for (compared_as, runs) in Side::BOTH.into_iter().zip(&pairing.runs).rev() {
         for &(run_id, side_in_run) in runs {
-            let stored_logs = context.service.logs_of((run_id, side_in_run))?;
+            let stored_logs = context.service.comparisons.logs_of((run_id, side_in_run))?;
             for stored in stored_logs {
-                let title = format!("{}: {} of run {run_id}", compared_as.as_str(), text::name(&stored.name));
+                let title = format!("{compared_as}: {} of run {run_id}", text::name(&stored.name));
                 entries.push(LogEntry { title, run_id, stored });
             }
         }
@@ -92,7 +93,7 @@ fn load_page(context: &PageContext, logs: &[LogEntry], page_number: usize) -> Re
         if selected.is_some_and(|selected| selected != log_index) {
             continue;
         }
-        let raw = context.service.raw_log(&context.project, log.run_id, &log.stored.sha256)?;
+        let raw = context.service.runs.raw_log(&context.project, log.run_id, &log.stored.sha256)?;
         let page = LogPage { log_index, lines: matching_lines(&raw, search, skipped_lines) };
         if page.lines.as_ref().is_ok_and(|lines| !lines.is_empty()) {
             return Ok(page);

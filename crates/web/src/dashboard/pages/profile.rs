@@ -4,8 +4,8 @@
 
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use perftrail_service::profiles::{FilterValues, Part, timestamp};
-use perftrail_service::{Attachment, Filter};
+use perftrail_model::{Attachment, FilterValues, ProfileFilter};
+use perftrail_service::{Part, timestamp};
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -18,24 +18,24 @@ use crate::problem::Problem;
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     if let Some(sha256) = context.params.get("file") {
         let run_id = context.params.required("run")?;
-        let attachment = context.service.attachment(&context.project, run_id, sha256)?;
+        let attachment = context.service.runs.attachment(&context.project, run_id, sha256)?;
         return Ok(attached_profile(context, &attachment, sha256));
     }
-    let profile_service = context.service.profiles()?;
+    let stored_profiles = context.service.profiles.open()?;
     let filter = profiles::filter(&context.params)?;
     if let Some(id) = context.params.get("id") {
-        let part = profile_service.find(&context.project, id)?;
+        let part = stored_profiles.find(&context.project, id)?;
         return Ok(production_profile(context, id, &part, &filter));
     }
-    let filter_values = profile_service.filter_values(&context.project)?;
-    let sample_types = profile_service.sample_types(&context.project, &filter)?;
+    let filter_values = stored_profiles.filter_values(&context.project)?;
+    let sample_types = stored_profiles.sample_types(&context.project, &filter)?;
     let sample_type_names: Vec<_> = sample_types.into_iter().map(|sample_type| sample_type.name).collect();
     Ok(merged_profiles(context, &filter, &filter_values, &sample_type_names))
 }
 
 fn merged_profiles(
     context: &PageContext,
-    filter: &Filter,
+    filter: &ProfileFilter,
     filter_values: &FilterValues,
     sample_types: &[String],
 ) -> Page {
@@ -52,7 +52,7 @@ fn merged_profiles(
     Page::new("Merged flame graph", body).with_script(viewer::SCRIPT)
 }
 
-fn production_profile(context: &PageContext, id: &str, part: &Part, filter: &Filter) -> Page {
+fn production_profile(context: &PageContext, id: &str, part: &Part, filter: &ProfileFilter) -> Page {
     let info = &part.profile.info;
     let title = production_title(part);
     let labels = [&info.release, &info.environment, &info.service, &info.platform];
@@ -101,7 +101,7 @@ fn attached_profile(context: &PageContext, attachment: &Attachment, sha256: &str
     let body = html! {
         div.title {
             h1 { (title) }
-            p.faint { (attachment.side.as_str()) " " (attachment.pkg) " " (attachment.benchmark) }
+            p.faint { (attachment.side) " " (attachment.pkg) " " (attachment.benchmark) }
         }
         p.facts {
             span { a href=[context.link("compare", Params::of("run", run_id))] { "Its results" } }

@@ -2,8 +2,7 @@
 
 use indexmap::IndexSet;
 use maud::{Markup, html};
-use perftrail_service::explain::Question;
-use perftrail_service::profiles::FilterValues;
+use perftrail_model::{ExplainQuery, FilterValues};
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -14,15 +13,15 @@ use crate::problem::Problem;
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let params = &context.params;
-    let profile_service = context.service.profiles()?;
-    let filter_values = profile_service.filter_values(&context.project)?;
+    let stored_profiles = context.service.profiles.open()?;
+    let filter_values = stored_profiles.filter_values(&context.project)?;
     let filter = profiles::filter(params)?;
     // The latest release is listed first, and by default it is compared with the one before.
     let releases = &filter_values.releases;
-    let question = Question {
+    let question = ExplainQuery {
         baseline: params.get_owned("baseline").or_else(|| releases.get(1).cloned()),
         experiment: params.get_owned("experiment").or_else(|| releases.first().cloned()),
-        ..Question::default()
+        ..ExplainQuery::default()
     };
     let diagnosis = match question.baseline {
         Some(_) => Some(Diagnosis::load(context, &question, &filter)?),
@@ -50,7 +49,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     Ok(Page::new("Two releases", body).with_script(viewer::SCRIPT))
 }
 
-fn filter_form(context: &PageContext, question: &Question, values: &FilterValues) -> Markup {
+fn filter_form(context: &PageContext, question: &ExplainQuery, values: &FilterValues) -> Markup {
     let baselines = release_options(question.baseline.as_ref(), &values.releases);
     let experiments = release_options(question.experiment.as_ref(), &values.releases);
     let fields = html! {

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use indexmap::IndexSet;
 use maud::{Markup, html};
 use perftrail_bench::readable;
-use perftrail_service::readable::outcome;
-use perftrail_service::{Run, RunFilter};
+use perftrail_model::readable::outcome;
+use perftrail_model::{Run, RunFilter};
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -34,7 +34,7 @@ const FACETS: [Facet; 3] = [
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     // All runs are fetched, since the filters offer the values of all.
     let filter = RunFilter { all: true, ..RunFilter::default() };
-    let mut runs = context.service.runs(&context.project, &filter)?.runs;
+    let mut runs = context.service.runs.list(&context.project, &filter)?.runs;
     runs.sort_by_key(|run| Reverse(run.metadata.commit_time));
     let (Some(latest), Some(earliest)) = (runs.first(), runs.last()) else {
         return Ok(Page::new("Runs", instructions::no_runs(context)));

@@ -34,7 +34,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let name = context.params.get("name").unwrap_or_default();
     let unit = context.params.get("unit").unwrap_or_default();
     let key = SeriesKey { pkg: pkg.into(), name: name.into(), unit: unit.into() };
-    let [baseline, experiment] = context.service.samples(&compared.pairing, &key)?;
+    let [baseline, experiment] = context.service.comparisons.samples(&compared.pairing, &key)?;
 
     let mut sides = vec![
         SideSamples { title: "Baseline", class: "series-1", values: baseline },

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use perftrail_bench::Verdict;
-use perftrail_service::history::{Change, ChangedSeries, Focus, Sparkline};
-use perftrail_service::{Kind, Scope, State, readable};
+use perftrail_model::{Change, ChangeKind, ChangeState, ChangedSeries, Scope, readable};
+use perftrail_service::{Focus, Sparkline};
 use perftrail_text::{count, excerpt};
 
 use super::history::{benchmark_link, sparkline_chart};
@@ -40,7 +40,7 @@ impl ChangeHistory {
         changes: &[&'a Change],
         shown_series: impl Fn(&'a Change) -> &'a [ChangedSeries],
     ) -> Result<Vec<Self>, Problem> {
-        let streams = context.service.streams(&context.project)?;
+        let streams = context.service.history.streams(&context.project)?;
         let mut by_change_id = BTreeMap::new();
         for stream in &streams {
             let in_stream: Vec<&Change> =
@@ -53,8 +53,8 @@ impl ChangeHistory {
                 let focus = Focus::Change(change.commit_time);
                 requests.extend(shown_series(change).iter().map(|series| (series.key(), focus)));
             }
-            let timeline = context.service.timeline(stream)?;
-            let sparklines = context.service.glances(&timeline, &requests)?;
+            let timeline = context.service.history.timeline(stream)?;
+            let sparklines = context.service.history.sparklines(&timeline, &requests)?;
 
             let mut remaining = sparklines.into_iter();
             for change in in_stream {
@@ -72,14 +72,14 @@ impl ChangeHistory {
 /// After triage, `page.js` finds the card again by its id, and gives it the focus.
 pub fn card(context: &PageContext, change: &Change, history: &ChangeHistory) -> Markup {
     let change_link = context.link("change", Params::of("id", change.id));
-    let can_triage = context.allows(Scope::Write) && change.state != State::Recovered;
+    let can_triage = context.allows(Scope::Write) && change.state() != ChangeState::Recovered;
     html! {
         article.card.change id={ "change-" (change.id) } tabindex="-1" {
             div.summary {
                 h2 {
-                    span class={ "badge " (kind_class(change.kind)) } { (change.kind.as_str()) } " "
+                    span class={ "badge " (kind_class(change.kind)) } { (change.kind) } " "
                     a href=[&change_link] { (excerpt(&readable::headline(change), MAX_HEADLINE_CHARS)) }
-                    @if change.state != State::Open { " " span.badge.quiet { (change.state.as_str()) } }
+                    @if change.state() != ChangeState::Open { " " span.badge.quiet { (change.state()) } }
                 }
                 (cause(context, change))
                 (facts(context, change, history.repository_url.as_deref()))
@@ -107,17 +107,17 @@ pub fn change_size(series: &ChangedSeries) -> String {
     }
 }
 
-fn kind_class(kind: Kind) -> &'static str {
+fn kind_class(kind: ChangeKind) -> &'static str {
     match kind {
-        Kind::Regression | Kind::Failure => "bad",
-        Kind::Improvement => "good",
-        Kind::Missing | Kind::Quiet | Kind::Drift => "doubtful",
+        ChangeKind::Regression | ChangeKind::Failure => "bad",
+        ChangeKind::Improvement => "good",
+        ChangeKind::Missing | ChangeKind::Quiet | ChangeKind::Drift => "doubtful",
     }
 }
 
 /// The function that caused the change, its share of a benchmark's slowdown, and its cost in production.
 fn cause(context: &PageContext, change: &Change) -> Markup {
-    let Some(cause) = &change.cause else { return html! {} };
+    let Some(cause) = change.cause() else { return html! {} };
     let function = &cause.function;
     let link = context.link("function", Params::default().with_function(&function.package, &function.name));
     let is_from_benchmarks = change.production.is_none();
@@ -155,7 +155,7 @@ fn facts(context: &PageContext, change: &Change, repository_url: Option<&str>) -
 }
 
 fn labels(change: &Change) -> impl Iterator<Item = &String> {
-    let mut labels = vec![&change.repository, &change.branch, &change.machine_type];
+    let mut labels = vec![&change.stream.repository, &change.stream.branch, &change.stream.machine_type];
     if let Some(step) = &change.production {
         labels.extend([&step.transaction, &step.service, &step.environment]);
     }
@@ -171,10 +171,10 @@ fn comparison_link(context: &PageContext, change: &Change) -> Option<String> {
 
 fn triage_note(change: &Change) -> Markup {
     html! {
-        @if change.note.is_some() || change.link.is_some() {
+        @if change.triage.note.is_some() || change.triage.link.is_some() {
             p.note {
-                (change.note.as_deref().unwrap_or_default()) " "
-                @if let Some(link) = &change.link { a href=(link) { (text::name(link)) } }
+                (change.triage.note.as_deref().unwrap_or_default()) " "
+                @if let Some(link) = &change.triage.link { a href=(link) { (text::name(link)) } }
             }
         }
     }
@@ -185,8 +185,8 @@ fn triage_form(change: &Change) -> Markup {
         form.triage method="post" action="triage" {
             input type="hidden" name="id" value=(change.id);
             // Enter presses a form's first button, and typing a note must decide nothing.
-            button hidden name="state" value=(change.state.as_str()) {}
-            @if change.state == State::Open {
+            button hidden name="state" value=(change.state()) {}
+            @if change.state() == ChangeState::Open {
                 button name="state" value="accepted" title="It is real, and the new normal" { "Accept" }
                 button name="state" value="dismissed" title="It is a false alarm" { "Dismiss" }
             } @else {

@@ -1,7 +1,8 @@
 //! Which runs a query compares. The pages of a comparison, of its samples and of its logs all start here.
 
 use perftrail_bench::readable;
-use perftrail_service::{Commits, Pairing, Run};
+use perftrail_model::{CommitPair, Run};
+use perftrail_service::Pairing;
 
 use super::text;
 use crate::dashboard::context::PageContext;
@@ -22,16 +23,16 @@ impl ComparedRuns {
     pub fn load(context: &PageContext) -> Result<Self, Problem> {
         let params = &context.params;
         if let Some(id) = params.parsed("run")? {
-            let run = context.service.run(&context.project, id)?;
+            let run = context.service.runs.get(&context.project, id)?;
             return Ok(Self { pairing: Pairing::of_run(&run), run: Some(run) });
         }
-        let commits = Commits {
+        let commits = CommitPair {
             baseline: params.required::<String>("baseline")?.trim().to_owned(),
             experiment: params.required::<String>("experiment")?.trim().to_owned(),
             machine_type: None,
             stream_id: params.parsed("stream")?,
         };
-        let pairing = context.service.pair(&context.project, &commits)?;
+        let pairing = context.service.comparisons.pair(&context.project, &commits)?;
         Ok(Self { pairing, run: None })
     }
 

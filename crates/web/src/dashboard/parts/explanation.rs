@@ -1,10 +1,10 @@
 //! The section that says which functions made something slower, for a change and for two releases.
 
 use maud::{Markup, html};
+use perftrail_model::readable::{diff_amount, diff_basis};
+use perftrail_model::{Attachment, Example, ExplainQuery, Explanation, ProfileFilter};
 use perftrail_profile::diff::{Diff, Suspect};
-use perftrail_service::explain::{Explanation, Question};
-use perftrail_service::readable::{diff_amount, diff_basis};
-use perftrail_service::{Attachment, Example, Filter, ServiceError};
+use perftrail_service::ServiceError;
 
 use super::{profiles, text, viewer};
 use crate::dashboard::context::PageContext;
@@ -23,8 +23,12 @@ pub enum Diagnosis {
 }
 
 impl Diagnosis {
-    pub fn load(context: &PageContext, question: &Question, filter: &Filter) -> Result<Self, Problem> {
-        let answer = context.service.explain(&context.project, question, filter);
+    pub fn load(
+        context: &PageContext,
+        question: &ExplainQuery,
+        filter: &ProfileFilter,
+    ) -> Result<Self, Problem> {
+        let answer = context.service.explainer.explain(&context.project, question, filter);
         match answer {
             Ok((explanation, _)) => Ok(Self::Explained(Box::new(explanation))),
             Err(ServiceError::NotFound(message) | ServiceError::Conflict(message)) => {

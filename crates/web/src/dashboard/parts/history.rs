@@ -5,8 +5,8 @@
 use axum::http::StatusCode;
 use maud::Markup;
 use perftrail_bench::readable;
-use perftrail_service::Stream;
-use perftrail_service::history::Sparkline;
+use perftrail_model::Stream;
+use perftrail_service::Sparkline;
 
 use super::text;
 use crate::dashboard::charts;

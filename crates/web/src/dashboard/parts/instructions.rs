@@ -43,7 +43,7 @@ pub struct Instructions {
 impl Instructions {
     pub fn of(context: &PageContext) -> Self {
         Self {
-            server_url: context.base_url.clone().unwrap_or_else(|| crate::DEFAULT_URL.to_owned()),
+            server_url: context.base_url.clone().unwrap_or_else(|| crate::app::DEFAULT_URL.to_owned()),
             project_id: context.project.id,
             needs_token: !matches!(context.caller, Caller::Trusted),
         }

@@ -1,8 +1,7 @@
 //! What the pages about profiles share: their filters, and links to functions and examples.
 
 use maud::{Markup, html};
-use perftrail_service::profiles::FilterValues;
-use perftrail_service::{Example, Filter, Percentiles};
+use perftrail_model::{Example, FilterValues, Percentiles, ProfileFilter};
 
 use super::{forms, text};
 use crate::dashboard::context::PageContext;
@@ -21,8 +20,8 @@ pub fn percentile_values(percentiles: &Percentiles) -> [i64; 4] {
 }
 
 /// Reads the parameters in [`FILTER_KEYS`].
-pub fn filter(params: &Params) -> Result<Filter, Problem> {
-    Ok(Filter {
+pub fn filter(params: &Params) -> Result<ProfileFilter, Problem> {
+    Ok(ProfileFilter {
         since: params.time("since")?,
         until: params.time("until")?,
         release: params.get_owned("release"),
@@ -34,7 +33,7 @@ pub fn filter(params: &Params) -> Result<Filter, Problem> {
 }
 
 /// Sets `since` and `until` to the filter's timestamps. A page takes ages such as `7d`, but the API does not.
-pub fn with_absolute_times(params: Params, filter: &Filter) -> Params {
+pub fn with_absolute_times(params: Params, filter: &ProfileFilter) -> Params {
     params.maybe("since", filter.since).maybe("until", filter.until)
 }
 

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use maud::{Markup, html};
 use perftrail_bench::readable;
-use perftrail_service::history::{Change, HistoryPoint, HistorySeries};
+use perftrail_model::{Change, HistoryPoint, HistorySeries};
 
 use super::history::BenchmarkHistory;
 use super::tooltips::{TooltipCommit, TooltipData, TooltipPoint};

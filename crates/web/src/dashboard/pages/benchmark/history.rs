@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use perftrail_service::Stream;
-use perftrail_service::history::{Change, ChangeFilter, HistoryPoint, HistoryQuery, HistorySeries};
+use perftrail_model::{Change, ChangeFilter, HistoryPoint, HistoryQuery, HistorySeries, Stream};
+use perftrail_service::UpdateScope;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::parts::history::selected_stream;
@@ -42,7 +42,7 @@ pub struct BenchmarkHistory {
 impl BenchmarkHistory {
     pub fn load(context: &PageContext) -> Result<Self, Problem> {
         let params = &context.params;
-        let all_streams = context.service.streams(&context.project)?;
+        let all_streams = context.service.history.streams(&context.project)?;
         let main_stream = selected_stream(context, &all_streams)?.clone();
         let main_id = main_stream.id;
         let name: String = params.required("name")?;
@@ -66,8 +66,9 @@ impl BenchmarkHistory {
         let whole_span = commit_times(&streams).min().zip(commit_times(&streams).max());
         let is_truncated = keep_latest_points(&mut streams, params.time("since")?, params.time("until")?);
 
-        let filter = ChangeFilter { all: true, ..ChangeFilter::default() };
-        let mut changes = context.service.found_changes(&context.project, &filter)?;
+        context.service.inbox_updater.update(&context.project, UpdateScope::Benchmarks)?;
+        let mut changes =
+            context.service.inbox.without_impacts(&context.project, &ChangeFilter::every_state())?;
         changes.retain(|change| change.stream_id == main_id);
         Ok(Self { name, pkg, streams, other_streams, changes, whole_span, is_truncated })
     }
@@ -89,8 +90,8 @@ fn overlay_ids(params: &Params) -> BTreeSet<u64> {
 }
 
 fn load_series(context: &PageContext, stream: Stream, query: &HistoryQuery) -> Result<StreamSeries, Problem> {
-    let timeline = context.service.timeline(&stream)?;
-    let series = context.service.history_on(&stream.key, &timeline, query)?;
+    let timeline = context.service.history.timeline(&stream)?;
+    let series = context.service.history.series_in(&stream.key, &timeline, query)?;
     Ok(StreamSeries { stream, repository_url: timeline.repository_url().map(str::to_owned), series })
 }
 

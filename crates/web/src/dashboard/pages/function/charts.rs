@@ -4,10 +4,10 @@ use std::ops::{Range, RangeInclusive};
 
 use jiff::SignedDuration;
 use maud::{Markup, html};
+use perftrail_model::SeriesPoint;
+use perftrail_model::readable::amount;
 use perftrail_profile::Unit;
-use perftrail_service::SeriesPoint;
-use perftrail_service::profiles::FunctionOverview;
-use perftrail_service::readable::amount;
+use perftrail_service::FunctionOverview;
 use perftrail_text::{count, excerpt, grouped};
 
 use super::examples::{Selection, scrolled_to_examples, without_selection};
@@ -57,8 +57,8 @@ impl Column {
 
 /// The percentiles of the function's cost per profile over time, with the releases marked.
 pub fn over_time(context: &PageContext, overview: &FunctionOverview, selection: &Selection) -> Markup {
-    let points = &overview.course.points;
-    let step = overview.course.step_seconds as f64;
+    let points = &overview.series.points;
+    let step = overview.series.step_seconds as f64;
     let plot = Plot {
         x: Axis::over(points.iter().flat_map(|point| [seconds(point.time), seconds(point.time) + step])),
         y: Axis::padded(points.iter().map(|point| point.percentiles.p99 as f64).chain([0.0])),
@@ -114,7 +114,7 @@ fn time_column(
     point: &SeriesPoint,
     selection: &Selection,
 ) -> Column {
-    let step_seconds = overview.course.step_seconds;
+    let step_seconds = overview.series.step_seconds;
     // `to` is inclusive, so it stops just short of the next step.
     let to = point.time + SignedDuration::from_secs(step_seconds) - SignedDuration::from_micros(1);
     let percentiles: Vec<_> = PERCENTILE_NAMES
@@ -134,7 +134,7 @@ fn time_column(
 /// A histogram of the function's cost per profile. Its x axis counts bars, whatever costs each one spans.
 pub fn distribution(context: &PageContext, overview: &FunctionOverview, selection: &Selection) -> Markup {
     let unit = overview.sample_type.unit;
-    let bars = overview.course.overall.histogram(MAX_BARS);
+    let bars = overview.series.overall.histogram(MAX_BARS);
     let tallest = bars.iter().map(|(_, profiles)| *profiles).max().unwrap_or(0);
     let plot = Plot {
         x: Axis::over([0.0, bars.len().max(MIN_BAR_SLOTS) as f64]),

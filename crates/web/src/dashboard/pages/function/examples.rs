@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
+use perftrail_model::readable::amount;
+use perftrail_model::{Cursor, Example, ExampleQuery, ProfileFilter};
 use perftrail_profile::Unit;
-use perftrail_service::profiles::FunctionOverview;
-use perftrail_service::readable::amount;
-use perftrail_service::{Cursor, Example, ExampleQuery, Filter};
+use perftrail_service::FunctionOverview;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::parts::{navigation, profiles, text};
@@ -41,10 +41,10 @@ impl Selection {
     }
 
     /// Limits `filter` to the selected span of time.
-    pub fn narrow(&self, filter: Filter) -> Filter {
+    pub fn narrow(&self, filter: ProfileFilter) -> ProfileFilter {
         let later_start = filter.since.max(self.from);
         let earlier_end = filter.until.into_iter().chain(self.to).min();
-        Filter { since: later_start, until: earlier_end, ..filter }
+        ProfileFilter { since: later_start, until: earlier_end, ..filter }
     }
 }
 

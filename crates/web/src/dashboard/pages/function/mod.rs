@@ -7,10 +7,11 @@ mod neighbours;
 
 use axum::http::StatusCode;
 use maud::{Markup, html};
+use perftrail_model::readable::amount;
+use perftrail_model::{FilterValues, Percentiles};
 use perftrail_profile::CallTree;
-use perftrail_service::profiles::{FilterValues, FunctionOverview};
-use perftrail_service::readable::amount;
-use perftrail_service::{Percentiles, ServiceError};
+use perftrail_service::UpdateScope;
+use perftrail_service::{FunctionOverview, ServiceError};
 use perftrail_text::grouped;
 
 use self::examples::Selection;
@@ -25,13 +26,14 @@ const MAX_NAME_SPLITS: usize = 8;
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let project = &context.project;
-    let profile_service = context.service.profiles()?;
+    let stored_profiles = context.service.profiles.open()?;
     let filter = profiles::filter(&context.params)?;
-    let filter_values = profile_service.filter_values(project)?;
+    let filter_values = stored_profiles.filter_values(project)?;
     let requested: String = context.params.required("function")?;
-    let overview = profile_service.overview(project, &filter, &requested);
+    context.service.inbox_updater.update(project, UpdateScope::Benchmarks)?;
+    let overview = stored_profiles.overview(project, &filter, &requested);
     let overview = match overview {
-        Ok(Some(overview)) if !overview.course.points.is_empty() => overview,
+        Ok(Some(overview)) if !overview.series.points.is_empty() => overview,
         Ok(_) => return Ok(no_match_page(context, &requested, &filter_values)),
         Err(ServiceError::NotFound(reason)) => return benchmarks_only_page(context, &requested, &reason),
         Err(error) => return Err(error.into()),
@@ -40,9 +42,10 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let selection = Selection::parse(&context.params)?;
     let example_filter = selection.narrow(filter);
     let (examples, next_cursor) =
-        profile_service.examples_of(project, &example_filter, &overview, &selection.query)?;
-    let (tree, neighbours) = profile_service.neighbours(project, &overview, &examples)?;
-    let in_benchmarks = context.service.function_in_benchmarks(project, &function.package, &function.name)?;
+        stored_profiles.examples_of(project, &example_filter, &overview, &selection.query)?;
+    let (tree, neighbours) = stored_profiles.neighbours(project, &overview, &examples)?;
+    let in_benchmarks =
+        context.service.explainer.function_in_benchmarks(project, &function.package, &function.name)?;
 
     let body = html! {
         (title(context, &overview, &tree))
@@ -75,7 +78,8 @@ fn benchmarks_only_page(context: &PageContext, requested: &str, reason: &str) ->
     for (colon, _) in requested.match_indices(':').take(MAX_NAME_SPLITS) {
         let package = &requested[..colon];
         let name = &requested[colon + 1..];
-        let in_benchmarks = context.service.function_in_benchmarks(&context.project, package, name)?;
+        let in_benchmarks =
+            context.service.explainer.function_in_benchmarks(&context.project, package, name)?;
         let Some(section) = benchmarks::section(context, &in_benchmarks) else { continue };
         let body = html! {
             div.title { h1 { (profiles::name_without_package(package, name)) } p.faint { (package) } }
@@ -116,7 +120,7 @@ fn toolbar(context: &PageContext, filter_values: &FilterValues) -> Markup {
 }
 
 fn key_figures(overview: &FunctionOverview) -> Markup {
-    let percentiles = Percentiles::from(&overview.course.overall);
+    let percentiles = Percentiles::from(&overview.series.overall);
     html! {
         dl.figures {
             div { dt { "Profiles" } dd { (grouped(percentiles.profiles)) } }

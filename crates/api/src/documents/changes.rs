@@ -1,0 +1,259 @@
+//! The inbox of changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use perftrail_bench::Metadata;
+use perftrail_model::{self as model, Convert};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::comparison::Verdict;
+use super::trees::TreeFunction;
+use crate::documented::{Documented, documented};
+
+/// Something that happened to a history and deserves a look, such as a regression at a commit.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Change {
+    id: u64,
+    kind: Kind,
+    state: State,
+    repository: Option<String>,
+    branch: Option<String>,
+    goos: Option<String>,
+    goarch: Option<String>,
+    machine_type: Option<String>,
+    tags: BTreeMap<String, String>,
+    /// The cause lies after `previous_commit`, up to and including this one. Null in production.
+    commit: Option<String>,
+    /// In production, the time of the step.
+    #[schema(value_type = String, format = DateTime)]
+    commit_time: Timestamp,
+    previous_commit: Option<String>,
+    packages: BTreeSet<Arc<str>>,
+    owners: BTreeSet<String>,
+    /// Nearly all timings on this machine moved together.
+    machine_may_be_the_cause: bool,
+    note: Option<String>,
+    /// The link given in triage.
+    link: Option<String>,
+    url: Option<String>,
+    /// That of the worst series that has one.
+    cause: Option<Cause>,
+    /// What the cause costs in production.
+    impact: Option<Impact>,
+    /// Set for a change that was found in production, and not by benchmarks.
+    production: Option<ProductionStep>,
+    /// The worst first.
+    series: Vec<ChangedSeries>,
+}
+
+impl Documented for model::Change {
+    type Document = Change;
+}
+
+impl Convert<Change> for model::Change {
+    fn convert(&self) -> Change {
+        let Metadata { repository, branch, goos, goarch, machine_type, tags, .. } = self.stream.clone();
+        Change {
+            id: self.id,
+            kind: self.kind.convert(),
+            state: self.state().convert(),
+            repository,
+            branch,
+            goos,
+            goarch,
+            machine_type,
+            tags,
+            commit: self.commit.clone(),
+            commit_time: self.commit_time,
+            previous_commit: self.previous_commit.clone(),
+            packages: self.packages(),
+            owners: self.owners.clone(),
+            machine_may_be_the_cause: self.machine_may_be_the_cause,
+            note: self.triage.note.clone(),
+            link: self.triage.link.clone(),
+            url: self.url.clone(),
+            cause: self.cause().convert(),
+            impact: self.impact.convert(),
+            production: self.production.convert(),
+            series: self.series.convert(),
+        }
+    }
+}
+
+/// `packages` and `cause` follow from the rest, and a client has no use for the store's own fields.
+impl Convert<model::Change> for Change {
+    fn convert(&self) -> model::Change {
+        let is_recovered = matches!(self.state, State::Recovered);
+        let state = if is_recovered { model::ChangeState::Open } else { self.state.convert() };
+        model::Change {
+            id: self.id,
+            stream: Metadata {
+                repository: self.repository.clone(),
+                branch: self.branch.clone(),
+                goos: self.goos.clone(),
+                goarch: self.goarch.clone(),
+                machine_type: self.machine_type.clone(),
+                tags: self.tags.clone(),
+                ..Metadata::default()
+            },
+            commit: self.commit.clone(),
+            previous_commit: self.previous_commit.clone(),
+            production: self.production.convert(),
+            series: self.series.convert(),
+            owners: self.owners.clone(),
+            machine_may_be_the_cause: self.machine_may_be_the_cause,
+            is_recovered,
+            triage: model::Triage { state, note: self.note.clone(), link: self.link.clone() },
+            impact: self.impact.convert(),
+            url: self.url.clone(),
+            ..model::Change::new(self.kind.convert(), self.commit_time)
+        }
+    }
+}
+
+/// The inbox, the most important change first.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ChangeList {
+    changes: Vec<Change>,
+}
+documented!(list ChangeList.changes = model::Change);
+
+/// Selects changes from the inbox. The times are those of the commits.
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ChangeFilter {
+    /// Every state, and not only the open changes.
+    #[serde(default)]
+    all: bool,
+    repository: Option<String>,
+    branch: Option<String>,
+    #[param(value_type = Option<String>, format = DateTime)]
+    since: Option<Timestamp>,
+    #[param(value_type = Option<String>, format = DateTime)]
+    until: Option<Timestamp>,
+    limit: Option<u32>,
+    #[serde(default)]
+    #[param(inline, required = false)]
+    sort: ChangeOrder,
+}
+documented!(struct ChangeFilter = model::ChangeFilter { all, repository, branch, since, until, limit, sort });
+
+/// How the inbox is sorted within each state.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeOrder {
+    /// Regressions first, by size and breadth.
+    #[default]
+    Importance,
+    /// By the estimated cost in production.
+    Impact,
+}
+documented!(enum ChangeOrder = model::ChangeOrder { Importance, Impact });
+
+/// What sort of thing happened. The kinds are in order of importance.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Regression,
+    Failure,
+    Missing,
+    Quiet,
+    Drift,
+    Improvement,
+}
+documented!(enum Kind = model::ChangeKind { Regression, Failure, Missing, Quiet, Drift, Improvement });
+
+/// Where a change stands. An open one becomes `recovered` by itself when its level returns.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Open,
+    Accepted,
+    Dismissed,
+    Recovered,
+}
+documented!(enum State = model::ChangeState { Open, Accepted, Dismissed, Recovered });
+
+/// A person's decision about a change. A note or a link that is null stays as it was.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Triage {
+    state: State,
+    note: Option<String>,
+    link: Option<String>,
+}
+documented!(struct Triage = model::Triage { state, note, link });
+
+/// How one series moved in a change.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ChangedSeries {
+    pkg: Arc<str>,
+    name: Arc<str>,
+    unit: Arc<str>,
+    /// The level after over the level before; null from zero.
+    ratio: Option<f64>,
+    verdict: Verdict,
+    /// The level has returned since.
+    recovered: bool,
+    /// Known only where there are profiles from before and after.
+    #[serde(default)]
+    cause: Option<Cause>,
+}
+documented!(struct ChangedSeries = model::ChangedSeries {
+    pkg, name, unit, ratio, verdict, recovered, cause,
+});
+
+/// The function that a change is put down to.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Cause {
+    #[serde(flatten)]
+    function: TreeFunction,
+    /// Of the slowdown, from 0 to 1.
+    share: f64,
+    /// How much slower the function itself got; null if it is new.
+    ratio: Option<f64>,
+}
+documented!(struct Cause = model::Cause { function, share, ratio });
+
+/// What the cause of a change costs in production.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Impact {
+    /// The function as production names it, `PACKAGE:NAME`.
+    function: String,
+    /// Of the application's time in the last week of profiles, with all that it calls.
+    share: f64,
+    /// `share` times the function's slowdown, which holds only if production uses it as the benchmark does.
+    estimate: f64,
+}
+documented!(struct Impact = model::Impact { function, share, estimate });
+
+/// A function that got slower in production.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct ProductionStep {
+    function: TreeFunction,
+    sample_type: String,
+    /// Its time per profile after the step, over that before.
+    ratio: f64,
+    release: Option<String>,
+    previous_release: Option<String>,
+    /// Where it shows most.
+    transaction: Option<String>,
+    environment: Option<String>,
+    service: Option<String>,
+    /// The level before lasts from `since` to `time`, and the one after from there to `until`.
+    #[schema(value_type = String, format = DateTime)]
+    since: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    time: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    until: Timestamp,
+    step_seconds: i64,
+    recovered: bool,
+}
+documented!(struct ProductionStep = model::ProductionStep {
+    function, sample_type, ratio, release, previous_release, transaction, environment, service, since, time,
+    until, step_seconds, recovered,
+});

@@ -1,0 +1,244 @@
+//! The functions of profiles, and what they cost.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use perftrail_model::{self as model, Convert};
+use perftrail_profile as profile;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::trees::{SampleType, Unit};
+use crate::documented::documented;
+
+/// Selects stored profiles.
+#[derive(Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ProfileFilter {
+    /// The earliest start of a profile.
+    #[param(value_type = Option<String>, format = DateTime)]
+    since: Option<Timestamp>,
+    /// The latest start of a profile.
+    #[param(value_type = Option<String>, format = DateTime)]
+    until: Option<Timestamp>,
+    release: Option<String>,
+    environment: Option<String>,
+    service: Option<String>,
+    /// Continuous profiles are then clipped to this transaction's spans.
+    transaction: Option<String>,
+    /// Default: the commonest.
+    sample_type: Option<String>,
+}
+documented!(struct ProfileFilter = model::ProfileFilter {
+    since, until, release, environment, service, transaction, sample_type,
+});
+
+/// The days that have profiles, and the 20 latest values of each other filter.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FilterValues {
+    #[schema(value_type = Option<String>, format = DateTime)]
+    first_day: Option<Timestamp>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    last_day: Option<Timestamp>,
+    releases: Vec<String>,
+    environments: Vec<String>,
+    services: Vec<String>,
+    transactions: Vec<String>,
+}
+documented!(struct FilterValues = model::FilterValues {
+    first_day, last_day, releases, environments, services, transactions,
+});
+
+/// Selects and orders a page of functions.
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(default)]
+pub struct FunctionQuery {
+    /// A part of the name or package, in any case.
+    search: Option<String>,
+    #[param(inline, required = false)]
+    sort: FunctionSort,
+    /// Include library code and waiting.
+    #[param(required = false)]
+    all: bool,
+    /// Only functions that no profiled benchmark runs.
+    #[param(required = false)]
+    uncovered: bool,
+    limit: Option<u32>,
+    /// The `next_cursor` of the previous page.
+    cursor: Option<u32>,
+}
+documented!(struct FunctionQuery = model::FunctionQuery { search, sort, all, uncovered, limit, cursor });
+
+/// The figure that functions are ranked by.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FunctionSort {
+    #[default]
+    Charged,
+    #[serde(rename = "self")]
+    Own,
+    Total,
+    Count,
+    Max,
+    Profiles,
+    P50,
+    P75,
+    P95,
+    P99,
+    Name,
+}
+documented!(enum FunctionSort = model::FunctionSort {
+    Charged, Own, Total, Count, Max, Profiles, P50, P75, P95, P99, Name,
+});
+
+/// A page of functions, summed over the profiles that match.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FunctionList {
+    /// With `unit`, null when no profile matches.
+    sample_type: Option<String>,
+    unit: Option<Unit>,
+    /// All that the matching profiles have, the commonest first.
+    sample_types: Vec<String>,
+    profiles: u64,
+    functions: Vec<FunctionStats>,
+    next_cursor: Option<String>,
+}
+documented!(struct FunctionList = model::FunctionList {
+    sample_type, unit, sample_types, profiles, functions, next_cursor,
+});
+
+/// What one function cost in all, and how that varies between profiles.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FunctionStats {
+    #[serde(flatten)]
+    function: FunctionUsage,
+    #[serde(flatten)]
+    percentiles: Percentiles,
+}
+documented!(struct FunctionStats = model::FunctionStats { function, percentiles });
+
+/// A function and its cost.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FunctionUsage {
+    /// The 32-bit hash of the package and name, in decimal.
+    fingerprint: String,
+    package: Arc<str>,
+    name: Arc<str>,
+    #[serde(flatten)]
+    usage: Usage,
+}
+documented!(struct FunctionUsage = profile::FunctionUsage { fingerprint, package, name, usage });
+
+/// What a function cost, in the unit of the sample type.
+///
+/// `self` and `total` are null if some of the cost came from a summary, which has no stacks.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Usage {
+    /// At least one of the function's frames is application code.
+    in_app: bool,
+    /// The value of the samples in which the function is the leaf.
+    #[serde(rename = "self")]
+    own: Option<i64>,
+    /// The value of the samples in which it is anywhere on the stack. Recursion is counted once.
+    total: Option<i64>,
+    /// The value of the samples in which it is the leaf, or the nearest application caller of a library leaf.
+    charged: i64,
+    /// The part of `charged` that was spent in known sleeps, locks and idle loops.
+    waiting: i64,
+    /// In how many uninterrupted stretches on the stack the function was charged.
+    count: u64,
+    /// The least that it was charged in one stretch; 0 without any.
+    min: i64,
+    /// The most that it was charged in one stretch; 0 without any.
+    max: i64,
+}
+
+impl Convert<Usage> for profile::Usage {
+    fn convert(&self) -> Usage {
+        let Self { in_app, charged, waiting, count, min, max, .. } = *self;
+        Usage {
+            in_app,
+            own: self.known(self.own),
+            total: self.known(self.total),
+            charged,
+            waiting,
+            count,
+            min,
+            max,
+        }
+    }
+}
+
+impl Convert<profile::Usage> for Usage {
+    fn convert(&self) -> profile::Usage {
+        let Self { in_app, own, total, charged, waiting, count, min, max } = *self;
+        let is_summary = own.is_none();
+        profile::Usage {
+            in_app,
+            own: own.unwrap_or(0),
+            total: total.unwrap_or(0),
+            charged,
+            waiting,
+            count,
+            min,
+            max,
+            is_summary,
+        }
+    }
+}
+
+/// The distribution of a function's charged value over the profiles that have it, accurate to 1%.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Percentiles {
+    profiles: u64,
+    p50: i64,
+    p75: i64,
+    p95: i64,
+    p99: i64,
+}
+documented!(struct Percentiles = model::Percentiles { profiles, p50, p75, p95, p99 });
+
+/// The function that an answer is about.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FunctionName {
+    fingerprint: String,
+    package: Arc<str>,
+    name: Arc<str>,
+}
+documented!(struct FunctionName = model::FunctionName { fingerprint, package, name });
+
+/// One function over time. All that can be null is so when no profile matches.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Series {
+    sample_type: Option<String>,
+    unit: Option<Unit>,
+    function: FunctionName,
+    step_seconds: Option<i64>,
+    /// Steps without a profile are left out.
+    points: Vec<SeriesPoint>,
+}
+documented!(struct Series = model::FunctionSeries { sample_type, unit, function, step_seconds, points });
+
+/// A function's charged value within one step of time.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SeriesPoint {
+    /// The start of the step.
+    #[schema(value_type = String, format = DateTime)]
+    time: Timestamp,
+    charged: i64,
+    #[serde(flatten)]
+    percentiles: Percentiles,
+}
+documented!(struct SeriesPoint = model::SeriesPoint { time, charged, percentiles });
+
+/// The functions of one file, the costliest first. `profile top` prints it, and no route returns it.
+#[derive(Serialize, Deserialize)]
+pub struct Top {
+    #[serde(flatten)]
+    sample_type: SampleType,
+    /// The value of all samples.
+    total: i64,
+    functions: Vec<FunctionUsage>,
+}
+documented!(struct Top = profile::Top { sample_type, total, functions });

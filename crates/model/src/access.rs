@@ -1,0 +1,64 @@
+//! Projects, and the tokens that give access to them.
+
+use jiff::Timestamp;
+use strum::Display;
+
+/// The owner of a set of runs, changes and profiles. Nothing is shared between projects.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Project {
+    pub id: u64,
+    pub name: String,
+    /// How long new profiles are kept. None leaves that to the server.
+    pub retention_days: Option<u16>,
+}
+
+/// A request to create a project.
+#[derive(Debug, Default)]
+pub struct NewProject {
+    pub name: String,
+    /// None takes the lowest free id.
+    pub id: Option<u64>,
+    pub retention_days: Option<u16>,
+}
+
+/// Everything about a token but its secret, of which only a hash is kept.
+#[derive(Debug, Clone)]
+pub struct Token {
+    pub id: u64,
+    pub project_id: u64,
+    pub scope: Scope,
+    pub note: Option<String>,
+    pub created: Timestamp,
+}
+
+/// A token as it stands today.
+#[derive(Debug, Clone)]
+pub struct TokenState {
+    pub token: Token,
+    /// The name of its project.
+    pub project: String,
+    pub revoked: bool,
+}
+
+/// What a token may do.
+#[derive(Debug, Clone, Copy, PartialEq, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Scope {
+    /// Send profiles, and read nothing. This is the key in a DSN, which ships inside applications.
+    Ingest,
+    Read,
+    /// Read, send profiles, save runs and triage.
+    Write,
+    /// All of that, and manage projects and tokens.
+    Admin,
+}
+
+impl Scope {
+    pub fn allows(self, needed: Self) -> bool {
+        match self {
+            Self::Admin => true,
+            Self::Write => needed != Self::Admin,
+            Self::Ingest | Self::Read => needed == self,
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! The items of the inbox.
+
+use std::collections::BTreeSet;
+use std::f64::consts::LN_2;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use perftrail_bench::{Metadata, SeriesKey, Verdict};
+use perftrail_profile::TreeFunction;
+use perftrail_profile::diff::{Diff, stable_key};
+use strum::Display;
+
+use crate::functions::ProfileFilter;
+
+/// No series counts for more than a change by this logarithm, about twentyfold, when changes are ranked.
+const MAX_SIZE: f64 = 3.0;
+
+/// Something that happened to a history and deserves a look, such as a regression at a commit.
+///
+/// This is the one model of a regression, from the detector to the page. The detector fills in what the
+/// history shows; `id` and `triage` come from earlier decisions; `impact` and `url` are added for a reader.
+#[derive(Debug, Clone)]
+pub struct Change {
+    /// It is 0 until the change is matched with an [`Anchor`].
+    pub id: u64,
+    pub kind: ChangeKind,
+    /// The stream that shows the change, with its key. For a change in production these are 0 and empty.
+    pub stream_id: u64,
+    pub stream: Metadata,
+    /// The position of `commit` in the stream's timeline, as of the last examination.
+    pub position: usize,
+    /// The cause lies after `previous_commit`, up to and including this one. None in production.
+    pub commit: Option<String>,
+    /// In production, this is the time of the step.
+    pub commit_time: Timestamp,
+    pub previous_commit: Option<String>,
+    /// Is set for a change that was found in production's profiles, and not in benchmarks.
+    pub production: Option<ProductionStep>,
+    /// The worst first.
+    pub series: Vec<ChangedSeries>,
+    /// Who the policy names for these series.
+    pub owners: BTreeSet<String>,
+    /// Nearly all timings on this machine moved together.
+    pub machine_may_be_the_cause: bool,
+    /// All that regressed is back at its old level.
+    pub is_recovered: bool,
+    /// A new run showed it, and not an import or a backfill, so it is announced.
+    pub is_news: bool,
+    pub triage: Triage,
+    pub impact: Option<Impact>,
+    /// Its page on the dashboard.
+    pub url: Option<String>,
+}
+
+impl Change {
+    /// A change that has no place, series or id yet.
+    pub fn new(kind: ChangeKind, commit_time: Timestamp) -> Self {
+        Self {
+            id: 0,
+            kind,
+            stream_id: 0,
+            stream: Metadata::default(),
+            position: 0,
+            commit: None,
+            commit_time,
+            previous_commit: None,
+            production: None,
+            series: Vec::new(),
+            owners: BTreeSet::new(),
+            machine_may_be_the_cause: false,
+            is_recovered: false,
+            is_news: false,
+            triage: Triage::default(),
+            impact: None,
+            url: None,
+        }
+    }
+
+    /// The regression that a step in production is. Its one series is the function.
+    pub fn in_production(step: ProductionStep) -> Self {
+        let series = ChangedSeries {
+            pkg: step.function.package.clone(),
+            name: step.function.name.clone(),
+            unit: "per profile".into(),
+            ratio: Some(step.ratio),
+            verdict: Verdict::Regressed,
+            recovered: step.recovered,
+            cause: None,
+        };
+        let mut change = Self::new(ChangeKind::Regression, step.time);
+        change.series = vec![series];
+        change.is_recovered = step.recovered;
+        change.is_news = true;
+        change.production = Some(step);
+        change
+    }
+
+    /// A person's decision stands; only an open change recovers by itself.
+    pub fn state(&self) -> ChangeState {
+        if self.is_recovered && self.triage.state == ChangeState::Open {
+            ChangeState::Recovered
+        } else {
+            self.triage.state
+        }
+    }
+
+    /// The function that stepped in production, or else the cause of the worst series that has one.
+    pub fn cause(&self) -> Option<Cause> {
+        match &self.production {
+            Some(step) => {
+                Some(Cause { function: step.function.clone(), share: 1.0, ratio: Some(step.ratio) })
+            }
+            None => self.series.iter().find_map(|series| series.cause.clone()),
+        }
+    }
+
+    pub fn packages(&self) -> BTreeSet<Arc<str>> {
+        self.series.iter().map(|series| series.pkg.clone()).collect()
+    }
+}
+
+/// What sort of thing happened. The variants are in order of importance.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum ChangeKind {
+    /// A step at which at least one series got worse.
+    Regression,
+    /// Benchmarks have been failing since this commit.
+    Failure,
+    /// Benchmarks that reported regularly have stopped.
+    Missing,
+    /// The whole job has stopped sending runs.
+    Quiet,
+    /// Series have been getting worse slowly, without a step.
+    Drift,
+    /// A step at which series only got better.
+    Improvement,
+}
+
+/// Where a change stands. Lists are sorted in this order.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum ChangeState {
+    #[default]
+    Open,
+    /// It is real, and worth its cost.
+    Accepted,
+    /// It is noise, or of no interest.
+    Dismissed,
+    /// It was open, and its level has returned. No one can set this state.
+    Recovered,
+}
+
+/// A person's decision about a change.
+#[derive(Debug, Clone, Default)]
+pub struct Triage {
+    pub state: ChangeState,
+    pub note: Option<String>,
+    pub link: Option<String>,
+}
+
+/// How one series moved in a [`Change`].
+#[derive(Debug, Clone)]
+pub struct ChangedSeries {
+    pub pkg: Arc<str>,
+    pub name: Arc<str>,
+    pub unit: Arc<str>,
+    /// The level after over the level before. None for a rise from zero, a failure or an absence.
+    pub ratio: Option<f64>,
+    pub verdict: Verdict,
+    /// The level has returned since.
+    pub recovered: bool,
+    /// Is known only where there are profiles from before and after.
+    pub cause: Option<Cause>,
+}
+
+impl ChangedSeries {
+    /// How far it moved, as a logarithm, so that twice and half weigh the same. Without a ratio it
+    /// counts as a doubling.
+    pub fn size(&self) -> f64 {
+        self.ratio.map_or(LN_2, |ratio| ratio.abs().ln().abs().min(MAX_SIZE))
+    }
+
+    pub fn key(&self) -> SeriesKey {
+        SeriesKey { pkg: self.pkg.clone(), name: self.name.clone(), unit: self.unit.clone() }
+    }
+}
+
+/// The function that a slowdown is put down to.
+#[derive(Debug, Clone)]
+pub struct Cause {
+    pub function: TreeFunction,
+    /// How much of the slowdown it explains, from 0 to 1.
+    pub share: f64,
+    /// How much slower the function itself got. None if it is new.
+    pub ratio: Option<f64>,
+}
+
+impl Cause {
+    /// None if no function stands out in the diff.
+    pub fn of(diff: &Diff) -> Option<Self> {
+        let suspect = diff.cause()?;
+        Some(Self {
+            function: suspect.function.clone(),
+            share: suspect.share.unwrap_or(0.0),
+            ratio: suspect.ratio,
+        })
+    }
+
+    /// Identifies the function across builds and profilers.
+    pub fn key(&self) -> String {
+        stable_key(&self.function.package, &self.function.name)
+    }
+}
+
+/// What the cause of a change costs in production.
+#[derive(Debug, Clone)]
+pub struct Impact {
+    /// The function as production names it, `PACKAGE:NAME`.
+    pub function: String,
+    /// Its share of the application's time in the last week of profiles, with all that it calls.
+    pub share: f64,
+    /// `share` times the function's slowdown. This holds only if production uses it as the benchmark does.
+    pub estimate: f64,
+}
+
+/// Where and when production's profiles show a [`Change`]: what commits and a stream are to a benchmark's.
+#[derive(Debug, Clone)]
+pub struct ProductionStep {
+    pub function: TreeFunction,
+    pub sample_type: String,
+    /// The function's time per profile after the step, over that before it.
+    pub ratio: f64,
+    pub release: Option<String>,
+    /// Is set only if `release` began at about the time of the step.
+    pub previous_release: Option<String>,
+    /// With `environment` and `service`, this says where the step shows most.
+    pub transaction: Option<String>,
+    pub environment: Option<String>,
+    pub service: Option<String>,
+    /// The level before lasts from `since` to `time`, and the one after from there to `until`.
+    pub since: Timestamp,
+    pub time: Timestamp,
+    pub until: Timestamp,
+    /// The width of the intervals that the profiles were summed in, and so the precision of `time`.
+    pub step_seconds: i64,
+    pub recovered: bool,
+}
+
+impl ProductionStep {
+    /// Selects the profiles from before the step, and those from after it.
+    pub fn sides(&self) -> [ProfileFilter; 2] {
+        let scope = ProfileFilter {
+            transaction: self.transaction.clone(),
+            environment: self.environment.clone(),
+            service: self.service.clone(),
+            sample_type: Some(self.sample_type.clone()),
+            ..ProfileFilter::default()
+        };
+        let just_before = self.time - SignedDuration::from_millis(1);
+        let mut before = ProfileFilter { since: Some(self.since), until: Some(just_before), ..scope.clone() };
+        let mut after = ProfileFilter { since: Some(self.time), until: Some(self.until), ..scope };
+        if self.previous_release.is_some() {
+            before.release = self.previous_release.clone();
+            after.release = self.release.clone();
+        }
+        [before, after]
+    }
+}
+
+/// The decision that a change has a certain id.
+///
+/// Changes are found anew after each run, and may move by a few commits as points arrive. The anchor is
+/// what the event log keeps, so that the change is known again and keeps its id and its triage.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Anchor {
+    pub id: u64,
+    pub kind: ChangeKind,
+    pub commit: String,
+    pub commit_time: Timestamp,
+    /// The change's worst few series, by which it is recognised at another commit.
+    pub witnesses: Vec<SeriesKey>,
+    pub is_news: bool,
+}
+
+/// Selects changes from the inbox. The times are those of the commits.
+#[derive(Debug, Default)]
+pub struct ChangeFilter {
+    /// Includes every state, and not only the open changes.
+    pub all: bool,
+    pub repository: Option<String>,
+    pub branch: Option<String>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub limit: Option<u32>,
+    pub sort: ChangeOrder,
+}
+
+impl ChangeFilter {
+    pub fn every_state() -> Self {
+        Self { all: true, ..Self::default() }
+    }
+}
+
+/// How the inbox is sorted within each state.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum ChangeOrder {
+    /// By kind, and then by size and breadth.
+    #[default]
+    Importance,
+    /// By the estimated cost in production.
+    Impact,
+}
+
+/// Where a server sends things: new regressions go to a webhook, and saved comparisons to InfluxDB.
+#[derive(Debug, Clone, Copy)]
+pub enum DeliveryTarget {
+    Webhook,
+    Influx,
+}

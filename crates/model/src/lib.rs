@@ -1,0 +1,46 @@
+//! The types that storage, the use cases and the API share.
+//!
+//! - A [`Run`] is one saved set of benchmark logs. The runs of a commit make a [`Point`], and the points
+//!   of a [`Stream`] make its [`Timeline`].
+//! - A [`Change`] is an item of the inbox: a regression, say, with its series, its cause and its triage.
+//! - A [`ProfileFilter`] selects stored profiles, which answer with [`FunctionStats`] and [`Example`]s.
+//! - A [`Project`] owns all of these, and a [`Token`] gives access to one.
+//!
+//! None of these types has a JSON form. The `store` crate has its own stored forms and the `api` crate its
+//! own documents, and both [`Convert`] at their edge. So a field here can be renamed freely, and stored
+//! data and routes change independently. Internal to perftrail: no stable Rust API.
+
+mod access;
+mod change;
+mod convert;
+mod examples;
+mod explanation;
+mod functions;
+mod history;
+mod ingest;
+pub mod readable;
+mod run;
+mod timeline;
+
+pub use access::{NewProject, Project, Scope, Token, TokenState};
+pub use change::{
+    Anchor, Cause, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, DeliveryTarget,
+    Impact, ProductionStep, Triage,
+};
+pub use convert::Convert;
+pub use examples::{
+    Cursor, Example, ExampleOrder, ExamplePage, ExampleQuery, ExportFormat, MergedTree, OpenedProfile,
+    ProfileWindow,
+};
+pub use explanation::{BySide, Coverage, ExplainQuery, Explanation};
+pub use functions::{
+    FilterValues, FunctionList, FunctionName, FunctionQuery, FunctionSeries, FunctionSort, FunctionStats,
+    Percentiles, ProfileFilter, Release, SeriesPoint, Sums, TimeSeries, Trend,
+};
+pub use history::{Ancestry, Checked, HistoryPoint, HistoryQuery, HistorySeries, Import, ImportedRow, Ratio};
+pub use ingest::{ProfileOverrides, Receipt, StoredItem, Upload, UploadKind};
+pub use run::{
+    Attachment, CommitPair, NewLog, NewRun, ProfileTarget, Publication, Retraction, Run, RunContext,
+    RunFilter, RunPage, Saved, SavedRun, Side, StoredLog, is_safe_log_name,
+};
+pub use timeline::{Figures, Level, LevelMatrix, Point, Stream, Stretch, Timeline};

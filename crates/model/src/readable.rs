@@ -1,0 +1,122 @@
+//! Changes, runs and causes in the words that the terminal, the pages and the webhook share.
+
+use perftrail_bench::readable;
+use perftrail_profile::Unit;
+use perftrail_profile::diff::{Diff, Per};
+use perftrail_text::{excerpt, grouped};
+
+use crate::change::{Change, ChangeKind, Impact};
+use crate::run::Run;
+
+/// A value from a profile with its unit, such as `12.5 ms`.
+pub fn amount(value: i64, unit: Unit) -> String {
+    match unit {
+        Unit::Ns => readable::value(value as f64 / 1e9, "sec"),
+        Unit::Bytes => readable::value(value as f64, "B"),
+        Unit::Objects | Unit::Samples => readable::value(value as f64, ""),
+    }
+}
+
+/// A change in one line, such as `Checksum-8 sec/op +38.0%, and 19 more`.
+pub fn headline(change: &Change) -> String {
+    let Some((worst, others)) = change.series.split_first() else {
+        return "no run has come for a while".to_owned();
+    };
+    if let Some(step) = &change.production {
+        return format!("{} {} in production", short_name(&step.function.name), readable::ratio(step.ratio));
+    }
+    let mut line = format!("{} {}", worst.name, worst.unit);
+    match worst.ratio {
+        Some(ratio) => line += &format!(" {}", readable::ratio(ratio)),
+        None if matches!(change.kind, ChangeKind::Failure | ChangeKind::Missing) => {}
+        None => line += " from 0",
+    }
+    if !others.is_empty() {
+        line += &format!(", and {} more", grouped(others.len() as u64));
+    }
+    if change.machine_may_be_the_cause {
+        line += " (nearly all moved: the machine may be the cause)";
+    }
+    line
+}
+
+/// Where a change happened: between two commits, or in production between two releases.
+pub fn commit_range(change: &Change) -> String {
+    if let Some(step) = &change.production {
+        let releases: Vec<_> = step.previous_release.iter().chain(&step.release).cloned().collect();
+        return releases.join(" → ");
+    }
+    let commit = readable::commit(change.commit.as_deref().unwrap_or_default());
+    match &change.previous_commit {
+        Some(previous) => format!("{}..{commit}", readable::commit(previous)),
+        None => commit.to_string(),
+    }
+}
+
+/// What a run found, or why it does not count.
+pub fn outcome(run: &Run) -> String {
+    if run.retracted.is_some() {
+        return "retracted".to_owned();
+    }
+    match &run.summary {
+        Some(summary) if run.imported => format!("{} imported", summary.total),
+        Some(summary) if run.metadata.baseline_commit.is_none() => {
+            format!("{} recorded, {} failed", summary.added, summary.failed)
+        }
+        Some(summary) => readable::summary(summary),
+        None => "logs damaged".to_owned(),
+    }
+}
+
+/// A Go function's name without the folders of its import path. Other names stay as they are.
+pub fn short_name(name: &str) -> &str {
+    // Type parameters and receivers can hold slashes too.
+    let path = name.split(['[', '(', ' ', ':']).next().unwrap_or(name);
+    match path.rfind('/') {
+        Some(slash) if path[slash..].contains('.') => &name[slash + 1..],
+        _ => name,
+    }
+}
+
+/// A diff's answer in one sentence, such as "`catalog.Checksum` explains 91% of +38%".
+pub fn verdict(diff: &Diff) -> String {
+    let overall = if diff.baseline > 0.0 {
+        readable::ratio(diff.experiment / diff.baseline)
+    } else {
+        "the rise from 0".to_owned()
+    };
+    let Some(cause) = diff.cause() else {
+        return format!(
+            "No clear cause: no function stands out from sampling error and the others ({overall} in all)"
+        );
+    };
+    let name = excerpt(short_name(&cause.function.name), 200);
+    format!("`{name}` explains {:.0}% of {overall}", 100.0 * cause.share.unwrap_or(0.0))
+}
+
+/// A value of a diff with its unit. A benchmark's values are times, even if its profile counts samples.
+pub fn diff_amount(diff: &Diff, value: f64) -> String {
+    match (diff.sample_type.unit, diff.per) {
+        (Unit::Ns, _) | (Unit::Samples, Per::Operation) => readable::value(value / 1e9, "sec"),
+        (Unit::Bytes, _) => readable::value(value, "B"),
+        (Unit::Objects | Unit::Samples, _) => readable::value(value, ""),
+    }
+}
+
+/// A sentence on how the two sides of a diff were made comparable.
+pub fn diff_basis(diff: &Diff) -> String {
+    let basis = match diff.per {
+        Per::Operation => "Values are per operation",
+        Per::Transaction => "Values are per transaction",
+        Per::Baseline => "The experiment is scaled so that the typical function is unchanged",
+    };
+    format!("{basis}, from about {} and {} samples.", grouped(diff.samples[0]), grouped(diff.samples[1]))
+}
+
+pub fn impact(impact: &Impact) -> String {
+    format!(
+        "{:.1}% of production, so an estimated {:+.1}% there",
+        100.0 * impact.share,
+        100.0 * impact.estimate
+    )
+}

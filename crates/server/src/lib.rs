@@ -1,0 +1,22 @@
+//! What runs beside the routes, in a process that stays.
+//!
+//! - [`Listener`] accepts connections for the `web` crate's router until a signal comes, and runs upkeep.
+//! - [`start_deliveries`] sends new regressions to a webhook, and saved comparisons to InfluxDB.
+//! - [`Consumer`] takes in summaries of profiles from Kafka or from a file.
+//! - [`local_client`] serves the same routes within a command's own process, where there is no server.
+//!
+//! All work that can fail for a while is repeated, and takes what is pending from the store, so an outage or
+//! a restart loses nothing. Messages go to the log, never to a terminal. Internal to perftrail: no stable
+//! Rust API.
+
+mod consume;
+mod deliveries;
+mod listen;
+mod local;
+mod signals;
+mod upkeep;
+
+pub use self::consume::{Consumer, FileTotals, KafkaSource};
+pub use self::deliveries::{Webhook, start_deliveries};
+pub use self::listen::Listener;
+pub use self::local::{Access, local_client};

@@ -1,0 +1,141 @@
+//! Compares two sets of production profiles, such as two releases, per transaction where they have any.
+
+use std::collections::HashSet;
+
+use perftrail_model::{ProfileFilter, Project};
+use perftrail_profile::SampleType;
+use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Incomparable, Source};
+use perftrail_store::profiles::Part;
+use perftrail_text::excerpt;
+
+use crate::error::ServiceError;
+use crate::profiles::Profiles;
+
+/// Only this many of each side's latest profiles are read.
+const MAX_PROFILES: usize = 300;
+/// They are shared out among this many of the busiest transactions, so each gets at least ten.
+const MAX_TRANSACTIONS: usize = 30;
+const MAX_QUOTED_RELEASE_CHARS: usize = 80;
+
+/// The profiles of one transaction, or else of everything, on both sides.
+struct Stratum {
+    parts: [Vec<Part>; 2],
+    /// How many profiles match in all, of which `parts` are the latest.
+    matching: u64,
+}
+
+pub fn compare(
+    profiles: &Profiles,
+    project: &Project,
+    sides: &[ProfileFilter; 2],
+) -> Result<(Diff, DiffTree), ServiceError> {
+    let sample_type = shared_sample_type(profiles, project, sides)?;
+    let mut differ = Differ::default();
+    let strata = strata_by_transaction(profiles, project, sides, &sample_type)?;
+    if strata.is_empty() {
+        let Some(whole) = stratum(profiles, project, sides, &sample_type, MAX_PROFILES)? else {
+            let message = "one side has only summaries from `perftrail consume`, \
+                           which have no stacks to compare; see the function's page instead";
+            return Err(ServiceError::Conflict(message.to_owned()));
+        };
+        for (side, parts) in whole.parts.iter().enumerate() {
+            profiles.visit_parts(parts, &sample_type, |profile, selection| {
+                differ.add(
+                    side,
+                    Source { profile, selection, weight: 1.0, benchmark: None, is_transaction: false },
+                );
+            })?;
+        }
+        return Ok(differ.finish(Basis::TypicalFunction)?);
+    }
+
+    // Both sides get the same mix of transactions, so a shift in traffic changes nothing.
+    let all_matching: u64 = strata.iter().map(|stratum| stratum.matching).sum();
+    for stratum in &strata {
+        for (side, parts) in stratum.parts.iter().enumerate() {
+            let weight = stratum.matching as f64 / all_matching as f64 / count_transactions(parts) as f64;
+            profiles.visit_parts(parts, &sample_type, |profile, selection| {
+                differ
+                    .add(side, Source { profile, selection, weight, benchmark: None, is_transaction: true });
+            })?;
+        }
+    }
+    Ok(differ.finish(Basis::Transaction)?)
+}
+
+/// A transaction that crosses two chunks has two parts.
+fn count_transactions(parts: &[Part]) -> usize {
+    let ids: HashSet<_> =
+        parts.iter().map(|part| part.span.as_ref().map_or(&part.profile.info.id, |span| &span.id)).collect();
+    ids.len()
+}
+
+fn strata_by_transaction(
+    profiles: &Profiles,
+    project: &Project,
+    sides: &[ProfileFilter; 2],
+    sample_type: &SampleType,
+) -> Result<Vec<Stratum>, ServiceError> {
+    let transactions = match &sides[0].transaction {
+        Some(name) => vec![name.clone()],
+        None => profiles.busiest_transactions(project, &sides[1], sample_type, MAX_TRANSACTIONS)?,
+    };
+    let mut strata = Vec::new();
+    for name in &transactions {
+        let within = sides.clone().map(|filter| ProfileFilter { transaction: Some(name.clone()), ..filter });
+        strata.extend(stratum(profiles, project, &within, sample_type, MAX_PROFILES / transactions.len())?);
+    }
+    Ok(strata)
+}
+
+/// None unless both sides have profiles with stacks.
+fn stratum(
+    profiles: &Profiles,
+    project: &Project,
+    sides: &[ProfileFilter; 2],
+    sample_type: &SampleType,
+    limit: usize,
+) -> Result<Option<Stratum>, ServiceError> {
+    let (baseline, matching_before) =
+        profiles.index.latest_parts(project.id, &sides[0], sample_type, limit)?;
+    let (experiment, matching_after) =
+        profiles.index.latest_parts(project.id, &sides[1], sample_type, limit)?;
+    if baseline.is_empty() || experiment.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Stratum { parts: [baseline, experiment], matching: matching_before + matching_after }))
+}
+
+fn shared_sample_type(
+    profiles: &Profiles,
+    project: &Project,
+    sides: &[ProfileFilter; 2],
+) -> Result<SampleType, ServiceError> {
+    let baseline = sample_types_of(profiles, project, &sides[0])?;
+    let experiment = sample_types_of(profiles, project, &sides[1])?;
+    if let Some(shared) = baseline.iter().find(|found| experiment.contains(found)) {
+        return Ok(shared.clone());
+    }
+    let describe = |found: &SampleType| format!("`{}` in {}", found.name, found.unit.as_str());
+    Err(Incomparable::OtherUnits(describe(&baseline[0]), describe(&experiment[0])).into())
+}
+
+/// There is at least one.
+fn sample_types_of(
+    profiles: &Profiles,
+    project: &Project,
+    filter: &ProfileFilter,
+) -> Result<Vec<SampleType>, ServiceError> {
+    let sample_types = profiles.sample_types(project, filter)?;
+    if !sample_types.is_empty() {
+        return Ok(sample_types);
+    }
+    let Some(release) = &filter.release else {
+        return Err(ServiceError::NotFound("the profiles of that time have expired".to_owned()));
+    };
+    Err(ServiceError::NotFound(format!(
+        "no profile of release `{}` matches; the latest releases are: {}",
+        excerpt(release, MAX_QUOTED_RELEASE_CHARS),
+        profiles.filter_values(project)?.releases.join(", ")
+    )))
+}

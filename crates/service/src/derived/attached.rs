@@ -1,0 +1,84 @@
+//! Reads the profiles that are attached to runs, and finds which functions each benchmark runs.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use perftrail_model::{Attachment, Coverage, Side};
+use perftrail_profile::diff::{Differ, Source, benchmark_of};
+use perftrail_profile::{Profile, ProfileError, ReadOptions, Unit, read, unpack};
+use perftrail_store::{Archive, StoreError};
+
+/// The profiles in a file of any format. There is at least one.
+pub fn read_profiles(raw: &Bytes, in_app: &[String]) -> Result<Vec<Profile>, ProfileError> {
+    let options = ReadOptions { in_app: in_app.to_vec(), ..ReadOptions::default() };
+    let contents = read(&unpack(raw, &mut |_| true)?, &options)?;
+    if contents.items.is_empty() {
+        return Err(ProfileError::Unsupported("the envelope holds no profile".to_owned()));
+    }
+    Ok(contents.items.into_iter().map(|item| item.profile).collect())
+}
+
+pub fn load(archive: &Archive, attachment: &Attachment) -> Result<Vec<Profile>, StoreError> {
+    read_profiles(&archive.log(&attachment.sha256)?, &attachment.in_app)
+        .map_err(|error| StoreError::damaged(&attachment.name, error))
+}
+
+/// The index of the sample type that can explain a result in `unit`. Allocations need a profile of
+/// allocations, and not one of the memory in use.
+pub fn sample_type_for(profile: &Profile, unit: &str) -> Option<usize> {
+    let types = &profile.sample_types;
+    let allocated =
+        |unit| types.iter().position(|found| found.unit == unit && !found.name.starts_with("inuse"));
+    let is_time_or_rate = unit == "sec/op" || unit.ends_with("/s");
+    match unit {
+        "B/op" => allocated(Unit::Bytes),
+        "allocs/op" => allocated(Unit::Objects),
+        _ if is_time_or_rate && matches!(types[0].unit, Unit::Ns | Unit::Samples) => Some(0),
+        _ => None,
+    }
+}
+
+/// Which functions each benchmark runs. Only an experiment's profile of time tells that.
+pub fn coverage(archive: &Archive, attachment: &Attachment) -> Result<Vec<Coverage>, StoreError> {
+    let profiles = match load(archive, attachment) {
+        // One lost profile must not stop the event log.
+        Err(error @ StoreError::Damaged { .. }) => {
+            tracing::warn!("run {}: {error}", attachment.run_id);
+            return Ok(Vec::new());
+        }
+        other => other?,
+    };
+    if attachment.side != Side::Experiment {
+        return Ok(Vec::new());
+    }
+    Ok(profiles.iter().flat_map(|profile| coverage_in(profile, attachment)).collect())
+}
+
+fn coverage_in(profile: &Profile, attachment: &Attachment) -> Vec<Coverage> {
+    let Some(sample_type) = sample_type_for(profile, "sec/op") else { return Vec::new() };
+    let whole = || Source::whole(profile, sample_type);
+    // A profile of a whole package tells its benchmarks apart by their functions.
+    let benchmarks: BTreeSet<_> = profile.functions().filter_map(benchmark_of).collect();
+    if benchmarks.is_empty() || !attachment.benchmark.is_empty() {
+        return shares(whole(), attachment.run_id, &attachment.pkg, &attachment.benchmark);
+    }
+    benchmarks
+        .into_iter()
+        .flat_map(|(pkg, name)| {
+            shares(Source { benchmark: Some(name), ..whole() }, attachment.run_id, pkg, name)
+        })
+        .collect()
+}
+
+fn shares(source: Source, run_id: u64, pkg: &str, benchmark: &str) -> Vec<Coverage> {
+    let mut differ = Differ::default();
+    differ.add(0, source);
+    let coverage = |(function, share): (&str, f64)| Coverage {
+        function: function.to_owned(),
+        pkg: pkg.to_owned(),
+        benchmark: benchmark.to_owned(),
+        run_id,
+        share,
+    };
+    differ.shares().into_iter().map(coverage).collect()
+}

@@ -1,0 +1,68 @@
+//! From a run's raw logs to its comparison.
+
+use bytes::Bytes;
+use perftrail_bench::{Better, Comparison, Content, Estimate, Log, Row, SeriesKey, Sides, compare};
+use perftrail_model::{ImportedRow, SavedRun, Side, StoredLog};
+use perftrail_store::{Archive, decode_imported_rows};
+
+use crate::error::ServiceError;
+
+/// A log's description, and its bytes.
+pub type RawLog = (StoredLog, Bytes);
+
+/// A stored run's own comparison, before its policy and its history have their say.
+pub fn compare_run(archive: &Archive, run: &SavedRun) -> Result<Comparison, ServiceError> {
+    compare_logs(&fetch(archive, &run.logs)?, run.context.is_imported)
+}
+
+/// The one log of an imported run holds finished rows, and no samples.
+pub fn compare_logs(logs: &[RawLog], is_imported: bool) -> Result<Comparison, ServiceError> {
+    match logs {
+        [(_, rows)] if is_imported => imported_comparison(rows),
+        _ => Ok(compare(parse(logs)?)),
+    }
+}
+
+pub fn read_sides(archive: &Archive, logs: &[StoredLog]) -> Result<Sides, ServiceError> {
+    parse(&fetch(archive, logs)?)
+}
+
+pub fn fetch(archive: &Archive, logs: &[StoredLog]) -> Result<Vec<RawLog>, ServiceError> {
+    logs.iter().map(|log| Ok((log.clone(), archive.log(&log.sha256)?))).collect()
+}
+
+/// Messages will refer to the log by its path within the run.
+pub fn readable((log, raw): &RawLog) -> Log {
+    Log { name: log.name.clone(), label: log.path(), content: Content::Bytes(raw.clone()) }
+}
+
+fn parse(logs: &[RawLog]) -> Result<Sides, ServiceError> {
+    let of_side = |side| logs.iter().filter(|(log, _)| log.side == side).map(readable).collect::<Vec<_>>();
+    let baseline = of_side(Side::Baseline);
+    let experiment = of_side(Side::Experiment);
+    if baseline.is_empty() {
+        return Ok(Sides::without_baseline("experiment", &experiment)?);
+    }
+    Ok(Sides::read(("baseline", &baseline), ("experiment", &experiment))?)
+}
+
+fn imported_comparison(log: &[u8]) -> Result<Comparison, ServiceError> {
+    let rows = decode_imported_rows(log)
+        .map_err(|error| ServiceError::Invalid(format!("the imported rows cannot be read: {error}")))?;
+    Ok(Comparison::new(rows.into_iter().map(unjudged_row).collect(), Vec::new()))
+}
+
+/// Without samples, nothing can be judged.
+fn unjudged_row(imported: ImportedRow) -> Row {
+    let estimate = |median| Estimate { n: 0, median, low: None, high: None };
+    let better = Better::by_convention(&imported.unit);
+    let key = SeriesKey { pkg: imported.pkg.into(), name: imported.name.into(), unit: imported.unit.into() };
+    Row {
+        low: Some(imported.low),
+        center: Some(imported.center),
+        high: Some(imported.high),
+        baseline: imported.baseline_median.map(estimate),
+        experiment: imported.experiment_median.map(estimate),
+        ..Row::empty(key, better)
+    }
+}

@@ -1,0 +1,80 @@
+//! From the runs of one commit to its point in the history.
+
+use indexmap::IndexMap;
+use perftrail_bench::{Comparison, Row, Sides, compare};
+use perftrail_model::{Point, SavedRun, Side};
+use perftrail_store::{Archive, PointResults};
+
+use super::logs::{compare_run, read_sides};
+use crate::error::ServiceError;
+
+/// The point that `runs` make together. They are a commit's runs that are not retracted, oldest first.
+///
+/// `latest` is the comparison of the last of them, if that is at hand.
+pub fn point_of(
+    archive: &Archive,
+    mut runs: Vec<SavedRun>,
+    latest: Option<&Comparison>,
+) -> Result<Option<PointResults>, ServiceError> {
+    let is_only_run = runs.len() == 1;
+    let is_measured = runs.iter().any(|run| !run.context.is_imported);
+    // Measured samples beat an imported summary of the same commit.
+    if is_measured {
+        runs.retain(|run| !run.context.is_imported);
+    }
+    let Some(last) = runs.last() else { return Ok(None) };
+    let rows = match latest {
+        Some(comparison) if is_only_run => comparison.results.clone(),
+        _ if is_measured => pooled_rows(archive, &runs)?,
+        _ => imported_rows(archive, &runs)?,
+    };
+    let point = Point {
+        id: 0,
+        stream_id: 0,
+        commit: last.metadata.commit.clone().unwrap_or_default(),
+        commit_time: last.metadata.commit_time.unwrap_or_default(),
+        baseline_commit: first_baseline(&runs).cloned(),
+        run_ids: runs.iter().map(|run| run.id).collect(),
+        run_time: last.metadata.run_time.unwrap_or_default(),
+        context: last.context.clone(),
+    };
+    Ok(Some(PointResults { point, rows }))
+}
+
+/// Each import adds its series. Where one repeats, the last counts.
+fn imported_rows(archive: &Archive, runs: &[SavedRun]) -> Result<Vec<Row>, ServiceError> {
+    let mut rows = IndexMap::new();
+    for run in runs {
+        if let Some(imported) = unless_damaged(compare_run(archive, run))? {
+            rows.extend(imported.results.into_iter().map(|row| (row.key(), row)));
+        }
+    }
+    Ok(rows.into_values().collect())
+}
+
+/// Compares all samples of the commit with those of its first baseline. A rerun against another baseline,
+/// such as the parent commit, must not take the point out of its series of ratios.
+fn pooled_rows(archive: &Archive, runs: &[SavedRun]) -> Result<Vec<Row>, ServiceError> {
+    let baseline = first_baseline(runs);
+    let mut sides = Vec::new();
+    for run in runs {
+        let mut logs = run.logs.clone();
+        if run.metadata.baseline_commit.as_ref() != baseline {
+            logs.retain(|log| log.side == Side::Experiment);
+        }
+        sides.extend(unless_damaged(read_sides(archive, &logs))?);
+    }
+    Ok(Sides::pooled(sides).map(|pooled| compare(pooled).results).unwrap_or_default())
+}
+
+fn first_baseline(runs: &[SavedRun]) -> Option<&String> {
+    runs.iter().find_map(|run| run.metadata.baseline_commit.as_ref())
+}
+
+/// The run itself reports its damage, and one lost log must not stop the event log.
+fn unless_damaged<T>(read: Result<T, ServiceError>) -> Result<Option<T>, ServiceError> {
+    match read {
+        Err(error) if error.is_damage() => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,88 @@
+//! A run's final verdicts: under its policy, and beside the points of earlier commits.
+
+use perftrail_bench::{Comparison, Metadata, PastNoise, Warning, WarningCode};
+use perftrail_model::{Level, Point, SavedRun, Side, StoredLog, Stream};
+use perftrail_stats::usual_noise;
+use perftrail_store::Index;
+
+use super::timeline;
+use crate::error::ServiceError;
+use crate::validate::parse_policy;
+
+/// How many earlier points a result is set beside.
+const RECENT_POINTS: usize = 20;
+/// Fewer points say too little about the noise to overrule a verdict.
+const MIN_POINTS_FOR_NOISE: usize = 8;
+
+pub fn judge_in_history(
+    index: &Index,
+    run: &SavedRun,
+    mut comparison: Comparison,
+) -> Result<Comparison, ServiceError> {
+    let policy = parse_policy(run.context.policy.as_deref())?;
+    policy.apply(&mut comparison);
+    if run.metadata.baseline_commit.is_none() || run.context.is_imported {
+        return Ok(comparison);
+    }
+    let streams = index.streams(run.project_id)?;
+    let Some(stream) = stream_of(run, &streams) else { return Ok(comparison) };
+
+    let mut timeline = timeline::load(index, stream)?;
+    timeline.policy = policy;
+    let end = run.metadata.commit_time.map_or(0, |time| timeline.position_at(time));
+    let recent = &timeline.points[end.saturating_sub(RECENT_POINTS)..end];
+    let matrix = timeline::levels(index, &timeline, recent)?;
+    comparison.set_beside_history(|row| {
+        let column = matrix.column_of(&row.key(), &timeline.policy)?;
+        past_noise(&matrix.column(column))
+    });
+    if let Some(previous) = recent.last() {
+        comparison.warnings.extend(cached_baseline(index, run, previous)?);
+    }
+    Ok(comparison)
+}
+
+/// A branch's first run has no stream yet, so it is judged by the branch that its history starts from.
+fn stream_of<'a>(run: &SavedRun, streams: &'a [Stream]) -> Option<&'a Stream> {
+    let on_branch = |branch: &Option<String>| {
+        let key = Metadata { branch: branch.clone(), ..run.metadata.stream_key() };
+        streams.iter().find(|stream| stream.key == key)
+    };
+    on_branch(&run.metadata.branch).or_else(|| on_branch(&run.context.history_branch))
+}
+
+/// None for a series without a past.
+fn past_noise(levels: &[Level]) -> Option<PastNoise> {
+    let values: Vec<_> = levels.iter().map(|level| level.value).filter(|value| value.is_finite()).collect();
+    let ratios: Vec<_> = levels.iter().map(|level| level.ratio).filter(|ratio| ratio.is_finite()).collect();
+    if values.is_empty() && ratios.is_empty() {
+        return None;
+    }
+    // Ratios leave out the drift of the machine, as the run's own comparison does.
+    let signal = if ratios.len() >= MIN_POINTS_FOR_NOISE { &ratios } else { &values };
+    let signal: Vec<f64> = signal.iter().copied().map(f64::from).collect();
+    let noise = if signal.len() >= MIN_POINTS_FOR_NOISE { Some(usual_noise(&signal)) } else { None };
+    let are_ratios = values.is_empty();
+    Some(PastNoise { values: if are_ratios { ratios } else { values }, are_ratios, noise })
+}
+
+/// Warns of a job that reuses its baseline's log instead of measuring the baseline again.
+fn cached_baseline(index: &Index, run: &SavedRun, previous: &Point) -> Result<Option<Warning>, ServiceError> {
+    let Some(&previous_run) = previous.run_ids.last() else { return Ok(None) };
+    // A comparison of two stored commits has no logs of its own.
+    if run.logs.is_empty() || baseline_hashes(&index.run_logs(previous_run)?) != baseline_hashes(&run.logs) {
+        return Ok(None);
+    }
+    let message = format!(
+        "the baseline's log is the same as in run {previous_run}, \
+         so these ratios cancel no drift of the machine since then"
+    );
+    Ok(Some(Warning::new(WarningCode::CachedBaseline, message)))
+}
+
+fn baseline_hashes(logs: &[StoredLog]) -> Vec<&str> {
+    logs.iter()
+        .filter(|log| log.side == Side::Baseline && log.bytes > 0 && !log.name.ends_with("metadata.log"))
+        .map(|log| log.sha256.as_str())
+        .collect()
+}

@@ -1,0 +1,282 @@
+//! The inbox from made-up points and decisions, without a store.
+
+use indexmap::IndexMap;
+use jiff::{SignedDuration, Timestamp};
+use perftrail_bench::{Better, Policy, SeriesKey};
+use perftrail_model::{
+    Anchor, Cause, Change, ChangeKind, ChangeState, Level, LevelMatrix, Point, ProfileFilter, Release,
+    RunContext, Sums, Timeline, Trend,
+};
+use perftrail_profile::{Function, TreeFunction};
+
+use super::production::{ScopeHistory, distinct_steps, news_in};
+use super::{EarlierDecisions, assign_ids, find_changes, group_by_cause};
+
+const ABSENT: f32 = f32::NAN;
+const FAILED: f32 = f32::INFINITY;
+
+/// One point a day, at the commits `c0`, `c1` and so on.
+struct History {
+    timeline: Timeline,
+    levels: LevelMatrix,
+}
+
+impl History {
+    /// Each series is a name, and levels that each hold for a number of points.
+    fn of(series: &[(&str, &[(f32, usize)])]) -> Self {
+        let points = series[0].1.iter().map(|(_, points)| points).sum();
+        let key = |name: &str| SeriesKey { pkg: "shop".into(), name: name.into(), unit: "sec/op".into() };
+        let keys: IndexMap<_, _> = series.iter().map(|(name, _)| (key(name), Better::Lower)).collect();
+        let mut levels = LevelMatrix::new(keys, points);
+        for (column, (_, stretches)) in series.iter().enumerate() {
+            let values = stretches.iter().flat_map(|&(value, points)| std::iter::repeat_n(value, points));
+            for (position, value) in values.enumerate() {
+                levels.replace(
+                    position,
+                    column,
+                    Level { value: value * jitter(position + column), ratio: f32::NAN },
+                );
+            }
+        }
+        Self {
+            timeline: Timeline { points: (0..points).map(point).collect(), ..Timeline::default() },
+            levels,
+        }
+    }
+
+    fn with_policy(mut self, text: &str) -> Self {
+        self.timeline.policy = Policy::parse(text).unwrap();
+        self
+    }
+
+    fn changes(&self) -> Vec<Change> {
+        find_changes(&self.timeline, &self.levels, day(self.timeline.points.len())).changes
+    }
+
+    fn anchors(&self, earlier: &[Anchor], announces: bool) -> Vec<Anchor> {
+        let last_id = earlier.iter().map(|anchor| anchor.id).max().unwrap_or(0);
+        assign_ids(
+            &self.changes(),
+            &self.timeline,
+            &EarlierDecisions { anchors: earlier, last_id, announces },
+        )
+    }
+}
+
+/// A factor within 0.3% of 1.
+fn jitter(index: usize) -> f32 {
+    [1.0, 1.003, 0.998, 1.001, 0.997][index % 5]
+}
+
+fn day(number: usize) -> Timestamp {
+    Timestamp::UNIX_EPOCH + SignedDuration::from_hours(24 * number as i64)
+}
+
+fn point(position: usize) -> Point {
+    Point {
+        id: 0,
+        stream_id: 0,
+        commit: format!("c{position}"),
+        commit_time: day(position),
+        baseline_commit: None,
+        run_ids: Vec::new(),
+        run_time: day(position),
+        context: RunContext::default(),
+    }
+}
+
+/// Each change as a line such as `regression c10: Parse Print`.
+fn lines(changes: &[Change]) -> Vec<String> {
+    let line = |change: &Change| {
+        let names: Vec<_> = change.series.iter().map(|series| &*series.name).collect();
+        format!("{} {}: {}", change.kind, change.commit.as_deref().unwrap(), names.join(" "))
+    };
+    changes.iter().map(line).collect()
+}
+
+fn cause(name: &str) -> Option<Cause> {
+    let function = TreeFunction {
+        fingerprint: String::new(),
+        package: "shop".into(),
+        name: name.into(),
+        file: None,
+        line: None,
+        in_app: true,
+    };
+    Some(Cause { function, share: 1.0, ratio: None })
+}
+
+#[test]
+fn series_that_step_at_one_commit_are_one_change_with_the_worst_first() {
+    let changes = History::of(&[
+        ("Parse", &[(100.0, 10), (120.0, 10)]),
+        ("Print", &[(100.0, 10), (150.0, 10)]),
+        ("Sort", &[(100.0, 20)]),
+        ("Search", &[(100.0, 15), (70.0, 5)]),
+    ])
+    .changes();
+    assert_eq!(lines(&changes), ["regression c10: Print Parse", "improvement c15: Search"]);
+    assert_eq!(changes[0].previous_commit.as_deref(), Some("c9"));
+    assert!((changes[0].series[0].ratio.unwrap() - 1.5).abs() < 0.01);
+}
+
+#[test]
+fn a_return_to_the_old_level_recovers_a_regression_and_is_no_improvement() {
+    let changes = History::of(&[("Parse", &[(100.0, 10), (150.0, 10), (100.0, 10)])]).changes();
+    assert_eq!(lines(&changes), ["regression c10: Parse"]);
+    assert_eq!(changes[0].state(), ChangeState::Recovered);
+
+    let partly = History::of(&[("Parse", &[(100.0, 10), (150.0, 10), (130.0, 10)])]).changes();
+    assert_eq!(lines(&partly), ["regression c10: Parse", "improvement c20: Parse"]);
+    assert_eq!(partly[0].state(), ChangeState::Open);
+}
+
+#[test]
+fn failures_and_absences_count_only_while_they_last() {
+    let changes = History::of(&[
+        ("Fails", &[(100.0, 8), (FAILED, 2)]),
+        ("FailedOnce", &[(100.0, 5), (FAILED, 1), (100.0, 4)]),
+        ("Gone", &[(100.0, 8), (ABSENT, 2)]),
+        ("SkippedOnce", &[(100.0, 9), (ABSENT, 1)]),
+        ("OneOff", &[(100.0, 2), (ABSENT, 8)]),
+    ])
+    .changes();
+    assert_eq!(lines(&changes), ["failure c8: Fails", "missing c8: Gone"]);
+}
+
+#[test]
+fn a_daily_job_is_quiet_four_days_after_its_last_run() {
+    let History { timeline, levels } = History::of(&[("Parse", &[(100.0, 10)])]);
+    let waiting = find_changes(&timeline, &levels, day(12));
+    assert!(waiting.changes.is_empty());
+    assert_eq!(waiting.quiet_from, Some(day(13)));
+
+    let quiet = find_changes(&timeline, &levels, day(13));
+    assert_eq!(lines(&quiet.changes), ["quiet c9: "]);
+    assert_eq!(quiet.quiet_from, None);
+}
+
+#[test]
+fn the_policy_mutes_sets_thresholds_and_names_owners() {
+    let step: &[_] = &[(100.0, 10), (120.0, 10)];
+    let policy = "[[rule]]\nname = 'Muted'\nmute = 'flaky'\n\
+                  [[rule]]\nname = 'Tolerant'\nthreshold = 25\n\
+                  [[rule]]\nname = 'Owned'\nowners = ['@parser']\n";
+    let changes =
+        History::of(&[("Muted", step), ("Tolerant", step), ("Owned", step)]).with_policy(policy).changes();
+    assert_eq!(lines(&changes), ["regression c10: Owned"]);
+    assert_eq!(changes[0].owners, ["@parser".to_owned()].into());
+}
+
+#[test]
+fn a_branch_does_not_repeat_the_changes_that_it_inherits() {
+    let mut history = History::of(&[("Parse", &[(100.0, 10), (150.0, 10), (200.0, 10)])]);
+    history.timeline.inherited = 15;
+    assert_eq!(lines(&history.changes()), ["regression c20: Parse"]);
+}
+
+#[test]
+fn the_machine_is_suspected_only_when_nearly_all_timings_move() {
+    let names: Vec<_> = (0..20).map(|number| format!("B{number}")).collect();
+    let suspects_machine = |moved: usize| {
+        let levels = |index: usize| -> &[_] {
+            if index < moved { &[(100.0, 10), (120.0, 10)] } else { &[(100.0, 20)] }
+        };
+        let series: Vec<_> =
+            names.iter().enumerate().map(|(index, name)| (name.as_str(), levels(index))).collect();
+        History::of(&series).changes()[0].machine_may_be_the_cause
+    };
+    assert!(suspects_machine(16));
+    assert!(!suspects_machine(15));
+}
+
+#[test]
+fn a_change_keeps_its_id_while_it_stays_near() {
+    let stepping_at =
+        |position: usize| History::of(&[("Parse", &[(100.0, position), (150.0, 30 - position)])]);
+    let first = stepping_at(10).anchors(&[], true);
+    assert_eq!((first[0].id, first[0].is_news), (1, true));
+    assert_eq!(stepping_at(10).anchors(&first, false), first);
+
+    let moved = stepping_at(15).anchors(&first, false);
+    assert_eq!((moved[0].id, moved[0].commit.as_str(), moved[0].is_news), (1, "c15", true));
+
+    let far = stepping_at(16).anchors(&first, false);
+    assert_eq!((far[0].id, far[0].is_news), (2, false));
+}
+
+#[test]
+fn a_decision_is_not_passed_to_another_series_or_kind() {
+    let first = History::of(&[("Parse", &[(100.0, 10), (150.0, 10)])]).anchors(&[], true);
+    let other_series = History::of(&[("Print", &[(100.0, 11), (150.0, 9)])]).anchors(&first, true);
+    assert_eq!(other_series[0].id, 2);
+    let other_kind = History::of(&[("Parse", &[(100.0, 10), (50.0, 10)])]).anchors(&first, true);
+    assert_eq!((other_kind[0].id, other_kind[0].kind), (2, ChangeKind::Improvement));
+}
+
+#[test]
+fn causes_split_a_commit_and_join_its_neighbours() {
+    let history = History::of(&[
+        ("Parse", &[(100.0, 10), (150.0, 10)]),
+        ("Print", &[(100.0, 10), (140.0, 10)]),
+        ("Load", &[(100.0, 11), (130.0, 9)]),
+    ]);
+    let mut changes = history.changes();
+    assert_eq!(lines(&changes), ["regression c10: Parse Print", "regression c11: Load"]);
+    changes[0].series[0].cause = cause("scan");
+    changes[0].series[1].cause = cause("format");
+    changes[1].series[0].cause = cause("scan");
+    let grouped = group_by_cause(changes, &history.timeline.policy);
+    assert_eq!(lines(&grouped), ["regression c10: Parse Load", "regression c10: Print"]);
+}
+
+/// Ten profiles in each of 40 hours, in which a function's time per profile changes halfway.
+fn hourly_trend(before: f32, after: f32) -> Trend {
+    let sums = |hour: usize| {
+        let charged = (1e7 * jitter(hour) * if hour < 20 { before } else { after }) as i64;
+        (3600 * hour as i64, Sums { charged, total: charged, profiles: 10 })
+    };
+    (0..40).map(sums).collect()
+}
+
+fn checkout() -> ProfileFilter {
+    ProfileFilter { transaction: Some("checkout".to_owned()), ..ProfileFilter::default() }
+}
+
+fn two_functions() -> [Function; 2] {
+    ["scan", "format"].map(|name| Function { package: "shop".into(), name: name.into() })
+}
+
+#[test]
+fn a_rise_in_production_is_put_down_to_its_release_and_is_news_once() {
+    let release = |name: &str, second| {
+        let first = Timestamp::from_second(second).unwrap();
+        Release { name: Some(name.to_owned()), first, last: first, profiles: 200 }
+    };
+    let releases = [release("1.0", 0), release("1.1", 20 * 3600 + 500)];
+    let trends = [hourly_trend(1.0, 1.5), hourly_trend(1.0, 1.05)];
+    let steps =
+        distinct_steps(ScopeHistory::new(&checkout(), 3600, &two_functions(), &trends).rises(&releases));
+    let [step] = &steps[..] else { panic!("{steps:?}") };
+    assert_eq!((&*step.function.name, step.time), ("scan", releases[1].first));
+    assert_eq!((step.previous_release.as_deref(), step.release.as_deref()), (Some("1.0"), Some("1.1")));
+
+    let (id, mut step) = news_in(step, &[], 7).unwrap();
+    assert_eq!(id, 8);
+    let known = [Change { id, ..Change::in_production(step.clone()) }];
+    assert!(news_in(&step, &known, 8).is_none());
+    step.recovered = true;
+    assert!(matches!(news_in(&step, &known, 9), Some((8, recovered)) if recovered.recovered));
+}
+
+#[test]
+fn time_that_only_moved_between_functions_needs_a_slower_caller() {
+    let scope = checkout();
+    let functions = two_functions();
+    let history =
+        ScopeHistory::new(&scope, 3600, &functions, &[hourly_trend(1.0, 2.0), hourly_trend(2.0, 1.0)]);
+    let rises = history.rises(&[]);
+    assert!(rises.len() == 1 && rises[0].may_have_moved);
+    assert!(!history.caller_confirms(&rises[0], &hourly_trend(3.0, 3.0)));
+    assert!(history.caller_confirms(&rises[0], &hourly_trend(3.0, 4.0)));
+}

@@ -1,0 +1,83 @@
+//! Every constant that decides what reaches the inbox, each with its reason.
+//!
+//! The constants that find a step within one series are in the `stats` crate's `changes/tuning.rs`, and the
+//! 2% floor is its `NOISE_FLOOR`. Score a change to any of them with `benchmarks/history.py`.
+
+use jiff::SignedDuration;
+
+// One series
+
+/// A regression has recovered once no more than this share of it remains. Noise keeps a level from
+/// returning exactly.
+pub const RECOVERED_REMAINDER: f64 = 0.25;
+/// A series is missing after this many points without it, so that one partial upload is no alarm.
+pub const MISSING_AFTER_POINTS: usize = 2;
+/// A series must have had this many points in a row to be missed, so that a one-off benchmark is not.
+pub const REGULAR_POINTS: usize = 3;
+
+// A whole suite
+
+/// In a noisy series, a step is often placed this many points off.
+pub const NEARBY_POINTS: usize = 2;
+/// Series that step next to where this many times more do are taken for misplaced parts of that step.
+pub const HOST_TO_STRAYS: usize = 3;
+/// About how often the detector finds a step in pure noise, per series and point.
+pub const FALSE_STEPS_PER_POINT: f64 = 0.0005;
+/// A step is real if more series share it than chance gives, by this many standard deviations.
+pub const CHANCE_DEVIATIONS: f64 = 4.0;
+/// And by this many series on top, since the deviation of a small suite is near zero.
+pub const CHANCE_MARGIN: f64 = 2.0;
+/// A lone step must be stronger than the strongest that noise gives in about this many whole histories.
+pub const HISTORIES_PER_FALSE_ALARM: f64 = 100.0;
+/// The strength, in standard errors, that a lone step below the 2% floor needs. Only exact counters reach it.
+pub const BEYOND_DOUBT: f64 = 12.0;
+/// The machine is suspected when at least this many timings move one way. Fewer may well share their code.
+pub const MACHINE_MIN_TIMINGS: usize = 10;
+/// And when they are at least this share of all timings, in percent. One commit rarely touches so many.
+pub const MACHINE_MIN_PERCENT: usize = 80;
+
+// Quiet jobs
+
+/// A job's rhythm is the median of this many of its latest gaps, so that it follows a changed schedule.
+pub const RHYTHM_GAPS: usize = 20;
+/// With fewer gaps than this, a job has no rhythm yet, and is never quiet.
+pub const MIN_RHYTHM_GAPS: usize = 4;
+/// A job is quiet after this many of its usual gaps, so that it may skip a run or two.
+pub const QUIET_AFTER_GAPS: i32 = 3;
+/// And no sooner than this, which spans a long weekend.
+pub const MIN_QUIET: SignedDuration = SignedDuration::from_hours(4 * 24);
+
+// Knowing a change again
+
+/// An anchor keeps this many of the worst series. One in common is enough, and events stay small.
+pub const WITNESSES: usize = 5;
+/// As points arrive, a change may move by this many points or intervals and stay the same one.
+pub const MAX_MOVE: usize = 5;
+
+// Production
+
+/// How far back profiles are searched. It holds a few releases, and bounds the work.
+pub const PRODUCTION_WINDOW: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// Profiles are summed in the shortest of these intervals that gives fewer than [`MAX_INTERVALS`].
+pub const INTERVAL_SECONDS: [i64; 6] = [60, 300, 900, 3600, 21_600, 86_400];
+/// More intervals would place a step better, but each would hold too few profiles for a steady level.
+pub const MAX_INTERVALS: i64 = 150;
+/// Only this many of the costliest functions are watched. A slowdown that matters makes a function costly.
+pub const BUSY_FUNCTIONS: u32 = 50;
+/// Only this many of the commonest transactions are watched, which bounds the work.
+pub const BUSY_TRANSACTIONS: usize = 100;
+/// Production's load varies more than a benchmark's, so a step must be at least this large.
+pub const MIN_PRODUCTION_RATIO: f64 = 1.1;
+/// A function that is new has no finite ratio, and JSON needs one.
+pub const MAX_PRODUCTION_RATIO: f64 = 1000.0;
+/// A rise of less than this share of the scope's time is not worth anyone's attention.
+pub const MIN_PRODUCTION_SHARE: f64 = 0.01;
+/// In standard errors. Many functions are watched for a long time, so chance gets many tries.
+pub const MIN_PRODUCTION_STRENGTH: f64 = 6.0;
+/// If other functions lose this share of a rise at the same time, the time may only have moved, as when a
+/// function is renamed or inlined. It then counts only if the caller's total rises by this share too.
+pub const MOVED_SHARE: f64 = 0.5;
+/// The caller is taken from this many of the latest profiles. Reading each one is costly.
+pub const PROFILES_FOR_CALLER: usize = 20;
+/// A step is put down to a release that began within this many intervals of it, since rollouts take time.
+pub const RELEASE_REACH_INTERVALS: i64 = 3;

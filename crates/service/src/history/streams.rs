@@ -1,0 +1,34 @@
+//! A project's streams, and which points and series each one has.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use perftrail_bench::SeriesKey;
+use perftrail_model::{Project, Stream, Timeline};
+use perftrail_store::Index;
+
+use crate::derived::timeline;
+use crate::error::ServiceError;
+
+/// Reads the points that runs have left in the index. It needs no raw log.
+pub struct History {
+    pub(crate) index: Arc<Index>,
+}
+
+impl History {
+    /// In the order of their first runs.
+    pub fn streams(&self, project: &Project) -> Result<Vec<Stream>, ServiceError> {
+        Ok(self.index.streams(project.id)?)
+    }
+
+    pub fn timeline(&self, stream: &Stream) -> Result<Timeline, ServiceError> {
+        timeline::load(&self.index, stream)
+    }
+
+    /// Each series once, under its current name, in the order of the logs.
+    pub fn series_keys(&self, timeline: &Timeline) -> Result<Vec<SeriesKey>, ServiceError> {
+        let stored = timeline::find_series(&self.index, timeline, |_, _| true)?;
+        let keys: IndexSet<_> = stored.iter().map(|series| timeline.policy.renamed(&series.key)).collect();
+        Ok(keys.into_iter().collect())
+    }
+}

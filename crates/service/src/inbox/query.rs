@@ -1,0 +1,78 @@
+//! Lists the changes that the last update found.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use perftrail_model::{Change, ChangeFilter, ChangeOrder, ChangeState, Project};
+use perftrail_store::Index;
+
+use super::production::despite_an_outage;
+use crate::causes::impact::add_impacts;
+use crate::error::ServiceError;
+use crate::profiles::ProfileStore;
+
+/// Reads the inbox as it stands. After a backfill, or new profiles, it is current only once it is updated.
+#[derive(Clone)]
+pub struct Inbox {
+    pub(crate) index: Arc<Index>,
+    pub(crate) profiles: Arc<ProfileStore>,
+}
+
+impl Inbox {
+    pub fn list(&self, project: &Project, filter: &ChangeFilter) -> Result<Vec<Change>, ServiceError> {
+        let mut changes = self.without_impacts(project, filter)?;
+        despite_an_outage(add_impacts(&self.profiles, project, &mut changes))?;
+        if filter.sort == ChangeOrder::Impact {
+            // An unknown impact comes after one of zero.
+            let estimate = |change: &Change| change.impact.as_ref().map_or(-1.0, |impact| impact.estimate);
+            changes.sort_by(|a, b| a.state().cmp(&b.state()).then(estimate(b).total_cmp(&estimate(a))));
+        }
+        changes.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
+        Ok(changes)
+    }
+
+    /// As [`Self::list`], without a look at production's profiles. It is always by importance, and whole.
+    pub fn without_impacts(
+        &self,
+        project: &Project,
+        filter: &ChangeFilter,
+    ) -> Result<Vec<Change>, ServiceError> {
+        let mut changes = Vec::new();
+        for stream in self.index.streams(project.id)? {
+            if stream.key.is_on(&filter.repository, &filter.branch) {
+                changes.extend(self.index.changes(&stream)?);
+            }
+        }
+        // Production has no repository and no branch.
+        if filter.repository.is_none() && filter.branch.is_none() {
+            changes.extend(self.index.production_changes(project.id)?);
+        }
+        let times = filter.since.unwrap_or(Timestamp::MIN)..=filter.until.unwrap_or(Timestamp::MAX);
+        changes.retain(|change| {
+            (filter.all || change.state() == ChangeState::Open) && times.contains(&change.commit_time)
+        });
+        // The bits of a float that is not negative sort as the float does.
+        changes.sort_by_cached_key(|change| {
+            (change.state(), change.kind, Reverse(weight(change).to_bits()), change.id)
+        });
+        Ok(changes)
+    }
+
+    pub fn get(&self, project: &Project, id: u64) -> Result<Change, ServiceError> {
+        let all = self.list(project, &ChangeFilter::every_state())?;
+        all.into_iter().find(|change| change.id == id).ok_or_else(|| {
+            ServiceError::NotFound(format!(
+                "project {} has no change {id}, or its history no longer shows it; \
+                 see `perftrail changes --all`",
+                project.name
+            ))
+        })
+    }
+}
+
+/// A change's series are hardly independent, so four of them weigh as much as one that moved twice as far.
+fn weight(change: &Change) -> f64 {
+    let like_the_worst = change.series.iter().filter(|series| series.verdict == change.series[0].verdict);
+    like_the_worst.map(|series| series.size().powi(2)).sum()
+}

@@ -1,0 +1,39 @@
+//! People's decisions about changes.
+
+use std::sync::Arc;
+
+use perftrail_model::{Change, ChangeState, Project, Triage};
+use perftrail_store::Event;
+
+use super::query::Inbox;
+use crate::error::ServiceError;
+use crate::journal::{Decision, Journal};
+use crate::validate::{check_link, check_note};
+
+/// Accepts, dismisses and reopens changes.
+pub struct Triager {
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) inbox: Inbox,
+}
+
+impl Triager {
+    /// A note or a link that is not given stays as it was.
+    pub fn triage(&self, project: &Project, id: u64, triage: &Triage) -> Result<Change, ServiceError> {
+        check_note(triage.note.as_deref())?;
+        if triage.state == ChangeState::Recovered {
+            let message = "a change recovers by itself when its level returns; accept or dismiss it instead";
+            return Err(ServiceError::Invalid(message.to_owned()));
+        }
+        check_link(triage.link.as_deref())?;
+        self.journal.commit(|| {
+            let earlier = self.inbox.get(project, id)?.triage;
+            let triage = Triage {
+                state: triage.state,
+                note: triage.note.clone().or(earlier.note),
+                link: triage.link.clone().or(earlier.link),
+            };
+            Ok(Decision::Append(Event::ChangeTriaged { change_id: id, triage }, ()))
+        })?;
+        self.inbox.get(project, id)
+    }
+}

@@ -1,0 +1,217 @@
+//! Takes in files and requests: read, check, make durable, index, join.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use jiff::Timestamp;
+use perftrail_model::{Receipt, StoredItem, Upload, UploadKind};
+use perftrail_profile::{
+    Contents, Item, Notice, Profile, ProfileError, Reason, Reserve, Span, read, read_envelope, unpack,
+};
+use perftrail_store::profiles::{Entry, JoinScope};
+use perftrail_store::segments::{Head, Record, Subject, content_id};
+
+use super::retention::{Retention, counted_from, expiry_day};
+use crate::clock::Clock;
+use crate::error::ServiceError;
+use crate::profiles::entries::{end_of, entry, label, read_options};
+use crate::profiles::{Prepared, ProfileStore, ProfileWriter};
+use crate::projects::Projects;
+use crate::validate::check_retention;
+
+/// Parsed profiles reserve at most this much of the server's budget, so that the largest still fits alone.
+const MAX_RESERVED_BYTES: usize = 64 << 20;
+/// The years 1970 to 2116, in nanoseconds. Within them, adding a duration cannot overflow.
+const VALID_STARTS: Range<i64> = 0..1 << 62;
+
+/// Stores what SDKs, clients and `profile add` send. The first profile of a project creates it.
+pub struct Ingest {
+    pub(crate) projects: Projects,
+    pub(crate) profiles: Arc<ProfileStore>,
+    pub(crate) clock: Clock,
+}
+
+impl Ingest {
+    /// Once this returns, what the receipt lists is durable and visible to queries.
+    ///
+    /// `reserve` is asked before memory is taken, and may refuse.
+    pub fn upload(
+        &self,
+        project: &str,
+        uploads: Vec<Upload>,
+        retention: Retention,
+        reserve: Reserve,
+    ) -> Result<Receipt, ServiceError> {
+        check_retention(retention.requested)?;
+        // Everything is read first, so that a request that is refused whole leaves nothing behind.
+        let mut all_read = Vec::new();
+        for upload in uploads {
+            all_read.push(ReadUpload::of(upload, reserve)?);
+        }
+        let project = self.projects.get_or_create(project)?;
+        let mut intake = Intake {
+            project_id: project.id,
+            retention_days: retention.days_in(&project),
+            now: self.clock.now(),
+            prepared: Vec::new(),
+            profiles: Vec::new(),
+            receipt: Receipt::default(),
+        };
+        for ReadUpload { upload, unpacked, contents } in all_read {
+            intake.receipt.skipped.extend(contents.notices);
+            for item in contents.items {
+                intake.add_profile(item, &upload, &unpacked)?;
+            }
+            for span in contents.spans {
+                intake.add_span(span)?;
+            }
+        }
+        intake.store(self.profiles.writer()?)
+    }
+}
+
+/// An upload with what it holds.
+struct ReadUpload {
+    upload: Upload,
+    /// Its body without compression.
+    unpacked: Bytes,
+    contents: Contents,
+}
+
+impl ReadUpload {
+    fn of(upload: Upload, reserve: Reserve) -> Result<Self, ProfileError> {
+        let options = read_options(&upload.overrides);
+        let is_file = upload.kind == UploadKind::File;
+        let unpacked = if is_file { unpack(&upload.body, reserve)? } else { upload.body.clone() };
+        let mut contents =
+            if is_file { read(&unpacked, &options)? } else { read_envelope(&unpacked, &options)? };
+        let memory: usize = contents.items.iter().map(|item| item.profile.memory_bytes()).sum();
+        if !reserve(memory.min(MAX_RESERVED_BYTES)) {
+            return Err(ProfileError::Busy);
+        }
+        if let Some(at) = upload.overrides.at {
+            move_to(&mut contents, at);
+        }
+        Ok(Self { upload, unpacked, contents })
+    }
+}
+
+/// Lets the first profile start at `at`. All else moves along, so that spans still meet their chunks.
+fn move_to(Contents { items, spans, .. }: &mut Contents, at: Timestamp) {
+    let at = i64::try_from(at.as_nanosecond()).unwrap_or(i64::MAX);
+    let first_start = items.iter().filter_map(|item| item.profile.start).min();
+    let shift = first_start.map_or(0, |first| at.saturating_sub(first));
+    for Item { profile, .. } in items {
+        profile.start = Some(profile.start.map_or(at, |start| start.saturating_add(shift)));
+    }
+    for span in spans {
+        span.start = span.start.saturating_add(shift);
+        span.end = span.end.saturating_add(shift);
+    }
+}
+
+/// The records of one request, as they are gathered for a single commit.
+struct Intake {
+    project_id: u64,
+    retention_days: u16,
+    now: Timestamp,
+    prepared: Vec<Prepared>,
+    /// The profiles among `prepared`, with their ids. They are kept so that a join need not read them back.
+    profiles: Vec<(String, Profile)>,
+    receipt: Receipt,
+}
+
+impl Intake {
+    fn add_profile(
+        &mut self,
+        Item { mut profile, payload }: Item,
+        upload: &Upload,
+        unpacked: &Bytes,
+    ) -> Result<(), ServiceError> {
+        let overrides = &upload.overrides;
+        let id = match &profile.origin.id {
+            Some(id) => id.clone(),
+            None => content_id(payload.as_ref().unwrap_or(unpacked), overrides)?,
+        };
+        let start = *profile.start.get_or_insert(self.now.as_nanosecond() as i64);
+        if !VALID_STARTS.contains(&start) {
+            return Err(ServiceError::Invalid(format!(
+                "the time of profile {id} is not between 1970 and 2116; give it with --at"
+            )));
+        }
+        let end = counted_from(start, end_of(&profile, start, overrides), self.now);
+        let Some(expires) = self.expiry("profile", &id, end) else { return Ok(()) };
+
+        let subject = Subject::Profile {
+            id: id.clone(),
+            start,
+            retention_days: self.retention_days,
+            from_envelope: payload.is_some(),
+            overrides: Box::new(overrides.clone()),
+        };
+        self.prepare(subject, expires, payload.unwrap_or(upload.body.clone()), Some(&profile))?;
+        self.profiles.push((id, profile));
+        Ok(())
+    }
+
+    fn add_span(&mut self, span: Span) -> Result<(), ServiceError> {
+        let Some(expires) = self.expiry("transaction", &span.id, span.end) else { return Ok(()) };
+        self.receipt.spans += 1;
+        let span = Span { transaction: label(&span.transaction), ..span };
+        // It is kept a day longer, since a chunk that it overlaps may end after midnight.
+        self.prepare(Subject::Span(span), expires + 1, Bytes::new(), None)
+    }
+
+    /// As [`expiry_day`], with a notice for what is too old.
+    fn expiry(&mut self, kind: &str, id: &str, end: i64) -> Option<i64> {
+        let days = self.retention_days;
+        let expires = expiry_day(self.now, end, days);
+        if expires.is_none() {
+            let date = Timestamp::from_nanosecond(end.into()).unwrap_or_default().strftime("%Y-%m-%d");
+            Notice::add(&mut self.receipt.skipped, Reason::TooOld, || {
+                format!(
+                    "refused {kind} {id}: it is from {date}, beyond the retention of {days} days; \
+                     raise --retention-days"
+                )
+            });
+        }
+        expires
+    }
+
+    fn prepare(
+        &mut self,
+        subject: Subject,
+        expires: i64,
+        body: Bytes,
+        profile: Option<&Profile>,
+    ) -> Result<(), ServiceError> {
+        let record = Record { head: Head { project_id: self.project_id, expires, subject }, body };
+        if let Some(entry) = entry(&record.head, profile, &mut self.receipt.skipped) {
+            self.prepared.push(Prepared { entry, encoded: record.encode()? });
+        }
+        Ok(())
+    }
+
+    fn store(self, writer: &ProfileWriter) -> Result<Receipt, ServiceError> {
+        let Self { prepared, profiles, mut receipt, .. } = self;
+        let scopes = JoinScope::covering(prepared.iter().map(|item| &item.entry));
+        let profile_positions: Vec<_> = (0..prepared.len())
+            .filter(|&position| matches!(prepared[position].entry, Entry::Profile { .. }))
+            .collect();
+        let are_new = writer.commit(prepared)?;
+
+        let mut at_hand = Vec::new();
+        for ((id, profile), position) in profiles.iter().zip(profile_positions) {
+            receipt.profiles.push(StoredItem { id: id.clone(), duplicate: !are_new[position] });
+            // A duplicate may have come with other settings than the stored one, which is what counts.
+            if are_new[position] {
+                at_hand.push((id.as_str(), profile));
+            }
+        }
+        for scope in &scopes {
+            writer.complete_joins(Some(scope), &at_hand)?;
+        }
+        Ok(receipt)
+    }
+}

@@ -1,0 +1,186 @@
+//! The slowest functions, one function over time, and the examples behind it.
+
+use perftrail_model::{
+    ExamplePage, ExampleQuery, FunctionList, FunctionQuery, FunctionSeries, ProfileFilter, Project,
+};
+use perftrail_profile::diff::stable_key;
+use perftrail_profile::{Function, SampleType};
+use perftrail_text::excerpt;
+
+use super::reader::{Profiles, usable_sample_types};
+use crate::error::ServiceError;
+
+/// The steps that a series may have by default, in seconds. It takes the shortest that gives few enough points.
+const ROUND_STEPS: [i64; 9] = [1, 10, 60, 300, 900, 3600, 21_600, 86_400, 604_800];
+const MAX_DEFAULT_POINTS: i64 = 60;
+/// Telling which functions of a name occur within a filter takes a query for each, so only this many are tried.
+const MAX_CANDIDATES: usize = 50;
+const MAX_LISTED_CANDIDATES: usize = 20;
+/// Packages and names can hold colons too, so `PACKAGE:NAME` is tried at this many of them.
+const MAX_COLONS: usize = 8;
+const MAX_QUOTED_NAME_CHARS: usize = 200;
+
+/// The one function that a person means.
+pub(super) struct Resolved {
+    pub function: Function,
+    /// The commonest one that has the function. None when no profile matches the filter.
+    pub sample_type: Option<SampleType>,
+}
+
+impl Profiles {
+    pub fn functions(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        query: &FunctionQuery,
+    ) -> Result<FunctionList, ServiceError> {
+        let available = self.index.sample_types(project.id, filter)?;
+        let Some(sample_type) = usable_sample_types(&available, filter)?.into_iter().next() else {
+            return Ok(FunctionList::default());
+        };
+        let (functions, matching, profiles) =
+            self.index.functions(project.id, filter, &sample_type, query)?;
+        let shown = query.cursor.unwrap_or(0) as usize + functions.len();
+        let has_more = shown < matching && query.limit != Some(0);
+        Ok(FunctionList {
+            sample_type: Some(sample_type.name),
+            unit: Some(sample_type.unit),
+            sample_types: available.into_iter().map(|found| found.name).collect(),
+            profiles,
+            functions,
+            next_cursor: if has_more { Some(shown.to_string()) } else { None },
+        })
+    }
+
+    /// `function` is a fingerprint, a name, or `PACKAGE:NAME`.
+    pub fn examples(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        function: &str,
+        query: &ExampleQuery,
+    ) -> Result<ExamplePage, ServiceError> {
+        let Resolved { function, sample_type } = self.resolve(project, filter, function)?;
+        let (examples, next_cursor) = match &sample_type {
+            Some(sample_type) => self.index.examples(project.id, filter, sample_type, &function, query)?,
+            None => (Vec::new(), None),
+        };
+        let (sample_type, unit) = sample_type.map(|found| (found.name, found.unit)).unzip();
+        Ok(ExamplePage { sample_type, unit, function: function.into(), examples, next_cursor })
+    }
+
+    /// Without `step_seconds`, the step is a round one.
+    pub fn series(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        function: &str,
+        step_seconds: Option<u32>,
+    ) -> Result<FunctionSeries, ServiceError> {
+        let Resolved { function, sample_type } = self.resolve(project, filter, function)?;
+        let Some(sample_type) = sample_type else {
+            return Ok(FunctionSeries {
+                sample_type: None,
+                unit: None,
+                function: function.into(),
+                step_seconds: None,
+                points: Vec::new(),
+            });
+        };
+        let choose_step =
+            |spanned| step_seconds.map_or_else(|| round_step(spanned), |step| step.max(1).into());
+        let series = self.index.series(project.id, filter, &sample_type, &function, &choose_step)?;
+        Ok(FunctionSeries {
+            sample_type: Some(sample_type.name),
+            unit: Some(sample_type.unit),
+            function: function.into(),
+            step_seconds: Some(series.step_seconds),
+            points: series.points,
+        })
+    }
+
+    pub(super) fn resolve(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        text: &str,
+    ) -> Result<Resolved, ServiceError> {
+        let candidates = self.candidates(project, text)?;
+        let sample_types = self.sample_types(project, filter)?;
+        let has_choice = candidates.len() > 1 || sample_types.len() > 1;
+        let mut meant = Vec::new();
+        if has_choice && candidates.len() <= MAX_CANDIDATES {
+            for function in &candidates {
+                meant.extend(self.occurrence(project, filter, function, &sample_types)?);
+            }
+        }
+        if meant.is_empty() {
+            let commonest = sample_types.first();
+            meant.extend(
+                candidates.into_iter().map(|function| Resolved { function, sample_type: commonest.cloned() }),
+            );
+        }
+
+        let text = excerpt(text, MAX_QUOTED_NAME_CHARS);
+        if meant.len() > 1 {
+            return Err(ambiguity(&text, &meant));
+        }
+        meant.pop().ok_or_else(|| {
+            ServiceError::NotFound(format!(
+                "project {} has no function `{text}`; `perftrail functions --all --search TEXT` finds names",
+                project.name
+            ))
+        })
+    }
+
+    fn candidates(&self, project: &Project, text: &str) -> Result<Vec<Function>, ServiceError> {
+        let mut candidates = self.index.find_functions(project.id, text)?;
+        // Another profiler may have another name for the same function's package.
+        for (colon, _) in text.match_indices(':').take(MAX_COLONS) {
+            if !candidates.is_empty() {
+                break;
+            }
+            let name = &text[colon + 1..];
+            let key = stable_key(&text[..colon], name);
+            candidates = self.index.find_functions(project.id, name)?;
+            candidates.retain(|other| stable_key(&other.package, &other.name) == key);
+        }
+        Ok(candidates)
+    }
+
+    /// The function with the first of `sample_types` in which a matching profile has it.
+    fn occurrence(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        function: &Function,
+        sample_types: &[SampleType],
+    ) -> Result<Option<Resolved>, ServiceError> {
+        for sample_type in sample_types {
+            if self.index.has_function(project.id, filter, sample_type, function)? {
+                return Ok(Some(Resolved {
+                    function: function.clone(),
+                    sample_type: Some(sample_type.clone()),
+                }));
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub(super) fn round_step(seconds_spanned: i64) -> i64 {
+    let [.., longest] = ROUND_STEPS;
+    ROUND_STEPS.into_iter().find(|step| seconds_spanned / step < MAX_DEFAULT_POINTS).unwrap_or(longest)
+}
+
+fn ambiguity(text: &str, meant: &[Resolved]) -> ServiceError {
+    let describe = |Resolved { function, .. }: &Resolved| {
+        format!("{} ({} in {})", function.fingerprint(), function.name, function.package)
+    };
+    let listed: Vec<_> = meant.iter().take(MAX_LISTED_CANDIDATES).map(describe).collect();
+    ServiceError::Invalid(format!(
+        "`{text}` names {} functions; give a fingerprint, or PACKAGE:NAME, of: {}",
+        meant.len(),
+        listed.join(", ")
+    ))
+}

@@ -1,0 +1,95 @@
+//! What all questions about profiles start from: which ones there are, and their samples.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use perftrail_model::{FilterValues, ProfileFilter, Project};
+use perftrail_profile::{CallTree, Profile, SampleType, Selection, TreeBuilder};
+use perftrail_store::Archive;
+use perftrail_store::profiles::{Part, ProfileIndex};
+
+use super::entries::{load, selection_of};
+use crate::error::ServiceError;
+
+const SECONDS_PER_DAY: i64 = 86_400;
+
+/// Answers questions about stored profiles. `functions`, `open` and `overview` each add some.
+pub struct Profiles {
+    pub(super) archive: Archive,
+    pub(crate) index: Arc<dyn ProfileIndex>,
+}
+
+impl Profiles {
+    pub fn filter_values(&self, project: &Project) -> Result<FilterValues, ServiceError> {
+        Ok(self.index.filter_values(project.id)?)
+    }
+
+    /// The sample types that a query with this filter may use, the commonest first.
+    pub fn sample_types(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+    ) -> Result<Vec<SampleType>, ServiceError> {
+        usable_sample_types(&self.index.sample_types(project.id, filter)?, filter)
+    }
+
+    /// They are counted from the start of the filter's first day until now, which the index has sums for.
+    pub(crate) fn busiest_transactions(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        limit: usize,
+    ) -> Result<Vec<String>, ServiceError> {
+        let start_of_day = |time: Timestamp| {
+            Timestamp::from_second(time.as_second().div_euclid(SECONDS_PER_DAY) * SECONDS_PER_DAY).ok()
+        };
+        let whole_days =
+            ProfileFilter { since: filter.since.and_then(start_of_day), until: None, ..filter.clone() };
+        Ok(self.index.transactions(project.id, &whole_days, sample_type, limit)?)
+    }
+
+    /// Gives `visit` the samples of each part. Parts of one profile that follow each other share one read.
+    pub(crate) fn visit_parts(
+        &self,
+        parts: &[Part],
+        sample_type: &SampleType,
+        mut visit: impl FnMut(&Profile, Selection),
+    ) -> Result<(), ServiceError> {
+        for of_profile in parts.chunk_by(|a, b| a.profile.location == b.profile.location) {
+            let profile = load(&self.archive, &of_profile[0].profile)?;
+            let index = profile.sample_type_named(Some(&sample_type.name)).map_err(ServiceError::Invalid)?;
+            for part in of_profile {
+                visit(&profile, selection_of(part, index));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn merge_parts(
+        &self,
+        parts: &[Part],
+        sample_type: &SampleType,
+    ) -> Result<CallTree, ServiceError> {
+        let mut tree = TreeBuilder::new(sample_type.clone(), None);
+        self.visit_parts(parts, sample_type, |profile, selection| tree.add(profile, &selection))?;
+        Ok(tree.finish())
+    }
+}
+
+/// Narrows the sample types of the matching profiles to the one that the filter names, if it names one.
+pub(super) fn usable_sample_types(
+    available: &[SampleType],
+    filter: &ProfileFilter,
+) -> Result<Vec<SampleType>, ServiceError> {
+    let mut usable = available.to_vec();
+    usable.retain(|found| filter.sample_type.as_ref().is_none_or(|name| *name == found.name));
+    if usable.is_empty() && !available.is_empty() {
+        let names: Vec<_> = available.iter().map(|found| found.name.as_str()).collect();
+        return Err(ServiceError::Invalid(format!(
+            "no matching profile has that sample type; give one of: {}",
+            names.join(", ")
+        )));
+    }
+    Ok(usable)
+}

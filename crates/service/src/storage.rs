@@ -1,0 +1,49 @@
+//! The places that hold a service's data.
+
+use std::path::{Path, PathBuf};
+
+use perftrail_store::ArchiveLocation;
+use perftrail_store::profiles::clickhouse;
+
+const ARCHIVE_FOLDER: &str = "archive";
+const INDEX_FILE: &str = "index.sqlite";
+/// Takes the place of [`INDEX_FILE`] for a process that follows only projects and tokens.
+const ACCESS_FILE: &str = "access.sqlite";
+const PROFILES_FILE: &str = "profiles.sqlite";
+
+/// Where the archive and the indexes are.
+#[derive(Clone)]
+pub struct Storage {
+    /// The data folder, which holds the indexes that are files.
+    pub folder: PathBuf,
+    pub archive: ArchiveLocation,
+    /// Takes the place of the file that indexes profiles.
+    pub clickhouse: Option<clickhouse::Settings>,
+    /// Of the event log, only projects and tokens are followed.
+    pub profiles_only: bool,
+}
+
+impl Storage {
+    /// Keeps everything in one folder.
+    pub fn embedded(folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            archive: ArchiveLocation::Folder(folder.join(ARCHIVE_FOLDER)),
+            clickhouse: None,
+            profiles_only: false,
+        }
+    }
+
+    /// Whether anything was ever stored through this folder.
+    pub(crate) fn is_used(&self) -> bool {
+        [ARCHIVE_FOLDER, INDEX_FILE, ACCESS_FILE].iter().any(|name| self.folder.join(name).exists())
+    }
+
+    pub(crate) fn index_file(&self) -> PathBuf {
+        self.folder.join(if self.profiles_only { ACCESS_FILE } else { INDEX_FILE })
+    }
+
+    pub(crate) fn profiles_file(&self) -> PathBuf {
+        self.folder.join(PROFILES_FILE)
+    }
+}

@@ -1,0 +1,39 @@
+//! Checks on what people send, before it is stored for good.
+
+use perftrail_bench::Policy;
+
+use crate::error::ServiceError;
+
+const MAX_NOTE_BYTES: usize = 4096;
+
+pub fn check_note(note: Option<&str>) -> Result<(), ServiceError> {
+    if note.is_some_and(|note| note.len() > MAX_NOTE_BYTES) {
+        let message = "the note is longer than the limit of 4,096 bytes; shorten it";
+        return Err(ServiceError::Invalid(message.to_owned()));
+    }
+    Ok(())
+}
+
+/// Pages show links as they are, so no other scheme than the web's may get in.
+pub fn check_link(link: Option<&str>) -> Result<(), ServiceError> {
+    let Some(link) = link else { return Ok(()) };
+    let is_web = link.starts_with("https://") || link.starts_with("http://");
+    if !is_web || link.contains(char::is_whitespace) {
+        let message = "a link starts with https:// or http://, and has no spaces";
+        return Err(ServiceError::Invalid(message.to_owned()));
+    }
+    check_note(Some(link))
+}
+
+pub fn check_retention(days: Option<u16>) -> Result<(), ServiceError> {
+    if days == Some(0) {
+        let message = "a retention of 0 days would keep nothing; give at least 1";
+        return Err(ServiceError::Invalid(message.to_owned()));
+    }
+    Ok(())
+}
+
+/// Reads the text of a `perftrail.toml`. Without one, the policy has no rules.
+pub fn parse_policy(text: Option<&str>) -> Result<Policy, ServiceError> {
+    Policy::parse(text.unwrap_or_default()).map_err(ServiceError::Invalid)
+}

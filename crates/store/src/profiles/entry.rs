@@ -1,0 +1,175 @@
+//! What goes into an index of profiles, and what it knows of each.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use jiff::Timestamp;
+use perftrail_profile::{Row, SampleType, Span};
+
+use crate::segments::{Location, SegmentKey};
+
+pub const NANOSECONDS_PER_DAY: i64 = 86_400_000_000_000;
+
+/// All that an index knows of a profile, apart from its functions.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ProfileInfo {
+    pub project_id: u64,
+    pub id: String,
+    /// Is set for a chunk of a continuous profile.
+    pub profiler_id: Option<String>,
+    /// This and `end` are nanoseconds since 1970.
+    pub start: i64,
+    pub end: i64,
+    pub service: Option<String>,
+    pub environment: Option<String>,
+    pub release: Option<String>,
+    pub transaction: Option<String>,
+    pub platform: Option<String>,
+    pub retention_days: u16,
+    /// The first day, counted from 1970, on which the profile is gone.
+    pub expires: i64,
+    pub availability: Availability,
+}
+
+/// A profile, and where its bytes are in the archive.
+#[derive(Debug, Clone)]
+pub struct StoredProfile {
+    pub info: ProfileInfo,
+    pub location: Location,
+}
+
+/// The unit that queries add up and list as an example: a profile, or the piece of a chunk within one span.
+#[derive(Debug, Clone)]
+pub struct Part {
+    pub profile: StoredProfile,
+    pub span: Option<Span>,
+}
+
+impl Part {
+    pub fn id(&self) -> String {
+        match &self.span {
+            Some(span) => format!("{}-{}", self.profile.info.id, span.id),
+            None => self.profile.info.id.clone(),
+        }
+    }
+
+    pub fn time(&self) -> Range<i64> {
+        let ProfileInfo { start, end, .. } = self.profile.info;
+        self.span.as_ref().map_or(start..end, |span| start.max(span.start)..end.min(span.end))
+    }
+}
+
+/// What one record of the archive adds to an index.
+pub enum Entry {
+    Profile {
+        info: Box<ProfileInfo>,
+        /// The rows of each sample type, the default one first.
+        rows: Vec<(SampleType, Vec<Row>)>,
+    },
+    Span {
+        project_id: u64,
+        expires: i64,
+        span: Span,
+    },
+}
+
+/// The entries of one segment, on their way into an index.
+pub struct IndexedSegment<'a> {
+    pub key: SegmentKey,
+    /// The sequence number that this one follows in its lane. It is 0 for the first.
+    pub previous: u64,
+    /// Each comes with the bytes that its record takes in the segment.
+    pub entries: Vec<(&'a Entry, Range<u64>)>,
+}
+
+impl Entry {
+    pub fn project_and_expiry(&self) -> (u64, i64) {
+        match self {
+            Self::Profile { info, .. } => (info.project_id, info.expires),
+            Self::Span { project_id, expires, .. } => (*project_id, *expires),
+        }
+    }
+
+    /// Entries with the same identity count once. It is the project, a span's profiler, and the id.
+    pub fn identity(&self) -> (u64, Option<&str>, &str) {
+        match self {
+            Self::Profile { info, .. } => (info.project_id, None, &info.id),
+            Self::Span { project_id, span, .. } => (*project_id, Some(&span.profiler_id), &span.id),
+        }
+    }
+}
+
+/// Keeps only the microseconds, since further digits are noise from senders' floating-point seconds.
+pub fn timestamp(nanoseconds: i64) -> Timestamp {
+    Timestamp::from_microsecond(nanoseconds / 1000).unwrap_or_default()
+}
+
+/// Whether a profile's samples can be opened. Indexes store it in the columns `keeping` and `link`.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Availability {
+    /// They are in the archive.
+    Stored,
+    /// Only its summary is here. The text is a template for links to it, or empty.
+    Linked(String),
+    /// The sender kept no samples. The profile counts, but is no example.
+    Discarded,
+}
+
+impl Availability {
+    pub(super) fn columns(&self) -> (u8, &str) {
+        match self {
+            Self::Stored => (0, ""),
+            Self::Linked(link) => (1, link),
+            Self::Discarded => (2, ""),
+        }
+    }
+
+    pub(super) fn from_columns(code: u8, link: String) -> Self {
+        match code {
+            0 => Self::Stored,
+            1 => Self::Linked(link),
+            _ => Self::Discarded,
+        }
+    }
+}
+
+/// A stretch of one profiler's time, within which chunks and spans may have to be joined.
+#[derive(Debug, Clone, PartialEq)]
+pub struct JoinScope {
+    pub project_id: u64,
+    pub profiler_id: String,
+    pub start: i64,
+    pub end: i64,
+}
+
+impl JoinScope {
+    /// Makes one scope for each profiler among `entries`.
+    pub fn covering<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<Self> {
+        let mut extents = BTreeMap::new();
+        for entry in entries {
+            let (profiler_id, start, end) = match entry {
+                Entry::Profile { info, .. } => (info.joinable_profiler(), info.start, info.end),
+                Entry::Span { span, .. } => (Some(&span.profiler_id), span.start, span.end),
+            };
+            let Some(profiler_id) = profiler_id else { continue };
+            let extent = extents.entry((entry.project_and_expiry().0, profiler_id)).or_insert((start, end));
+            *extent = (extent.0.min(start), extent.1.max(end));
+        }
+        extents
+            .into_iter()
+            .map(|((project_id, profiler_id), (start, end))| Self {
+                project_id,
+                profiler_id: profiler_id.clone(),
+                start,
+                end,
+            })
+            .collect()
+    }
+}
+
+impl ProfileInfo {
+    /// Only a chunk whose samples are here can be clipped to spans.
+    pub(super) fn joinable_profiler(&self) -> Option<&String> {
+        if self.availability == Availability::Stored { self.profiler_id.as_ref() } else { None }
+    }
+}

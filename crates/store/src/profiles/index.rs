@@ -1,0 +1,98 @@
+//! The queries that both indexes of profiles answer.
+
+use std::ops::Range;
+
+use perftrail_model::{
+    Cursor, Example, ExampleQuery, FilterValues, FunctionQuery, FunctionStats, ProfileFilter, Release,
+    TimeSeries, Trend,
+};
+use perftrail_profile::{Function, Row, SampleType};
+
+use super::{ClickHouseIndex, Entry, IndexedSegment, JoinScope, Part, SqliteIndex, StoredProfile};
+use crate::error::StoreError;
+use crate::segments::{Lane, SegmentKey};
+
+/// Declares the trait, and implements it for each index by its methods of the same names. Rust wants a
+/// trait's implementation in one block, and this lets each index keep a file for each topic.
+macro_rules! profile_index {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) -> $answer:ty;)*) => {
+        /// Function summaries of stored profiles. Each method also takes `&self`, and can fail.
+        pub trait ProfileIndex: Send + Sync {$(
+            $(#[$doc])* fn $name(&self, $($argument: $type),*) -> Result<$answer, StoreError>;
+        )*}
+        impl ProfileIndex for SqliteIndex {$(
+            fn $name(&self, $($argument: $type),*) -> Result<$answer, StoreError> {
+                Self::$name(self, $($argument),*)
+            }
+        )*}
+        impl ProfileIndex for ClickHouseIndex {$(
+            fn $name(&self, $($argument: $type),*) -> Result<$answer, StoreError> {
+                Self::$name(self, $($argument),*)
+            }
+        )*}
+    };
+}
+
+profile_index! {
+    /// Whether each entry is stored. An index may deny having a span, since adding one again does no harm.
+    fn contains(entries: &[&Entry]) -> Vec<bool>;
+    /// Entries that the index has already are passed over.
+    fn add_segments(segments: &[IndexedSegment]) -> ();
+    /// The pairs of a chunk and a span that have no clipped rows yet. Without a scope, these are the ones
+    /// that the index knows to have been interrupted.
+    fn pending_joins(scope: Option<&JoinScope>) -> Vec<Part>;
+    /// Stores the clipped rows of pending joins.
+    fn complete_joins(sample_type: &SampleType, joins: &[(&Part, Vec<Row>)]) -> ();
+    /// Makes queries on the time before `hour` quick. It changes no answer.
+    fn roll_up(hour: i64) -> ();
+
+    /// The hour, counted from 1970, before which all segments have been read.
+    fn watermark() -> i64;
+    fn raise_watermark(hour: i64) -> ();
+    /// The sequence number up to which a lane's segments have been read.
+    fn position(lane: &Lane) -> Option<u64>;
+    /// Removes expired rows, and returns some of the segments that can be deleted now.
+    fn expire(today: i64) -> Vec<SegmentKey>;
+    /// Notes that expired segments are gone from the archive.
+    fn forget_segments(keys: &[SegmentKey]) -> ();
+
+    fn profile_count() -> u64;
+    /// Finds a part by the id of its example.
+    fn find_part(project_id: u64, id: &str) -> Option<Part>;
+    /// A continuous profiler's chunks that overlap a time, given in nanoseconds since 1970.
+    fn chunks(project_id: u64, profiler_id: &str, time: &Range<i64>, limit: usize) -> Vec<StoredProfile>;
+    /// The latest parts whose samples are stored, and how many parts match in all.
+    fn latest_parts(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
+        -> (Vec<Part>, u64);
+
+    /// The commonest first.
+    fn sample_types(project_id: u64, filter: &ProfileFilter) -> Vec<SampleType>;
+    fn filter_values(project_id: u64) -> FilterValues;
+    /// Those with the most profiles first. The filter's times must cut no day.
+    fn transactions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
+        -> Vec<String>;
+    /// In the order of their first profiles.
+    fn releases(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType) -> Vec<Release>;
+    /// The functions that a person could mean by `text`.
+    fn find_functions(project_id: u64, text: &str) -> Vec<Function>;
+    fn has_function(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function)
+        -> bool;
+    /// A page of functions, how many functions match in all, and how many profiles they are from.
+    fn functions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, query: &FunctionQuery)
+        -> (Vec<FunctionStats>, usize, u64);
+    /// A page of examples, and the cursor for the next page.
+    fn examples(
+        project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function,
+        query: &ExampleQuery
+    ) -> (Vec<Example>, Option<Cursor>);
+    /// `choose_step` gets the seconds that the profiles span, and returns those of one step.
+    fn series(
+        project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function,
+        choose_step: &dyn Fn(i64) -> i64
+    ) -> TimeSeries;
+    /// One trend for each of `functions`.
+    fn trends(
+        project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, functions: &[Function],
+        step_seconds: i64
+    ) -> Vec<Trend>;
+}

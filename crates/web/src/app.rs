@@ -1,0 +1,98 @@
+//! What every handler has access to.
+
+use std::sync::Arc;
+
+use axum::Json;
+use perftrail_api::Documented;
+use perftrail_model::Project;
+use perftrail_service::{Service, ServiceError};
+use tokio::sync::Semaphore;
+
+use crate::budget::Budget;
+use crate::metrics::Metrics;
+use crate::problem::Problem;
+
+pub const DEFAULT_RETENTION_DAYS: u16 = 90;
+/// Where `perftrail serve` listens by default. DSNs and instructions use it when no better address is known.
+pub const DEFAULT_URL: &str = "http://127.0.0.1:7878";
+/// Saving a run holds all of its logs in memory, so only this many are taken at once.
+const CONCURRENT_RUN_UPLOADS: usize = 2;
+
+/// How a server's routes behave, as its flags say.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// The caller is the command line in this process, which has the data folder anyway.
+    pub in_process: bool,
+    /// Where users reach the server, for DSNs and links. None takes the request's `Host`.
+    pub public_url: Option<String>,
+    /// Anyone may read without a token.
+    pub public_read: bool,
+    /// For projects that have none of their own.
+    pub retention_days: u16,
+    /// For profiles from SDKs and clients, which cannot pass `--in-app`.
+    pub in_app: Vec<String>,
+    /// Is shown above every page.
+    pub notice: Option<&'static str>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            in_process: false,
+            public_url: None,
+            public_read: false,
+            retention_days: DEFAULT_RETENTION_DAYS,
+            in_app: Vec::new(),
+            notice: None,
+        }
+    }
+}
+
+/// The router's state. axum clones it for each request, so all of it is shared.
+#[derive(Clone)]
+pub struct App {
+    pub service: Arc<Service>,
+    pub settings: Arc<Settings>,
+    pub memory: Budget,
+    pub run_uploads: Arc<Semaphore>,
+    pub metrics: Arc<Metrics>,
+}
+
+impl App {
+    pub fn new(service: Arc<Service>, settings: Settings) -> Self {
+        Self {
+            service,
+            settings: Arc::new(settings),
+            memory: Budget::default(),
+            run_uploads: Arc::new(Semaphore::new(CONCURRENT_RUN_UPLOADS)),
+            metrics: Arc::default(),
+        }
+    }
+
+    /// Runs a use case off the async threads, since the service blocks.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Service) -> Result<T, ServiceError> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let service = self.service.clone();
+        Ok(tokio::task::spawn_blocking(move || work(&service)).await??)
+    }
+
+    /// As [`Self::call`], within a project that must exist.
+    pub async fn call_in<T: Send + 'static>(
+        &self,
+        project: String,
+        work: impl FnOnce(&Service, &Project) -> Result<T, ServiceError> + Send + 'static,
+    ) -> Result<T, Problem> {
+        self.call(move |service| work(service, &service.projects.get(&project)?)).await
+    }
+
+    /// As [`Self::call_in`], and answers with the result's document.
+    pub async fn answer<T: Documented<Document: Send + 'static>>(
+        &self,
+        project: String,
+        work: impl FnOnce(&Service, &Project) -> Result<T, ServiceError> + Send + 'static,
+    ) -> Result<Json<T::Document>, Problem> {
+        self.call_in(project, |service, project| Ok(Json(work(service, project)?.to_document()))).await
+    }
+}

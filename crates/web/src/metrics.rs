@@ -1,0 +1,74 @@
+//! The counters that `/metrics` shows.
+
+use std::time::Duration;
+
+use perftrail_model::Receipt;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+/// What a server has counted since it started.
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Labels<2>, Counter>,
+    durations: Family<Labels<1>, Histogram>,
+    profiles: Family<Labels<1>, Counter>,
+    spans: Counter,
+    skipped: Family<Labels<1>, Counter>,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut metrics = Self {
+            registry: Registry::with_prefix("perftrail"),
+            requests: Family::default(),
+            // From 1 ms to 16 s.
+            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 8))),
+            profiles: Family::default(),
+            spans: Counter::default(),
+            skipped: Family::default(),
+        };
+        let Self { registry, requests, durations, profiles, spans, skipped } = &mut metrics;
+        registry.register("requests", "HTTP requests, by route and status", requests.clone());
+        registry.register("request_duration_seconds", "Time to answer, by route", durations.clone());
+        registry.register("profiles", "Profiles acknowledged, as stored or duplicate", profiles.clone());
+        registry.register("spans", "Transactions kept for continuous profiles", spans.clone());
+        registry.register("skipped", "Items and samples left out, by reason", skipped.clone());
+        metrics
+    }
+}
+
+impl Metrics {
+    pub fn count_request(&self, route: String, status: u16, elapsed: Duration) {
+        self.durations.get_or_create(&[("route", route.clone())]).observe(elapsed.as_secs_f64());
+        self.requests.get_or_create(&[("route", route), ("status", status.to_string())]).inc();
+    }
+
+    /// With `log`, it also logs what was skipped. A routine reason is logged only the first time.
+    pub fn count_receipt(&self, receipt: &Receipt, log: bool) {
+        for item in &receipt.profiles {
+            let outcome = if item.duplicate { "duplicate" } else { "stored" };
+            self.profiles.get_or_create(&[("outcome", outcome.to_owned())]).inc();
+        }
+        self.spans.inc_by(receipt.spans as u64);
+        for notice in &receipt.skipped {
+            let reason = notice.reason.as_str();
+            let earlier =
+                self.skipped.get_or_create(&[("reason", reason.to_owned())]).inc_by(notice.more + 1);
+            if log && !notice.reason.is_routine() {
+                tracing::warn!(reason, "{notice}");
+            } else if log && earlier == 0 {
+                tracing::info!(reason, "{notice}; /metrics counts further ones");
+            }
+        }
+    }
+
+    pub fn to_openmetrics(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
+        Ok(text)
+    }
+}

@@ -1,0 +1,82 @@
+//! Routes for the functions behind a slowdown.
+
+use axum::Json;
+use axum::extract::State;
+use perftrail_api::documents::{DiffTree, ExplainQuery, Explanation, ProfileFilter};
+use perftrail_model::{self as model, Convert, Project};
+use perftrail_profile::diff;
+use perftrail_service::{Service, ServiceError, UpdateScope};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::app::App;
+use crate::extract::{BaseUrl, Path, Query};
+use crate::links::{example_params, page_url};
+use crate::problem::Problem;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(explanation)).routes(routes!(explanation_tree))
+}
+
+/// The functions behind a change, or behind the difference of two releases.
+#[utoipa::path(get, path = "/api/v1/projects/{project}/explanation", params(ExplainQuery, ProfileFilter),
+    responses((status = 200, body = Explanation)))]
+async fn explanation(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    BaseUrl(base): BaseUrl,
+    Query(query): Query<ExplainQuery>,
+    Query(filter): Query<ProfileFilter>,
+) -> Result<Json<Explanation>, Problem> {
+    app.answer(project, move |service, project| {
+        let (mut explanation, _) = explain(service, project, &query.convert(), &filter.convert())?;
+        if let Some(base) = base {
+            link_examples(&mut explanation, &base, project);
+        }
+        Ok(explanation)
+    })
+    .await
+}
+
+/// The same as a differential call tree.
+#[utoipa::path(get, path = "/api/v1/projects/{project}/explanation/tree", params(ExplainQuery, ProfileFilter),
+    responses((status = 200, body = DiffTree)))]
+async fn explanation_tree(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(query): Query<ExplainQuery>,
+    Query(filter): Query<ProfileFilter>,
+) -> Result<Json<DiffTree>, Problem> {
+    app.answer(project, move |service, project| {
+        let (_, tree) = explain(service, project, &query.convert(), &filter.convert())?;
+        Ok(tree)
+    })
+    .await
+}
+
+/// A profile that was attached just now may have given the change a cause, so the inbox is updated first.
+fn explain(
+    service: &Service,
+    project: &Project,
+    query: &model::ExplainQuery,
+    filter: &model::ProfileFilter,
+) -> Result<(model::Explanation, diff::DiffTree), ServiceError> {
+    if query.change.is_some() {
+        service.inbox_updater.update(project, UpdateScope::Everything)?;
+    }
+    service.explainer.explain(project, query, filter)
+}
+
+fn link_examples(
+    model::Explanation { diff, examples, .. }: &mut model::Explanation,
+    base: &str,
+    project: &Project,
+) {
+    let Some(first) = diff.functions.first() else { return };
+    for example in
+        examples.baseline.iter_mut().chain(&mut examples.experiment).filter(|example| example.is_stored)
+    {
+        let params = example_params(example, "", &first.function.package, &first.function.name);
+        example.url = Some(page_url(base, project.id, "profile", &params));
+    }
+}

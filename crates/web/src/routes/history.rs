@@ -1,0 +1,44 @@
+//! Routes for benchmarks over time.
+
+use axum::Json;
+use axum::extract::{DefaultBodyLimit, State};
+use perftrail_api::documents::{History, HistoryQuery, Import, Run};
+use perftrail_model::Convert;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::saved::{SavedAnswer, saved_answer};
+use crate::app::App;
+use crate::extract::{JsonBody, Path, Query};
+use crate::problem::Problem;
+
+const MAX_IMPORT_BYTES: usize = 256 << 20;
+
+pub fn routes() -> OpenApiRouter<App> {
+    let imports = OpenApiRouter::new().routes(routes!(import)).layer(DefaultBodyLimit::max(MAX_IMPORT_BYTES));
+    imports.routes(routes!(history))
+}
+
+/// One benchmark over time.
+#[utoipa::path(get, path = "/api/v1/projects/{project}/history", params(HistoryQuery),
+    responses((status = 200, body = History)))]
+async fn history(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(query): Query<HistoryQuery>,
+) -> Result<Json<History>, Problem> {
+    app.answer(project, move |service, project| service.history.series(project, &query.convert())).await
+}
+
+/// Takes in one commit's points from another tool. Sending the same again changes nothing.
+#[utoipa::path(post, path = "/api/v1/projects/{project}/imports", request_body = Import,
+    responses((status = 201, body = Run), (status = 200, description = "Imported before", body = Run)))]
+async fn import(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    JsonBody(document): JsonBody<Import>,
+) -> Result<SavedAnswer<Run>, Problem> {
+    let import = document.convert();
+    drop(document);
+    app.call(move |service| Ok(saved_answer(&service.recorder.import(&project, import)?))).await
+}

@@ -1,0 +1,107 @@
+//! Routes that take profiles in: Sentry's envelopes, and files.
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::{Extension, Json};
+use perftrail_api::Documented;
+use perftrail_api::documents::{AddOptions, Receipt};
+use perftrail_model::{self as model, ProfileOverrides, Scope, Upload, UploadKind};
+use perftrail_profile::{envelope_key, in_app_prefixes};
+use perftrail_service::Retention;
+use perftrail_text::count;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::access::{Caller, identify};
+use crate::app::App;
+use crate::body::Payload;
+use crate::budget::Reservation;
+use crate::extract::{Path, Query};
+use crate::ingest_threads;
+use crate::problem::Problem;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(envelope)).routes(routes!(add))
+}
+
+/// The route of Sentry's SDKs. Items other than profiles and their transactions are skipped.
+#[utoipa::path(post, path = "/api/{project}/envelope/",
+    request_body(content = String, content_type = "application/x-sentry-envelope"),
+    responses((status = 200, body = Receipt)))]
+async fn envelope(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Extension(caller): Extension<Caller>,
+    payload: Payload,
+) -> Result<Json<Receipt>, Problem> {
+    // An envelope may hold its key itself, where the guard could not see it.
+    match (caller, envelope_key(&payload.bytes)) {
+        (Caller::Token { secret, .. }, Some(key)) if key != secret => return Err(Problem::keys_disagree()),
+        (Caller::Anonymous, key) => {
+            identify(&app, key, Scope::Ingest).await?.check(Scope::Ingest, Some(&project))?
+        }
+        _ => {}
+    }
+    let overrides = ProfileOverrides { in_app: app.settings.in_app.clone(), ..ProfileOverrides::default() };
+    let upload = Upload { kind: UploadKind::Envelope, body: payload.bytes, overrides };
+    let receipt = store(&app, project, vec![upload], None, payload.reservation).await?;
+    Ok(Json(receipt.to_document()))
+}
+
+/// Stores a file in any supported format. Sending the same again changes nothing.
+#[utoipa::path(post, path = "/api/v1/projects/{project}/profiles", operation_id = "add_profile",
+    params(AddOptions), request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = 200, body = Receipt)))]
+async fn add(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Extension(caller): Extension<Caller>,
+    Query(options): Query<AddOptions>,
+    payload: Payload,
+) -> Result<Json<Receipt>, Problem> {
+    let AddOptions { release, environment, service, at, in_app, retention_days } = options;
+    if retention_days.is_some() && caller.check(Scope::Write, None).is_err() {
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "an ingest key cannot set the retention; leave it out, or use a token with the scope `write`",
+        ));
+    }
+    let in_app = in_app.map_or_else(|| app.settings.in_app.clone(), |list| in_app_prefixes(&list));
+    let overrides =
+        ProfileOverrides { release, environment, service, at, in_app, ..ProfileOverrides::default() };
+    let upload = Upload { kind: UploadKind::File, body: payload.bytes, overrides };
+    let receipt = store(&app, project, vec![upload], retention_days, payload.reservation).await?;
+
+    // An SDK must not be told off for what it cannot help, but a person must hear of it.
+    let yielded_nothing = receipt.profiles.is_empty() && receipt.spans == 0;
+    if yielded_nothing && let Some(notice) = receipt.skipped.iter().find(|notice| !notice.reason.is_routine())
+    {
+        return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, notice));
+    }
+    Ok(Json(receipt.to_document()))
+}
+
+/// Fails if any profile was refused, although the others are stored.
+pub async fn store(
+    app: &App,
+    project: String,
+    uploads: Vec<Upload>,
+    retention_days: Option<u16>,
+    mut reservation: Reservation,
+) -> Result<model::Receipt, Problem> {
+    let service = app.service.clone();
+    let retention = Retention { requested: retention_days, default: app.settings.retention_days };
+    let work =
+        move || service.ingest.upload(&project, uploads, retention, &mut |bytes| reservation.grow(bytes));
+    let receipt = ingest_threads::spawn(work).await??;
+    app.metrics.count_receipt(&receipt, !app.settings.in_process);
+
+    let Some(refusal) = receipt.skipped.iter().find(|notice| notice.reason.is_refusal()) else {
+        return Ok(receipt);
+    };
+    if receipt.profiles.is_empty() {
+        return Err(Problem::bad_request(refusal));
+    }
+    let others = count(receipt.profiles.len(), "other profile");
+    Err(Problem::bad_request(format!("{refusal}. Stored all the same: {others}")))
+}
