@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 
-from measuring import ROOT, release_binary
+from measuring import ROOT, build
 
 SCRIPTS = [
     "compare",
@@ -19,6 +19,7 @@ SCRIPTS = [
     "limits",
     "causes",
     "gate",
+    "builds",
 ]
 
 
@@ -36,7 +37,7 @@ def main() -> int:
             ).returncode:
                 missed.append(name)
         subprocess.run(
-            [release_binary(), "record", figures.name, "--repository=perftrail", *for_record],
+            [build(), "record", figures.name, "--repository=perftrail", *for_record],
             cwd=ROOT,
             check=True,
         )

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from measuring import ROOT, Command, Targets, release_binary
+from measuring import ROOT, Command, Targets, build
 
 PROGRAMS = ROOT / "benchmarks/planted"
 PLANTS = {
@@ -124,7 +124,8 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="a folder for the profiles, which are taken only once")
     args = parser.parse_args()
 
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     with tempfile.TemporaryDirectory() as temporary:
         scratch = (args.keep or Path(temporary)).resolve()
         scratch.mkdir(exist_ok=True)

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import ROOT, Targets, release_binary
+from measuring import ROOT, Targets, build
 from serving import serve
 
 FUNCTIONS = 5000
@@ -83,7 +83,8 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="a folder for the store, which is filled only once")
     args = parser.parse_args()
 
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     os.environ["PERFTRAIL_CLICKHOUSE_PASSWORD"] = "loopback-only"
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
         folder = args.keep or Path(scratch)

@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import ROOT, Command, Targets, generate, measure, release_binary, run_once
+from measuring import ROOT, Command, Targets, generate, measure, build, run_once
 
 
 def main() -> int:
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     with tempfile.TemporaryDirectory() as folder:
         logs = [Path(folder, "baseline.txt"), Path(folder, "experiment.txt")]
         commands: dict[str, Command] = {"perftrail": [perftrail, "compare", *logs, "--format", "csv"]}

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from history import RUNS, fill_history
-from measuring import ROOT, Targets, release_binary
+from measuring import ROOT, Targets, build
 from profiles import transaction_profiles
 from serving import serve
 
@@ -40,7 +40,8 @@ def main() -> int:
     parser.add_argument("--keep", type=Path, help="a folder for the store, which is filled only once")
     args = parser.parse_args()
 
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
         folder = args.keep or Path(scratch)
         if not (folder / "data").exists():

@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from measuring import ROOT, Targets, release_binary
+from measuring import ROOT, Targets, build
 
 SOURCE = (ROOT / "benchmarks/suite/suite_test.go").read_text()
 BUILD = "go test -trimpath -c -o bench suite_test.go"
@@ -74,7 +74,9 @@ def main() -> int:
     parser.add_argument("--budget", default="30s")
     args = parser.parse_args()
 
-    perftrail, targets, counts = release_binary(), Targets(), Counter[str]()
+    perftrail = build()
+    targets = Targets()
+    counts = Counter[str]()
     names = re.findall(r"func Benchmark(\w+)", SOURCE)
     for seed in range(2):
         multiprocessing.Process(target=disturb, args=(seed, 300 * args.gates), daemon=True).start()

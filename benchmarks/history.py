@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy  # type: ignore[import-not-found, unused-ignore]
 import ruptures  # type: ignore[import-untyped, import-not-found, unused-ignore]
-from measuring import ROOT, Command, Cost, Targets, generate, measure, release_binary, run_once
+from measuring import ROOT, Command, Cost, Targets, generate, measure, build, run_once
 from serving import serve
 
 BENCHMARKS = 10_000
@@ -94,7 +94,8 @@ def history(perftrail: Path, scratch: Path, targets: Targets) -> None:
 
 
 def main() -> int:
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
         detector(perftrail, Path(scratch, "corpus"), targets)
         history(perftrail, Path(scratch), targets)

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measuring import Targets, release_binary
+from measuring import Targets, build
 from summaries import message, varint
 
 MIB = 1 << 20
@@ -87,7 +87,8 @@ LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
 
 
 def main() -> int:
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     random.seed(1)
     with tempfile.TemporaryDirectory() as folder:
         for name, limit, arguments, content in LIMITS:

@@ -1,4 +1,4 @@
-"""What the benchmark scripts share: the release binary, the cost of a process, and targets."""
+"""What the benchmark scripts share: the binary, the cost of a process, and targets."""
 
 import json
 import os
@@ -33,9 +33,12 @@ def generate(generator: str, *arguments: str | Path) -> bytes:
     return subprocess.run([sys.executable, script, *arguments], check=True, capture_output=True).stdout
 
 
-def release_binary() -> Path:
-    subprocess.run(["cargo", "build", "--release", "--locked", "--quiet"], cwd=ROOT, check=True)
-    return ROOT / "target/release/perftrail"
+def build(profile: str = "dist") -> Path:
+    """The binary of a Cargo profile. TEST_BINARY names one to measure instead, such as an earlier release."""
+    if profile == "dist" and "TEST_BINARY" in os.environ:
+        return Path(os.environ["TEST_BINARY"])
+    subprocess.run(["cargo", "build", f"--profile={profile}", "--locked", "--quiet"], cwd=ROOT, check=True)
+    return ROOT / "target" / profile / "perftrail"
 
 
 def run_once(command: Command, with_peak: bool = True) -> Cost:

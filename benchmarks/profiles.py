@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import UTC, datetime
 from pathlib import Path
 
-from measuring import ROOT, Targets, release_binary
+from measuring import ROOT, Targets, build
 from serving import capture, serve
 
 FUNCTIONS = 5000
@@ -131,7 +131,8 @@ def queries(perftrail: Path, scratch: Path, targets: Targets) -> None:
 
 
 def main() -> int:
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     # Beside the build, since the system's temporary folder may be memory, where syncing is free.
     with tempfile.TemporaryDirectory(dir=ROOT / "target") as scratch:
         for part in [queries, ingest, overload]:

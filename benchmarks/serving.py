@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import http.client
 import json
+import os
 import statistics
 import subprocess
 import time
@@ -48,6 +49,11 @@ class Server:
 
     def median_milliseconds(self, path: str) -> float:
         return statistics.median(self.get(path)[1] for _ in range(21))
+
+    def cpu_seconds(self) -> float:
+        after_name = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")", 1)[1].split()
+        user, system = after_name[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def peak_mib(self) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import vroomrs  # type: ignore[import-untyped, import-not-found, unused-ignore]
-from measuring import Command, Targets, measure, release_binary, run_once
+from measuring import Command, Targets, measure, build, run_once
 from serving import capture
 
 FUNCTIONS = 20_000
@@ -99,7 +99,8 @@ def pprof(perftrail: Path, file: Path, targets: Targets) -> None:
 
 
 def main() -> int:
-    perftrail, targets = release_binary(), Targets()
+    perftrail = build()
+    targets = Targets()
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "profile")
         chunks(perftrail, file, "python3-long/08-chunk.envelope.br", 1, targets)

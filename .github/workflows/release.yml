@@ -16,12 +16,12 @@ jobs:
       - run: scripts/release.sh
       - name: The binary has the tag's version, and works
         run: |
-          test "$(target/dist/perftrail/bin/perftrail --version)" = "perftrail ${GITHUB_REF_NAME#v}"
-          target/dist/perftrail/bin/perftrail compare samples/baseline.txt samples/experiment.txt
+          test "$(target/archive/perftrail/bin/perftrail --version)" = "perftrail ${GITHUB_REF_NAME#v}"
+          target/archive/perftrail/bin/perftrail compare samples/baseline.txt samples/experiment.txt
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
-          path: target/dist/*.tar.gz*
+          path: target/archive/*.tar.gz*
 
   publish:
     needs: archive

@@ -15,7 +15,7 @@ use perftrail_service::Identity;
 use serde::Deserialize;
 
 use crate::app::App;
-use crate::ingest_threads;
+use crate::blocking;
 use crate::problem::Problem;
 use crate::session_cookie::{SIGN_IN, SIGN_OUT, cookie_secret};
 
@@ -69,8 +69,13 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
 pub async fn identify(app: &App, secret: Option<String>, needed: Scope) -> Result<Caller, Problem> {
     let service = app.service.clone();
     let presented = secret.clone();
-    let spawn = if needed == Scope::Ingest { ingest_threads::spawn } else { tokio::task::spawn_blocking };
-    match spawn(move || service.tokens.identify(presented.as_deref())).await?? {
+    let look_up = move || service.tokens.identify(presented.as_deref());
+    let identity = if needed == Scope::Ingest {
+        blocking::run_ingest(look_up).await
+    } else {
+        blocking::run(look_up).await
+    };
+    match identity?? {
         Identity::Unneeded => Ok(Caller::Trusted),
         Identity::Known(state) => {
             Ok(Caller::Token { state: Box::new(state), secret: secret.unwrap_or_default() })

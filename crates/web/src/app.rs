@@ -8,6 +8,7 @@ use perftrail_model::Project;
 use perftrail_service::{Service, ServiceError};
 use tokio::sync::Semaphore;
 
+use crate::blocking;
 use crate::budget::Budget;
 use crate::metrics::Metrics;
 use crate::problem::Problem;
@@ -75,7 +76,7 @@ impl App {
         work: impl FnOnce(&Service) -> Result<T, ServiceError> + Send + 'static,
     ) -> Result<T, Problem> {
         let service = self.service.clone();
-        Ok(tokio::task::spawn_blocking(move || work(&service)).await??)
+        Ok(blocking::run(move || work(&service)).await??)
     }
 
     /// As [`Self::call`], within a project that must exist.

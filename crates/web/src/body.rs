@@ -10,6 +10,7 @@ use perftrail_profile::{Encoding, MAX_PROFILE_BYTES, ProfileError};
 
 use crate::access::Caller;
 use crate::app::App;
+use crate::blocking;
 use crate::budget::{REQUEST_BYTES, Reservation};
 use crate::problem::Problem;
 
@@ -78,7 +79,7 @@ async fn decode(
         let bytes = encoding.decode(&packed, &mut |more| reservation.grow(more))?;
         Ok(Payload { bytes, reservation })
     };
-    tokio::task::spawn_blocking(work).await?
+    blocking::run(work).await?
 }
 
 /// None for a broken body too, whose error then comes from the second attempt.

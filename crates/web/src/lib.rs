@@ -10,14 +10,15 @@
 
 mod access;
 mod app;
+mod blocking;
 mod body;
 mod budget;
 mod dashboard;
 mod extract;
-mod ingest_threads;
 mod links;
 mod metrics;
 mod observe;
+mod openapi;
 mod problem;
 mod router;
 mod routes;

@@ -33,7 +33,7 @@ fn a_saved_run_shows_as_it_was_printed() {
 #[test]
 fn saving_changes_no_result_and_no_file_name() {
     let workspace = Workspace::new();
-    let broken = "BenchmarkOdd 1 1,5 ns/op\n--- FAIL: BenchmarkCrash\n";
+    let broken = "BenchmarkOdd 1 NaN ns/op\n--- FAIL: BenchmarkCrash\n";
     workspace.write("logs/after (2).txt", [broken.as_bytes(), &workspace.read("new.txt")].concat());
     let compare = |flags: &[&str]| {
         let mut command = workspace.command(&format!("compare --format json {METADATA} old.txt"));

@@ -12,6 +12,7 @@ use super::context::PageContext;
 use super::{layout, pages};
 use crate::access::Caller;
 use crate::app::App;
+use crate::blocking;
 use crate::extract::{BaseUrl, Path};
 use crate::links::Params;
 use crate::problem::Problem;
@@ -44,7 +45,7 @@ pub async fn show(
             site: None,
         })
     };
-    tokio::task::spawn_blocking(work).await?
+    blocking::run(work).await?
 }
 
 fn respond(context: &PageContext) -> Result<Response, Problem> {

@@ -16,6 +16,7 @@ use super::site_links::{SiteLinks, file_name};
 use super::{layout, pages};
 use crate::access::Caller;
 use crate::app::App;
+use crate::blocking;
 use crate::extract::{Path, Query};
 use crate::links::Params;
 use crate::problem::Problem;
@@ -42,7 +43,7 @@ async fn site_page(
     Path(project): Path<String>,
     Query(SiteQuery { address }): Query<SiteQuery>,
 ) -> Result<Json<SitePage>, Problem> {
-    tokio::task::spawn_blocking(move || render(&app, &project, &address)).await?.map(Json)
+    blocking::run(move || render(&app, &project, &address)).await?.map(Json)
 }
 
 fn render(app: &App, project: &str, address: &str) -> Result<SitePage, Problem> {

@@ -14,10 +14,10 @@ use utoipa_axum::routes;
 
 use crate::access::{Caller, identify};
 use crate::app::App;
+use crate::blocking;
 use crate::body::Payload;
 use crate::budget::Reservation;
 use crate::extract::{Path, Query};
-use crate::ingest_threads;
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -93,7 +93,7 @@ pub async fn store(
     let retention = Retention { requested: retention_days, default: app.settings.retention_days };
     let work =
         move || service.ingest.upload(&project, uploads, retention, &mut |bytes| reservation.grow(bytes));
-    let receipt = ingest_threads::spawn(work).await??;
+    let receipt = blocking::run_ingest(work).await??;
     app.metrics.count_receipt(&receipt, !app.settings.in_process);
 
     let Some(refusal) = receipt.skipped.iter().find(|notice| notice.reason.is_refusal()) else {

@@ -1,0 +1,37 @@
+//! Runs blocking work off the async threads.
+
+use std::any::Any;
+use std::sync::LazyLock;
+
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::JoinError;
+
+/// Work and its result with their types erased. Otherwise tokio's task machinery is compiled anew for each
+/// handler, which is a tenth of this crate's code.
+type Erased = Box<dyn Any + Send>;
+type ErasedWork = Box<dyn FnOnce() -> Erased + Send>;
+
+pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, JoinError> {
+    run_on(&Handle::current(), work).await
+}
+
+/// Ingest has threads of its own. Under load there are hundreds, and queries that ran on any of them would
+/// leave their freed memory in every arena of the allocator.
+pub async fn run_ingest<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
+        let built = Builder::new_current_thread().thread_name("ingest").build();
+        built.expect("a runtime without I/O opens nothing that could fail")
+    });
+    run_on(THREADS.handle(), work).await
+}
+
+async fn run_on<T: Send + 'static>(
+    threads: &Handle,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    let work: ErasedWork = Box::new(|| Box::new(work()));
+    let result = threads.spawn_blocking(work).await?;
+    Ok(*result.downcast().expect("the work was boxed with this type just above"))
+}
