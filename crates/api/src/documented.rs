@@ -24,7 +24,8 @@ impl<T: Documented> Serialize for AsDocument<'_, T> {
 
 /// Declares a document whose fields or variants have the names of the model's. It is written like `mirror!`.
 ///
-/// `list Document.field = Item` declares that a `Vec<Item>` is an object with one key. That leaves room for more.
+/// `list Document.field = Item` declares that a `Vec<Item>` is an object with one key, which leaves
+/// room for more.
 macro_rules! documented {
     (list $document:ident.$field:ident = $item:path) => {
         impl $crate::Documented for Vec<$item> {

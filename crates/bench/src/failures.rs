@@ -208,14 +208,10 @@ fn lost_samples(row: &Row) -> bool {
 }
 
 fn row_without_results(failure: &Failure, note: Arc<str>) -> Row {
-    Row { verdict: Verdict::Failed, note: Some(note), ..Row::empty(key_of_failure(failure), Better::Lower) }
-}
-
-/// The series that a failure stands for where it concerns no measured one.
-pub fn key_of_failure(failure: &Failure) -> SeriesKey {
-    SeriesKey {
+    let key = SeriesKey {
         pkg: failure.pkg.clone().unwrap_or_default(),
         name: failure.name().unwrap_or(WHOLE_PACKAGE).into(),
         unit: "sec/op".into(),
-    }
+    };
+    Row { verdict: Verdict::Failed, note: Some(note), ..Row::empty(key, Better::Lower) }
 }

@@ -3,8 +3,8 @@
 use perftrail_text::excerpt;
 use regex::Regex;
 
+use crate::compare::compare;
 use crate::comparison::Comparison;
-use crate::failures::key_of_failure;
 use crate::sides::Sides;
 
 const MAX_EXAMPLE_CHARS: usize = 80;
@@ -17,18 +17,16 @@ pub struct FilterError {
     example: String,
 }
 
-impl FilterError {
-    fn new(filter: &Regex, example: Option<&str>) -> Self {
-        Self { filter: filter.to_string(), example: excerpt(example.unwrap_or_default(), MAX_EXAMPLE_CHARS) }
-    }
-}
-
 impl Comparison {
     /// Keeps the results that match, and fails if none does.
     pub fn narrow_to(&mut self, filter: &Regex) -> Result<(), FilterError> {
-        let error = FilterError::new(filter, self.results.first().map(|row| &*row.name));
+        let example =
+            self.results.first().map(|row| excerpt(&row.name, MAX_EXAMPLE_CHARS)).unwrap_or_default();
         self.retain_matching(filter);
-        if self.results.is_empty() { Err(error) } else { Ok(()) }
+        if self.results.is_empty() {
+            return Err(FilterError { filter: filter.to_string(), example });
+        }
+        Ok(())
     }
 
     /// Keeps the results whose `Name`, `BenchmarkName` or `pkg.Name` matches. Verdicts stay as they were
@@ -40,14 +38,14 @@ impl Comparison {
 }
 
 impl Sides {
-    /// Tells before the sides are compared that [`Comparison::narrow_to`] would fail.
-    pub fn check_filter(&self, filter: &Regex) -> Result<(), FilterError> {
-        let measured = || self.baseline.series.keys().chain(self.experiment.series.keys());
-        let failed = self.experiment.failures.iter().map(key_of_failure);
-        if measured().cloned().chain(failed).any(|key| matches(filter, &key.pkg, &key.name)) {
+    /// Fails exactly where [`Comparison::narrow_to`] would, but mostly without comparing the sides.
+    pub fn check_filter(self, filter: &Regex) -> Result<(), FilterError> {
+        let mut measured = self.baseline.series.keys().chain(self.experiment.series.keys());
+        if measured.any(|key| matches(filter, &key.pkg, &key.name)) {
             return Ok(());
         }
-        Err(FilterError::new(filter, measured().next().map(|key| &*key.name)))
+        // It may still match a benchmark that only failed, and only a comparison tells which those are.
+        compare(self).narrow_to(filter)
     }
 }
 

@@ -1,4 +1,6 @@
-//! Gives the logs that a comparison mentions other names.
+//! Gives the logs that a comparison mentions other labels.
+//!
+//! A store knows a log by its path within the run, whereas its user knows it by the file's name.
 
 use std::collections::HashMap;
 
@@ -7,15 +9,17 @@ use perftrail_text::printable;
 use crate::comparison::Comparison;
 
 impl Comparison {
-    /// Replaces each label of a log, in warnings and in the notes of failures, with its entry in `labels`.
-    ///
-    /// A store knows a log by its path within the run, whereas its user knows it by the file's name.
-    pub fn relabel_logs(&mut self, labels: &HashMap<String, &str>) {
+    /// Replaces the file of each warning with its entry in `labels`.
+    pub fn relabel_warnings(&mut self, labels: &HashMap<String, &str>) {
         for warning in &mut self.warnings {
             if let Some(label) = warning.file.as_deref().and_then(|file| labels.get(file)) {
                 warning.file = Some((*label).into());
             }
         }
+    }
+
+    /// The same for the place in each note of a failure.
+    pub fn relabel_notes(&mut self, labels: &HashMap<String, &str>) {
         for note in self.results.iter_mut().filter_map(|row| row.note.as_mut()) {
             if let Some(relabelled) = relabel_note(note, labels) {
                 *note = relabelled.into();

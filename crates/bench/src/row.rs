@@ -1,4 +1,4 @@
-//! One result of a comparison. The JSON keys of these types are a contract.
+//! One result of a comparison.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -22,7 +22,8 @@ pub struct Row {
     pub verdict: Verdict,
     /// The experiment's median over the baseline's; `None` for a change from zero.
     pub ratio: Option<f64>,
-    /// With `center` and `high`: the 2.5, 50 and 97.5% points of the ratio's bootstrap distribution.
+    /// With `center` and `high`: the ratio's 95% interval. For independent samples these are the 2.5, 50 and
+    /// 97.5% points of its bootstrap distribution.
     pub low: Option<f64>,
     pub center: Option<f64>,
     pub high: Option<f64>,

@@ -76,8 +76,6 @@ pub fn save(
 }
 
 /// Saves the logs, and attaches the profiles that lie next to them.
-///
-/// The store compares the logs. The comparison of a new run then refers to them by the user's names.
 pub fn send(
     client: &Client,
     inputs: &[(Side, &Input)],
@@ -85,20 +83,24 @@ pub fn send(
     context: &RunContext,
 ) -> Result<Saved<Comparison>> {
     let logs: Vec<_> = inputs.iter().map(|(side, input)| (*side, &input.logs[..])).collect();
-    let mut saved = client.save_run(metadata, context, &logs).context("the run was not saved")?;
-    let mut labels = HashMap::new();
+    let saved = client.save_run(metadata, context, &logs).context("the run was not saved")?;
     for (side, input) in inputs {
-        labels.extend(input.logs.iter().map(|log| (side.path_of(&log.name), log.label.as_str())));
         for profile in &input.profiles {
             if let Err(error) = attach(client, saved.value.run_id.unwrap_or_default(), *side, profile) {
                 output::warning(format_args!("{} was not attached: {error:#}", profile.path.display()));
             }
         }
     }
-    if saved.is_new {
-        saved.value.relabel_logs(&labels);
-    }
     Ok(saved)
+}
+
+/// For each log, from the store's name for it to the user's.
+pub fn user_labels<'a>(inputs: &[(Side, &'a Input)]) -> HashMap<String, &'a str> {
+    let mut labels = HashMap::new();
+    for (side, input) in inputs {
+        labels.extend(input.logs.iter().map(|log| (side.path_of(&log.name), log.label.as_str())));
+    }
+    labels
 }
 
 fn attach(client: &Client, run_id: u64, side: Side, profile: &SidecarProfile) -> Result<()> {

@@ -83,7 +83,15 @@ pub struct DataArgs {
     )]
     clickhouse: Option<String>,
     /// Use replicated and distributed tables on this cluster; the data folder remembers it
-    #[arg(long, env = "PERFTRAIL_CLICKHOUSE_CLUSTER", value_name = "NAME", value_parser = cluster_name, global = true, help_heading = "Store", hide_short_help = true)]
+    #[arg(
+        long,
+        env = "PERFTRAIL_CLICKHOUSE_CLUSTER",
+        value_name = "NAME",
+        value_parser = cluster_name,
+        global = true,
+        help_heading = "Store",
+        hide_short_help = true
+    )]
     clickhouse_cluster: Option<String>,
     /// ClickHouse's password, which is never remembered
     #[arg(
@@ -108,7 +116,16 @@ pub struct DataArgs {
     )]
     clickhouse_ca: Option<PathBuf>,
     /// How long a query or an insert may take
-    #[arg(long, env = "PERFTRAIL_CLICKHOUSE_TIMEOUT", value_name = "DURATION", default_value = "30s", value_parser = parse_duration, global = true, help_heading = "Store", hide_short_help = true)]
+    #[arg(
+        long,
+        env = "PERFTRAIL_CLICKHOUSE_TIMEOUT",
+        value_name = "DURATION",
+        default_value = "30s",
+        value_parser = parse_duration,
+        global = true,
+        help_heading = "Store",
+        hide_short_help = true
+    )]
     clickhouse_timeout: Duration,
 }
 

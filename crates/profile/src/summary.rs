@@ -20,7 +20,7 @@ pub struct Row {
 }
 
 impl Profile {
-    /// Gives a row for each function on a selected stack, in no particular order.
+    /// Gives a row for each function that counts on a selected stack, in no particular order.
     pub fn summarise(&self, selection: &Selection) -> Vec<Row> {
         let mut summariser = Summariser {
             profile: self,

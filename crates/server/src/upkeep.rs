@@ -26,7 +26,7 @@ fn upkeep(service: &Service) -> Result<(), ServiceError> {
         return Ok(());
     }
     for project in service.projects.list()? {
-        service.inbox_updater.update(&project, UpdateScope::Upkeep)?;
+        service.inbox_updater.update(&project, UpdateScope::Production)?;
     }
     Ok(())
 }

@@ -50,7 +50,8 @@ pub enum DataFolderError {
     BadClickHouse,
     #[error(
         "{} holds data under another --archive or --clickhouse; to move it, copy the archive with \
-         `perftrail migrate archive URL` and run `perftrail rebuild` with the new flags, or give another --data",
+         `perftrail migrate archive URL` and run `perftrail rebuild` with the new flags, \
+         or give another --data",
         .0.display()
     )]
     HoldsOtherData(PathBuf),

@@ -1,4 +1,4 @@
-//! The one way to change stored data: append an event to the archive, then apply it to the index.
+//! The one way to record a decision: append an event to the archive, then apply it to the index.
 //!
 //! Writers need no lock. Each reads to the end of the log, decides, and creates the next number only if it
 //! is absent. The loser of a race reads on and decides again. After a crash between the two steps, the next

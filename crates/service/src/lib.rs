@@ -1,8 +1,8 @@
 //! The use cases on stored data. A [`Service`] holds one part for each.
 //!
-//! Data flows one way. A part that changes something appends an event to the archive through the `journal`,
-//! which then derives the index's rows from it. The parts that answer questions only read the index: they
-//! hold no journal, so a query cannot append an event.
+//! Data flows one way: into the archive, and from there into an index. Runs and decisions are events, which go
+//! through the `journal`; production's profiles are segments, which go through `profiles/writer.rs`. The
+//! parts that answer questions hold no journal, so a query cannot append an event.
 //!
 //! | To | Use |
 //! |-|-|

@@ -53,19 +53,20 @@ impl Service {
         let journal = Arc::new(Journal::resume(archive.clone(), index.clone(), is_profiles_only)?);
         let profiles = Arc::new(ProfileStore::new(storage, archive.clone(), runtime, clock.clone()));
 
-        // These parts only read.
+        // These parts answer questions. They get no journal, so they cannot append an event.
         let runs = Runs { archive: archive.clone(), index: index.clone() };
         let comparisons = CommitComparisons::new(runs.clone());
         let history = History { index: index.clone() };
         let inbox = Inbox { index: index.clone(), profiles: profiles.clone() };
         let explainer = Explainer { archive, index, inbox: inbox.clone(), profiles: profiles.clone() };
 
-        // These parts write, through the journal.
+        // These parts change things.
         let projects = Projects { journal: journal.clone() };
         let tokens = Tokens { journal: journal.clone(), clock: clock.clone() };
-        let triager = Triager { journal: journal.clone(), inbox: inbox.clone() };
         let inbox_updater =
             InboxUpdater { journal: journal.clone(), profiles: profiles.clone(), clock: clock.clone() };
+        let triager =
+            Triager { journal: journal.clone(), inbox: inbox.clone(), inbox_updater: inbox_updater.clone() };
         let ingest = Ingest { projects: projects.clone(), profiles: profiles.clone(), clock: clock.clone() };
         let deliveries = Deliveries { journal: journal.clone(), inbox: inbox.clone() };
         let recorder = Recorder {

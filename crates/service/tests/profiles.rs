@@ -169,7 +169,8 @@ fn segments_that_the_index_missed_are_found_at_the_next_start() {
 #[test]
 fn a_gap_left_by_retention_hides_no_later_segment() {
     let store = Store::new();
-    let (service, index) = (store.open(), store.folder.path().join("profiles.sqlite"));
+    let service = store.open();
+    let index = store.folder.path().join("profiles.sqlite");
     add(&service, "default", 1, None);
     let files =
         [index.clone(), index.with_extension("sqlite-wal")].map(|file| (std::fs::read(&file).unwrap(), file));

@@ -8,7 +8,8 @@ pub enum StoreError {
     #[error("cannot use {}: {cause}; check --data, its permissions and its free space", .path.display())]
     Folder { path: PathBuf, cause: std::io::Error },
     #[error(
-        "the archive cannot be read or written: {0}; check that it is reachable, its credentials or permissions, and its free space"
+        "the archive cannot be read or written: {0}; \
+         check that it is reachable, its credentials or permissions, and its free space"
     )]
     Archive(object_store::Error),
     #[error(
@@ -25,7 +26,8 @@ pub enum StoreError {
     #[error("{what} has format {found}, but this perftrail knows formats up to {known}; upgrade perftrail")]
     TooNew { what: String, found: u32, known: u32 },
     #[error(
-        "the index is ahead of the archive, which lacks event {0}; restore the archive, or run `perftrail rebuild` to follow it"
+        "the index is ahead of the archive, which lacks event {0}; \
+         restore the archive, or run `perftrail rebuild` to follow it"
     )]
     IndexAhead(u64),
     #[error("the index failed: {cause}; {}", remedy(.0), cause = .0)]

@@ -140,7 +140,7 @@ pub fn content_id(content: &[u8], overrides: &ProfileOverrides) -> Result<String
     Ok(content_hash(&identity)[..32].to_owned())
 }
 
-/// The records of one segment, each with its location. One that is damaged does not hide the next.
+/// The records of one segment, each with its location. Only a damaged length hides later ones.
 pub struct Records {
     segment: SegmentKey,
     bytes: Bytes,

@@ -28,7 +28,7 @@ pub fn inert(line: &str) -> String {
     if line.trim_start().starts_with("::") { line.replacen("::", "'::", 1) } else { line }
 }
 
-/// The start of `text`, at most `max_chars` long and safe to print.
+/// The start of `text`, cut after `max_chars` characters and made safe to print.
 pub fn excerpt(text: &str, max_chars: usize) -> String {
     match text.char_indices().nth(max_chars) {
         Some((end, _)) => format!("{}…", printable(&text[..end])),

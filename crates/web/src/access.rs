@@ -96,7 +96,8 @@ impl Caller {
             Self::Token { state, .. } => &**state,
             Self::Anonymous => {
                 let detail = format!(
-                    "this needs a token; give --token, or create one with `perftrail token create --scope {needed}`"
+                    "this needs a token; give --token, \
+                     or create one with `perftrail token create --scope {needed}`"
                 );
                 return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
             }
@@ -164,7 +165,7 @@ async fn project_of(request: &mut Request, route: &str) -> Option<String> {
     parameters.iter().find(|(name, _)| *name == "project").map(|(_, value)| value.to_owned())
 }
 
-/// A bearer token, the password of basic authentication, or Sentry's key. If there are several, they must agree.
+/// A bearer token, the password of basic authentication, or Sentry's key. Several must agree.
 fn presented_secret(request: &Request, is_from_sentry: bool) -> Result<Option<String>, Problem> {
     let mut secrets = Vec::new();
     if is_from_sentry {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use perftrail_api::Client;
 use perftrail_bench::{Comparison, Metadata, Policy, Sides, WarningCode, compare};
 use perftrail_influx::Points;
-use perftrail_model::{RunContext, Side};
+use perftrail_model::{RunContext, Saved, Side};
 use perftrail_service::sidecar::name_causes;
 
 use crate::args::{Format, OutputArgs};
@@ -17,7 +17,7 @@ use crate::inputs::{Input, is_stdin};
 use crate::metadata::{MetadataArgs, print_sources};
 use crate::output;
 use crate::publish::{InfluxArgs, Publisher, print_lines};
-use crate::saving::{ContextArgs, save};
+use crate::saving::{ContextArgs, save, user_labels};
 use crate::storage::StoreArgs;
 use crate::view::ViewArgs;
 
@@ -63,20 +63,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     let inputs = [open(&args.baseline)?, open(&args.experiment)?];
     let sides = read_sides(&inputs)?;
     let metadata = gather_metadata(args, &sides, wants_points)?;
-    // A mistyped filter fails before anything is saved.
-    if let Some(filter) = &args.view.filter {
-        sides.check_filter(filter)?;
-    }
     let profiles = inputs.each_ref().map(Input::load_profiles);
 
-    let client = if args.save { Some(args.store.client_for_saving()?) } else { None };
-    let mut comparison = match &client {
-        None => Comparison { metadata, ..compare_here(sides, &policy) },
-        Some(client) => {
-            // The store reads the logs itself, perhaps within this process.
-            drop(sides);
-            compare_in_store(client, &inputs, &metadata, &context, &policy)?
-        }
+    let mut client = None;
+    let mut comparison = if args.save {
+        check_before_saving(sides, &args.view)?;
+        let client = client.insert(args.store.client_for_saving()?);
+        compare_in_store(client, &inputs, &metadata, &context, &policy)?
+    } else {
+        Comparison { metadata, ..compare_here(sides, &policy) }
     };
     args.view.apply(&mut comparison)?;
     output::warnings(name_causes(&mut comparison, &profiles));
@@ -120,6 +115,15 @@ fn compare_here(sides: Sides, policy: &Policy) -> Comparison {
     comparison
 }
 
+/// A mistyped filter must fail before anything is saved. This also frees the sides, since the store reads
+/// the logs itself.
+fn check_before_saving(sides: Sides, view: &ViewArgs) -> Result<()> {
+    if let Some(filter) = &view.filter {
+        sides.check_filter(filter)?;
+    }
+    Ok(())
+}
+
 /// Saves the run. Its logs are compared once: by the store if the run is new, and otherwise here.
 fn compare_in_store(
     client: &Client,
@@ -129,14 +133,17 @@ fn compare_in_store(
     policy: &Policy,
 ) -> Result<Comparison> {
     let [baseline, experiment] = inputs;
-    let saved =
-        save(client, &[(Side::Baseline, baseline), (Side::Experiment, experiment)], metadata, context)?;
-    if saved.is_new {
-        return Ok(saved.value);
+    let sides = [(Side::Baseline, baseline), (Side::Experiment, experiment)];
+    let Saved { value: mut saved, is_new } = save(client, &sides, metadata, context)?;
+    if is_new {
+        let labels = user_labels(&sides);
+        saved.relabel_warnings(&labels);
+        saved.relabel_notes(&labels);
+        return Ok(saved);
     }
     // The stored verdicts are those of the first save, and the policy may have changed since.
     let mut comparison = compare_here(read_sides(inputs)?, policy);
-    adopt_from_store(&mut comparison, saved.value);
+    adopt_from_store(&mut comparison, saved);
     Ok(comparison)
 }
 

@@ -33,7 +33,14 @@ pub struct Args {
     #[arg(long, env = "PERFTRAIL_GROUP", default_value = "perftrail")]
     group: String,
     /// A setting of librdkafka, like security.protocol=SASL_SSL; repeatable, or one a line
-    #[arg(long, env = "PERFTRAIL_KAFKA_SETTING", value_name = "KEY=VALUE", value_delimiter = '\n', value_parser = key_value, hide_env_values = true)]
+    #[arg(
+        long,
+        env = "PERFTRAIL_KAFKA_SETTING",
+        value_name = "KEY=VALUE",
+        value_delimiter = '\n',
+        value_parser = key_value,
+        hide_env_values = true
+    )]
     kafka_setting: Vec<(String, String)>,
     /// Where examples lead; may hold {project_id}, {profile_id}, {thread_id}, {start} and {end}
     #[arg(long, env = "PERFTRAIL_PROFILE_URL", value_name = "TEMPLATE")]

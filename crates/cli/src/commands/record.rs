@@ -16,7 +16,7 @@ use crate::exit::Exit;
 use crate::inputs::Input;
 use crate::metadata::{MetadataArgs, print_sources};
 use crate::output;
-use crate::saving::{ContextArgs, save, send};
+use crate::saving::{ContextArgs, save, send, user_labels};
 use crate::storage::StoreArgs;
 
 /// The arguments of `perftrail record`.
@@ -63,9 +63,11 @@ fn record_commit(args: &Args, input: Input, context: &RunContext) -> Result<()> 
     drop(sides);
 
     let client = args.store.client_for_saving()?;
-    let Saved { value: mut recorded, is_new } =
-        save(&client, &[(Side::Experiment, &input)], &sourced.metadata, context)?;
-    if !is_new {
+    let inputs = [(Side::Experiment, &input)];
+    let Saved { value: mut recorded, is_new } = save(&client, &inputs, &sourced.metadata, context)?;
+    if is_new {
+        recorded.relabel_warnings(&user_labels(&inputs));
+    } else {
         // The store's warnings are those of the first save, whose files may have had other names.
         recorded.warnings = compare(read()?).warnings;
     }

@@ -56,8 +56,7 @@ pub fn print_table<const COLUMNS: usize>(
     print_document(format, document, |out| write_csv(out, &csv_headings, csv_rows), page)
 }
 
-/// Refuses the formats that only comparisons have. A command that changes something calls this first, so
-/// that it does not fail after the change.
+/// Refuses the formats that only comparisons have. A command can call this before it changes anything.
 pub fn check_plain_format(format: Format) -> Result<()> {
     if matches!(format, Format::Influx | Format::Html | Format::Junit) {
         bail!("that --format is for comparisons; use text, json, csv or markdown here");

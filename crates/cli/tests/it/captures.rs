@@ -76,7 +76,9 @@ fn intervals_and_geomeans_are_benchstats() {
     let workspace = Workspace::new();
     let comparison = compare(&workspace, "inlining", ".txt");
     let benchstat = String::from_utf8(workspace.read("testdata/go/inlining/benchstat.csv")).unwrap();
-    let (mut pkg, mut unit, mut checked) = ("", "", 0);
+    let mut pkg = "";
+    let mut unit = "";
+    let mut checked = 0;
     for line in benchstat.lines() {
         pkg = line.strip_prefix("pkg: ").unwrap_or(pkg);
         let find = |list: &str, name: Option<&str>| {
@@ -148,7 +150,8 @@ fn prints_as(value: f64, printed: &str) -> bool {
 
 /// Compares with each row of benchstat's text output that has both sides; returns how many there were.
 fn assert_agrees_with_table(comparison: &Value, table: &str) -> usize {
-    let (mut unit, mut checked) = ("", 0);
+    let mut unit = "";
+    let mut checked = 0;
     for line in table.lines() {
         let words: Vec<_> = line.split_whitespace().collect();
         if line.contains("vs base") {
@@ -200,8 +203,8 @@ fn outside_data_of_benchstat_agrees() {
             "{name}"
         );
     }
-    let (comparison, csv) =
-        (workspace.json("compare public/old.txt public/new.txt"), text("csvOldNew.stdout"));
+    let comparison = workspace.json("compare public/old.txt public/new.txt");
+    let csv = text("csvOldNew.stdout");
     for row in rows(&comparison["results"]) {
         let cells: Vec<_> = csv
             .lines()

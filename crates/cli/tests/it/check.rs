@@ -38,7 +38,8 @@ fn verdicts(outcome: Outcome) -> Vec<String> {
 
 #[test]
 fn each_series_is_judged_by_its_own_noise_at_the_merge_base() {
-    let (workspace, check) = (with_history(), "check results.txt --repository shop --format json");
+    let workspace = with_history();
+    let check = "check results.txt --repository shop --format json";
     // What the base branch did since is not the pull request's doing.
     workspace.git("checkout --quiet main");
     workspace.commit();
@@ -59,7 +60,8 @@ fn each_series_is_judged_by_its_own_noise_at_the_merge_base() {
 
 #[test]
 fn the_base_comes_from_the_ci_system_or_the_nearest_ancestor() {
-    let (workspace, check) = (with_history(), "check results.txt --repository shop");
+    let workspace = with_history();
+    let check = "check results.txt --repository shop";
     workspace.run(&format!("{check} --baseline-commit HEAD")).exits(0).says("1 commit earlier");
     workspace.git("branch release main~3");
     workspace.write(
@@ -177,7 +179,8 @@ fn the_action_warns_at_first_and_survives_concurrent_jobs() {
 
 #[test]
 fn one_odd_point_of_history_decides_nothing() {
-    let (workspace, check) = (with_history(), "check results.txt --repository shop --format json");
+    let workspace = with_history();
+    let check = "check results.txt --repository shop --format json";
     workspace.git("checkout --quiet main");
     workspace.commit();
     workspace.write("results.txt", "pkg: shop\ncpu: Test CPU\n".to_owned() + &timings("Steady", 800));
@@ -213,7 +216,8 @@ fn summaries_need_five_points_and_keep_their_direction() {
 
 #[test]
 fn similar_names_keep_their_own_histories() {
-    let (workspace, check) = (Workspace::with_git(), "check results.txt --repository shop --format json");
+    let workspace = Workspace::with_git();
+    let check = "check results.txt --repository shop --format json";
     workspace.write("perftrail.toml", "ignore_cpu_suffix = true");
     let all = timings("Parse-4", 4000) + &timings("Parse-8", 1000) + &timings("ParseLarge-8", 9000);
     workspace.commit();

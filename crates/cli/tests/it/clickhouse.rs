@@ -48,7 +48,8 @@ fn storage_is_remembered_without_secrets_and_never_left_behind() {
 #[test]
 #[ignore = "needs ClickHouse"]
 fn only_a_working_address_is_remembered_and_never_its_password() {
-    let (clickhouse, workspace) = (ClickHouse::start(), Workspace::new());
+    let clickhouse = ClickHouse::start();
+    let workspace = Workspace::new();
     workspace
         .run(&format!("migrate up --clickhouse {}", clickhouse.url.replace('@', ":loopback-only@")))
         .exits(0);

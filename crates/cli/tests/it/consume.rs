@@ -16,7 +16,8 @@ pub fn message(number: u64) -> Value {
 
 /// One message of each kind, with the sums 1, 2 and 3 ms.
 pub fn kinds() -> String {
-    let (mut chunk, mut dropped) = (message(2), message(3));
+    let mut chunk = message(2);
+    let mut dropped = message(3);
     for (key, value) in [
         ("profiling_type", json!("continuous")),
         ("transaction_name", json!("")),
@@ -35,7 +36,8 @@ fn summaries_count_once_link_elsewhere_and_survive_a_rebuild() {
     let command = "consume - --profile-url https://p.example/{project_id}/{profile_id} --continuous-profile-url https://p.example/?p={profile_id}&t={thread_id}&s={start}";
     workspace.pipe(kinds().as_bytes(), command).exits(0).says("Stored 3 new profiles");
     workspace.pipe(kinds().as_bytes(), command).exits(0).says("Stored 0 new profiles; 3 were known");
-    let (functions, examples) = (workspace.json("functions"), workspace.json("examples work"));
+    let functions = workspace.json("functions");
+    let examples = workspace.json("examples work");
     let [work] = rows(&functions["functions"]) else { panic!("{functions}") };
     assert_eq!(
         json!(["charged", "count", "min", "max", "profiles", "self", "total"].map(|key| &work[key])),

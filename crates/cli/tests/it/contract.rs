@@ -96,7 +96,8 @@ fn store_of_format_1() -> Workspace {
 
 #[test]
 fn a_store_of_format_1_opens_whole() {
-    let (workspace, mut json) = (store_of_format_1(), String::new());
+    let workspace = store_of_format_1();
+    let mut json = String::new();
     flate2::read::GzDecoder::new(
         std::fs::File::open(repository("testdata/format-1/answers.json.gz")).unwrap(),
     )
@@ -126,7 +127,8 @@ fn a_newer_store_is_refused_untouched() {
         ("profiles.sqlite", |bytes| bytes[63] = 99),
     ];
     for (file, change) in changes {
-        let (workspace, name) = (store_of_format_1(), format!(".perftrail/{file}"));
+        let workspace = store_of_format_1();
+        let name = format!(".perftrail/{file}");
         let mut bytes = workspace.read(&name);
         change(&mut bytes);
         workspace.write(&name, bytes);

@@ -27,8 +27,8 @@ fn webhook(is_up: Arc<AtomicBool>) -> (String, mpsc::Receiver<(bool, String)>) {
             else {
                 continue;
             };
-            let (body, accepts) =
-                (std::io::read_to_string(reader.take(length)).unwrap(), is_up.load(Ordering::SeqCst));
+            let body = std::io::read_to_string(reader.take(length)).unwrap();
+            let accepts = is_up.load(Ordering::SeqCst);
             write!(
                 stream,
                 "HTTP/1.1 {} X\r\nConnection: close\r\nContent-Length: 0\r\n\r\n",
@@ -50,7 +50,8 @@ fn wait_until(is_done: impl Fn() -> bool) {
 
 #[test]
 fn everything_arrives_once_after_an_outage_and_a_restart() {
-    let (workspace, is_up) = (Workspace::new(), Arc::new(AtomicBool::new(false)));
+    let workspace = Workspace::new();
+    let is_up = Arc::new(AtomicBool::new(false));
     let (url, requests) = webhook(is_up.clone());
     let influx_is_up = is_up.clone();
     let influx = StandIn::start(move |_, _| {

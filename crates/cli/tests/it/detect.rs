@@ -20,7 +20,8 @@ fn a_gap_keeps_its_index() {
 #[test]
 #[ignore = "needs labelled histories and their scorer, which are not in this repository"]
 fn outside_data_shows_its_changes_with_few_false_alarms() {
-    let (workspace, shared) = (Workspace::new(), setting("TEST_SHARED"));
+    let workspace = Workspace::new();
+    let shared = setting("TEST_SHARED");
     let python =
         |arguments: String| Outcome::of(workspace.program("python3").args(arguments.split(' '))).exits(0);
     let score = |corpus: &str, margin: u32| {

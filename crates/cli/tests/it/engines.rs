@@ -96,7 +96,8 @@ impl Bucket {
                 let server =
                     TcpStream::connect(setting("TEST_S3_URL").trim_start_matches("http://")).unwrap();
                 for (from, to) in [(&client, &server), (&server, &client)] {
-                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    let mut from = from.try_clone().unwrap();
+                    let mut to = to.try_clone().unwrap();
                     to.set_nodelay(true).unwrap();
                     std::thread::spawn(move || {
                         (std::io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both))

@@ -39,7 +39,8 @@ fn the_slowed_function_ranks_first_in_every_captured_pair() {
             .map(|entry| entry.unwrap().path())
         {
             let name = file.file_name().unwrap().to_str().unwrap();
-            let (side, bytes) = (name.split('-').nth(1).unwrap(), std::fs::read(&file).unwrap());
+            let side = name.split('-').nth(1).unwrap();
+            let bytes = std::fs::read(&file).unwrap();
             if name.contains(".envelope") {
                 workspace
                     .pipe(&bytes, &format!("profile add - --project {folder} --release {side}"))
@@ -82,7 +83,8 @@ fn record(workspace: &Workspace, day: u32) {
 fn profile(is_slow: bool) -> String {
     let shares = [("A", "hash", [1000, 1333]), ("B", "hash", [500, 800]), ("C", "sort", [1600, 1778])];
     let lines = shares.map(|(benchmark, function, samples)| {
-        let (samples, harness) = (samples[usize::from(is_slow)], format!("a.com/shop.Benchmark{benchmark}"));
+        let samples = samples[usize::from(is_slow)];
+        let harness = format!("a.com/shop.Benchmark{benchmark}");
         format!("{harness};a.com/shop.{function} {samples}\n{harness};a.com/shop.rest {}\n", 2000 - samples)
     });
     lines.concat()
@@ -228,7 +230,8 @@ fn a_step_in_production_reaches_the_inbox_but_traffic_and_moved_time_do_not() {
 /// Forty hours of 25 transactions, the last of which doubles halfway.
 pub fn assert_every_transaction_is_watched(workspace: &Workspace) {
     let messages = (0..1000_u64).map(|number| {
-        let (hour, transaction) = (number / 25, number % 25);
+        let hour = number / 25;
+        let transaction = number % 25;
         let mut message = crate::consume::message(number + 1);
         message["transaction_name"] = format!("/{transaction:02}").into();
         message["timestamp"] = (1_767_225_600 + 3600 * hour).into();

@@ -44,18 +44,17 @@ fn with_data() -> Workspace {
 /// `TEST_KILLS` sets the number of moments.
 #[test]
 fn kills_lose_nothing_that_was_acknowledged_and_double_nothing() {
-    let (workspace, kills) =
-        (with_data(), std::env::var("TEST_KILLS").map_or(12, |kills| kills.parse().unwrap()));
+    let workspace = with_data();
+    let kills = std::env::var("TEST_KILLS").map_or(12, |kills| kills.parse().unwrap());
     // The next number of each writer. What was cut off is sent again, as senders do.
-    let (mut next, mut random) =
-        ([2, 1_000_000, 2_000_000, 3_000_000, 2, 100_000], fastrand::Rng::with_seed(1));
+    let mut next = [2, 1_000_000, 2_000_000, 3_000_000, 2, 100_000];
+    let mut random = fastrand::Rng::with_seed(1);
     let firsts = next;
     for _ in 0..kills {
-        let (server, is_over) = (Server::start(&workspace, ""), AtomicBool::new(false));
-        let (url, http) = (
-            server.url.clone(),
-            reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap(),
-        );
+        let server = Server::start(&workspace, "");
+        let is_over = AtomicBool::new(false);
+        let url = server.url.clone();
+        let http = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let command = |arguments: String| {
             let mut child = workspace.command(&arguments).spawn().unwrap();
             while child.try_wait().unwrap().is_none() {
@@ -168,7 +167,8 @@ fn a_damaged_index_is_named_and_rebuilt() {
     ];
     for (file, query) in [("index.sqlite", "runs"), ("profiles.sqlite", "functions")] {
         for damage in damages {
-            let (workspace, name) = (with_data(), format!(".perftrail/{file}"));
+            let workspace = with_data();
+            let name = format!(".perftrail/{file}");
             let mut bytes = workspace.read(&name);
             damage(&mut bytes);
             workspace.write(&name, bytes);

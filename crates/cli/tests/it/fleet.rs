@@ -28,7 +28,9 @@ fn get(server: &Server, path: &str) -> Value {
 #[test]
 #[ignore = "needs ClickHouse and S3"]
 fn an_embedded_installation_moves_with_nothing_lost() {
-    let (workspace, bucket, clickhouse) = (Workspace::new(), Bucket::new(), ClickHouse::start());
+    let workspace = Workspace::new();
+    let bucket = Bucket::new();
+    let clickhouse = ClickHouse::start();
     workspace.run(&format!("compare old.txt new.txt --save {METADATA}")).exits(0);
     workspace.run("profile add testdata/profiles/pprof/go-cpu-after.pb.gz testdata/profiles/sentry/python3-long/09-span.envelope.br").exits(0);
     workspace.run(&format!("migrate archive {}", bucket.url)).exits(0);
@@ -73,10 +75,12 @@ fn an_embedded_installation_moves_with_nothing_lost() {
 #[test]
 #[ignore = "needs ClickHouse and S3"]
 fn servers_answer_alike_when_spans_and_chunks_reach_different_ones() {
-    let (workspace, bucket, clickhouse) = (Workspace::new(), Bucket::new(), ClickHouse::start());
+    let workspace = Workspace::new();
+    let bucket = Bucket::new();
+    let clickhouse = ClickHouse::start();
     workspace.run(&format!("migrate up --data admin --clickhouse {}", clickhouse.url)).exits(0);
-    let (alone, nodes) =
-        (Server::start(&workspace, ""), ["a", "b"].map(|name| node(&workspace, name, &bucket, &clickhouse)));
+    let alone = Server::start(&workspace, "");
+    let nodes = ["a", "b"].map(|name| node(&workspace, name, &bucket, &clickhouse));
     let requests = sentry_requests_of_one_project();
     let of_kind = |is_chunk: bool| {
         requests.iter().filter(move |request| request["file"].as_str().unwrap().contains("chunk") == is_chunk)
@@ -104,13 +108,16 @@ fn servers_answer_alike_when_spans_and_chunks_reach_different_ones() {
 #[ignore = "needs ClickHouse and S3"]
 fn outages_and_a_killed_server_lose_and_double_nothing() {
     const PROFILES: usize = 240;
-    let (workspace, bucket, mut clickhouse) = (Workspace::new(), Bucket::new(), ClickHouse::start());
+    let workspace = Workspace::new();
+    let bucket = Bucket::new();
+    let mut clickhouse = ClickHouse::start();
     workspace
         .run(&format!("migrate up --data admin --archive {} --clickhouse {}", bucket.url, clickhouse.url))
         .exits(0);
     let [doomed, survivor] = ["a", "b"].map(|name| node(&workspace, name, &bucket, &clickhouse));
-    let (next, refused, urls) =
-        (AtomicUsize::new(1), AtomicUsize::new(0), [doomed.url.clone(), survivor.url.clone()]);
+    let next = AtomicUsize::new(1);
+    let refused = AtomicUsize::new(0);
+    let urls = [doomed.url.clone(), survivor.url.clone()];
     let http = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let send_all = || {
         while let number @ ..=PROFILES = next.fetch_add(1, Ordering::Relaxed) {

@@ -97,7 +97,8 @@ fn examples_come_in_each_order_and_page_without_repeats() {
     workspace.run("examples slow --min 5ms").exits(2).says("these profiles are in samples");
 
     for order in ["worst", "typical", "latest"] {
-        let (mut paged, mut cursor) = (Vec::new(), Some(String::new()));
+        let mut paged = Vec::new();
+        let mut cursor = Some(String::new());
         while let Some(flag) = cursor {
             let page = workspace.json(&format!("examples slow --order {order} --limit 30 {flag}"));
             paged.extend(column(&page["examples"], "sum"));

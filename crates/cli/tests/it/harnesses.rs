@@ -8,7 +8,8 @@ use crate::support::{METADATA, Workspace, number, repository, rows};
 fn captures_have_their_expected_medians_and_are_stored_whole() {
     // A command of hyperfine that always failed keeps its times, with a warning.
     let is_measured = |row: &&Value| row["verdict"] != "failed" && row["name"] != "missing input";
-    let (workspace, mut checked) = (Workspace::new(), 0);
+    let workspace = Workspace::new();
+    let mut checked = 0;
     for folder in
         std::fs::read_dir(repository("testdata/harnesses")).unwrap().map(|entry| entry.unwrap().path())
     {

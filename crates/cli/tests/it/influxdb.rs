@@ -61,7 +61,8 @@ impl Database {
 #[test]
 #[ignore = "needs InfluxDB"]
 fn the_roachprod_pair_reads_back_as_gos_dashboard_needs_it() {
-    let (workspace, database) = (Workspace::new(), Database::create("roachprod"));
+    let workspace = Workspace::new();
+    let database = Database::create("roachprod");
     let publish = format!(
         "compare testdata/go/roachprod/baseline testdata/go/roachprod/experiment --branch master {}",
         database.flags()
@@ -113,7 +114,8 @@ fn the_roachprod_pair_reads_back_as_gos_dashboard_needs_it() {
 #[test]
 #[ignore = "needs InfluxDB"]
 fn awkward_names_round_trip() {
-    let (workspace, database) = (Workspace::new(), Database::create("names"));
+    let workspace = Workspace::new();
+    let database = Database::create("names");
     let names = [r#"Sort/a=1,b="é""#, r"Path/C:\dir", "Half/50%", r"Drive/D:\", "Drive/D:%5C", r"Split/a\,b"];
     let cpu = r#"The "fast" one, C:\ at 3 GHz\"#;
     workspace.write(
@@ -136,7 +138,8 @@ fn awkward_names_round_trip() {
 #[test]
 #[ignore = "needs InfluxDB"]
 fn refusals_carry_the_servers_reason() {
-    let (workspace, database) = (Workspace::new(), Database::create("refusals"));
+    let workspace = Workspace::new();
+    let database = Database::create("refusals");
     let publish =
         |flags: String| workspace.run(&format!("compare old.txt new.txt {METADATA} {flags}")).exits(2);
     publish(database.flags() + "x").says("authorization failed").says("0 of 2 points arrived");
@@ -150,7 +153,8 @@ fn refusals_carry_the_servers_reason() {
 #[test]
 #[ignore = "needs InfluxDB"]
 fn a_published_history_imports_as_it_was() {
-    let (workspace, database) = (Workspace::new(), Database::create("history"));
+    let workspace = Workspace::new();
+    let database = Database::create("history");
     crate::history::save_a_step(&workspace, "--tag gc=off");
     workspace.run(&format!("influx push {}", database.flags())).exits(0);
     workspace.run(&format!("influx import --data imported {}", database.flags())).exits(0);

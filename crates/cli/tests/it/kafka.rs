@@ -26,8 +26,10 @@ impl Drop for Running {
 #[test]
 #[ignore = "needs ClickHouse and S3"]
 fn offsets_follow_the_archive_through_a_kill_and_an_outage() {
-    let (workspace, bucket, clickhouse, cluster) =
-        (Workspace::new(), Bucket::new(), ClickHouse::start(), MockCluster::new(1).unwrap());
+    let workspace = Workspace::new();
+    let bucket = Bucket::new();
+    let clickhouse = ClickHouse::start();
+    let cluster = MockCluster::new(1).unwrap();
     workspace.run(&format!("migrate up --archive {} --clickhouse {}", bucket.url, clickhouse.url)).exits(0);
     cluster.create_topic(TOPIC, 2, 1).unwrap();
     let mut config = ClientConfig::new();

@@ -47,7 +47,9 @@ fn project() -> Workspace {
 
 #[test]
 fn every_example_works() {
-    let (workspace, influx, mut ran) = (project(), StandIn::start(|_, _| Reply::Accept), 0);
+    let workspace = project();
+    let influx = StandIn::start(|_, _| Reply::Accept);
+    let mut ran = 0;
     let example = workspace.json("examples Checksum")["examples"][0]["id"].as_str().unwrap().to_owned();
     let mut pages = Vec::from_iter(
         repository("docs")

@@ -47,8 +47,8 @@ fn uncommitted_changes_are_measured_against_the_merge_base_and_left_alone() {
     workspace.git("checkout --quiet feature");
     workspace.write("level", "1200");
     workspace.write("untracked", "");
-    let (status, build) =
-        (workspace.git("status --short"), "echo built >> \"$MARK.txt\"; cp bench.sh built.sh");
+    let status = workspace.git("status --short");
+    let build = "echo built >> \"$MARK.txt\"; cp bench.sh built.sh";
     let flags = ["--format=json", "--output=kept.txt", "--build", build, "--", "sh", "built.sh"];
     let outcome = Outcome::of(&mut measure(&workspace, &flags)).exits(1).says("uncommitted changes");
     let found: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();

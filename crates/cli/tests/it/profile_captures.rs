@@ -123,7 +123,8 @@ fn answers(server: &Server, requests: &[Value]) -> Vec<Value> {
 
 #[test]
 fn replayed_requests_give_vrooms_figures_in_any_order_and_twice() {
-    let (workspace, requests) = (Workspace::new(), captured_requests("sentry"));
+    let workspace = Workspace::new();
+    let requests = captured_requests("sentry");
     let server = Server::start(&workspace, "");
     let mut examples = BTreeMap::new();
     let receipts: Vec<_> = requests.iter().map(|request| server.replay("sentry", request).json()).collect();

@@ -16,10 +16,8 @@ fn of_slow(lines: &str, field: &str) -> String {
 
 #[test]
 fn publishing_comes_before_the_gate_and_sends_what_format_influx_prints() {
-    let (workspace, server) = (
-        Workspace::new(),
-        StandIn::start(|number, _| if number == 0 { Reply::DropConnection } else { Reply::Accept }),
-    );
+    let workspace = Workspace::new();
+    let server = StandIn::start(|number, _| if number == 0 { Reply::DropConnection } else { Reply::Accept });
     let compare =
         format!("compare old.txt new.txt {METADATA} --run-time 2026-01-02 --threshold 5 {}", flags(&server));
     let printed =

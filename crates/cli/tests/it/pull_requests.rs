@@ -23,7 +23,8 @@ async fn answer(State(github): State<Arc<Mutex<GitHub>>>, request: Request) -> R
     let (head, body) = request.into_parts();
     let body: Value =
         serde_json::from_slice(&axum::body::to_bytes(body, 1 << 20).await.unwrap()).unwrap_or_default();
-    let (mut github, text) = (github.lock().unwrap(), body["body"].as_str().unwrap_or_default().to_owned());
+    let mut github = github.lock().unwrap();
+    let text = body["body"].as_str().unwrap_or_default().to_owned();
     let refuse = |status: u16, message: &str| {
         (StatusCode::from_u16(status).unwrap(), json!({"message": message}).to_string())
     };
@@ -76,7 +77,8 @@ async fn answer(State(github): State<Arc<Mutex<GitHub>>>, request: Request) -> R
 
 #[test]
 fn one_comment_is_kept_up_to_date() {
-    let (workspace, runtime) = (Workspace::new(), tokio::runtime::Runtime::new().unwrap());
+    let workspace = Workspace::new();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let github = Arc::new(Mutex::new(GitHub {

@@ -33,8 +33,8 @@ fn a_saved_run_shows_as_it_was_printed() {
 #[test]
 fn saving_changes_no_result_and_no_file_name() {
     let workspace = Workspace::new();
-    let broken = "BenchmarkOdd 1 NaN ns/op\n--- FAIL: BenchmarkCrash\n";
-    workspace.write("logs/after (2).txt", [broken.as_bytes(), &workspace.read("new.txt")].concat());
+    let broken = "BenchmarkOdd 1 NaN ns/op\n--- FAIL: BenchmarkCrash\nFAIL\n";
+    workspace.write("logs/after (2).txt", [&workspace.read("new.txt"), broken.as_bytes()].concat());
     let compare = |flags: &[&str]| {
         let mut command = workspace.command(&format!("compare --format json {METADATA} old.txt"));
         Outcome::of(command.arg("logs/after (2).txt").args(flags))
@@ -44,7 +44,10 @@ fn saving_changes_no_result_and_no_file_name() {
         assert!(unsaved[key].to_string().contains("logs/after (2).txt"), "{key}");
     }
 
-    compare(&["--save", "--filter", "Mistyped"]).exits(2).says("matches no benchmark");
+    // The second is the name of the package's failure, which has no result of its own.
+    for filter in ["Mistyped", r"\(package"] {
+        compare(&["--save", "--filter", filter]).exits(2).says("matches no benchmark");
+    }
     assert!(listed(&workspace, "").is_empty());
     for status in ["Saved as run 1", "Already saved as run 1"] {
         let saved = compare(&["--save"]).says(status).json();
@@ -170,8 +173,8 @@ fn a_damaged_log_is_named_and_saving_it_again_repairs_it() {
 
 #[test]
 fn a_run_that_is_saved_again_is_gated_by_the_current_policy() {
-    let (workspace, command) =
-        (Workspace::new(), format!("compare old.txt new.txt --save --threshold 5 {METADATA}"));
+    let workspace = Workspace::new();
+    let command = format!("compare old.txt new.txt --save --threshold 5 {METADATA}");
     workspace.run(&command).exits(1);
     workspace.write("perftrail.toml", "[[rule]]\nname = 'Slow'\nmute = 'known'\n");
     workspace.run(&command).exits(0).says("Already saved");

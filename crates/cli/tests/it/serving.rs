@@ -84,7 +84,8 @@ fn keys_are_checked_for_project_and_scope() {
 fn every_route_is_closed_to_strangers_and_an_ingest_key_reads_nothing() {
     let workspace = Workspace::new();
     let [read, ingest] = ["--scope read", "--scope ingest"].map(|flags| token(&workspace, flags));
-    let (server, public) = (Server::start(&workspace, ""), Server::start(&workspace, "--public-read"));
+    let server = Server::start(&workspace, "");
+    let public = Server::start(&workspace, "--public-read");
     let document = Answer::to(server.get("/api/v1/openapi.json").bearer_auth(&read)).json();
     let mut routes = Vec::new();
     for (path, methods) in

@@ -46,14 +46,14 @@ impl Consumer {
                 continue;
             }
             // Nothing more is read meanwhile, so an outage costs no memory.
-            let stored = (|| self.store(&batch))
+            let store_unless_stopped =
+                || if stop.is_finished() { Ok(None) } else { self.store(&batch).map(Some) };
+            let stored = store_unless_stopped
                 .retry(backoff)
-                .when(|_| !stop.is_finished())
                 .notify(|error, _| tracing::warn!("{error}; it will be tried again"))
-                .call();
-            match stored {
-                Ok(consumed) => commit(&member, &offsets, &consumed),
-                Err(error) => tracing::warn!("{error}; it will be tried again at the next start"),
+                .call()?;
+            if let Some(consumed) = stored {
+                commit(&member, &offsets, &consumed);
             }
         }
         Ok(())

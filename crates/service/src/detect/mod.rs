@@ -9,7 +9,7 @@
 //!    profiles show.
 //! 3. [`assign_ids`] knows each change again from its earlier anchor, so that it keeps its id and triage.
 //!
-//! Production's functions go through [`production`]. All constants are in `tuning`, with their reasons.
+//! Production's functions go through [`production`]. The constants are in `tuning`, with their reasons.
 //!
 //! # Adding a kind of change
 //!

@@ -1,7 +1,7 @@
-//! Every constant that decides what reaches the inbox, each with its reason.
+//! The constants that decide what reaches the inbox, each with its reason.
 //!
 //! The constants that find a step within one series are in the `stats` crate's `changes/tuning.rs`, and the
-//! 2% floor is its `NOISE_FLOOR`. Score a change to any of them with `benchmarks/history.py`.
+//! 2% floor is its `NOISE_FLOOR`. What counts as a fixed baseline is with the model's `Timeline`.
 
 use jiff::SignedDuration;
 

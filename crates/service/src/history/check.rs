@@ -134,7 +134,9 @@ fn why_no_history(own_key: &Metadata, streams: &[Stream]) -> String {
         return "there is no history yet; run `perftrail record` on the base branch".to_owned();
     }
     if known.contains(&own) {
-        return "neither the merge base nor an ancestor has a run; record one on the base branch, then rebase".to_owned();
+        return "neither the merge base nor an ancestor has a run; \
+                record one on the base branch, then rebase"
+            .to_owned();
     }
     let suggested: Vec<_> = known.into_iter().take(MAX_SUGGESTED_STREAMS).collect();
     format!(

@@ -6,6 +6,7 @@ use perftrail_model::{Change, ChangeState, Project, Triage};
 use perftrail_store::Event;
 
 use super::query::Inbox;
+use super::update::{InboxUpdater, UpdateScope};
 use crate::error::ServiceError;
 use crate::journal::{Decision, Journal};
 use crate::validate::{check_link, check_note};
@@ -14,6 +15,7 @@ use crate::validate::{check_link, check_note};
 pub struct Triager {
     pub(crate) journal: Arc<Journal>,
     pub(crate) inbox: Inbox,
+    pub(crate) inbox_updater: InboxUpdater,
 }
 
 impl Triager {
@@ -26,6 +28,8 @@ impl Triager {
         }
         check_link(triage.link.as_deref())?;
         self.journal.commit(|| {
+            // Another server may have opened the change a moment ago.
+            self.inbox_updater.update(project, UpdateScope::Everything)?;
             let earlier = self.inbox.get(project, id)?.triage;
             let triage = Triage {
                 state: triage.state,

@@ -30,8 +30,8 @@ pub enum UpdateScope<'a> {
     Benchmarks,
     /// All streams and production, for someone who is waiting to read the inbox.
     Everything,
-    /// The same in the background, where production can be searched more often.
-    Upkeep,
+    /// Only production, as upkeep does in the background. Streams wait, since a backfill may be half done.
+    Production,
 }
 
 /// Looks for changes. No other part does, so whoever wants the inbox to be current calls it before asking.
@@ -46,13 +46,20 @@ impl InboxUpdater {
     /// It is cheap when nothing has happened: only streams and profiles that have changed are examined.
     pub fn update(&self, project: &Project, scope: UpdateScope) -> Result<(), ServiceError> {
         match scope {
-            UpdateScope::Everything => self.examine_production(project, READER_PATIENCE_SECONDS)?,
-            UpdateScope::Upkeep => self.examine_production(project, UPKEEP_PATIENCE_SECONDS)?,
-            UpdateScope::Stream(_) | UpdateScope::Benchmarks => {}
+            UpdateScope::Stream(key) => self.examine_streams(project, Some(key)),
+            UpdateScope::Benchmarks => self.examine_streams(project, None),
+            UpdateScope::Production => self.examine_production(project, UPKEEP_PATIENCE_SECONDS),
+            UpdateScope::Everything => {
+                production::despite_an_outage(self.examine_production(project, READER_PATIENCE_SECONDS))?;
+                self.examine_streams(project, None)
+            }
         }
+    }
+
+    fn examine_streams(&self, project: &Project, only: Option<&Metadata>) -> Result<(), ServiceError> {
         let now = self.clock.now();
         for stream in self.journal.index.streams(project.id)? {
-            let is_in_scope = !matches!(scope, UpdateScope::Stream(key) if *key != stream.key);
+            let is_in_scope = only.is_none_or(|key| *key == stream.key);
             let has_gone_quiet = stream.quiet_second.is_some_and(|second| second < now.as_second());
             if is_in_scope && (!stream.is_examined || has_gone_quiet) {
                 self.examine_stream(&stream, now)?;
@@ -103,12 +110,7 @@ impl InboxUpdater {
     }
 
     fn examine_production(&self, project: &Project, patience_seconds: i64) -> Result<(), ServiceError> {
-        let outcome = self.profiles.open_if_any().and_then(|profiles| match profiles {
-            Some(profiles) => {
-                production::examine(&self.journal, profiles, project, self.clock.now(), patience_seconds)
-            }
-            None => Ok(()),
-        });
-        production::despite_an_outage(outcome)
+        let Some(profiles) = self.profiles.open_if_any()? else { return Ok(()) };
+        production::examine(&self.journal, profiles, project, self.clock.now(), patience_seconds)
     }
 }

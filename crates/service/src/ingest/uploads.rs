@@ -22,7 +22,7 @@ use crate::validate::check_retention;
 
 /// Parsed profiles reserve at most this much of the server's budget, so that the largest still fits alone.
 const MAX_RESERVED_BYTES: usize = 64 << 20;
-/// The years 1970 to 2116, in nanoseconds. Within them, adding a duration cannot overflow.
+/// The years 1970 to 2116, in nanoseconds. A start outside them is a mistake, such as a wrong unit.
 const VALID_STARTS: Range<i64> = 0..1 << 62;
 
 /// Stores what SDKs, clients and `profile add` send. The first profile of a project creates it.

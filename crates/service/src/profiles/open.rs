@@ -31,7 +31,8 @@ impl Profiles {
             )));
         };
         if part.profile.info.availability != Availability::Stored {
-            let message = "only this profile's summary came here, through `perftrail consume`; open its example's `url`";
+            let message = "only this profile's summary came here, through `perftrail consume`; \
+                           open its example's `url`";
             return Err(ServiceError::Conflict(message.to_owned()));
         }
         Ok(part)
@@ -92,7 +93,8 @@ impl Profiles {
         }
         let Some(sample_type) = self.sample_types(project, filter)?.into_iter().next() else {
             return Err(ServiceError::NotFound(format!(
-                "no profile of project {} matches; `perftrail functions` with the same filters says what there is",
+                "no profile of project {} matches; \
+                 `perftrail functions` with the same filters says what there is",
                 project.name
             )));
         };

@@ -1,24 +1,29 @@
 //! Every constant of the change-point detector, in the order of the steps that use them.
 //!
 //! These judge one series at a time, and one set serves all series. The rules for a whole suite, which
-//! decide what reaches the inbox, are in the service crate's `inbox/tuning.rs`.
+//! decide what reaches the inbox, are in the service crate's `detect/tuning.rs`.
 //!
 //! The detector works on logarithms, so a size of 0.01 is a change of about 1%. A *spread* is a robust
 //! standard deviation of the noise, a *level* is the run of points between two steps, and n is the number
-//! of points. A value that suits generated histories can do worse on real ones, so score a change on both.
+//! of points.
+//!
+//! Each comment says why a constant exists. Most exact values are empirical, and `docs/performance.md` has
+//! how well they do together. Score a change on both generated and real histories, with
+//! `scripts/integration.sh outside_data`.
 
 // Measuring the noise
 
-/// Values at or below zero are scaled by the series' typical size. This bound on the quotient keeps it finite.
+/// Values at or below zero are scaled by the series' typical size. This bound on the quotient keeps it
+/// finite.
 pub const MAX_RELATIVE_SIZE: f64 = 1e100;
 /// The median distance between two independent standard normal values. Dividing by it gives a spread.
 pub const NORMAL_MEDIAN_DISTANCE: f64 = 0.954;
 /// The standard deviation of a normal distribution over its median absolute deviation.
 pub const SPREAD_PER_MEDIAN_DEVIATION: f64 = 1.4826;
 /// Coarse values mostly tie, so their median difference is 0. Their spread is at least their smallest move,
-/// times the share of neighbours that differ, times this. Chosen on generated and real histories.
+/// times the share of neighbours that differ, times this. So flickering between two values is no step.
 pub const FLICKER_WEIGHT: f64 = 1.5;
-/// The most that this floor can be, as a share of the smallest move. Chosen on generated and real histories.
+/// The most that this floor can be, as a share of the smallest move. A lasting move thus stays above it.
 pub const MAX_FLICKER: f64 = 0.6;
 /// The least spread of a series. It keeps the grid coarse on counters; no step this small is reported anyway.
 pub const MIN_SPREAD: f64 = 0.0005;
@@ -27,7 +32,7 @@ pub const MIN_SPREAD: f64 = 0.0005;
 
 /// A level must hold for this many points; anything shorter is a spike.
 pub const MIN_LEVEL_POINTS: usize = 3;
-/// How fine the grid is; the work grows with it. Chosen on generated and real histories.
+/// How fine the grid is. Rounding to it must be small beside the noise, and the work grows with it.
 pub const CELLS_PER_SPREAD: f64 = 3.0;
 /// Bounds the work per point. Only a long, steep ramp needs more cells, and it gets a coarser grid.
 pub const MAX_CELLS: f64 = 256.0;
@@ -39,37 +44,34 @@ pub const MAX_GAP_SPREADS: f64 = 12.0;
 /// A point further than this many spreads from its level costs no more, so a spike cannot pay for a step.
 pub const LOSS_CAP_SPREADS: f64 = 3.0;
 /// A step costs this many times ln n, since a longer series has more places where noise can look like one.
-/// The factor was chosen on generated and real histories.
 pub const FIRST_PENALTY_PER_LN_POINTS: f64 = 1.5;
-/// What a step costs on top of that. Chosen on generated and real histories.
+/// What a step costs on top of that, so that it is not cheap in a short series.
 pub const FIRST_PENALTY_BASE: f64 = 2.0;
 
 // Segmenting again under the series' own noise
 
-/// How often at most the noise is learned and the series segmented again. Chosen on generated and real
-/// histories.
+/// How often at most the noise is learned and the series segmented again. Each round costs a segmentation.
 pub const LEARNING_ROUNDS: usize = 2;
-/// As [`FIRST_PENALTY_PER_LN_POINTS`], for the learned loss. Chosen on generated and real histories.
+/// As [`FIRST_PENALTY_PER_LN_POINTS`], for the learned loss.
 pub const LEARNED_PENALTY_PER_LN_POINTS: f64 = 1.2;
-/// As [`FIRST_PENALTY_BASE`], for the learned loss. Chosen on generated and real histories.
+/// As [`FIRST_PENALTY_BASE`], for the learned loss.
 pub const LEARNED_PENALTY_BASE: f64 = 0.5;
 /// The penalty grows by (1 + ρ)/(1 − ρ) with the residuals' correlation ρ. This cap keeps that factor under
-/// six. Chosen on generated and real histories.
+/// six.
 pub const MAX_PENALTY_CORRELATION: f64 = 0.7;
-/// The width, in spreads, of the kernel that smooths the residuals' density. Chosen on generated and real
-/// histories: a wider kernel tends to score better on the generated ones, and worse on the real ones.
+/// The width, in spreads, of the kernel that smooths the residuals' density. A narrow one follows chance
+/// bumps, and a wide one blurs two modes into one.
 pub const BANDWIDTH_SPREADS: f64 = 0.8;
 /// The length of series at which the kernel has exactly that width.
 pub const BANDWIDTH_REFERENCE_POINTS: f64 = 100.0;
-/// The kernel narrows with this power of n, since more residuals show more detail. The power was chosen on
-/// generated and real histories.
+/// The kernel narrows with this power of n, since more residuals show more detail.
 pub const BANDWIDTH_EXPONENT: f64 = -0.1;
 /// The kernel is cut off this many widths from its middle, where it is under a thousandth of its peak.
 pub const KERNEL_REACH_WIDTHS: f64 = 4.0;
 /// The weight of a heavy (Cauchy) tail under the density, which gives a finite loss to residuals that have
-/// not been seen. The weight was chosen on generated and real histories.
+/// not been seen.
 pub const TAIL_SHARE: f64 = 0.03;
-/// The width of that tail. Chosen on generated and real histories.
+/// The width of that tail, which is wide enough to reach past the bulk of the residuals.
 pub const TAIL_WIDTH_SPREADS: f64 = 3.0;
 /// The tail is flat beyond this many of its widths, which is as far as [`MAX_GAP_SPREADS`].
 pub const TAIL_REACH_WIDTHS: f64 = 4.0;
@@ -77,66 +79,64 @@ pub const TAIL_REACH_WIDTHS: f64 = 4.0;
 // Dropping weak steps
 
 /// A level's own spread is blended with the series', which counts as this many points, because a short level
-/// says little about its noise. The number was chosen on generated and real histories.
+/// says little about its noise.
 pub const PRIOR_POINTS: f64 = 4.0;
-/// A level's spread is at least this share of the series'. Chosen on generated and real histories.
+/// A level's spread is at least this share of the series', since a few points can be calm by chance.
 pub const MIN_LEVEL_SPREAD_SHARE: f64 = 0.5;
 /// Values are pulled in to this many spreads from their level's median, so that spikes hardly move its mean.
-/// The distance was chosen on generated and real histories.
 pub const WINSOR_SPREADS: f64 = 2.5;
 /// Keeps a division finite where a fit is perfect, as on a counter.
 pub const MIN_VARIANCE: f64 = 1e-18;
-/// The smallest step that is reported. Chosen on generated and real histories.
+/// The smallest step that is reported. A smaller one is not worth a look, however certain it is.
 pub const MIN_STEP: f64 = 0.005;
-/// The smallest step in spreads of the two levels beside it. Chosen on generated and real histories.
+/// The smallest step in spreads of the two levels beside it. A smaller one cannot be placed at a commit.
 pub const MIN_STEP_SPREADS: f64 = 1.0;
-/// The smallest step in standard errors. Chosen on generated and real histories.
+/// The smallest step in standard errors. It removes steps between levels too short to tell apart.
 pub const MIN_STEP_STANDARD_ERRORS: f64 = 3.0;
 /// A step must explain this many variances more than a straight line does, or else a drifting series would
-/// come out as a staircase. The number was chosen on generated and real histories.
+/// come out as a staircase.
 pub const MIN_LEAD_OVER_LINE: f64 = 4.0;
 /// A step of more spreads than this is plain to the eye, and only has to do as well as the line.
 pub const OBVIOUS_STEP_SPREADS: f64 = 4.0;
-/// Puts the lead over the line on the scale of the other tests. It decides only which failing step is
-/// dropped first. Chosen on generated and real histories.
+/// Puts the lead over the line on the scale of the other tests. It decides only which failing step is dropped
+/// first.
 pub const LEAD_PER_MARGIN: f64 = 10.0;
 
 // Placing steps more finely
 
-/// Noise has spikes if its standard deviation is this many times its robust spread; for normal noise the
-/// two are equal. The limit was chosen on generated and real histories.
+/// Noise has spikes if its standard deviation is this many times its robust spread; for normal noise the two
+/// are equal.
 pub const SPIKY_DEVIATION_RATIO: f64 = 1.2;
 /// Noise has two modes if its kurtosis is at most this; normal noise has 3, and two equal peaks have 1.
-/// The limit was chosen on generated and real histories.
 pub const MAX_BIMODAL_KURTOSIS: f64 = 2.2;
-/// Noise that is more correlated than this is never taken to have two modes. Chosen on generated and real
-/// histories.
+/// Noise that is more correlated than this is never taken to have two modes, since slow wandering has a low
+/// kurtosis too.
 pub const MAX_BIMODAL_CORRELATION: f64 = 0.3;
-/// The most that one residual is taken to predict of the next. Chosen on generated and real histories.
+/// The most that one residual is taken to predict of the next. Near 1, the level would no longer count.
 pub const MAX_PLACEMENT_CORRELATION: f64 = 0.8;
 /// The degrees of freedom of the Student's distribution that scores each position, whose tails are a little
-/// heavier than normal ones. Chosen on generated and real histories.
+/// heavier than normal ones.
 pub const PLACEMENT_DEGREES_OF_FREEDOM: f64 = 15.0;
-/// How many points a step may move either way. Chosen on generated and real histories.
+/// How many points a step may move either way. This only refines a place, and its work grows with it.
 pub const MAX_MOVE_POINTS: usize = 8;
 
 // Drift
 
-/// The shortest level that can be said to drift. Chosen on generated and real histories.
+/// The shortest level that can be said to drift. Over fewer points, wandering noise looks like a slope.
 pub const MIN_DRIFT_POINTS: usize = 20;
-/// The least that a slope must add up to over its level. Chosen on generated and real histories.
+/// The least that a slope must add up to over its level. It is above the 2% floor, as machines drift too.
 pub const MIN_DRIFT: f64 = 0.03;
-/// The same in spreads of the series; a drift must reach both. Chosen on generated and real histories.
+/// The same in spreads of the series; a drift must reach both.
 pub const MIN_DRIFT_SPREADS: f64 = 2.0;
-/// How many standard errors a slope must be from none. Chosen on generated and real histories.
+/// How many standard errors a slope must be from none. It is strict, since wandering noise makes that error
+/// look too small.
 pub const MIN_DRIFT_STANDARD_ERRORS: f64 = 6.0;
 /// Fitting a line lowers the residuals' correlation, so this much over the level's length is added back.
-/// The amount was chosen on generated and real histories.
 pub const DRIFT_CORRELATION_BIAS: f64 = 4.0;
-/// Caps the correlation that widens a slope's standard error. Chosen on generated and real histories.
+/// Caps the correlation that widens a slope's standard error, which would otherwise grow without bound.
 pub const MAX_DRIFT_CORRELATION: f64 = 0.9;
-/// A drift is reported from the median of the first of this many parts to that of the last. This decides
-/// only the figures shown, not whether a drift is found.
+/// A drift is reported from the median of the first of this many parts to that of the last. This decides only
+/// the figures shown, not whether a drift is found.
 pub const DRIFT_PARTS: usize = 10;
 /// Each of those medians is over at least this many points.
 pub const MIN_DRIFT_PART_POINTS: usize = 5;

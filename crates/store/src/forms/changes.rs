@@ -103,7 +103,9 @@ struct TreeFunction {
     line: Option<u32>,
     in_app: bool,
 }
-mirror!(struct TreeFunction = perftrail_profile::TreeFunction { fingerprint, package, name, file, line, in_app });
+mirror!(struct TreeFunction = perftrail_profile::TreeFunction {
+    fingerprint, package, name, file, line, in_app,
+});
 
 /// Is kept in the event `production_changed`, and in the index's table `production_changes`.
 #[derive(Serialize, Deserialize)]

@@ -6,7 +6,6 @@ use axum::extract::{RawQuery, State};
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use perftrail_model::Triage;
-use perftrail_service::UpdateScope;
 
 use super::context::PageContext;
 use super::{layout, pages};
@@ -76,10 +75,6 @@ pub async fn triage(
         note: fields.get_owned("note"),
         link: fields.get("link").map(|link| link.trim().to_owned()),
     };
-    app.call_in(project, move |service, project| {
-        service.inbox_updater.update(project, UpdateScope::Everything)?;
-        service.triager.triage(project, id, &triage)
-    })
-    .await?;
+    app.call_in(project, move |service, project| service.triager.triage(project, id, &triage)).await?;
     Ok(Redirect::to(&Params::of("id", id).to_url("change")))
 }

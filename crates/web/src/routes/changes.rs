@@ -1,6 +1,6 @@
 //! Routes for the inbox.
 //!
-//! Each updates the inbox before it reads it. A backfill, a retraction and new profiles all leave that to
+//! The inbox is updated before it is read. A backfill, a retraction and new profiles all leave that to
 //! the next reader.
 
 use axum::Json;
@@ -62,7 +62,6 @@ async fn triage(
     JsonBody(triage): JsonBody<Triage>,
 ) -> Result<Json<Change>, Problem> {
     app.answer(project, move |service, project| {
-        service.inbox_updater.update(project, UpdateScope::Everything)?;
         Ok(linked(service.triager.triage(project, id, &triage.convert())?, &base, project))
     })
     .await

@@ -38,7 +38,11 @@ async fn import(
     Path(project): Path<String>,
     JsonBody(document): JsonBody<Import>,
 ) -> Result<SavedAnswer<Run>, Problem> {
-    let import = document.convert();
-    drop(document);
-    app.call(move |service| Ok(saved_answer(&service.recorder.import(&project, import)?))).await
+    app.call(move |service| {
+        let import = document.convert();
+        // It may be large, and the import makes several more copies.
+        drop(document);
+        Ok(saved_answer(&service.recorder.import(&project, import)?))
+    })
+    .await
 }

@@ -17,7 +17,11 @@ pub struct Args {
     /// An id from `perftrail examples`
     id: String,
     /// The bytes as they were sent, or a conversion
-    #[arg(long, default_value = "original", value_parser = one_of::<ExportFormat>(&["original", "pprof", "speedscope"]))]
+    #[arg(
+        long,
+        default_value = "original",
+        value_parser = one_of::<ExportFormat>(&["original", "pprof", "speedscope"])
+    )]
     format: ExportFormat,
     /// Convert only this thread
     #[arg(long, value_name = "THREAD_ID")]

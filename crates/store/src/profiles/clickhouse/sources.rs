@@ -196,7 +196,7 @@ impl Sources {
         )
     }
 
-    /// A subquery with the columns `transaction` and `parts`, for a filter whose times cut no hour.
+    /// A subquery with the columns `transaction` and `parts`. Hours that the filter cuts count whole.
     pub fn transaction_counts(&self) -> String {
         let common = &self.common_condition;
         format!(

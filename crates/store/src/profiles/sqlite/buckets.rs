@@ -66,7 +66,7 @@ pub struct Bucket {
     pub partial_day: Option<StartRange>,
 }
 
-/// The buckets that have parts for `filter`, the latest day first. Without a `sample_type`, all types match.
+/// The buckets that may have parts for `filter`, the latest day first. Without a `sample_type`, any matches.
 pub fn matching_buckets(
     connection: &Connection,
     project_id: u64,

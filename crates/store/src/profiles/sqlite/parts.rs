@@ -14,7 +14,7 @@ use crate::error::StoreError;
 use crate::profiles::{NANOSECONDS_PER_DAY, ProfileInfo};
 
 /// A rollup is rewritten once this many parts are pending and together outweigh it. That keeps the
-/// work per part constant, and a query reads at most twice the rollup.
+/// work per part constant, and beyond these few parts a query reads at most twice the rollup.
 const MIN_PENDING_PARTS: u32 = 32;
 
 /// A part that is about to be written: what it is a part of, and what decides its buckets.
