@@ -6,15 +6,21 @@ use perftrail_profile::diff::{Basis, Differ, Source};
 use perftrail_profile::{ReadOptions, Selection, TreeBuilder, export, read, read_push, read_summary};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (content, all) = (Bytes::copy_from_slice(bytes), Selection::default());
+    let content = Bytes::copy_from_slice(bytes);
+    let all = Selection::default();
     drop((read_push(&content), read_summary(bytes)));
     for item in read(&content, &ReadOptions::default()).into_iter().flat_map(|contents| contents.items) {
         let profile = &item.profile;
         profile.summarise(&all);
-        let (mut tree, mut differ) = (TreeBuilder::new(profile.sample_types[0].clone(), profile.start), Differ::default());
+        let mut tree = TreeBuilder::new(profile.sample_types[0].clone(), profile.start);
+        let mut differ = Differ::default();
         tree.add(profile, &all);
         tree.finish();
         (0..2).for_each(|side| differ.add(side, Source::whole(profile, 0)));
-        drop((differ.finish(Basis::TypicalFunction), export::pprof(profile, &all), export::speedscope(profile, &all)));
+        drop((
+            differ.finish(Basis::TypicalFunction),
+            export::pprof(profile, &all),
+            export::speedscope(profile, &all),
+        ));
     }
 });

@@ -1,4 +1,7 @@
 //! A file for each command, with its flags (`Args`), what it does (`run`), and how its result looks.
+//!
+//! To add a command, write its file here (`detect.rs` is a short model), and give it a variant of `Command`
+//! and an arm of the match in `main.rs`. Then add it to the snapshot of flags, and to `docs/reference.md`.
 
 pub mod admin;
 pub mod changes;

@@ -124,3 +124,13 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
 }
+
+#[test]
+fn every_file_that_the_architecture_names_exists() {
+    let text = std::fs::read_to_string(repository("docs/architecture.md")).unwrap();
+    let paths: Vec<_> = text.split('`').filter(|quoted| quoted.starts_with("crates/")).collect();
+    assert!(paths.len() > 30, "{paths:?}");
+    for path in paths {
+        assert!(repository(path).exists(), "{path}");
+    }
+}
