@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Checks that no modules of a crate import each other, and that each public type says what it is.
 
 Paths are read from the source, so this needs no build. An import counts against the file that defines the

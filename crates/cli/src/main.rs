@@ -1,8 +1,8 @@
 //! The `perftrail` binary: arguments, rendering and exit codes.
 //!
-//! Each file in [`commands`] declares one command's flags, calls the crates that do the work, and hands the
-//! result to [`output`]. It returns an [`Exit`] code, or an error, which is printed here. Flags that several
-//! commands share are in the modules next to this file.
+//! Each file in [`commands`] declares one command's flags, calls the crates that do the work in their order,
+//! and hands the result to [`output`]. It returns an [`Exit`] code, or an error, which is printed here. Flags
+//! that several commands share are in the modules next to this file.
 //!
 //! Commands reach stored data through the API's client, so they work alike on a data folder and on a
 //! server. The doc comments of clap's fields and variants are the text of `--help`. Those of whole structs

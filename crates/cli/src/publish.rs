@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
-use perftrail_influx::{Api, Client, Patience, Points, Target};
+use perftrail_influx::{Api, Client, Points, RetryPolicy, Target};
 use perftrail_text::count;
 
 use crate::args::{max_rows, non_empty};
@@ -59,7 +59,7 @@ impl InfluxArgs {
             None => Api::V2 { org: self.influx_org.clone(), bucket: self.influx_bucket.clone() },
         };
         let target = Target { host: host.to_owned(), token: token.map(str::to_owned), api };
-        Ok(Some(Publisher { client: Client::new(target, Patience::default())?, host: host.to_owned() }))
+        Ok(Some(Publisher { client: Client::new(target, RetryPolicy::default())?, host: host.to_owned() }))
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 use perftrail_api::Client;
-use perftrail_server::{Access, local_client};
+use perftrail_server::{OpenMode, local_client};
 use perftrail_service::{DataFolder, StorageOptions};
 use perftrail_text::parse_duration;
 
@@ -132,21 +132,21 @@ pub struct DataArgs {
 impl StoreArgs {
     /// A client for a command that needs no new store: where there is none, it finds nothing.
     pub fn client(&self) -> Result<Client> {
-        self.connect(Access::Existing)
+        self.connect(OpenMode::Existing)
     }
 
     /// A client for a command that adds data. It creates the data folder if need be.
     pub fn client_for_saving(&self) -> Result<Client> {
-        self.connect(Access::Create)
+        self.connect(OpenMode::Create)
     }
 
-    fn connect(&self, access: Access) -> Result<Client> {
+    fn connect(&self, mode: OpenMode) -> Result<Client> {
         if let Some(server) = &self.server {
             return Ok(Client::remote(server, non_empty_owned(&self.token), &self.project)?);
         }
         let folder = DataFolder::locate(&self.data.to_options())?;
         output::show_service_warnings();
-        local_client(&folder, access, &self.project, self.public_url.clone())
+        local_client(&folder, mode, &self.project, self.public_url.clone())
     }
 }
 

@@ -12,12 +12,12 @@ pub struct Client {
     pub(crate) http: reqwest::blocking::Client,
     pub(crate) write_url: Url,
     pub(crate) target: Target,
-    pub(crate) patience: Patience,
+    pub(crate) retry_policy: RetryPolicy,
 }
 
-/// The retry policy: how long a request may take, and how often a batch of points is sent again.
+/// How long a request may take, and how often a batch of points is sent again.
 #[derive(Debug, Clone, Copy)]
-pub struct Patience {
+pub struct RetryPolicy {
     /// The time limit of each request.
     pub timeout: Duration,
     /// How often a batch is sent at most, counting the first time.
@@ -28,7 +28,7 @@ pub struct Patience {
     pub longest_retry_after: Duration,
 }
 
-impl Default for Patience {
+impl Default for RetryPolicy {
     fn default() -> Self {
         Self {
             timeout: Duration::from_secs(30),
@@ -41,13 +41,13 @@ impl Default for Patience {
 
 impl Client {
     /// Checks the target's form, without sending anything to it.
-    pub fn new(mut target: Target, patience: Patience) -> Result<Self, TargetError> {
+    pub fn new(mut target: Target, retry_policy: RetryPolicy) -> Result<Self, TargetError> {
         // A secret in CI often ends in a line break, and one that is not set arrives as an empty string.
         target.token = target.token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         let write_url = target.write_url()?;
         target.check_token()?;
-        let builder = ClientBuilder::new().timeout(patience.timeout);
+        let builder = ClientBuilder::new().timeout(retry_policy.timeout);
         let http = perftrail_http::build_client(builder, write_url.as_str())?;
-        Ok(Self { http, write_url, target, patience })
+        Ok(Self { http, write_url, target, retry_policy })
     }
 }

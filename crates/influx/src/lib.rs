@@ -19,7 +19,7 @@ mod read;
 mod target;
 mod write;
 
-pub use client::{Client, Patience};
+pub use client::{Client, RetryPolicy};
 pub use import::{PublishedResult, PublishedRun, RunGrouper, SkippedPoints};
 pub use points::Points;
 pub use read::{ReadPoint, parse_line};

@@ -10,7 +10,7 @@ use perftrail_text::grouped;
 use reqwest::StatusCode;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
-use crate::client::{Client, Patience};
+use crate::client::{Client, RetryPolicy};
 use crate::failure::{Failure, FailureKind};
 
 /// The batch size that InfluxDB advises. It makes about 2 MB, well under every version's body limit.
@@ -99,7 +99,7 @@ impl Client {
             last_failure: Failure { kind: FailureKind::Permanent, reason: error.to_string() },
             may_have_arrived: false,
         })?;
-        let longest_wait = self.patience.longest_retry_after;
+        let longest_wait = self.retry_policy.longest_retry_after;
         let mut attempts = 0;
         let mut may_have_arrived = false;
         let attempt = || {
@@ -107,7 +107,7 @@ impl Client {
             self.post(body.clone()).inspect_err(|failure| may_have_arrived |= failure.may_have_arrived())
         };
         let result = attempt
-            .retry(backoff(self.patience))
+            .retry(backoff(self.retry_policy))
             .when(|failure| failure.is_transient() && failure.requested_wait() <= longest_wait)
             // A blocking retry cannot adjust its pause, so the rest of a longer `Retry-After` passes here.
             .notify(|failure, pause| std::thread::sleep(failure.requested_wait().saturating_sub(pause)))
@@ -139,11 +139,11 @@ impl Client {
 }
 
 /// The pauses between the attempts at one batch.
-fn backoff(patience: Patience) -> ExponentialBuilder {
+fn backoff(retry_policy: RetryPolicy) -> ExponentialBuilder {
     ExponentialBuilder::new()
-        .with_min_delay(patience.first_pause)
+        .with_min_delay(retry_policy.first_pause)
         .without_max_delay()
-        .with_max_times(patience.attempts.saturating_sub(1) as usize)
+        .with_max_times(retry_policy.attempts.saturating_sub(1) as usize)
 }
 
 fn gzip_lines(lines: &[String]) -> std::io::Result<Vec<u8>> {

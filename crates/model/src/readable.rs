@@ -8,6 +8,8 @@ use perftrail_text::{excerpt, grouped};
 use crate::change::{Change, ChangeKind, Impact};
 use crate::run::Run;
 
+const MAX_QUOTED_NAME_CHARS: usize = 200;
+
 /// A value from a profile with its unit, such as `12.5 ms`.
 pub fn amount(value: i64, unit: Unit) -> String {
     match unit {
@@ -19,17 +21,20 @@ pub fn amount(value: i64, unit: Unit) -> String {
 
 /// A change in one line, such as `Checksum-8 sec/op +38.0%, and 19 more`.
 pub fn headline(change: &Change) -> String {
-    let Some((worst, others)) = change.series.split_first() else {
-        return "no run has come for a while".to_owned();
+    // What stands for a ratio where a series has none.
+    let without_ratio = match change.kind {
+        ChangeKind::Quiet => return "no run has come for a while".to_owned(),
+        ChangeKind::Failure | ChangeKind::Missing => "",
+        ChangeKind::Regression | ChangeKind::Drift | ChangeKind::Improvement => " from 0",
     };
+    let Some((worst, others)) = change.series.split_first() else { return change.kind.to_string() };
     if let Some(step) = &change.production {
         return format!("{} {} in production", short_name(&step.function.name), readable::ratio(step.ratio));
     }
     let mut line = format!("{} {}", worst.name, worst.unit);
     match worst.ratio {
         Some(ratio) => line += &format!(" {}", readable::ratio(ratio)),
-        None if matches!(change.kind, ChangeKind::Failure | ChangeKind::Missing) => {}
-        None => line += " from 0",
+        None => line += without_ratio,
     }
     if !others.is_empty() {
         line += &format!(", and {} more", grouped(others.len() as u64));
@@ -90,8 +95,13 @@ pub fn verdict(diff: &Diff) -> String {
             "No clear cause: no function stands out from sampling error and the others ({overall} in all)"
         );
     };
-    let name = excerpt(short_name(&cause.function.name), 200);
+    let name = name_in_verdict(&cause.function.name);
     format!("`{name}` explains {:.0}% of {overall}", 100.0 * cause.share.unwrap_or(0.0))
+}
+
+/// The name of a cause as [`verdict`] quotes it.
+pub fn name_in_verdict(name: &str) -> String {
+    excerpt(short_name(name), MAX_QUOTED_NAME_CHARS)
 }
 
 /// A value of a diff with its unit. A benchmark's values are times, even if its profile counts samples.

@@ -18,6 +18,7 @@ pub mod diff;
 mod error;
 pub mod export;
 mod file;
+mod file_top;
 mod formats;
 mod function;
 mod in_app;
@@ -34,6 +35,7 @@ mod walk;
 
 pub use error::{Notice, ProfileError, Reason};
 pub use file::{FileError, read_file, read_stream};
+pub use file_top::{FileTop, FileTopError, top_of_file};
 pub use formats::call_tree::{MAX_MESSAGE_BYTES, Summary, read_summary};
 pub use formats::contents::{Contents, Item};
 pub use formats::envelope::{envelope_key, read_envelope};

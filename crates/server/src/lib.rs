@@ -18,5 +18,5 @@ mod upkeep;
 
 pub use self::consume::{Consumer, FileTotals, KafkaSource};
 pub use self::deliveries::{Webhook, start_deliveries};
-pub use self::listen::Listener;
-pub use self::local::{Access, local_client};
+pub use self::listen::{Listener, needs_tokens_at};
+pub use self::local::{OpenMode, local_client};

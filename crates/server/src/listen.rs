@@ -5,13 +5,13 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use perftrail_service::Service;
+use perftrail_service::{Identity, Service};
 use perftrail_web::Settings;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
@@ -51,6 +51,18 @@ impl Listener {
         self.runtime.block_on(accept_until(self.stop, self.socket, perftrail_web::router(service, settings)));
         self.runtime.shutdown_timeout(THREADS_TIMEOUT);
     }
+}
+
+/// Whether callers will need tokens. A store that has none is refused any address beyond loopback.
+pub fn needs_tokens_at(address: SocketAddr, service: &Service) -> Result<bool> {
+    let needs_tokens = !matches!(service.tokens.identify(None)?, Identity::Unneeded);
+    if !needs_tokens && !address.ip().is_loopback() {
+        bail!(
+            "without a token, anyone could use a server on {address}; \
+             run `perftrail token create --scope admin` first, or listen on 127.0.0.1"
+        );
+    }
+    Ok(needs_tokens)
 }
 
 /// This is not `axum::serve`, which waits for a request's head for ever.

@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 
 /// What a command does where there is no store yet.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Access {
+pub enum OpenMode {
     /// It finds nothing, and leaves nothing behind.
     Existing,
     Create,
@@ -21,13 +21,13 @@ pub enum Access {
 /// Opens the folder, and returns a client whose requests go straight to its routes.
 pub fn local_client(
     folder: &DataFolder,
-    access: Access,
+    mode: OpenMode,
     project: &str,
     public_url: Option<String>,
 ) -> Result<Client> {
     let runtime = Runtime::new()?;
     let settings = Settings { in_process: true, public_url, ..Settings::default() };
-    let routes = if access == Access::Create || folder.may_have_data() {
+    let routes = if mode == OpenMode::Create || folder.may_have_data() {
         router(Arc::new(folder.open(runtime.handle().clone())?), settings)
     } else {
         // An empty store gives the right answers. The layer keeps its folder for as long as the routes exist.

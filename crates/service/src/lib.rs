@@ -28,6 +28,7 @@ mod history;
 mod inbox;
 mod ingest;
 mod journal;
+pub mod migrate;
 mod profiles;
 mod projects;
 mod random;

@@ -52,6 +52,7 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
     let needed = needed_scope(request.method(), &route);
     let mut caller = caller_of(&app, &mut request, &route, needed).await?;
     if app.settings.in_process {
+        // Whoever runs the command can read the data folder anyway, even if the store has tokens.
         caller = Caller::Trusted;
     } else if matches!(caller, Caller::Trusted) {
         check_local(request.headers())?;
@@ -70,6 +71,7 @@ pub async fn identify(app: &App, secret: Option<String>, needed: Scope) -> Resul
     let service = app.service.clone();
     let presented = secret.clone();
     let look_up = move || service.tokens.identify(presented.as_deref());
+    // A flood of profiles must not spread over the threads that answer queries.
     let identity = if needed == Scope::Ingest {
         blocking::run_ingest(look_up).await
     } else {
@@ -128,6 +130,7 @@ impl Caller {
     }
 }
 
+/// The first arm that matches decides. `None` stands for a route that is not below a project.
 fn needed_scope(method: &Method, route: &str) -> Scope {
     match route.strip_prefix("/api/v1/projects/{project}") {
         Some(rest) if rest.is_empty() || rest.starts_with("/tokens") => Scope::Admin,

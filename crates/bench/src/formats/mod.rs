@@ -7,9 +7,12 @@
 //!    converts units and drops bad values. `pytest.rs` is the shortest model for JSON, `libtest.rs` for text.
 //! 2. Recognise the format by its content, since files can have any name. For JSON, add a telling key to
 //!    `Marks` and an arm to `read`, both in `json.rs`. For text, call your line reader from
-//!    `OtherHarnesses::read_line` in `lines.rs`. Add the harness to `HARNESSES` there too.
-//! 3. Put a real capture and its `expected.json` in a new folder of `testdata/harnesses`, where the tests
-//!    find it, and add the format's row to `docs/comparing.md`.
+//!    `OtherHarnesses::read_line` in `lines.rs`.
+//! 3. Put two real captures, `baseline.*` and `experiment.*`, in a new folder of `testdata/harnesses`, with
+//!    their medians in `expected.json`. `crates/cli/tests/it/harnesses.rs` checks every such folder; raise
+//!    its count of them. Test the format's pitfalls in this crate's `tests/it/harnesses.rs`.
+//! 4. Name the harness in `HARNESSES` in `lines.rs`, which errors quote for text and JSON alike. Name it in
+//!    the README too, and give it a row in `docs/comparing.md`.
 //!
 //! `perftrail rebuild` reads stored logs again, so a new reader must not change what an old log means,
 //! except to correct it.

@@ -96,6 +96,7 @@ fn gather_metadata(args: &Args, sides: &Sides, wants_points: bool) -> Result<Met
     let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
     if args.save || wants_points {
         sourced.complete(true)?;
+        // A saved run gets its default time from the service, so that a retry is known as the same run.
         if !args.save {
             sourced.default_run_time_to_now()?;
         }

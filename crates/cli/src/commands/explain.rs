@@ -7,12 +7,11 @@ use anstyle::Style;
 use anyhow::{Context, Result, bail};
 use clap::ArgGroup;
 use perftrail_api::AsDocument;
-use perftrail_model::readable::{diff_amount, diff_basis, short_name};
+use perftrail_model::readable::{diff_amount, diff_basis, name_in_verdict, short_name};
 use perftrail_model::{Attachment, Example, ExplainQuery, Explanation};
 use perftrail_profile::diff::{Diff, Suspect};
 use perftrail_profile::{Profile, StandaloneDiffError, standalone_diff};
 use perftrail_service::read_profiles;
-use perftrail_text::excerpt;
 use perftrail_text::table::{Cell, Table, write_csv};
 
 use crate::args::{InAppArgs, OutputArgs, max_rows};
@@ -24,10 +23,6 @@ use crate::storage::StoreArgs;
 
 /// People see this many functions, unless `--limit` says otherwise.
 const SCREENFUL: u32 = 5;
-/// The length at which an explanation's summary cuts the name of the cause.
-const SUMMARY_NAME_CHARS: usize = 200;
-/// The `±` column is this many standard errors, which is about a 95% interval.
-const MARGIN_IN_ERRORS: f64 = 2.0;
 
 /// The arguments of `perftrail explain`, which has three kinds of subject.
 #[derive(clap::Args)]
@@ -161,7 +156,7 @@ fn page(explanation: &Explanation) -> Page {
 /// The summary quotes the cause in a code span, which a backtick in the name must not end.
 fn heading(explanation: &Explanation) -> String {
     let Some(cause) = explanation.diff.cause() else { return explanation.summary.clone() };
-    let name = excerpt(short_name(&cause.function.name), SUMMARY_NAME_CHARS);
+    let name = name_in_verdict(&cause.function.name);
     explanation.summary.replacen(&name, &name.replace('`', "'"), 1)
 }
 
@@ -183,7 +178,7 @@ fn suspect_cells(diff: &Diff, suspect: &Suspect) -> [Cell; 7] {
         Cell::figure(amount(suspect.baseline)),
         Cell::figure(amount(suspect.experiment)),
         Cell::figure(format!("{sign}{}", amount(suspect.change))),
-        Cell::figure(amount(MARGIN_IN_ERRORS * suspect.error)),
+        Cell::figure(amount(suspect.margin())),
         Cell::figure(share),
         Cell::maybe(place, Cell::text),
     ]

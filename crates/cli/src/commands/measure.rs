@@ -165,6 +165,7 @@ fn measure_and_report(args: &Args) -> Result<Exit> {
     let Measurement { mut comparison, stated_metadata, logs, profiles, ending } = measurement;
     let inputs = as_inputs(logs, profiles);
     let profiles = inputs.each_ref().map(Input::load_profiles);
+    // Only now are there logs, which may state metadata of their own.
     comparison.metadata = gather_metadata(args, &checkouts, &stated_metadata)?;
     let saved = client.map_or(Ok(()), |client| save_run(&client, &inputs, &mut comparison, &context));
     output::warnings(name_causes(&mut comparison, &profiles));

@@ -1,7 +1,8 @@
 //! `perftrail migrate`: ClickHouse's schema, and moving the archive.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use perftrail_service::clickhouse::{Client, MIGRATIONS, Migration, Schema};
+use perftrail_service::migrate::{backward_target, forward_target};
 use perftrail_service::{CopyCount, DataFolder, copy_archive};
 use perftrail_text::table::Cell;
 use perftrail_text::{count, grouped};
@@ -92,31 +93,12 @@ fn copy(folder: &DataFolder, url: &str, runtime: &Runtime) -> Result<()> {
 
 fn up(schema: &Schema, to: Option<usize>, format: Format) -> Result<()> {
     let version = schema.version()?;
-    let target = to.unwrap_or(MIGRATIONS.len());
-    if !(version..=MIGRATIONS.len()).contains(&target) {
-        bail!(
-            "ClickHouse has {version} of {} migrations; give a --to between those, or use `migrate down`",
-            MIGRATIONS.len()
-        );
-    }
-    migrate(schema, version, target, format)
+    migrate(schema, version, forward_target(version, to)?, format)
 }
 
 fn down(schema: &Schema, to: Option<usize>, may_drop_data: bool, format: Format) -> Result<()> {
     let version = schema.version()?;
-    let target = to.unwrap_or(version.saturating_sub(1));
-    let Some(undone) = MIGRATIONS.get(target..version) else {
-        bail!("ClickHouse has only {}; give a lower --to", count(version, "migration"));
-    };
-    if !may_drop_data
-        && let Some(migration) = undone.iter().find(|migration| migration.drops_data_going_back())
-    {
-        bail!(
-            "undoing {} drops data; give --yes to do so. `perftrail migrate sql` shows the statements",
-            migration.name
-        );
-    }
-    migrate(schema, version, target, format)
+    migrate(schema, version, backward_target(version, to, may_drop_data)?, format)
 }
 
 fn migrate(schema: &Schema, version: usize, target: usize, format: Format) -> Result<()> {

@@ -54,11 +54,14 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn record_commit(args: &Args, input: Input, context: &RunContext) -> Result<()> {
+    // The logs are read here for the metadata that they state. The service reads them again to store them.
     let read = || Sides::without_baseline(&input.label, &input.logs);
     let sides = read()?;
     let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
+    // A log or a variable may name a baseline, but a recorded run has none.
     sourced.metadata.baseline_commit = None;
-    sourced.complete(false)?;
+    let has_baseline = false;
+    sourced.complete(has_baseline)?;
     print_sources(&sourced);
     drop(sides);
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use perftrail_server::{Webhook, start_deliveries};
-use perftrail_service::{DataFolder, Identity, Service};
+use perftrail_server::{Webhook, needs_tokens_at, start_deliveries};
+use perftrail_service::{DataFolder, Service};
 use perftrail_web::{DEFAULT_RETENTION_DAYS, Settings};
 use tokio::runtime::Runtime;
 
@@ -45,14 +45,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     folder.storage.profiles_only = args.profiles_only;
     let runtime = Runtime::new()?;
     let service = Arc::new(folder.open(runtime.handle().clone())?);
-    let needs_tokens = !matches!(service.tokens.identify(None)?, Identity::Unneeded);
-    if !needs_tokens && !args.listen.address.ip().is_loopback() {
-        bail!(
-            "without a token, anyone could use a server on {}; \
-             run `perftrail token create --scope admin` first, or listen on 127.0.0.1",
-            args.listen.address
-        );
-    }
+    let needs_tokens = needs_tokens_at(args.listen.address, &service)?;
     // A wrong setting should stop the start, and not the first request.
     service.profiles.open()?;
     deliver(args, &service)?;

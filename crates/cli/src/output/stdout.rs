@@ -10,6 +10,8 @@ use serde::Serialize;
 use super::page::Page;
 use crate::args::Format;
 
+const ONLY_FOR_COMPARISONS: &str = "that --format is for comparisons; use text, json, csv or markdown here";
+
 const BUFFER_BYTES: usize = 1 << 16;
 
 /// A closed pipe is no failure: the command goes on to publish, and to its exit code.
@@ -39,7 +41,7 @@ pub fn print_document(
             let has_colour = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
             print(|out| page().write_text(out, has_colour))
         }
-        Format::Influx | Format::Html | Format::Junit => check_plain_format(format),
+        Format::Influx | Format::Html | Format::Junit => bail!(ONLY_FOR_COMPARISONS),
     }
 }
 
@@ -59,7 +61,7 @@ pub fn print_table<const COLUMNS: usize>(
 /// Refuses the formats that only comparisons have. A command can call this before it changes anything.
 pub fn check_plain_format(format: Format) -> Result<()> {
     if matches!(format, Format::Influx | Format::Html | Format::Junit) {
-        bail!("that --format is for comparisons; use text, json, csv or markdown here");
+        bail!(ONLY_FOR_COMPARISONS);
     }
     Ok(())
 }

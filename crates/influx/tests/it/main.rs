@@ -4,11 +4,11 @@ mod stand_in;
 
 use std::time::{Duration, Instant};
 
-use perftrail_influx::{Api, Client, Patience, Target, WriteError};
+use perftrail_influx::{Api, Client, RetryPolicy, Target, WriteError};
 
 use self::stand_in::{Reply, StandIn, TOKEN};
 
-const QUICK: Patience = Patience {
+const QUICK: RetryPolicy = RetryPolicy {
     timeout: Duration::from_secs(20),
     attempts: 3,
     first_pause: Duration::from_millis(1),
@@ -147,9 +147,11 @@ fn a_silent_server_times_out() {
         std::thread::sleep(Duration::from_secs(60));
         Reply::Accept
     });
-    let client =
-        Client::new(target(&server, TOKEN, "perf"), Patience { timeout: Duration::from_millis(50), ..QUICK })
-            .unwrap();
+    let client = Client::new(
+        target(&server, TOKEN, "perf"),
+        RetryPolicy { timeout: Duration::from_millis(50), ..QUICK },
+    )
+    .unwrap();
     assert!(client.write(&lines(1), drop).unwrap_err().reason.contains("timed out"));
 }
 

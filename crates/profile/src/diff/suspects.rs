@@ -45,6 +45,13 @@ pub struct Suspect {
     pub is_new: bool,
 }
 
+impl Suspect {
+    /// The `±` of `change`. It is two standard errors, which is about a 95% interval.
+    pub fn margin(&self) -> f64 {
+        2.0 * self.error
+    }
+}
+
 /// What suspects are sorted by, the greatest first. The fields count in their order.
 #[derive(PartialEq, PartialOrd)]
 struct Rank {

@@ -7,19 +7,25 @@
 //!    for each commit (`suite`).
 //! 2. [`group_by_cause`] splits and joins changes, once the caller has given their series the causes that
 //!    profiles show.
-//! 3. [`assign_ids`] knows each change again from its earlier anchor, so that it keeps its id and triage.
+//! 3. [`assign_ids`] knows each change again from its anchor, the stored note of where it was last seen, so
+//!    that it keeps its id and triage.
 //!
 //! Production's functions go through [`production`]. The constants are in `tuning`, with their reasons.
 //!
 //! # Adding a kind of change
 //!
 //! 1. Add a variant to `ChangeKind` in the `model` crate, in its order of importance. The compiler then
-//!    points to the stored form, the API's document, and each match that must know of it.
-//! 2. If one series can show it, return a `Sighting` of it in `series.rs`, as `absence` does. If it is about
-//!    the whole stream, add it in `suite.rs`, as `find_changes` does for a quiet job.
-//! 3. Say in `anchors.rs` how far it may move and stay the same change.
-//! 4. Give it its words in the model's `readable::headline`, a test in `tests.rs`, and a row in the table of
-//!    kinds in `docs/history.md`.
+//!    points to its stored form, its document, its headline, its card in the dashboard, and `anchors.rs`,
+//!    which says how far it may move and stay the same change.
+//! 2. If one series can show it, return a `Sighting` of it in `series.rs`. A statistical finding needs a
+//!    `strength`, as a step has, so that `suite.rs` can drop what chance explains. A plain fact, as from
+//!    `absence`, has an infinite one. If it is about the whole stream, add it in `suite.rs`, as
+//!    `find_changes` does for a quiet job. Its constants go in `tuning.rs`.
+//! 3. Decide whether it should share what is so far done for regressions alone, such as gathering nearby
+//!    series, finding causes, and announcing to the webhook. A search for `ChangeKind::Regression` finds
+//!    these places. Likewise, only a series with the verdict `Regressed` can recover.
+//! 4. Test it in `tests.rs`, add its name to the snapshot of `crates/cli/tests/it/contract.rs`, and give it
+//!    a row in the table of kinds in `docs/history.md`.
 
 mod anchors;
 mod causes;

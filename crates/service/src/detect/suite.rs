@@ -164,8 +164,8 @@ fn quiet_from(timeline: &Timeline) -> Option<Timestamp> {
         return None;
     }
     gaps.sort_unstable();
-    let patience = MIN_QUIET.max(gaps[gaps.len() / 2] * QUIET_AFTER_GAPS);
+    let longest_gap = MIN_QUIET.max(gaps[gaps.len() / 2] * QUIET_AFTER_GAPS);
     let last_run =
         own_points.iter().filter(|point| !point.context.is_imported).map(|point| point.run_time).max()?;
-    last_run.checked_add(patience).ok()
+    last_run.checked_add(longest_gap).ok()
 }

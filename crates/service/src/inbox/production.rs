@@ -25,13 +25,13 @@ pub fn despite_an_outage(outcome: Result<(), ServiceError>) -> Result<(), Servic
     }
 }
 
-/// A large store is left alone if it was examined within `patience_seconds`.
+/// A large store is left alone if it was examined within `interval_seconds`.
 pub fn examine(
     journal: &Journal,
     profiles: &Profiles,
     project: &Project,
     now: Timestamp,
-    patience_seconds: i64,
+    interval_seconds: i64,
 ) -> Result<(), ServiceError> {
     let everything = ProfileFilter::default();
     let sample_types = profiles.sample_types(project, &everything)?;
@@ -41,7 +41,7 @@ pub fn examine(
     };
     let earlier = journal.index.production_examination(project.id)?;
     if earlier.is_some_and(|last| {
-        last.profiles > SMALL_STORE && now.as_second() - last.examined_second < patience_seconds
+        last.profiles > SMALL_STORE && now.as_second() - last.examined_second < interval_seconds
     }) {
         return Ok(());
     }

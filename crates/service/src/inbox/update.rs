@@ -17,9 +17,9 @@ use crate::journal::{Decision, Journal};
 use crate::profiles::ProfileStore;
 
 /// How often upkeep searches a large store of profiles.
-const UPKEEP_PATIENCE_SECONDS: i64 = 900;
+const UPKEEP_INTERVAL_SECONDS: i64 = 900;
 /// A reader waits for that search only if upkeep has clearly not been running.
-const READER_PATIENCE_SECONDS: i64 = 4 * UPKEEP_PATIENCE_SECONDS;
+const READER_INTERVAL_SECONDS: i64 = 4 * UPKEEP_INTERVAL_SECONDS;
 
 /// How much of the inbox to bring up to date.
 #[derive(Clone, Copy)]
@@ -48,9 +48,9 @@ impl InboxUpdater {
         match scope {
             UpdateScope::Stream(key) => self.examine_streams(project, Some(key)),
             UpdateScope::Benchmarks => self.examine_streams(project, None),
-            UpdateScope::Production => self.examine_production(project, UPKEEP_PATIENCE_SECONDS),
+            UpdateScope::Production => self.examine_production(project, UPKEEP_INTERVAL_SECONDS),
             UpdateScope::Everything => {
-                production::despite_an_outage(self.examine_production(project, READER_PATIENCE_SECONDS))?;
+                production::despite_an_outage(self.examine_production(project, READER_INTERVAL_SECONDS))?;
                 self.examine_streams(project, None)
             }
         }
@@ -97,20 +97,20 @@ impl InboxUpdater {
             announces: stream.announces,
         };
         let anchors = assign_ids(changes, timeline, &earlier);
-        let news: Vec<_> = anchors.iter().filter(|anchor| !known.contains(anchor)).cloned().collect();
-        if news.is_empty() {
+        let changed: Vec<_> = anchors.iter().filter(|anchor| !known.contains(anchor)).cloned().collect();
+        if changed.is_empty() {
             return Ok(Decision::Done(anchors));
         }
         let event = Event::ChangesAnchored {
             project_id: stream.project_id,
             stream: Box::new(stream.key.clone()),
-            anchors: news,
+            anchors: changed,
         };
         Ok(Decision::Append(event, anchors))
     }
 
-    fn examine_production(&self, project: &Project, patience_seconds: i64) -> Result<(), ServiceError> {
+    fn examine_production(&self, project: &Project, interval_seconds: i64) -> Result<(), ServiceError> {
         let Some(profiles) = self.profiles.open_if_any()? else { return Ok(()) };
-        production::examine(&self.journal, profiles, project, self.clock.now(), patience_seconds)
+        production::examine(&self.journal, profiles, project, self.clock.now(), interval_seconds)
     }
 }

@@ -19,7 +19,7 @@ use crate::inbox::{InboxUpdater, UpdateScope};
 use crate::journal::{Decision, Journal};
 use crate::projects::Projects;
 use crate::runs::Runs;
-use crate::runs::publication::free_nanosecond;
+use crate::runs::publication::free_influx_nanosecond;
 use crate::validate::{check_link, check_note, parse_policy};
 
 const MAX_QUOTED_NAME_CHARS: usize = 200;
@@ -58,7 +58,7 @@ impl Recorder {
             self.journal.archive.put_log(&log.sha256, &raw)?;
         }
 
-        // What a backfill has left to be found must not pass for this run's news.
+        // Detects the changes of an earlier backfill first, so that they are not announced as this run's.
         self.update_inbox(&project, &metadata, &context)?;
         let run =
             SavedRun { id: 0, nanosecond: 0, project_id: project.id, identity, metadata, logs, context };
@@ -100,7 +100,11 @@ impl Recorder {
             return Ok(Decision::Done(Saved { value: earlier.id, is_new: false }));
         }
         let id = index.next_run_id()?;
-        let run = SavedRun { id, nanosecond: free_nanosecond(index, project, &run.metadata)?, ..run.clone() };
+        let run = SavedRun {
+            id,
+            nanosecond: free_influx_nanosecond(index, project, &run.metadata)?,
+            ..run.clone()
+        };
         Ok(Decision::Append(Event::RunSaved(Box::new(run)), Saved { value: id, is_new: true }))
     }
 

@@ -46,7 +46,11 @@ impl Runs {
 ///
 /// A rerun shares its point. Another comparison takes the first free one, which may be that of a retracted
 /// run, and so replaces it.
-pub fn free_nanosecond(index: &Index, project: &Project, metadata: &Metadata) -> Result<u32, ServiceError> {
+pub fn free_influx_nanosecond(
+    index: &Index,
+    project: &Project,
+    metadata: &Metadata,
+) -> Result<u32, ServiceError> {
     let rivals = runs_in_the_same_second(index, project, metadata)?;
     if let Some(rerun) = rivals.iter().find(|rival| same_commits(&rival.metadata, metadata)) {
         return Ok(rerun.nanosecond);

@@ -48,6 +48,7 @@ pub async fn show(
 }
 
 fn respond(context: &PageContext) -> Result<Response, Problem> {
+    // This download is the one address below a project that is no page, and so has no frame.
     if context.page == "compare.csv" && context.offers(context.page) {
         return pages::comparison::download_csv(context);
     }

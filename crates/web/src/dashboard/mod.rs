@@ -19,15 +19,18 @@
 //!
 //! 1. **File.** Write `pages/NAME.rs` with `pub fn page(context: &PageContext) -> Result<Page, Problem>`.
 //!    `pages/runs.rs` is a short model. A script goes in `crates/web/assets` and in [`ASSETS`], and the
-//!    page asks for it with `Page::with_script`.
+//!    page asks for it with `Page::with_script`. A page that shows changes first calls
+//!    `inbox_updater.update`, as `pages/inbox.rs` does, or it would be out of date after a backfill.
 //! 2. **Route.** Declare the module in `pages/mod.rs`, and add it to `PAGES` there. If the page needs only
 //!    profiles, also add it to `PROFILE_PAGES` in `context.rs`, so that `--profiles-only` serves it.
-//! 3. **Navigation.** Add its name to one of the `SECTIONS` in `layout.rs`, or add a section.
+//! 3. **Navigation.** Add its name to one of the `SECTIONS` in `layout.rs`, or add a section. Only a
+//!    section's first page is linked from there, so any other needs a link from some page.
 //! 4. **Static report.** To have `perftrail report` write it, add it to `SITE_PAGES` in `site_links.rs`,
 //!    with the parameters that it may have there. It is written if another page of the site links to it.
 //! 5. **Test.** Add its address to `no_setting_of_a_page_breaks_the_server` in
 //!    `crates/cli/tests/it/dashboard.rs`, and test its content in that file. What needs a browser is tested
 //!    in `browser/`, which `scripts/browser.sh` runs.
+//! 6. **Manual.** Describe it in `docs/dashboard.md`.
 
 mod assets;
 mod charts;

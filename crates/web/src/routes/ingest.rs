@@ -94,7 +94,9 @@ pub async fn store(
     let work =
         move || service.ingest.upload(&project, uploads, retention, &mut |bytes| reservation.grow(bytes));
     let receipt = blocking::run_ingest(work).await??;
-    app.metrics.count_receipt(&receipt, !app.settings.in_process);
+    // A command prints what was skipped itself.
+    let should_log = !app.settings.in_process;
+    app.metrics.count_receipt(&receipt, should_log);
 
     let Some(refusal) = receipt.skipped.iter().find(|notice| notice.reason.is_refusal()) else {
         return Ok(receipt);

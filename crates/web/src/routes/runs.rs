@@ -62,6 +62,7 @@ async fn save(
 ) -> Result<SavedAnswer<Comparison>, Problem> {
     app.call(move |service| {
         let mut saved = service.recorder.save(&project, run)?;
+        // The logs are no longer in memory, so the next upload may start.
         drop(turn);
         saved.value = linked(saved.value, base, &service.projects.get(&project)?);
         Ok(saved_answer(&saved))
@@ -79,6 +80,7 @@ async fn check(
     ReceivedRun { run, ancestry, turn }: ReceivedRun,
 ) -> Result<Json<Checked>, Problem> {
     app.answer(project, move |service, project| {
+        // The turn ends with the work, even if the client hangs up before.
         let _turn = turn;
         service.history.check(project, run, &ancestry)
     })

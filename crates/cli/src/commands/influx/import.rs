@@ -45,6 +45,7 @@ struct Importer<'a> {
     client: Option<Client>,
     /// What was imported so far, by the description of its stream.
     imported: BTreeMap<String, Counts>,
+    some_lack_a_machine_type: bool,
 }
 
 #[derive(Default)]
@@ -54,8 +55,13 @@ struct Counts {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let mut importer =
-        Importer { args, grouper: RunGrouper::new(&args.set), client: None, imported: BTreeMap::new() };
+    let mut importer = Importer {
+        args,
+        grouper: RunGrouper::new(&args.set),
+        client: None,
+        imported: BTreeMap::new(),
+        some_lack_a_machine_type: false,
+    };
     let times = nanosecond_range(&args.time);
     match &args.file {
         Some(file) => {
@@ -99,6 +105,7 @@ impl Importer<'_> {
             let counts = self.imported.entry(run.metadata.stream_key().describe()).or_default();
             counts.points += run.results.len();
             counts.runs += 1;
+            self.some_lack_a_machine_type |= run.metadata.machine_type.is_none();
             if self.args.dry_run {
                 continue;
             }
@@ -131,7 +138,7 @@ impl Importer<'_> {
             }
             Ok(())
         })?;
-        if self.imported.keys().any(|stream| !stream.contains("machine-type=")) {
+        if self.some_lack_a_machine_type {
             output::warning(
                 "some points have no machine type, so they will not join new runs; \
                  import them with --set machine-type=NAME instead, and retract any runs imported without",

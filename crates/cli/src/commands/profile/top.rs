@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anstyle::Style;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 use perftrail_api::AsDocument;
 use perftrail_model::readable::amount;
-use perftrail_profile::{FunctionUsage, ReadOptions, Selection, Top, TopBuilder, read_in_parts, unpack};
+use perftrail_profile::{FileTop, FunctionUsage, Notice, ReadOptions, SampleType, Top, top_of_file, unpack};
 use perftrail_text::count;
 use perftrail_text::table::{Cell, Table, write_csv};
 
@@ -39,7 +39,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let (mut top, sample_types) = summarise(args).with_context(|| args.file.display().to_string())?;
+    let FileTop { mut top, sample_types } =
+        read_top(args).with_context(|| args.file.display().to_string())?;
     let all_functions = top.functions.len();
     top.functions.truncate(max_rows(args.output.limit_for_people(SCREENFUL)));
     let page = || page(&top, all_functions, &sample_types);
@@ -47,35 +48,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// Sums up the profiles in the file. Also returns the names of its sample types.
-fn summarise(args: &Args) -> Result<(Top, Vec<String>)> {
+/// Reads the file, and warns of what was skipped in it.
+fn read_top(args: &Args) -> Result<FileTop> {
     let content = unpack(&read_profile(&args.file)?, &mut |_| true)?;
     let options = ReadOptions { labels: args.label.clone(), in_app: args.in_app.prefixes(), counts: None };
-    let mut top = TopBuilder::default();
-    // A file may hold several profiles. The first one's sample types count for all.
-    let mut first = None;
-    let notices = read_in_parts(&content, &options, &mut |profile| {
-        let (_, index) = first.get_or_insert_with(|| {
-            (profile.sample_types.clone(), profile.sample_type_named(args.sample_type.as_deref()))
-        });
-        if let Ok(sample_type) = *index {
-            top.add(profile, &Selection { sample_type, ..Selection::default() });
-        }
-    })?;
-
-    let mut problems = notices.iter().filter(|notice| !notice.reason.is_routine());
-    let Some((sample_types, index)) = first else {
-        match problems.next() {
-            Some(problem) => bail!("{problem}"),
-            None => bail!("the envelope holds no profile; give one with a `profile` or `profile_chunk` item"),
-        }
-    };
-    for problem in problems {
-        output::warning(format_args!("{}: {problem}", args.file.display()));
-    }
-    let index = index.map_err(|problem| anyhow!(problem))?;
-    let names = sample_types.iter().map(|sample_type| sanitised(&sample_type.name)).collect();
-    Ok((top.finish(sample_types[index].clone()), names))
+    let warn = &mut |problem: &Notice| output::warning(format_args!("{}: {problem}", args.file.display()));
+    Ok(top_of_file(&content, &options, args.sample_type.as_deref(), warn)?)
 }
 
 fn write_rows(out: &mut dyn Write, top: &Top) -> io::Result<()> {
@@ -88,7 +66,7 @@ fn write_rows(out: &mut dyn Write, top: &Top) -> io::Result<()> {
 }
 
 /// `all_functions` is how many there were before the limit.
-fn page(top: &Top, all_functions: usize, sample_types: &[String]) -> Page {
+fn page(top: &Top, all_functions: usize, sample_types: &[SampleType]) -> Page {
     let sample_type = sanitised(&top.sample_type.name);
     let total = amount(top.total, top.sample_type.unit);
     let rows = top.functions.iter().map(|function| function_cells(function, top));
@@ -101,7 +79,8 @@ fn page(top: &Top, all_functions: usize, sample_types: &[String]) -> Page {
         page.line(format!("{} not shown; --limit shows more.", count(hidden, "function")));
     }
     if sample_types.len() > 1 {
-        page.line(format!("--sample-type takes {}.", sample_types.join(", ")));
+        let names: Vec<_> = sample_types.iter().map(|sample_type| sanitised(&sample_type.name)).collect();
+        page.line(format!("--sample-type takes {}.", names.join(", ")));
     }
     page
 }

@@ -47,7 +47,8 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     Ok(if has_viewer { page.with_script(viewer::SCRIPT) } else { page })
 }
 
-/// Only regressions are explained. The parameter `series` picks which of the change's series is.
+/// The page explains only regressions, although `perftrail explain` also takes a drift. The parameter
+/// `series` picks which of the change's series is explained.
 fn load_cause(context: &PageContext, change: &Change) -> Result<Option<Cause>, Problem> {
     if change.kind != ChangeKind::Regression {
         return Ok(None);

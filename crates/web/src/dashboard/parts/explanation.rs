@@ -12,8 +12,6 @@ use crate::links::Params;
 use crate::problem::Problem;
 
 const MAX_SUSPECTS: usize = 5;
-/// A change's margin is this many standard errors, which makes it about a 95% interval.
-const MARGIN_IN_ERRORS: f64 = 2.0;
 
 /// The outcome of looking for the cause of a slowdown. Lacking profiles is common, and is no error of a page.
 pub enum Diagnosis {
@@ -127,7 +125,7 @@ fn suspect_row(context: &PageContext, diff: &Diff, suspect: &Suspect) -> Markup 
             td.figure.bad[suspect.is_cause] {
                 @if suspect.change > 0.0 { "+" }
                 (diff_amount(diff, suspect.change))
-                span.faint.wide { " ± " (diff_amount(diff, MARGIN_IN_ERRORS * suspect.error)) }
+                span.faint.wide { " ± " (diff_amount(diff, suspect.margin())) }
             }
             td.figure {
                 @match suspect.share {

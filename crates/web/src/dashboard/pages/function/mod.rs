@@ -30,6 +30,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let filter = profiles::filter(&context.params)?;
     let filter_values = stored_profiles.filter_values(project)?;
     let requested: String = context.params.required("function")?;
+    // The page also lists the changes in benchmarks that this function caused.
     context.service.inbox_updater.update(project, UpdateScope::Benchmarks)?;
     let overview = stored_profiles.overview(project, &filter, &requested);
     let overview = match overview {
