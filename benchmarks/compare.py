@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import ROOT, Command, Targets, generate, measure, build, run_once
+from measuring import ROOT, Command, Targets, build, generate, measure, run_once
 
 
 def main() -> int:

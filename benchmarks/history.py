@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy  # type: ignore[import-not-found, unused-ignore]
 import ruptures  # type: ignore[import-untyped, import-not-found, unused-ignore]
-from measuring import ROOT, Command, Cost, Targets, generate, measure, build, run_once
+from measuring import ROOT, Command, Cost, Targets, build, generate, measure, run_once
 from serving import serve
 
 BENCHMARKS = 10_000

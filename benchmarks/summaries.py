@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import vroomrs  # type: ignore[import-untyped, import-not-found, unused-ignore]
-from measuring import Command, Targets, measure, build, run_once
+from measuring import Command, Targets, build, measure, run_once
 from serving import capture
 
 FUNCTIONS = 20_000

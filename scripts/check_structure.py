@@ -71,7 +71,9 @@ class Crate:
 
     def imports(self, module: Module) -> set[Module]:
         code = self.code[module]
-        paths = [path for is_reexport, tree in USE.findall(code) if not is_reexport for path, _ in paths_of(tree)]
+        paths = [
+            path for is_reexport, tree in USE.findall(code) if not is_reexport for path, _ in paths_of(tree)
+        ]
         paths += [tuple(path.split("::")) for path in PATH.findall(USE.sub("", code))]
         return {self.definer(module, path) for path in paths} - {module}
 
