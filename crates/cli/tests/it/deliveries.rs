@@ -15,7 +15,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Its URL, and each body with whether it was accepted.
 fn webhook(is_up: Arc<AtomicBool>) -> (String, mpsc::Receiver<(bool, String)>) {
-    let (listener, (sender, receiver)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (sender, receiver) = mpsc::channel();
     let url = format!("http://{}/secret-path", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
