@@ -85,6 +85,7 @@ def workloads(perftrail: Path, inputs: Path, data: Path) -> Iterator[dict[str, W
             "profile top, a chunk": lambda: cpu("profile", "top", inputs / "chunk", times=10),
             "record": lambda: record("latest"),
             "ingest": lambda: ingest_cpu(ingesting),
+            "the inbox": lambda: server.median_milliseconds("changes"),
             "top 50 functions": lambda: server.median_milliseconds("functions?limit=50"),
             "20 examples": lambda: server.median_milliseconds("examples?function=function_0&limit=20"),
             "five pages": lambda: sum(server.fetch(f"/projects/1/{page}")[1] for page in PAGES),

@@ -115,7 +115,8 @@ impl Change {
     }
 
     pub fn packages(&self) -> BTreeSet<Arc<str>> {
-        self.series.iter().map(|series| series.pkg.clone()).collect()
+        let runs_of_one_package = self.series.chunk_by(|a, b| a.pkg == b.pkg);
+        runs_of_one_package.map(|series| series[0].pkg.clone()).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use perftrail_model::{self as model, Convert};
 use serde::{Deserialize, Serialize};
 
 use super::runs::RunContext;
-use super::stored::{Stored, decode, encode, stored};
+use super::stored::{Stored, decode_bytes, encode, stored};
 
 /// Is kept in the index's table `points`, whose own columns hold the two ids.
 #[derive(Serialize, Deserialize)]
@@ -72,5 +72,5 @@ pub fn encode_imported_rows(rows: Vec<model::ImportedRow>) -> serde_json::Result
 }
 
 pub fn decode_imported_rows(log: &[u8]) -> serde_json::Result<Vec<model::ImportedRow>> {
-    decode(log)
+    decode_bytes(log)
 }

@@ -12,4 +12,4 @@ mod profiles;
 mod runs;
 mod stored;
 
-pub use self::stored::{Stored, as_stored, decode, encode, with_sorted_keys};
+pub use self::stored::{Stored, as_stored, decode, decode_bytes, encode, with_sorted_keys};

@@ -37,7 +37,12 @@ pub fn encode<T: Stored>(value: &T) -> serde_json::Result<String> {
     serde_json::to_string(&value.convert())
 }
 
-pub fn decode<T: Stored>(json: &[u8]) -> serde_json::Result<T> {
+/// It is quicker than [`decode_bytes`], which checks the encoding of every string by itself.
+pub fn decode<T: Stored>(json: &str) -> serde_json::Result<T> {
+    Ok(serde_json::from_str::<T::Form>(json)?.convert())
+}
+
+pub fn decode_bytes<T: Stored>(json: &[u8]) -> serde_json::Result<T> {
     Ok(serde_json::from_slice::<T::Form>(json)?.convert())
 }
 

@@ -41,7 +41,7 @@ impl Index {
     /// `Some(None)` says that these inputs are known to show no clear cause.
     pub fn remembered_cause(&self, inputs: &CauseInputs) -> Result<Option<Option<Cause>>, StoreError> {
         let Some(json) = self.memo(&inputs.memo_key()?)? else { return Ok(None) };
-        Ok(Some(decode(json.as_bytes())?))
+        Ok(Some(decode(&json)?))
     }
 
     pub fn remember_cause(&self, inputs: &CauseInputs, cause: &Option<Cause>) -> Result<(), StoreError> {

@@ -90,5 +90,5 @@ fn position(connection: &Connection) -> Result<u64, StoreError> {
 /// Reads a column that holds a stored form. SQL's null counts as JSON's.
 fn stored_column<T: Stored>(row: &Row, name: &str) -> Result<T, StoreError> {
     let json = row.get_ref(name)?.as_str_or_null().map_err(rusqlite::Error::from)?;
-    Ok(forms::decode(json.unwrap_or("null").as_bytes())?)
+    Ok(forms::decode(json.unwrap_or("null"))?)
 }

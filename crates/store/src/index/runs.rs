@@ -9,7 +9,7 @@ use super::history::PointResults;
 use super::{Index, IndexWriter, stored_column};
 use crate::archive::ZSTD_LEVEL;
 use crate::error::StoreError;
-use crate::forms::{decode, encode};
+use crate::forms::{decode_bytes, encode};
 
 impl Index {
     /// Runs are numbered from 1, across all projects.
@@ -113,7 +113,7 @@ impl Index {
             .database
             .read(|connection| Ok(connection.query_row(sql, [run_id], |row| row.get(0)).optional()?))?;
         let Some(compressed) = compressed else { return Ok(None) };
-        Ok(Some(decode(&zstd::decode_all(&*compressed)?)?))
+        Ok(Some(decode_bytes(&zstd::decode_all(&*compressed)?)?))
     }
 
     fn select_runs(&self, condition: &'static str, values: impl Params) -> Result<Vec<Run>, StoreError> {
