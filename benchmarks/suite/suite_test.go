@@ -1,4 +1,5 @@
-// Ordinary work of several kinds. An operation repeats its work ten times, or eleven for the one in `slowed`.
+// Work of the standard library that computes, allocates, waits and runs in parallel.
+// An operation repeats its work ten times. The benchmark in `slowed` does `percent` more of it.
 package suite
 
 import (
@@ -12,21 +13,26 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"go/parser"
+	"go/token"
 	"hash/adler32"
 	"hash/fnv"
 	"html"
 	"io"
 	"math/big"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
 
-const slowed = ""
+const slowed, percent = "", 0
 
 var (
 	text       = strings.Repeat("Order 7919 <paid>, 12.50 €, é-mail: a@example.com\n", 40)
@@ -39,13 +45,24 @@ var (
 	kept       any
 )
 
-func run(b *testing.B, work func()) {
-	times := 10
+// Repeats the work for one operation after another, and carries the fractions of a repeat over.
+func operation(b *testing.B, work func()) func() {
+	hundredths, due := 1000, 50
 	if b.Name() == "Benchmark"+slowed {
-		times++
+		hundredths += 10 * percent
 	}
-	for range b.N * times {
-		work()
+	return func() {
+		for due += hundredths; due >= 100; due -= 100 {
+			work()
+		}
+	}
+}
+
+func run(b *testing.B, work func()) {
+	once := operation(b, work)
+	b.ResetTimer()
+	for range b.N {
+		once()
 	}
 }
 
@@ -80,6 +97,47 @@ func BenchmarkDates(b *testing.B) {
 	run(b, func() {
 		for second := range int64(50) {
 			kept = time.Unix(second<<24, 0).UTC().Format(time.RFC1123)
+		}
+	})
+}
+
+// Most of what it allocates holds pointers, so it keeps the garbage collector busy.
+func BenchmarkParse(b *testing.B) {
+	source := "package p\n" + strings.Repeat("func f(a, b int) int { return g(a+1, []int{b, 2}) }\n", 20)
+	run(b, func() { kept, _ = parser.ParseFile(token.NewFileSet(), "p.go", source, 0) })
+}
+
+func BenchmarkTimer(b *testing.B) { run(b, func() { <-time.After(100 * time.Microsecond) }) }
+
+func BenchmarkRequest(b *testing.B) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write(data) }))
+	defer server.Close()
+	run(b, func() {
+		response, err := server.Client().Get(server.URL)
+		if err != nil {
+			b.Fatal(err)
+		}
+		io.Copy(io.Discard, response.Body)
+		response.Body.Close()
+	})
+	b.StopTimer()
+}
+
+func BenchmarkFanOut(b *testing.B) {
+	run(b, func() {
+		var workers sync.WaitGroup
+		for range 4 {
+			workers.Go(func() { sha512.Sum512(long) })
+		}
+		workers.Wait()
+	})
+}
+
+func BenchmarkSharedPattern(b *testing.B) {
+	b.RunParallel(func(operations *testing.PB) {
+		once := operation(b, func() { pattern.MatchString(text[:50]) })
+		for operations.Next() {
+			once()
 		}
 	})
 }

@@ -1,14 +1,16 @@
 //! Pairs the series of two sides and measures each difference.
 
-use perftrail_stats::{Bootstrap, mann_whitney_p, trimmed_means_p};
+use perftrail_stats::{Bootstrap, mann_whitney_p, trimmed_means_test};
 use rayon::prelude::*;
 
 use crate::comparison::Comparison;
+use crate::disturbance::disturbed_machine;
 use crate::failures::mark_failed;
-use crate::judge::{Evidence, enough_samples, judge};
+use crate::judge::{Evidence, Precision, enough_samples, judge};
 use crate::processes::{Design, Designs, collapse_processes};
 use crate::results::{FailureKind, Results, SeriesKey};
 use crate::row::{Estimate, Row, finite, ratio_of};
+use crate::sequential::judge_rounds;
 use crate::sides::Sides;
 use crate::unit::{Better, UnitContext, Units, involves_time};
 use crate::warning::{Warning, WarningCode, Warnings};
@@ -39,15 +41,21 @@ pub fn compare(sides: Sides) -> Comparison {
 
     let (mut rows, evidence) = measure_all(&baseline, &experiment, &units, &designs);
     judge(&mut rows, &evidence);
+    if let Some(plan) = &experiment.plan {
+        warnings.extend(judge_rounds(&mut rows, &evidence, &designs, plan));
+    }
     mark_failed(&mut rows, &experiment.failures);
 
     let has_summaries = baseline.has_summaries || experiment.has_summaries;
     warnings.extend(caveats::cut_off_logs(&experiment));
     warnings.extend(caveats::baseline_failures(&baseline));
     warnings.extend(caveats::inexact_counters(&rows, &units));
-    warnings.extend(caveats::too_few_samples(&rows, &designs, has_summaries));
+    if experiment.plan.is_none() {
+        warnings.extend(caveats::too_few_samples(&rows, &designs, has_summaries));
+    }
     warnings.extend(caveats::few_processes(&rows, &designs));
     warnings.extend(caveats::machine_drift(&units));
+    warnings.extend(disturbed_machine([&baseline, &experiment], &designs, &rows));
     let all_warnings = [baseline.warnings, experiment.warnings, warnings];
     Comparison::new(rows, all_warnings.into_iter().flat_map(Warnings::into_vec).collect())
 }
@@ -141,7 +149,8 @@ fn measure(
     let evidence = if assume_exact || is_steady_counter {
         Evidence::Exact
     } else if enough_samples(baseline.len(), experiment.len()) {
-        Evidence::sampled(trimmed_means_p(baseline, experiment, unit.correlation.variance_inflation()))
+        let test = trimmed_means_test(baseline, experiment, unit.correlation.variance_inflation());
+        Evidence::sampled(test.p, Precision::of_t_test(test.error, test.degrees))
     } else {
         Evidence::TooFewSamples
     };

@@ -65,7 +65,7 @@ impl Comparison {
     }
 
     /// Brings the summary and the geomeans up to date after the results have changed.
-    pub(crate) fn update_totals(&mut self) {
+    pub fn update_totals(&mut self) {
         self.summary = Summary::of(&self.results);
         self.geomeans = geomeans(&self.results);
     }

@@ -32,7 +32,7 @@ impl Comparison {
     /// Keeps the results whose `Name`, `BenchmarkName` or `pkg.Name` matches. Verdicts stay as they were
     /// judged in the whole suite.
     pub fn retain_matching(&mut self, filter: &Regex) {
-        self.results.retain(|row| matches(filter, &row.pkg, &row.name));
+        self.results.retain(|row| matches_filter(filter, &row.pkg, &row.name));
         self.update_totals();
     }
 }
@@ -41,7 +41,7 @@ impl Sides {
     /// Fails exactly where [`Comparison::narrow_to`] would, but mostly without comparing the sides.
     pub fn check_filter(self, filter: &Regex) -> Result<(), FilterError> {
         let mut measured = self.baseline.series.keys().chain(self.experiment.series.keys());
-        if measured.any(|key| matches(filter, &key.pkg, &key.name)) {
+        if measured.any(|key| matches_filter(filter, &key.pkg, &key.name)) {
             return Ok(());
         }
         // It may still match a benchmark that only failed, and only a comparison tells which those are.
@@ -49,7 +49,8 @@ impl Sides {
     }
 }
 
-fn matches(filter: &Regex, pkg: &str, name: &str) -> bool {
+/// Whether `--filter` takes this benchmark.
+pub fn matches_filter(filter: &Regex, pkg: &str, name: &str) -> bool {
     // Without this condition, a pattern such as `mark` would match the prefix of every name.
     let matches_with_prefix =
         || filter.as_str().contains("Benchmark") && filter.is_match(&format!("Benchmark{name}"));

@@ -16,6 +16,8 @@ pub struct Gate {
 #[derive(Debug, PartialEq)]
 pub enum GateOutcome {
     Passed,
+    /// Nothing fails the gate, but this many results are inconclusive, so it has not passed either.
+    Undecided(usize),
     /// This many regressions count. They take precedence over the other verdicts.
     Regressions(usize),
     /// No regression counts, but results have other verdicts of `fail_on`: this many of each.
@@ -44,12 +46,20 @@ impl Gate {
                 failing.push((verdict, count));
             }
         }
-        let is_judged = |row: &Row| row.verdict.is_change() || row.verdict == Verdict::Unchanged;
+        // A result that `measure` left undecided still rules out a slowdown of some size.
+        let is_judged = |row: &Row| match row.verdict {
+            Verdict::Inconclusive => row.detectable.is_some(),
+            verdict => verdict.is_change() || verdict == Verdict::Unchanged,
+        };
+        let undecided = rows.iter().filter(|row| row.verdict == Verdict::Inconclusive && row.muted.is_none());
         match failing.first() {
             Some(&(Verdict::Regressed, count)) => GateOutcome::Regressions(count),
             Some(_) => GateOutcome::OtherVerdicts(failing),
-            None if rows.iter().any(is_judged) => GateOutcome::Passed,
-            None => GateOutcome::NothingJudged,
+            None if !rows.iter().any(is_judged) => GateOutcome::NothingJudged,
+            None => match undecided.count() {
+                0 => GateOutcome::Passed,
+                count => GateOutcome::Undecided(count),
+            },
         }
     }
 }

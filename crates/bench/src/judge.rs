@@ -3,9 +3,11 @@
 //! With p ≤ 0.05 alone, a large suite would raise hundreds of false alarms. A change is confirmed only if
 //! it is also large enough, and survives a correction for the number of results. Otherwise it is a suspect.
 
-use perftrail_stats::{NOISE_FLOOR, benjamini_hochberg_cutoff, smallest_p};
+use foldhash::HashMap;
+use perftrail_stats::{NOISE_FLOOR, benjamini_hochberg_cutoff, smallest_p, student_critical};
 
-use crate::row::{ROUNDING, Row};
+use crate::row::{ROUNDING, Row, finite};
+use crate::unit::Better;
 use crate::verdict::Verdict;
 
 /// The largest p at which a result stands out.
@@ -32,12 +34,29 @@ pub(crate) enum Evidence {
         suite_p: f64,
         /// A smaller change is at most a suspect.
         min_change: f64,
+        precision: Precision,
     },
 }
 
+/// How finely the test behind a row's `suite_p` tells the sides apart.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Precision {
+    /// The standard error of the ratio's logarithm.
+    pub error: f64,
+    pub degrees: f64,
+    /// A change of this many standard errors counts, whatever the size of the suite.
+    pub certain_errors: f64,
+}
+
+impl Precision {
+    pub fn of_t_test(error: f64, degrees: f64) -> Self {
+        Self { error, degrees, certain_errors: f64::INFINITY }
+    }
+}
+
 impl Evidence {
-    pub fn sampled(suite_p: f64) -> Self {
-        Self::Sampled { suite_p, min_change: NOISE_FLOOR }
+    pub fn sampled(suite_p: f64, precision: Precision) -> Self {
+        Self::Sampled { suite_p, min_change: NOISE_FLOOR, precision }
     }
 }
 
@@ -53,9 +72,41 @@ pub(crate) fn judge(rows: &mut [Row], evidence: &[Evidence]) {
         Evidence::Sampled { suite_p, .. } => Some(*suite_p),
         _ => None,
     });
-    let cutoff = benjamini_hochberg_cutoff(tested.collect(), FALSE_DISCOVERY_RATE);
+    let tested: Vec<_> = tested.collect();
+    let mut lone_change = LoneChange::among(tested.len());
+    let cutoff = benjamini_hochberg_cutoff(tested, FALSE_DISCOVERY_RATE);
     for (row, evidence) in rows.iter_mut().zip(evidence) {
         row.verdict = verdict(row, *evidence, cutoff);
+        row.detectable = lone_change.detectable(row.better, *evidence);
+    }
+}
+
+/// What it takes for a result to be confirmed as the only change in its suite.
+struct LoneChange {
+    p: f64,
+    /// The t that gives `p`, by whole degrees of freedom. Each takes a search.
+    critical_values: HashMap<u32, f64>,
+}
+
+impl LoneChange {
+    fn among(tested: usize) -> Self {
+        /// The tests try up to three trims, and multiply their p by that.
+        const TRIMS: f64 = 3.0;
+        Self { p: FALSE_DISCOVERY_RATE / (TRIMS * tested as f64), critical_values: HashMap::default() }
+    }
+
+    fn detectable(&mut self, better: Better, evidence: Evidence) -> Option<f64> {
+        let (min_change, precision) = match evidence {
+            Evidence::OneSided | Evidence::TooFewSamples => return None,
+            Evidence::Exact => return Some(1.0),
+            Evidence::Sampled { min_change, precision, .. } => (min_change, precision),
+        };
+        let degrees = precision.degrees.round().max(1.0);
+        let critical =
+            *self.critical_values.entry(degrees as u32).or_insert_with(|| student_critical(self.p, degrees));
+        let loss = critical.min(precision.certain_errors) * precision.error;
+        let change = better.loss(loss).exp_m1().abs().max(min_change);
+        finite(1.0 + better.loss(change))
     }
 }
 
@@ -68,7 +119,7 @@ fn verdict(row: &Row, evidence: Evidence, cutoff: Option<f64>) -> Verdict {
             Some((baseline, experiment)) if baseline != experiment => row.verdict_if_changed(),
             _ => Verdict::Unchanged,
         },
-        Evidence::Sampled { suite_p, min_change } => {
+        Evidence::Sampled { suite_p, min_change, .. } => {
             let moved_by = |change: f64| row.distance() >= change - ROUNDING;
             let stands_out = row.p.is_some_and(|p| p <= SIGNIFICANCE) && moved_by(NOISE_FLOOR);
             if !stands_out {

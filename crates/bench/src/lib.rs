@@ -7,6 +7,7 @@
 //! 2. [`Sides`] checks that the two belong together.
 //! 3. [`compare()`] makes a [`Row`] with a [`Verdict`] for each series, and gathers them in a
 //!    [`Comparison`]. Where history stands in for the baseline, [`judge_against_past`] gives the verdicts.
+//!    Logs with a [`MeasurementLog`] come from `measure`, and are judged by its rule in `sequential.rs`.
 //! 4. A team's [`Policy`] adjusts the verdicts, and a [`Gate`] decides whether they fail a job.
 //!
 //! Logs are untrusted, so every size has a limit. A bad line does not stop the reading, but travels with the
@@ -16,6 +17,7 @@
 mod caveats;
 mod compare;
 mod comparison;
+mod disturbance;
 mod error;
 mod failures;
 mod filter;
@@ -36,6 +38,7 @@ mod quote;
 pub mod readable;
 mod results;
 mod row;
+mod sequential;
 mod series_changes;
 mod sides;
 mod spreadsheet;
@@ -45,9 +48,11 @@ mod warning;
 
 pub use compare::compare;
 pub use comparison::{Comparison, Summary};
+pub use disturbance::{filter_for, measure_command};
 pub use error::ReadError;
-pub use filter::FilterError;
+pub use filter::{FilterError, matches_filter};
 pub use formats::action_history::{ActionHistory, ActionRun, read_action_history};
+pub use formats::measurement::{Exception, MeasuredBenchmark, MeasuredSeries, MeasurementLog, Thresholds};
 pub use formats::read;
 pub use formats::series::{PlainSeries, read_series};
 pub use gate::{Gate, GateOutcome};
@@ -60,12 +65,12 @@ pub use past::{Past, judge_against_past};
 pub use perftrail_stats::NOISE_FLOOR;
 pub use policy::{Policy, Treatment};
 pub use pooling::pool_samples;
-pub use processes::LOOKS;
 pub use results::{Results, SeriesKey};
 pub use row::{Estimate, PastNoise, Row};
+pub use sequential::{MIN_COUNTED_ROUNDS, MIN_ROUNDS, looks_slower, needs_rounds};
 pub use series_changes::{LevelShift, SeriesChanges};
 pub use sides::{PairError, Sides};
 pub use spreadsheet::write_rows;
-pub use unit::Better;
+pub use unit::{Better, INSTRUCTIONS, involves_time};
 pub use verdict::Verdict;
 pub use warning::{Place, Warning, WarningCode};

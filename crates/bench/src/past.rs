@@ -8,7 +8,7 @@ use perftrail_stats::{detect_changes, median, student_two_sided, usual_noise};
 use perftrail_text::count;
 
 use crate::comparison::Comparison;
-use crate::judge::{Evidence, NOISE_MULTIPLE, judge};
+use crate::judge::{Evidence, NOISE_MULTIPLE, Precision, judge};
 use crate::names::without_cpu_suffix;
 use crate::results::SeriesKey;
 use crate::row::{Estimate, PastNoise, Row, ratio_of};
@@ -132,7 +132,9 @@ fn measure_by_intervals(row: &mut Row, experiment: &Estimate, latest: &Estimate)
     let are_disjoint = low > past_high || high < past_low;
     row.p = Some(if are_disjoint { DISJOINT_INTERVALS_P } else { 1.0 });
     let suite_p = if are_disjoint { 0.0 } else { 1.0 };
-    Evidence::Sampled { suite_p, min_change: MIN_CHANGE_WITHOUT_NOISE }
+    let gap_to_close = (past_high - latest.median + experiment.median - low) / latest.median.abs();
+    let precision = Precision { error: gap_to_close.ln_1p(), degrees: 1.0, certain_errors: 1.0 };
+    Evidence::Sampled { suite_p, min_change: MIN_CHANGE_WITHOUT_NOISE, precision }
 }
 
 /// The usual test: how many times the `noise` between runs lies between `value` and the history.
@@ -157,7 +159,8 @@ fn measure_against_noise(row: &mut Row, value: f64, past: &Past, noise: f64) -> 
     row.center = row.ratio;
     row.high = row.ratio.map(|ratio| ratio * reach);
     let suite_p = if distance > CERTAIN_NOISE_MULTIPLE * noise { 0.0 } else { p };
-    Evidence::Sampled { suite_p, min_change: NOISE_MULTIPLE * noise }
+    let precision = Precision { error: noise, degrees, certain_errors: CERTAIN_NOISE_MULTIPLE };
+    Evidence::Sampled { suite_p, min_change: NOISE_MULTIPLE * noise, precision }
 }
 
 impl Past {

@@ -136,8 +136,10 @@ impl Policy {
     pub fn apply(&self, comparison: &mut Comparison) {
         for row in &mut comparison.results {
             let treatment = self.treatment(&row.pkg, &row.name, &row.unit);
+            let stated = row.better;
             row.better = treatment.better.unwrap_or(row.better);
             row.muted = treatment.mute.map(Into::into);
+            row.detectable = row.detectable.map(|ratio| treatment.detectable(ratio, stated, row.better));
             if row.verdict.is_change() && !treatment.counts(row.distance()) {
                 row.verdict = Verdict::Unchanged;
             } else if matches!(row.verdict, Verdict::Regressed | Verdict::Improved) {
@@ -150,6 +152,19 @@ impl Policy {
 }
 
 impl Treatment<'_> {
+    pub fn threshold_percent(&self) -> Option<f64> {
+        self.threshold.map(|Percent(percent)| percent)
+    }
+
+    /// The smallest slowdown that still shows, given the one that showed in the direction that was `stated`.
+    fn detectable(&self, ratio: f64, stated: Better, better: Better) -> f64 {
+        let ratio = if stated == better || ratio <= 0.0 { ratio } else { ratio.recip() };
+        match self.threshold_percent() {
+            Some(percent) if !self.counts((ratio - 1.0).abs()) => 1.0 + better.loss(percent / 100.0),
+            _ => ratio,
+        }
+    }
+
     /// Whether a ratio this far from 1 is beyond the threshold. Without a threshold, any is.
     pub fn counts(&self, distance: f64) -> bool {
         self.threshold.is_none_or(|Percent(percent)| distance > percent / 100.0 + ROUNDING)

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use perftrail_stats::{median, median_interval, paired_p};
 
-use crate::judge::Evidence;
+use crate::judge::{Evidence, Precision};
 use crate::results::{Process, Results, SeriesKey};
 use crate::row::Row;
 
@@ -14,8 +14,8 @@ use crate::row::Row;
 pub(crate) const MIN_PROCESSES: usize = 5;
 /// The change that is needed with fewer than [`MIN_PROCESSES`], where the noise between runs is unknown.
 pub(crate) const MIN_CHANGE_WITHIN_PROCESSES: f64 = 0.1;
-/// After how many pairs `measure` looks at its results. It also looks when its time ends.
-pub const LOOKS: [u32; 8] = [6, 9, 14, 21, 32, 48, 72, 108];
+/// Pairs that come without a plan may have been looked at this often, as those of the first release were.
+const LOOKS: f64 = 9.0;
 
 /// The experimental design of one series: how its samples came about, and so how they are tested.
 pub(crate) enum Design {
@@ -25,6 +25,15 @@ pub(crate) enum Design {
     FewProcesses,
     /// The sides ran in turns. This holds the experiment's median over the baseline's in each pair, sorted.
     Pairs(Vec<f64>),
+    /// `measure` ran the sides together, and could stop after any round. These are in the order of the rounds.
+    Rounds(Vec<Pair>),
+}
+
+/// The values of two processes that ran next to each other.
+pub(crate) struct Pair {
+    pub baseline: f64,
+    pub experiment: f64,
+    pub layout: u32,
 }
 
 /// The design of each series whose processes are known. The samples of any other are taken as independent.
@@ -40,7 +49,7 @@ pub(crate) fn collapse_processes(baseline: &mut Results, experiment: &mut Result
         }
         let baseline_processes = baseline.processes.remove(&key).unwrap_or_default();
         let experiment_processes = experiment.processes.remove(&key).unwrap_or_default();
-        let design = Design::of(&baseline_processes, &experiment_processes);
+        let design = Design::of(&baseline_processes, &experiment_processes, experiment.plan.is_some());
         if !matches!(design, Design::FewProcesses) {
             replace_samples(baseline, &key, &baseline_processes);
             replace_samples(experiment, &key, &experiment_processes);
@@ -51,28 +60,31 @@ pub(crate) fn collapse_processes(baseline: &mut Results, experiment: &mut Result
 }
 
 fn replace_samples(side: &mut Results, key: &SeriesKey, processes: &[Process]) {
-    if !processes.is_empty() {
-        side.series.insert(key.clone(), processes.iter().map(Process::median).collect());
+    let medians: Vec<_> = processes.iter().filter(|process| !process.is_duet).map(Process::median).collect();
+    if !medians.is_empty() {
+        side.series.insert(key.clone(), medians);
     }
 }
 
-/// The ratio within each pair that both sides have, sorted.
-fn pair_ratios(baseline: &[Process], experiment: &[Process]) -> Vec<f64> {
-    let mut ratios = Vec::new();
-    for process in experiment {
-        if process.pair.is_some()
-            && let Some(partner) = baseline.iter().find(|other| other.pair == process.pair)
-        {
-            ratios.push(process.median() / partner.median());
-        }
-    }
-    ratios.sort_by(f64::total_cmp);
-    ratios
+/// The pairs that both sides have, in the experiment's order.
+fn pairs(baseline: &[Process], experiment: &[Process]) -> Vec<Pair> {
+    let partners: HashMap<_, _> =
+        baseline.iter().rev().filter_map(|process| Some((process.pair?, process))).collect();
+    let pair_of = |process: &Process| {
+        let partner = partners.get(&process.pair?)?;
+        Some(Pair { baseline: partner.median(), experiment: process.median(), layout: process.layout })
+    };
+    experiment.iter().filter_map(pair_of).collect()
 }
 
 impl Design {
-    fn of(baseline: &[Process], experiment: &[Process]) -> Self {
-        let ratios = pair_ratios(baseline, experiment);
+    fn of(baseline: &[Process], experiment: &[Process], has_plan: bool) -> Self {
+        let pairs = pairs(baseline, experiment);
+        if has_plan && !pairs.is_empty() {
+            return Self::Rounds(pairs);
+        }
+        let mut ratios: Vec<_> = pairs.iter().map(|pair| pair.experiment / pair.baseline).collect();
+        ratios.sort_by(f64::total_cmp);
         // Pairs are tested as logarithms.
         if !ratios.is_empty() && ratios.iter().all(|ratio| ratio.is_finite() && *ratio > 0.0) {
             return Self::Pairs(ratios);
@@ -110,6 +122,8 @@ fn measure_pairs(row: &mut Row, ratios: &[f64]) -> Evidence {
         return Evidence::TooFewSamples;
     }
     // Each look is another chance of a false alarm, so each gets its share of the error.
-    let looks = LOOKS.len() + 1;
-    Evidence::sampled((p * looks as f64).min(1.0))
+    let count = ratios.len() as f64;
+    let mean = logarithms.iter().sum::<f64>() / count;
+    let variance = logarithms.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    Evidence::sampled((p * LOOKS).min(1.0), Precision::of_t_test((variance / count).sqrt(), count - 1.0))
 }

@@ -126,6 +126,20 @@ pub fn sparkline(values: &[f64]) -> String {
     values.iter().map(bar).collect()
 }
 
+/// An estimate of a wait, rounded up: `40 s`, `3 min`, `2 h`.
+pub fn rough_duration(seconds: f64) -> String {
+    match seconds {
+        ..100.0 => format!("{} s", seconds.ceil().max(1.0)),
+        ..6000.0 => format!("{} min", (seconds / 60.0).ceil()),
+        _ => format!("{} h", (seconds / 3600.0).ceil()),
+    }
+}
+
+/// The smallest slowdown that a result would have shown. A counter shows any.
+pub fn detectable(row: &Row) -> Option<String> {
+    row.detectable.map(|least| if least == 1.0 { "any".to_owned() } else { ratio(least) })
+}
+
 /// Shows three decimals, but never `0.000`.
 pub fn p_value(p: f64) -> String {
     if p < 0.0005 { "<0.001".to_owned() } else { format!("{p:.3}") }

@@ -8,9 +8,10 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{Equivalent, IndexMap};
 
 use crate::error::ReadError;
+use crate::formats::measurement::MeasurementPlan;
 use crate::metadata::Field;
 use crate::quote;
-use crate::unit::UnitFacts;
+use crate::unit::{Better, UnitFacts};
 use crate::warning::{Place, Warning, WarningCode, Warnings};
 
 // These bound the memory that a log can claim. The messages of `ReadError` repeat both figures.
@@ -78,6 +79,10 @@ impl Failure {
 pub(crate) struct Process {
     /// The other side's process with the same number ran next to this one.
     pub pair: Option<u32>,
+    /// Which of the builds ran, where `measure` varied the layout of the code.
+    pub layout: u32,
+    /// It shared a core with the other side's process, so its samples are good only for a ratio.
+    pub is_duet: bool,
     pub samples: Vec<f64>,
 }
 
@@ -107,6 +112,8 @@ pub struct Results {
     pub(crate) sample_count: usize,
     /// Some package ended with `PASS`, `FAIL` or `ok`, so one that does not was cut off.
     pub(crate) marks_endings: bool,
+    /// Present if `measure` made the logs.
+    pub(crate) plan: Option<MeasurementPlan>,
     process_count: usize,
     /// One copy of each package and unit, which the keys share.
     interned: HashSet<Arc<str>>,
@@ -128,6 +135,14 @@ struct SettingChange {
 }
 
 impl Results {
+    /// Each series with its direction and its samples.
+    pub fn all_series(&self) -> impl Iterator<Item = (&SeriesKey, Better, &[f64])> {
+        self.series.iter().map(|(key, samples)| {
+            let stated = self.units.get(&*key.unit).and_then(|facts| facts.better);
+            (key, stated.unwrap_or_else(|| Better::by_convention(&key.unit)), &samples[..])
+        })
+    }
+
     /// Adds a finite value in a base unit. This runs for every value of every log, so it has to be quick.
     pub(crate) fn add_sample(
         &mut self,
@@ -194,10 +209,6 @@ impl Results {
         pair: Option<u32>,
         mut samples: Vec<f64>,
     ) -> Result<(), ReadError> {
-        self.process_count += 1;
-        if self.process_count > MAX_PROCESSES {
-            return Err(ReadError::TooManyProcesses(self.label.clone()));
-        }
         for value in &samples {
             self.add_sample(pkg, name, unit, *value)?;
         }
@@ -205,8 +216,18 @@ impl Results {
             && let Some((key, _)) = self.series.get_key_value(&BorrowedKey { pkg, name, unit })
         {
             samples.shrink_to_fit();
-            self.processes.entry(key.clone()).or_default().push(Process { pair, samples });
+            self.push_process(key.clone(), Process { pair, layout: 0, is_duet: false, samples })?;
         }
+        Ok(())
+    }
+
+    /// Notes a process, without adding its samples to the series.
+    pub(crate) fn push_process(&mut self, key: SeriesKey, process: Process) -> Result<(), ReadError> {
+        self.process_count += 1;
+        if self.process_count > MAX_PROCESSES {
+            return Err(ReadError::TooManyProcesses(self.label.clone()));
+        }
+        self.processes.entry(key).or_default().push(process);
         Ok(())
     }
 
@@ -281,7 +302,8 @@ impl Results {
         }
     }
 
-    pub(crate) fn setting(&self, key: &str) -> Option<&str> {
+    /// The first value of a setting, such as `linux` for `goos`.
+    pub fn setting(&self, key: &str) -> Option<&str> {
         self.configuration.get(key).map(String::as_str)
     }
 

@@ -29,9 +29,11 @@ pub struct Row {
     pub high: Option<f64>,
     /// The probability that noise alone would make the sides differ this much.
     pub p: Option<f64>,
+    /// The smallest slowdown, as a ratio, that would have been shown. `None` where nothing could be tested.
+    pub detectable: Option<f64>,
     pub baseline: Option<Estimate>,
     pub experiment: Option<Estimate>,
-    /// Why the result failed.
+    /// Why the result failed, or what it needs to be decided.
     pub note: Option<Arc<str>>,
     /// Why the policy mutes the result; no gate counts it.
     pub muted: Option<Arc<str>>,
@@ -75,6 +77,7 @@ impl Row {
             center: None,
             high: None,
             p: None,
+            detectable: None,
             baseline: None,
             experiment: None,
             note: None,

@@ -7,10 +7,10 @@ use perftrail_text::table::{Cell, write_csv};
 use crate::row::Row;
 
 #[rustfmt::skip]
-const HEADINGS: [&str; 19] = [
+const HEADINGS: [&str; 20] = [
     "pkg", "name", "unit", "better", "verdict", "ratio", "low", "center", "high", "p",
     "baseline_n", "baseline_median", "baseline_low", "baseline_high",
-    "experiment_n", "experiment_median", "experiment_low", "experiment_high", "note",
+    "experiment_n", "experiment_median", "experiment_low", "experiment_high", "note", "detectable",
 ];
 
 /// Writes a line of headings, and then a line for each row.
@@ -33,5 +33,6 @@ fn cells(row: &Row) -> Vec<Cell> {
         });
     }
     cells.push(Cell::maybe(row.note.as_ref(), Cell::text));
+    cells.push(number(row.detectable));
     cells
 }

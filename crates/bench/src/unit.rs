@@ -7,6 +7,9 @@ use perftrail_stats::SerialCorrelation;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+/// The unit of `measure --mode instructions`.
+pub const INSTRUCTIONS: &str = "instructions/op";
+
 /// The direction in which a unit improves: lower for a time, higher for a throughput.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -25,6 +28,11 @@ impl Better {
 
     pub fn as_str(self) -> &'static str {
         self.into()
+    }
+
+    /// Turns an increase into a loss, or a loss into an increase: the sign flips where higher is better.
+    pub(crate) fn loss(self, increase: f64) -> f64 {
+        if self == Self::Lower { increase } else { -increase }
     }
 
     pub(crate) fn is_worse(self, before: f64, after: f64) -> bool {
@@ -110,7 +118,7 @@ impl TidiedUnit {
 }
 
 /// Durations and rates vary from run to run even when a few samples happen to agree.
-pub(crate) fn involves_time(unit: &str) -> bool {
+pub fn involves_time(unit: &str) -> bool {
     const TIME_WORDS: [&str; 11] =
         ["ns", "us", "µs", "μs", "ms", "s", "sec", "secs", "second", "seconds", "min"];
     words(unit).any(|word| TIME_WORDS.contains(&word.text))

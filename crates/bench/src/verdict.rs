@@ -21,7 +21,7 @@ pub enum Verdict {
     Removed,
     /// Only the experiment has the result.
     Added,
-    /// There are too few samples for any difference to show.
+    /// There are too few samples for any difference to show, or `measure` left the result undecided.
     Inconclusive,
     Unchanged,
 }

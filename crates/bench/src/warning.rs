@@ -54,6 +54,10 @@ pub enum WarningCode {
     ShortHistory,
     /// `measure` ended early, and the comparison covers only the rounds before that.
     Unfinished,
+    /// The samples scatter as they do when other work disturbs the machine.
+    DisturbedMachine,
+    /// `check --confirm` could not measure some results again, so their verdicts stand.
+    Unconfirmed,
 }
 
 /// A place that a message points at: a line of a log, or the whole log.

@@ -1,8 +1,9 @@
 //! What `compare`, `check` and `measure` share: the gate, and telling the pull request.
 
 use anyhow::{Context, Result};
-use perftrail_bench::{Comparison, Gate, Verdict};
+use perftrail_bench::{Comparison, Gate, GateOutcome, Verdict};
 use perftrail_ci::{CommentOutcome, append_step_summary, has_step_summary, upsert_comment};
+use perftrail_text::count;
 
 use crate::exit::Exit;
 use crate::output::gate::{exit_code, failure_reason};
@@ -62,6 +63,9 @@ impl GateArgs {
             let outcome = gate.evaluate(&comparison.results);
             if let Some(reason) = failure_reason(gate, &outcome) {
                 output::status(format_args!("The gate failed: {reason}"));
+            }
+            if let GateOutcome::Undecided(number) = outcome {
+                output::status(format_args!("The gate is undecided on {}", count(number, "result")));
             }
             exit = exit_code(&outcome);
         }

@@ -10,11 +10,13 @@
 
 mod args;
 mod commands;
+mod confirming;
 mod exit;
 mod filters;
 mod gating;
 mod inputs;
 mod listen;
+mod measuring;
 mod metadata;
 mod output;
 mod publish;

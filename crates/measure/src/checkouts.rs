@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use crate::git::{self, SHALLOW_REMEDY};
 use crate::reporter::Reporter;
@@ -31,6 +33,8 @@ pub struct Checkouts<'a> {
     pub head: String,
     /// Whether the experiment has uncommitted changes on top of `head`.
     pub is_dirty: bool,
+    /// The commit that the experiment measures, which holds those changes too.
+    experiment: String,
     /// The top folder of the user's checkout.
     root: PathBuf,
     /// The path from `root` down to the current folder.
@@ -54,15 +58,16 @@ impl<'a> Checkouts<'a> {
             baseline,
             head,
             is_dirty: false,
+            experiment: String::new(),
             root: root.into(),
             subfolder: git::current_subfolder().unwrap_or_default().into(),
             scratch: TempDir::with_prefix("perftrail-")?,
             reporter,
         };
-        let experiment = checkouts.snapshot()?;
-        checkouts.is_dirty = experiment != checkouts.head;
+        checkouts.experiment = checkouts.snapshot()?;
+        checkouts.is_dirty = checkouts.experiment != checkouts.head;
         checkouts.add_worktree(Side::Baseline, &checkouts.baseline)?;
-        checkouts.add_worktree(Side::Experiment, &experiment)?;
+        checkouts.add_worktree(Side::Experiment, &checkouts.experiment)?;
 
         let python_folder = checkouts.scratch_path(PYTHON_FOLDER);
         fs::create_dir(&python_folder)?;
@@ -73,6 +78,39 @@ impl<'a> Checkouts<'a> {
     /// A place for a temporary file, which lasts as long as the checkouts.
     pub(crate) fn scratch_path(&self, name: &str) -> PathBuf {
         self.scratch.path().join(name)
+    }
+
+    /// The same, for one side. The two sides' paths are equally long, since even that can move a timing.
+    pub(crate) fn side_path(&self, side: Side, name: &str) -> PathBuf {
+        self.scratch_path(&format!("side-{}", side as usize)).join(name)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The files in which the sides differ, as paths within the repository.
+    pub(crate) fn changed_files(&self) -> Result<Vec<PathBuf>> {
+        let diff = ["diff-tree", "-r", "-z", "--name-only", &self.baseline, &self.experiment];
+        Ok(run(git_in(&self.root).args(diff))?.split_terminator('\0').map(PathBuf::from).collect())
+    }
+
+    /// Whether one of these files below the current folder has a line that matches, in the experiment.
+    pub(crate) fn contains(&self, pattern: &str, files: &[&str]) -> bool {
+        let grep = ["grep", "--quiet", "--extended-regexp", "-e", pattern, "--"];
+        run(git_in(&self.working_folder(Side::Experiment)).args(grep).args(files)).is_ok()
+    }
+
+    /// Makes all of a side's files look newly edited to a build tool.
+    pub(crate) fn touch_all(&self, side: Side) -> Result<()> {
+        let target = self.working_folder(side).join("target");
+        for entry in WalkDir::new(self.worktree(side)).into_iter().filter_entry(|entry| entry.path() != target) {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                fs::File::open(entry.path())?.set_modified(SystemTime::now())?;
+            }
+        }
+        Ok(())
     }
 
     /// The side's counterpart of the current folder.
@@ -109,13 +147,9 @@ impl<'a> Checkouts<'a> {
         }
     }
 
-    /// The two paths are equally long, since even that can move a timing.
-    fn worktree(&self, side: Side) -> PathBuf {
-        let parent = match side {
-            Side::Baseline => "a",
-            Side::Experiment => "b",
-        };
-        self.scratch_path(parent).join(self.root.file_name().unwrap_or("tree".as_ref()))
+    /// It has the name of the user's own folder, which some builds go by.
+    pub(crate) fn worktree(&self, side: Side) -> PathBuf {
+        self.side_path(side, "files").join(self.root.file_name().unwrap_or("tree".as_ref()))
     }
 
     fn add_worktree(&self, side: Side, commit: &str) -> Result<()> {
@@ -133,7 +167,7 @@ impl<'a> Checkouts<'a> {
     }
 
     /// The user's `PYTHONPATH`, led by the folder of [`SITE_CUSTOMIZE`].
-    fn python_path(&self) -> OsString {
+    pub(crate) fn python_path(&self) -> OsString {
         let mut folders = vec![self.scratch_path(PYTHON_FOLDER)];
         if let Some(inherited) = env::var_os("PYTHONPATH") {
             folders.extend(env::split_paths(&inherited));

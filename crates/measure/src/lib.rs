@@ -1,29 +1,49 @@
 //! Measures two git revisions against each other on one machine.
 //!
 //! [`Checkouts`] gives the baseline and the experiment a worktree each, and a [`Runner`] runs commands in
-//! them. [`measure`] builds both sides, and then runs the benchmarks in rounds. A round runs each side once,
-//! in random order, so that a machine that speeds up or slows down affects both alike. The rounds end when
-//! the stopping rule has decided every benchmark, or the time is up. The result is a [`Measurement`].
+//! them. [`measure`] builds both sides, and then runs the benchmarks in rounds. A round runs both sides close
+//! together in time, so that a machine that speeds up or slows down affects both alike. The rounds end when
+//! every benchmark is decided, or the time is up. The result is a [`Measurement`].
+//!
+//! - `whole_runs` makes rounds of the user's command, which runs the whole suite at once.
+//! - `trials` makes rounds of one benchmark at a time, where the project has one of the `harnesses`. Each
+//!   `trial` runs in turns or in a `duet`, as its benchmark's `first_runs` call for, or counts `instructions`.
+//! - `rounds` drives either, and asks `stopping` what is left. The verdicts are `perftrail_bench`'s.
 //!
 //! The user's checkout is only read, and no process outlives its command. Nothing here knows of storage,
 //! HTTP or terminals: [`Options`] come in as plain values, and progress goes out through a [`Reporter`].
 //! Errors are messages for people, which name the flag that would help. Internal to perftrail: no stable
 //! Rust API.
 
+mod activity;
 mod checkouts;
+mod cores;
+mod duet;
+mod edited;
+mod first_runs;
 pub mod git;
+mod harness;
+mod harnesses;
+mod instructions;
 mod measurement;
 mod options;
+mod output;
 mod process;
+mod profiling;
 mod reporter;
 mod rounds;
 mod scripts;
 mod side;
+mod site;
 mod stopping;
+mod subject;
+mod trial;
+mod trials;
+mod whole_runs;
 
 pub use checkouts::Checkouts;
 pub use measurement::{Measurement, measure};
-pub use options::Options;
+pub use options::{HarnessKind, Mode, Options};
 pub use process::{Interrupted, Runner};
 pub use reporter::{Progress, Reporter};
 pub use rounds::Ending;

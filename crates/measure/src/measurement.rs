@@ -4,19 +4,26 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use perftrail_bench::{Comparison, Field, Log, PROFILES_FOLDER, Warning, WarningCode};
-use perftrail_text::count;
+use walkdir::WalkDir;
 
 use crate::checkouts::Checkouts;
-use crate::options::Options;
+use crate::edited::build_both;
+use crate::instructions::{BLIND_SPOTS, Counter};
+use crate::options::{Mode, Options};
 use crate::process::Runner;
+use crate::profiling::profile_regressions;
 use crate::reporter::{Progress, Reporter};
-use crate::rounds::{Ending, Rounds};
-use crate::scripts;
+use crate::rounds::{Ending, run_rounds};
 use crate::side::Side;
-use crate::stopping::{Judgement, judge};
+use crate::site::Site;
+use crate::stopping::Judgement;
+use crate::trials::Trials;
+use crate::whole_runs::WholeRuns;
+use crate::{harnesses, scripts};
 
 /// The outcome of at least one complete round. Each array has the baseline first.
 pub struct Measurement {
@@ -25,8 +32,8 @@ pub struct Measurement {
     /// What the logs themselves say about the run, such as the CPU model.
     pub stated_metadata: BTreeMap<Field, String>,
     pub logs: [Vec<Log>; 2],
-    /// The profiles that were taken. The files are deleted along with the [`Checkouts`].
-    pub profiles: [Option<PathBuf>; 2],
+    /// Below each is the side's folder of profiles, if any were taken. They go along with the [`Checkouts`].
+    pub folders: [PathBuf; 2],
     pub ending: Ending,
 }
 
@@ -39,36 +46,47 @@ pub fn measure(
     runner: &Runner,
     reporter: &dyn Reporter,
 ) -> Result<Measurement> {
+    let site = Site { options, checkouts, runner, reporter };
     checkouts.warn_of_absolute_paths(options.command);
-    if let Some(script) = options.build_script {
-        for side in Side::BOTH {
-            reporter.progress(Progress::Building(side));
-            scripts::build(side, script, checkouts, runner)?;
-        }
-    }
-
-    let outcome = Rounds { options, checkouts, runner, reporter }.run();
-    reporter.progress(Progress::RoundsEnded);
-    let (logs, ending) = outcome?;
-    let Judgement { mut comparison, stated_metadata, undecided } = judge(&logs, options)?;
-    comparison.warnings.extend(undecided_warning(undecided.len(), options.threshold_percent));
+    let has_own_command = options.harness.is_none() && !options.command.is_empty();
+    let (judgement, ending) = if has_own_command { with_command(site)? } else { with_harness(site)? };
+    let Judgement { logs, mut comparison, stated_metadata, .. } = judgement;
     comparison.warnings.extend(unfinished_warning(&ending));
 
-    let mut profiles = [None, None];
     if let Some(script) = options.profile_script
         && matches!(ending, Ending::Finished)
-        && (comparison.summary.regressed > 0 || options.always_profile)
+        && (comparison.summary.regressed > 0 || options.is_kept)
     {
+        scripts::profile_both(&site, script);
+    }
+    let folders = Side::BOTH.map(|side| checkouts.side_path(side, ""));
+    Ok(Measurement { comparison, stated_metadata, logs, folders, ending })
+}
+
+fn with_command(site: Site) -> Result<(Judgement, Ending)> {
+    if site.options.build_script.is_some() {
         for side in Side::BOTH {
-            reporter.progress(Progress::Profiling(side));
-            match scripts::profile(side, script, checkouts, runner) {
-                Ok(path) => profiles[side as usize] = Some(path),
-                // The verdicts stand without a profile.
-                Err(error) => reporter.warning(&format!("the {side} was not profiled: {error:#}")),
-            }
+            site.reporter.progress(Progress::Building(side));
+            scripts::build(&site, side)?;
         }
     }
-    Ok(Measurement { comparison, stated_metadata, logs, profiles, ending })
+    run_rounds(&site, &mut WholeRuns::new(site), Instant::now())
+}
+
+fn with_harness(site: Site) -> Result<(Judgement, Ending)> {
+    let harness = harnesses::choose(&site)?;
+    let counter = if site.options.mode == Mode::Instructions { Some(Counter::find(&site)?) } else { None };
+    if let Some(counter) = counter {
+        site.reporter.note(&format!("Counting instructions with {counter}. {BLIND_SPOTS}"));
+    }
+    let benchmarks = build_both(&site, &*harness)?;
+    let started = Instant::now();
+    let mut trials = Trials::plan(site, &*harness, &benchmarks, counter)?;
+    let (judgement, ending) = run_rounds(&site, &mut trials, started)?;
+    if site.options.profile_script.is_none() && matches!(ending, Ending::Finished) {
+        profile_regressions(&site, &trials.trials, &judgement.comparison);
+    }
+    Ok((judgement, ending))
 }
 
 impl Measurement {
@@ -81,13 +99,20 @@ impl Measurement {
         Ok(())
     }
 
-    fn write_side(&self, side: Side, folder: &Path) -> io::Result<()> {
+    fn write_side(&self, side: Side, folder: &Path) -> Result<()> {
         for log in &self.logs[side as usize] {
             let (content, _) = log.content.open()?;
             write_file(&folder.join(&log.name), content)?;
         }
-        if let Some(profile) = &self.profiles[side as usize] {
-            write_file(&folder.join(PROFILES_FOLDER).join("profile"), File::open(profile)?)?;
+        let own_folder = &self.folders[side as usize];
+        if !own_folder.join(PROFILES_FOLDER).exists() {
+            return Ok(());
+        }
+        for entry in WalkDir::new(own_folder.join(PROFILES_FOLDER)) {
+            let path = entry?.into_path();
+            if path.is_file() {
+                write_file(&folder.join(path.strip_prefix(own_folder)?), File::open(&path)?)?;
+            }
         }
         Ok(())
     }
@@ -99,18 +124,6 @@ fn write_file(path: &Path, mut content: impl Read) -> io::Result<()> {
     }
     io::copy(&mut content, &mut File::create(path)?)?;
     Ok(())
-}
-
-fn undecided_warning(undecided: usize, threshold_percent: f64) -> Option<Warning> {
-    if undecided == 0 {
-        return None;
-    }
-    let message = format!(
-        "a regression beyond {threshold_percent}% is neither shown nor ruled out for {}; \
-         raise --budget, or use a quieter machine",
-        count(undecided, "benchmark")
-    );
-    Some(Warning::new(WarningCode::Undecided, message))
 }
 
 fn unfinished_warning(ending: &Ending) -> Option<Warning> {

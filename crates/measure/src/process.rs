@@ -6,43 +6,48 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use perftrail_text::{MAX_TEXT_BYTES, excerpt};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use perftrail_text::MAX_TEXT_BYTES;
+use rustix::io::retry_on_intr;
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process, kill_process_group, waitid, waitpid,
+};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-/// A command is polled at this fraction of its age, within the two bounds below. That notices the end of a
-/// short command promptly, and barely disturbs a long one.
-const POLLS_PER_AGE: u32 = 20;
-const SHORTEST_POLL: Duration = Duration::from_millis(1);
-const LONGEST_POLL: Duration = Duration::from_millis(100);
+use crate::cores::spawn_on;
+use crate::output::Output;
 
-/// How much of the end of each output stream an error quotes.
-const TAIL_LINES: usize = 40;
-const TAIL_BYTES: usize = 1 << 16;
-const TAIL_LINE_CHARS: usize = 400;
+/// How often a command's limits are checked. That barely disturbs it.
+const LIMIT_POLL: Duration = Duration::from_millis(100);
 
 /// The error of a command that was ended because this process got a signal, such as Ctrl-C.
 #[derive(Debug, thiserror::Error)]
 #[error("it was interrupted")]
 pub struct Interrupted;
 
-/// Runs commands one at a time, each under a timeout.
+/// Runs commands, each under a timeout.
 ///
-/// It takes over this process's signals, and after each command it ends every child of this process. So a
+/// It takes over this process's signals, and after each run it ends every child of this process. So a
 /// program has one runner, and starts nothing else that must outlive a command.
 pub struct Runner {
     timeout: Duration,
     is_interrupted: Arc<AtomicBool>,
 }
 
-/// What a command printed.
-pub(crate) struct Output {
-    pub stdout: Bytes,
-    stderr: Bytes,
+/// A command that has started.
+struct Running {
+    child: Child,
+    /// Standard output and standard error.
+    streams: [File; 2],
+    started: Instant,
+    /// Gets the moment at which the command ends.
+    ended: Receiver<Instant>,
 }
 
 impl Runner {
@@ -64,29 +69,47 @@ impl Runner {
     }
 
     /// Fails unless the command ends by itself and succeeds. The error quotes the end of its output.
-    pub(crate) fn run(&self, mut command: Command) -> Result<Output> {
-        // Files, since a pipe would stay open for as long as any process that the command started.
-        let stdout = tempfile::tempfile()?;
-        let stderr = tempfile::tempfile()?;
-        command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
-        let mut child = command.spawn().with_context(|| {
-            format!(
-                "cannot start {}; each side has only the files that git does not ignore, \
-                 so make others with --build",
-                command.get_program().display()
-            )
-        })?;
-        let broken_limit = self.watch(&mut child, [&stdout, &stderr])?;
+    pub(crate) fn run(&self, command: Command) -> Result<Output> {
+        self.run_observed(command, LIMIT_POLL, &mut |_| {})
+    }
 
-        // This fails only when no process of the group is left.
-        kill_process_group(Pid::from_child(&child), Signal::KILL).ok();
-        let status = child.wait()?;
+    /// As [`Self::run`], and calls `observe` with the process's id at every `interval` while it runs.
+    pub(crate) fn run_observed(
+        &self,
+        command: Command,
+        interval: Duration,
+        observe: &mut dyn FnMut(u32),
+    ) -> Result<Output> {
+        let outcome = self.finish(Running::start(command, None)?, interval, observe);
+        kill_orphans();
+        outcome
+    }
+
+    /// Runs two commands at once, and if a core is given, both on that one.
+    pub(crate) fn run_together(&self, commands: [Command; 2], core: Option<usize>) -> Result<[Output; 2]> {
+        let started = commands.map(|command| Running::start(command, core));
+        let [first, second] = started.map(|running| self.finish(running?, LIMIT_POLL, &mut |_| {}));
         kill_orphans();
         if self.is_interrupted() {
             bail!(Interrupted);
         }
-        let output = Output { stdout: read_from_start(stdout)?, stderr: read_from_start(stderr)? };
-        if let Some(reason) = broken_limit {
+        Ok([first?, second?])
+    }
+
+    fn finish(&self, mut running: Running, interval: Duration, observe: &mut dyn FnMut(u32)) -> Result<Output> {
+        let ending = self.watch(&running, interval, observe);
+        // This fails only when no process of the group is left.
+        kill_process_group(Pid::from_child(&running.child), Signal::KILL).ok();
+        let cpu_before = cpu_seconds_of_children()?;
+        let status = running.child.wait()?;
+        let cpu_seconds = cpu_seconds_of_children()? - cpu_before;
+        if self.is_interrupted() {
+            bail!(Interrupted);
+        }
+        let [stdout, stderr] = running.streams.map(read_from_start);
+        let wall_seconds = ending.as_ref().map_or(0.0, |end| (*end - running.started).as_secs_f64());
+        let output = Output { stdout: stdout?, stderr: stderr?, wall_seconds, cpu_seconds };
+        if let Err(reason) = ending {
             bail!("{reason}{}", output.tail());
         }
         if !status.success() {
@@ -95,24 +118,25 @@ impl Runner {
         Ok(output)
     }
 
-    /// Waits until the child ends, a signal arrives, or the child breaks a limit. The answer names that limit.
-    fn watch(&self, child: &mut Child, outputs: [&File; 2]) -> io::Result<Option<String>> {
-        let started = Instant::now();
-        while child.try_wait()?.is_none() && !self.is_interrupted() {
-            if started.elapsed() > self.timeout {
+    /// Waits for the moment at which the command ends. Fails if a signal arrives or a limit is broken first.
+    fn watch(&self, running: &Running, interval: Duration, observe: &mut dyn FnMut(u32)) -> Result<Instant> {
+        loop {
+            match running.ended.recv_timeout(interval) {
+                Err(RecvTimeoutError::Timeout) => observe(running.child.id()),
+                ended => return Ok(ended?),
+            }
+            if self.is_interrupted() {
+                bail!(Interrupted);
+            }
+            if running.started.elapsed() > self.timeout {
                 let seconds = self.timeout.as_secs();
-                return Ok(Some(format!(
-                    "it still ran after {seconds} s, and was stopped; raise --timeout if it needs longer"
-                )));
+                bail!("it still ran after {seconds} s, and was stopped; raise --timeout if it needs longer");
             }
-            let printed_bytes: u64 =
-                outputs.iter().map(|file| file.metadata().map_or(0, |file| file.len())).sum();
-            if printed_bytes > MAX_TEXT_BYTES {
-                return Ok(Some("it printed more than the limit of 1 GiB, and was stopped".to_owned()));
+            let sizes = running.streams.iter().map(|file| file.metadata().map_or(0, |file| file.len()));
+            if sizes.sum::<u64>() > MAX_TEXT_BYTES {
+                bail!("it printed more than the limit of 1 GiB, and was stopped");
             }
-            std::thread::sleep((started.elapsed() / POLLS_PER_AGE).clamp(SHORTEST_POLL, LONGEST_POLL));
         }
-        Ok(None)
     }
 
     fn is_interrupted(&self) -> bool {
@@ -120,26 +144,38 @@ impl Runner {
     }
 }
 
-impl Output {
-    /// A sentence with the last lines of both streams. It starts with a full stop, to follow a message.
-    pub fn tail(&self) -> String {
-        let lines = [last_lines(&self.stdout), last_lines(&self.stderr)].concat();
-        if lines.is_empty() {
-            return ". It printed nothing".to_owned();
-        }
-        format!(". Its output ends:\n{}", lines.join("\n"))
+impl Running {
+    fn start(mut command: Command, core: Option<usize>) -> Result<Self> {
+        // Files, since a pipe would stay open for as long as any process that the command started.
+        let streams = [tempfile::tempfile()?, tempfile::tempfile()?];
+        command.stdin(Stdio::null()).stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
+        command.process_group(0);
+        let started = Instant::now();
+        let child = spawn_on(core, &mut command).with_context(|| {
+            let program = command.get_program().to_string_lossy();
+            let remedy = if program.contains('/') {
+                "each side has only the files that git does not ignore, so make others with --build"
+            } else {
+                "install it, or put it on the PATH"
+            };
+            format!("cannot start {program}; {remedy}")
+        })?;
+
+        let (sender, ended) = mpsc::channel();
+        let id = Pid::from_child(&child);
+        std::thread::spawn(move || {
+            // This leaves the child to be reaped later. It fails only if that has happened already.
+            retry_on_intr(|| waitid(WaitId::Pid(id), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)).ok();
+            sender.send(Instant::now()).ok();
+        });
+        Ok(Self { child, streams, started, ended })
     }
 }
 
-/// The end of a stream, without colours and safe to print.
-fn last_lines(bytes: &[u8]) -> Vec<String> {
-    let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
-    let lines: Vec<_> = text.trim_end().lines().collect();
-    let clean = |line: &&str| {
-        let plain = anstream::adapter::strip_str(&line.replace('\t', "  ")).to_string();
-        excerpt(&plain, TAIL_LINE_CHARS)
-    };
-    lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(clean).collect()
+/// Of all the children that have been reaped so far.
+fn cpu_seconds_of_children() -> Result<f64> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
 
 fn read_from_start(mut file: File) -> io::Result<Bytes> {

@@ -1,31 +1,42 @@
 //! The user's shell scripts that run once on each side: the build before the rounds, the profile after them.
 
-use std::path::PathBuf;
+use std::fs;
 
 use anyhow::{Context, Result};
+use perftrail_bench::PROFILES_FOLDER;
 
-use crate::checkouts::Checkouts;
-use crate::process::Runner;
+use crate::reporter::Progress;
 use crate::side::Side;
+use crate::site::{Invocation, Site};
 
-pub(crate) fn build(side: Side, script: &str, checkouts: &Checkouts, runner: &Runner) -> Result<()> {
-    runner
-        .run(checkouts.command(side, &shell(script)))
-        .with_context(|| format!("the {side}'s build failed"))?;
+/// Does nothing if there is no script.
+pub(crate) fn build(site: &Site, side: Side) -> Result<()> {
+    if let Some(script) = site.options.build_script {
+        site.run(side, &shell(script)).with_context(|| format!("the {side}'s build failed"))?;
+    }
     Ok(())
 }
 
-/// Returns the file that the script was told to write to.
-pub(crate) fn profile(side: Side, script: &str, checkouts: &Checkouts, runner: &Runner) -> Result<PathBuf> {
-    let path = checkouts.scratch_path(&format!("{side}.profile"));
-    // Passed in a variable, the path needs no escaping for the shell.
-    let script = script.replace("{profile}", "\"$PERFTRAIL_PROFILE_FILE\"");
-    let mut command = checkouts.command(side, &shell(&script));
-    command.env("PERFTRAIL_PROFILE_FILE", &path);
-    runner.run(command)?;
-    Ok(path)
+/// The verdicts stand without a profile, so a failure is only a warning.
+pub(crate) fn profile_both(site: &Site, script: &str) {
+    for side in Side::BOTH {
+        site.reporter.progress(Progress::Profiling(&format!("the {side}")));
+        if let Err(error) = profile(site, side, script) {
+            site.reporter.warning(&format!("the {side} was not profiled: {error:#}"));
+        }
+    }
 }
 
-fn shell(script: &str) -> [String; 3] {
-    ["sh", "-c", script].map(str::to_owned)
+fn profile(site: &Site, side: Side, script: &str) -> Result<()> {
+    let written = site.checkouts.side_path(side, "profile");
+    // Passed in a variable, the path needs no escaping for the shell.
+    let script = script.replace("{profile}", "\"$PERFTRAIL_PROFILE_FILE\"");
+    site.run(side, &shell(&script).with_variable("PERFTRAIL_PROFILE_FILE", written.display()))?;
+    let folder = site.checkouts.side_path(side, PROFILES_FOLDER);
+    fs::create_dir_all(&folder)?;
+    fs::rename(written, folder.join("profile")).context("it did not write {profile}")
+}
+
+fn shell(script: &str) -> Invocation {
+    Invocation::new(["sh", "-c", script])
 }

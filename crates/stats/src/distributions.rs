@@ -16,6 +16,18 @@ pub fn student_two_sided(t: f64, degrees: f64) -> f64 {
     incomplete_beta(degrees / 2.0, 0.5, degrees / (degrees + t * t))
 }
 
+/// The t at which [`student_two_sided`] is `p`.
+pub fn student_critical(p: f64, degrees: f64) -> f64 {
+    const HALVINGS: usize = 40;
+    let mut low = 1e-3_f64;
+    let mut high = 1e12_f64;
+    for _ in 0..HALVINGS {
+        let middle = (low * high).sqrt();
+        if student_two_sided(middle, degrees) > p { low = middle } else { high = middle }
+    }
+    high
+}
+
 /// P(X ≥ k) for X ~ Binomial(n, p), with 1 ≤ k ≤ n.
 pub fn binomial_at_least(k: usize, n: usize, p: f64) -> f64 {
     incomplete_beta(k as f64, (n - k + 1) as f64, p)
@@ -75,6 +87,12 @@ mod tests {
             assert!((student_two_sided(t, 2.0) - two_degrees).abs() < 1e-13);
         }
         assert!((student_two_sided(2.5, 2e5) - normal_two_sided(2.5)).abs() < 1e-5);
+    }
+
+    #[test]
+    fn critical_values_are_those_of_the_tables() {
+        assert!((student_critical(0.05, 5.0) - 2.5706).abs() < 1e-4);
+        assert!((student_critical(0.001, 1.0) - 636.62).abs() < 1e-2);
     }
 
     #[test]

@@ -2,7 +2,8 @@
 //!
 //! - One sample: [`median`], [`median_interval`], [`mode`] and [`geomean`].
 //! - Two samples: [`Bootstrap`] gives an interval for the ratio of their medians, and [`mann_whitney_p`],
-//!   [`trimmed_means_p`] and [`paired_p`] test whether they differ.
+//!   [`trimmed_means_test`] and [`paired_p`] test whether they differ.
+//! - Pairs that keep coming: a [`ConfidenceSequence`] may be looked at after each one.
 //! - A suite of samples: [`benjamini_hochberg_cutoff`] corrects for many tests, and [`SerialCorrelation`]
 //!   for a machine whose speed wanders.
 //! - A series over time: [`detect_changes`] finds its [`Step`]s and [`Drift`]s.
@@ -18,6 +19,7 @@ mod discoveries;
 mod distributions;
 mod mann_whitney;
 mod ratio_quantiles;
+mod sequential;
 mod serial;
 mod sketch;
 mod summary;
@@ -26,12 +28,13 @@ mod trimmed;
 pub use bootstrap::{Bootstrap, RatioInterval};
 pub use changes::{Changes, Drift, Step, detect_changes, usual_noise};
 pub use discoveries::benjamini_hochberg_cutoff;
-pub use distributions::student_two_sided;
+pub use distributions::{student_critical, student_two_sided};
 pub use mann_whitney::{mann_whitney_p, smallest_p};
+pub use sequential::{ConfidenceSequence, NoisePrior, Tuning};
 pub use serial::SerialCorrelation;
 pub use sketch::Sketch;
 pub use summary::{MIN_SAMPLES_FOR_INTERVAL, geomean, median, median_interval, median_of, mode};
-pub use trimmed::{paired_p, trimmed_means_p};
+pub use trimmed::{TrimmedTest, paired_p, trimmed_means_test};
 
 /// The smallest relative change of a timing that counts as one. Code alignment and the state of the
 /// machine move timings by this much on their own. Verdicts, the inbox and causes all use this floor.

@@ -15,16 +15,27 @@ const MIN_KEPT_PAIRS: usize = 3;
 /// The least standard deviation that untrimmed differences are taken to have, as coarse ones can all agree.
 const MIN_PAIR_NOISE: f64 = 0.002;
 
+/// The outcome of [`trimmed_means_test`].
+#[derive(Debug, Clone, Copy)]
+pub struct TrimmedTest {
+    pub p: f64,
+    /// The standard error of the relative difference, under the trim that makes it least.
+    pub error: f64,
+    /// The degrees of freedom of `error`.
+    pub degrees: f64,
+}
+
 /// Yuen's test with 0, 10 and 20% trimmed from each end: the best p, times the number of trims tried.
 ///
 /// Positive samples are compared as logarithms, since their noise grows with their level.
 /// The samples count as fewer by the factor `variance_inflation`; see [`crate::SerialCorrelation`].
-pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation: f64) -> f64 {
+pub fn trimmed_means_test(baseline: &[f64], experiment: &[f64], variance_inflation: f64) -> TrimmedTest {
+    let mut test = TrimmedTest { p: 1.0, error: f64::INFINITY, degrees: 1.0 };
     if baseline.len() < 2 || experiment.len() < 2 {
-        return 1.0;
+        return test;
     }
     if baseline.first() == baseline.last() && experiment.first() == experiment.last() {
-        return if baseline[0] == experiment[0] { 1.0 } else { 0.0 };
+        return TrimmedTest { p: if baseline[0] == experiment[0] { 1.0 } else { 0.0 }, error: 0.0, ..test };
     }
     let is_positive = baseline[0] > 0.0 && experiment[0] > 0.0;
     let scaled = |sorted: &[f64]| -> Vec<f64> {
@@ -45,7 +56,13 @@ pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation:
         // The Welch-Satterthwaite degrees of freedom.
         let degrees =
             1.0 / ((a.variance / variance).powi(2) / a.degrees + (b.variance / variance).powi(2) / b.degrees);
-        let t = (a.mean - b.mean) / (variance * variance_inflation).sqrt();
+        let error = (variance * variance_inflation).sqrt();
+        let t = (a.mean - b.mean) / error;
+        let relative_error = if is_positive { error } else { error / a.mean.abs() };
+        if relative_error < test.error {
+            test.error = relative_error;
+            test.degrees = (degrees / variance_inflation).max(1.0);
+        }
         let is_hopeless = trims.len() == TRIMMED_TENTHS.len() && t.abs() < HOPELESS_T;
         if variance == 0.0 && t.is_infinite() {
             // Trimming can remove all the spread of coarse counts. Their ranks still tell how sure that is.
@@ -54,7 +71,7 @@ pub fn trimmed_means_p(baseline: &[f64], experiment: &[f64], variance_inflation:
             best_p = best_p.min(student_two_sided(t, degrees / variance_inflation));
         }
     }
-    (best_p * trims.len() as f64).min(1.0)
+    TrimmedTest { p: (best_p * trims.len() as f64).min(1.0), ..test }
 }
 
 /// Tests whether the differences within pairs centre on 0: the best p of three trims, times three.
@@ -87,16 +104,16 @@ fn one_sample_p(sorted: &[f64], trim: usize) -> f64 {
 }
 
 /// The mean of a sample without its outermost values.
-struct TrimmedMean {
-    mean: f64,
+pub(crate) struct TrimmedMean {
+    pub mean: f64,
     /// The squared standard error of `mean`.
-    variance: f64,
+    pub variance: f64,
     /// The degrees of freedom of `variance`.
-    degrees: f64,
+    pub degrees: f64,
 }
 
 impl TrimmedMean {
-    fn new(sorted: &[f64], trim: usize) -> Self {
+    pub fn new(sorted: &[f64], trim: usize) -> Self {
         let kept = &sorted[trim..sorted.len() - trim];
         let least = kept[0];
         let most = kept[kept.len() - 1];
@@ -120,7 +137,7 @@ mod tests {
     #[test]
     fn small_samples_get_welchs_test() {
         // Means 1 and 5, each with variance 1: t = √8 on two degrees of freedom.
-        let p = trimmed_means_p(&[0.0, 2.0], &[4.0, 6.0], 1.0);
+        let p = trimmed_means_test(&[0.0, 2.0], &[4.0, 6.0], 1.0).p;
         assert!((p - (1.0 - f64::sqrt(0.8))).abs() < 1e-12, "{p}");
     }
 
@@ -128,19 +145,19 @@ mod tests {
     fn outliers_do_not_hide_a_shift() {
         let baseline = [98.0, 99.0, 99.5, 100.0, 100.0, 100.5, 101.0, 102.0, 190.0, 400.0];
         let experiment = [127.0, 128.0, 129.0, 130.0, 130.0, 130.5, 131.0, 131.5, 132.0, 133.0];
-        assert!(trimmed_means_p(&baseline, &experiment, 1.0) < 1e-8);
+        assert!(trimmed_means_test(&baseline, &experiment, 1.0).p < 1e-8);
     }
 
     #[test]
     fn one_outlier_does_not_hide_a_counters_step() {
         let experiment = [128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 128.0, 4096.0];
-        assert!(trimmed_means_p(&[64.0; 10], &experiment, 1.0) < 1e-4);
+        assert!(trimmed_means_test(&[64.0; 10], &experiment, 1.0).p < 1e-4);
     }
 
     #[test]
     fn a_flickering_counter_is_no_certainty() {
         let mostly_one = [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0];
         let mostly_two = [1.0, 1.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0];
-        assert!(trimmed_means_p(&mostly_one, &mostly_two, 1.0) > 0.01);
+        assert!(trimmed_means_test(&mostly_one, &mostly_two, 1.0).p > 0.01);
     }
 }

@@ -89,9 +89,12 @@ pub struct Row {
     high: Option<f64>,
     /// The probability that noise alone would make the sides differ this much.
     p: Option<f64>,
+    /// The smallest slowdown, as a ratio, that would have been shown; null where nothing could be tested.
+    #[serde(default)]
+    detectable: Option<f64>,
     baseline: Option<Estimate>,
     experiment: Option<Estimate>,
-    /// Why the result failed.
+    /// Why the result failed, or what it needs to be decided.
     note: Option<Arc<str>>,
     /// Why the policy mutes the result; no gate counts it.
     muted: Option<Arc<str>>,
@@ -102,8 +105,8 @@ pub struct Row {
     history: Option<PastNoise>,
 }
 documented!(struct Row = bench::Row {
-    pkg, name, unit, better, verdict, ratio, low, center, high, p, baseline, experiment, note, muted, cause,
-    history,
+    pkg, name, unit, better, verdict, ratio, low, center, high, p, detectable, baseline, experiment, note,
+    muted, cause, history,
 });
 
 /// The median of one side's samples, with its 95% interval where there are six samples or more.
@@ -167,7 +170,7 @@ pub enum Verdict {
     Removed,
     /// Only the experiment has the result.
     Added,
-    /// There are too few samples for any difference to show.
+    /// There are too few samples for any difference to show, or `measure` left the result undecided.
     Inconclusive,
     Unchanged,
 }
@@ -225,9 +228,13 @@ pub enum WarningCode {
     ShortHistory,
     /// `measure` ended early, and the comparison covers only the rounds before that.
     Unfinished,
+    /// The samples scatter as they do when other work disturbs the machine.
+    DisturbedMachine,
+    /// `check --confirm` could not measure some results again, so their verdicts stand.
+    Unconfirmed,
 }
 documented!(enum WarningCode = bench::WarningCode {
     BadLine, BadValue, SkippedFile, CutOff, UnitConflict, MixedConfiguration, DifferentConfiguration,
     BaselineFailed, InexactCounter, TooFewSamples, MachineDrift, CachedBaseline, FewProcesses, SummaryOnly,
-    Undecided, NoHistory, OlderBaseline, ShortHistory, Unfinished,
+    Undecided, NoHistory, OlderBaseline, ShortHistory, Unfinished, DisturbedMachine, Unconfirmed,
 });

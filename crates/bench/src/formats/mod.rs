@@ -19,9 +19,9 @@
 //!
 //! # How a log is read
 //!
-//! This file sorts out the logs whose names say what they hold (`criterion`, `roachprod`). Any other goes to
-//! `lines`, which offers each line to Go's readers and then to the rest. `action_history` and `series` read
-//! whole histories, and have entry points of their own.
+//! This file sorts out the logs whose names say what they hold (`criterion`, `measurement`, `roachprod`).
+//! Any other goes to `lines`, which offers each line to Go's readers and then to the rest.
+//! `action_history` and `series` read whole histories, and have entry points of their own.
 
 pub(crate) mod action_history;
 mod criterion;
@@ -36,6 +36,7 @@ mod json;
 mod json_documents;
 mod libtest;
 mod lines;
+pub(crate) mod measurement;
 mod pytest;
 mod roachprod;
 pub(crate) mod series;
@@ -111,6 +112,9 @@ fn read_logs(logs: &[&Log], results: &mut Results) -> Result<Option<String>, Rea
 
 /// Returns the reason if the log should have results, but has none.
 fn read_by_role(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
+    if measurement::is_measurement_log(&log.name) {
+        return measurement::read(log, results);
+    }
     match Role::of(&log.name) {
         Role::Results { pkg } => return lines::read_log(log, &pkg, results),
         Role::Metadata => roachprod::read_metadata(log, results)?,

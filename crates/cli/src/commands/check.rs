@@ -1,20 +1,24 @@
 //! `perftrail check`: a pull request's results against the history of its merge base.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use perftrail_api::Client;
 use perftrail_bench::{Comparison, Sides, Warning, WarningCode, compare};
 use perftrail_ci::merge_base;
+use perftrail_measure::Mode;
 use perftrail_measure::git::{self, MergeBase, SHALLOW_REMEDY};
 use perftrail_model::{Ancestry, Checked, ProfileTarget, Side};
 use perftrail_service::read_profiles;
 use perftrail_service::sidecar::{LoadedProfile, name_causes};
 
 use crate::args::{Format, OutputArgs, non_empty};
+use crate::confirming::{Confirmation, suggest_measuring};
 use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
+use crate::measuring::MeasuringArgs;
 use crate::metadata::{MetadataArgs, print_sources};
 use crate::output;
 use crate::saving::ContextArgs;
@@ -27,14 +31,22 @@ use crate::view::ViewArgs;
     3 no comparable history, or another verdict of --fail-on.")]
 pub struct Args {
     /// Results or folders of them; - for standard input
-    #[arg(required = true)]
+    #[arg(required_unless_present = "command")]
     results: Vec<PathBuf>,
+    /// Measure the flagged benchmarks again, against the merge base and interleaved, and go by that
+    #[arg(long, env = "PERFTRAIL_CONFIRM")]
+    confirm: bool,
+    /// With --confirm, what runs all the benchmarks once [default: the project's harness]
+    #[arg(last = true)]
+    command: Vec<OsString>,
     /// The branch to find the merge base with, unless --baseline-commit is given [default: the pull
     /// request's, else the default branch]
     #[arg(long, env = "PERFTRAIL_BASE_BRANCH", value_name = "BRANCH")]
     base_branch: Option<String>,
     #[command(flatten)]
     view: ViewArgs,
+    #[command(flatten)]
+    measuring: MeasuringArgs,
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
@@ -52,8 +64,12 @@ pub fn run(args: &Args) -> Result<Exit> {
         bail!("a check has no points to publish; choose another --format");
     }
     let gate = args.gate.to_gate(Some(DEFAULT_THRESHOLD));
-    let (context, _) = args.context.load()?;
-    let input = Input::load_all(&args.results)?;
+    let (context, policy) = args.context.load()?;
+    let (results, command) = args.results_and_command();
+    if args.confirm {
+        args.measuring.check(&command, Mode::Time)?;
+    }
+    let input = Input::load_all(&results)?;
     let sides = Sides::without_baseline(&input.label, &input.logs)?;
     let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
     sourced.add_environment()?;
@@ -76,9 +92,30 @@ pub fn run(args: &Args) -> Result<Exit> {
     if let Err(error) = add_causes(&mut comparison, &input, &client, &baseline_run_ids) {
         output::warning(format_args!("no cause is named: {error:#}"));
     }
+    if args.confirm
+        && let Some(gate) = &gate
+    {
+        let baseline = &base.commit;
+        Confirmation { args: &args.measuring, command: &command, baseline, gate, policy: &policy }.apply(&mut comparison);
+    }
     let view = output::comparison::Options { all: args.view.all, gate: gate.as_ref(), ..Default::default() };
     output::comparison::print(&comparison, &args.output, &view)?;
-    args.gate.conclude(gate.as_ref(), &comparison)
+    let exit = args.gate.conclude(gate.as_ref(), &comparison);
+    if !args.confirm {
+        suggest_measuring(gate.as_ref(), &comparison, Some(&base.commit));
+    }
+    exit
+}
+
+impl Args {
+    /// What follows `--` is a command only with `--confirm`, and after some results. Otherwise it is results.
+    fn results_and_command(&self) -> (Vec<PathBuf>, Vec<String>) {
+        if self.confirm && !self.results.is_empty() {
+            let command = self.command.iter().map(|word| word.to_string_lossy().into_owned());
+            return (self.results.clone(), command.collect());
+        }
+        (self.results.iter().cloned().chain(self.command.iter().map(PathBuf::from)).collect(), Vec::new())
+    }
 }
 
 /// Keeps the store's warnings about the history, and adds what it cannot know: that the clone is shallow.

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use perftrail_api::Client;
-use perftrail_bench::{Comparison, Metadata, Policy, Sides, WarningCode, compare};
+use perftrail_bench::{Comparison, Log, Metadata, Policy, Sides, WarningCode, compare};
 use perftrail_influx::Points;
 use perftrail_model::{RunContext, Saved, Side};
 use perftrail_service::sidecar::name_causes;
 
 use crate::args::{Format, OutputArgs};
+use crate::confirming::suggest_measuring;
 use crate::exit::Exit;
 use crate::gating::GateArgs;
 use crate::inputs::{Input, is_stdin};
@@ -85,6 +86,9 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     // A comment that cannot be delivered does not hold back the points.
     let exit = args.gate.conclude(gate.as_ref(), &comparison);
+    if !inputs[1].logs.iter().any(Log::is_paired) {
+        suggest_measuring(gate.as_ref(), &comparison, comparison.metadata.baseline_commit.as_deref());
+    }
     if wants_points {
         publish(args, &comparison, client.as_ref(), publisher)?;
     }

@@ -1,25 +1,23 @@
-//! `perftrail measure`: runs the benchmarks of two revisions in turns, and gates on the result.
+//! `perftrail measure`: runs the benchmarks of two revisions against each other, and gates on the result.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use indicatif::ProgressBar;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use perftrail_api::Client;
-use perftrail_bench::{Comparison, Field, Gate, Log, Metadata, Policy, readable};
+use perftrail_bench::{Comparison, Field, Metadata};
 use perftrail_ci::merge_base;
-use perftrail_measure::{
-    Checkouts, Ending, Interrupted, Measurement, Options, Progress, Reporter, Runner, measure,
-};
-use perftrail_model::{ProfileTarget, RunContext, Side};
-use perftrail_service::sidecar::{SidecarProfile, name_causes};
-use perftrail_text::{TimeError, count, parse_duration};
+use perftrail_measure::{Checkouts, Ending, Interrupted, Measurement, Mode, Options, Runner, measure};
+use perftrail_model::{RunContext, Side};
+use perftrail_service::sidecar::name_causes;
+use strum::VariantNames;
 
 use crate::args::{Format, OutputArgs, non_empty};
 use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
+use crate::measuring::{MeasuringArgs, Terminal, announce, as_inputs};
 use crate::metadata::MetadataArgs;
 use crate::output;
 use crate::output::pull_request;
@@ -27,11 +25,15 @@ use crate::saving::{ContextArgs, save};
 use crate::storage::StoreArgs;
 use crate::view::ViewArgs;
 
+/// The threshold for instructions, in percent. Their counts repeat far better than times do.
+const COUNTED_THRESHOLD: f64 = 1.0;
+
 /// The arguments of `perftrail measure`.
 #[derive(clap::Args)]
-#[command(after_help = "In COMMAND, {undecided} becomes a regular expression for the benchmarks \
+#[command(after_help = "Without COMMAND, it runs the benchmarks of Go, Criterion, pytest-benchmark or \
+    Google Benchmark by itself. In COMMAND, {undecided} becomes a regular expression for the benchmarks \
     that still need rounds.\n\n\
-    Exit codes: 0 passed; 1 a regression; 2 bad usage, or a command failed; \
+    Exit codes: 0 no regression was shown; 1 a regression; 2 bad usage, or a command failed; \
     3 nothing judged, interrupted, or another verdict of --fail-on.")]
 pub struct Args {
     /// The revision to compare with [default: the merge base]
@@ -40,44 +42,27 @@ pub struct Args {
     /// The branch to find the merge base with [default: the pull request's, else the default branch]
     #[arg(long, env = "PERFTRAIL_BASE_BRANCH", value_name = "BRANCH")]
     base_branch: Option<String>,
-    /// A shell command that runs once on each side, before any measuring
-    #[arg(long, value_name = "COMMAND")]
-    build: Option<String>,
-    /// The file or folder that the command writes its results to [default: its standard output]
-    #[arg(long, value_name = "PATH")]
-    results: Option<PathBuf>,
-    /// Beyond the first six rounds, start none that would end later than this
+    /// What to measure; instructions repeat on any machine, and have a default threshold of 1
     #[arg(
         long,
-        env = "PERFTRAIL_BUDGET",
-        value_name = "DURATION",
-        default_value = "10m",
-        value_parser = budget
+        env = "PERFTRAIL_MODE",
+        default_value = "time",
+        value_parser = PossibleValuesParser::new(Mode::VARIANTS).try_map(|name| name.parse::<Mode>())
     )]
-    budget: Duration,
-    /// Give up on a build or a run that takes longer
-    #[arg(
-        long,
-        env = "PERFTRAIL_TIMEOUT",
-        value_name = "DURATION",
-        default_value = "30m",
-        value_parser = parse_duration
-    )]
-    timeout: Duration,
-    /// A shell command that writes a profile to {profile}; it runs once on each side, to name the cause
-    #[arg(long, value_name = "COMMAND")]
-    profile: Option<String>,
+    mode: Mode,
     /// Keep the raw results in this new folder, for `perftrail compare DIR/baseline DIR/experiment`
     #[arg(long = "output", value_name = "DIR")]
     folder: Option<PathBuf>,
     /// Keep the raw results and the comparison in the store
     #[arg(long)]
     save: bool,
-    /// What runs the benchmarks once
-    #[arg(last = true, required = true)]
+    /// What runs all the benchmarks once [default: the harness runs them one at a time]
+    #[arg(last = true)]
     command: Vec<String>,
     #[command(flatten)]
     view: ViewArgs,
+    #[command(flatten)]
+    measuring: MeasuringArgs,
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
@@ -113,13 +98,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn check_arguments(args: &Args) -> Result<()> {
-    // This also guards the user's files, since the path is deleted before each run.
-    if args.results.as_deref().is_some_and(|path| !is_below_current_folder(path)) {
-        bail!("--results is a path below the current folder, since each side has its own");
-    }
-    if args.profile.as_ref().is_some_and(|command| !command.contains("{profile}")) {
-        bail!("--profile must write to {{profile}}, like `go test -bench . -cpuprofile {{profile}}`");
-    }
+    args.measuring.check(&args.command, args.mode)?;
     if let Some(folder) = &args.folder
         && folder.read_dir().is_ok_and(|mut files| files.next().is_some())
     {
@@ -131,18 +110,14 @@ fn check_arguments(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn is_below_current_folder(path: &Path) -> bool {
-    path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        && path.file_name().is_some()
-}
-
 fn measure_and_report(args: &Args) -> Result<Exit> {
     // Whatever could refuse the result does so before the long part.
-    let gate = args.gate.to_gate(Some(DEFAULT_THRESHOLD));
+    let threshold = if args.mode == Mode::Instructions { COUNTED_THRESHOLD } else { DEFAULT_THRESHOLD };
+    let gate = args.gate.to_gate(Some(threshold));
     let (context, policy) = args.context.load()?;
-    let runner = Runner::new(args.timeout)?;
+    let runner = Runner::new(args.measuring.timeout)?;
     let client = if args.save { Some(args.store.client_for_saving()?) } else { None };
-    let terminal = Terminal { spinner: ProgressBar::new_spinner() };
+    let terminal = Terminal::default();
     let checkouts = Checkouts::new(&baseline_revision(args)?, &terminal)?;
     if args.save && checkouts.is_dirty {
         bail!("--save files the result under a commit, so commit your changes first");
@@ -152,18 +127,19 @@ fn measure_and_report(args: &Args) -> Result<Exit> {
         metadata_so_far.check_complete(true)?;
     }
 
-    let changes = if checkouts.is_dirty { " with its uncommitted changes" } else { "" };
-    output::status(format_args!(
-        "Measuring {}{changes} against {}",
-        readable::commit(&checkouts.head),
-        readable::commit(&checkouts.baseline)
-    ));
-    let measurement = measure(&options(args, gate.as_ref(), &policy), &checkouts, &runner, &terminal)?;
+    announce(&checkouts);
+    let options = Options {
+        mode: args.mode,
+        is_kept: args.save || args.folder.is_some(),
+        filter: args.view.filter.as_ref(),
+        ..args.measuring.options(&args.command, gate.as_ref(), &policy)
+    };
+    let measurement = measure(&options, &checkouts, &runner, &terminal)?;
 
     // The measurement took long, so it is printed even if it cannot be written or saved.
     let written = args.folder.as_ref().map_or(Ok(()), |folder| measurement.write_raw_results(folder));
-    let Measurement { mut comparison, stated_metadata, logs, profiles, ending } = measurement;
-    let inputs = as_inputs(logs, profiles);
+    let Measurement { mut comparison, stated_metadata, logs, folders, ending } = measurement;
+    let inputs = as_inputs(logs, &folders)?;
     let profiles = inputs.each_ref().map(Input::load_profiles);
     // Only now are there logs, which may state metadata of their own.
     comparison.metadata = gather_metadata(args, &checkouts, &stated_metadata)?;
@@ -182,20 +158,6 @@ fn baseline_revision(args: &Args) -> Result<String> {
     }
 }
 
-fn options<'a>(args: &'a Args, gate: Option<&Gate>, policy: &'a Policy) -> Options<'a> {
-    Options {
-        command: &args.command,
-        build_script: args.build.as_deref(),
-        profile_script: args.profile.as_deref(),
-        always_profile: args.save || args.folder.is_some(),
-        results: args.results.as_deref(),
-        budget: args.budget,
-        threshold_percent: gate.map_or(0.0, |gate| gate.threshold_percent),
-        policy,
-        filter: args.view.filter.as_ref(),
-    }
-}
-
 fn gather_metadata(
     args: &Args,
     checkouts: &Checkouts,
@@ -207,18 +169,6 @@ fn gather_metadata(
     sourced.offer(Field::BaselineCommit, Some(&checkouts.baseline), "git")?;
     sourced.add_environment()?;
     Ok(sourced.metadata)
-}
-
-/// The two sides as `compare` would read them from `--output`. A profile covers all of its side's benchmarks.
-fn as_inputs(logs: [Vec<Log>; 2], profiles: [Option<PathBuf>; 2]) -> [Input; 2] {
-    let mut inputs = logs.map(|logs| Input { label: String::new(), logs, profiles: Vec::new() });
-    for (input, profile) in inputs.iter_mut().zip(profiles) {
-        if let Some(path) = profile {
-            let target = ProfileTarget { name: Some("profile".to_owned()), ..ProfileTarget::default() };
-            input.profiles.push(SidecarProfile { path, target });
-        }
-    }
-    inputs
 }
 
 /// Saves the logs, and gives the comparison its run's id and link.
@@ -245,38 +195,5 @@ fn final_exit(ending: Ending, gated: Result<Exit>) -> Exit {
         // The rounds that are missing might have shown a regression.
         (Ending::Interrupted, Ok(Exit::Done)) => Exit::Unjudged,
         (_, Ok(exit)) => exit,
-    }
-}
-
-/// Unlike other durations, a budget may be zero, which asks for the fewest rounds.
-fn budget(text: &str) -> Result<Duration, TimeError> {
-    if matches!(text, "0" | "0s") { Ok(Duration::ZERO) } else { parse_duration(text) }
-}
-
-/// Shows a measurement's progress on standard error, with a spinner during the rounds.
-struct Terminal {
-    spinner: ProgressBar,
-}
-
-impl Reporter for Terminal {
-    fn progress(&self, progress: Progress) {
-        match progress {
-            Progress::Building(side) => output::status(format_args!("Building the {side}")),
-            Progress::Running { round, side } => {
-                self.spinner.set_message(format!("Round {round}: the {side}"))
-            }
-            Progress::Judged { rounds, elapsed, undecided } => {
-                let seconds = elapsed.as_secs_f64();
-                let undecided = count(undecided, "benchmark");
-                let message = format!("After {rounds} rounds in {seconds:.0} s: {undecided} undecided");
-                self.spinner.suspend(|| output::status(message));
-            }
-            Progress::RoundsEnded => self.spinner.finish_and_clear(),
-            Progress::Profiling(side) => output::status(format_args!("Profiling the {side}")),
-        }
-    }
-
-    fn warning(&self, message: &str) {
-        output::warning(message);
     }
 }

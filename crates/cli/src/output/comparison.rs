@@ -24,7 +24,7 @@ pub struct Options<'a> {
     pub all: bool,
     /// Text ends with the run's metadata.
     pub with_metadata: bool,
-    /// Markdown and JUnit say what passed and failed this gate.
+    /// Markdown and JUnit say what passed and failed this gate, and tables what could have been shown.
     pub gate: Option<&'a Gate>,
 }
 
@@ -71,7 +71,7 @@ fn page(comparison: &Comparison, options: &Options) -> Page {
         let verdict = rows[0].verdict;
         let (title, style) = section_heading(verdict);
         page.heading(title, style);
-        page.table(verdict_table(verdict, rows, &packages));
+        page.table(verdict_table(verdict, rows, &packages, options.gate.is_some()));
     }
 
     let geomeans: Vec<_> = comparison

@@ -9,7 +9,7 @@ use perftrail_text::table::{Cell, Table};
 
 use super::page::{BAD, DOUBTFUL, GOOD};
 
-const RESULT_HEADINGS: [&str; 13] = [
+const RESULT_HEADINGS: [&str; 15] = [
     "Package",
     "Benchmark",
     "Unit",
@@ -17,12 +17,14 @@ const RESULT_HEADINGS: [&str; 13] = [
     "Experiment",
     "Change",
     "95% interval",
+    "Detectable",
     "p",
     "n",
     "History",
     "Noise",
     "Cause",
     "Muted",
+    "Note",
 ];
 
 /// The results, the most important first. Those of one verdict stay together.
@@ -41,21 +43,21 @@ pub(super) fn section_heading(verdict: Verdict) -> (&'static str, Style) {
         Verdict::Improved => ("Improved", GOOD),
         Verdict::Removed => ("Removed (only in the baseline)", Style::new()),
         Verdict::Added => ("Added (only in the experiment)", Style::new()),
-        Verdict::Inconclusive => ("Inconclusive (too few samples)", Style::new()),
+        Verdict::Inconclusive => ("Inconclusive (a change is neither shown nor ruled out)", DOUBTFUL),
         Verdict::Unchanged => ("Unchanged", Style::new()),
     }
 }
 
-/// The table of a section, whose rows all have this verdict.
-pub(super) fn verdict_table(verdict: Verdict, rows: &[&Row], packages: &Packages) -> Table {
+/// The table of a section, whose rows all have this verdict. A gate also says what it could have shown.
+pub(super) fn verdict_table(verdict: Verdict, rows: &[&Row], packages: &Packages, is_gate: bool) -> Table {
     if verdict == Verdict::Failed {
         return failure_table(rows, packages);
     }
     let (_, style) = section_heading(verdict);
-    Table::new(&RESULT_HEADINGS).with_rows(rows.iter().map(|row| result_cells(row, packages, style)))
+    Table::new(&RESULT_HEADINGS).with_rows(rows.iter().map(|row| result_cells(row, packages, style, is_gate)))
 }
 
-fn result_cells(row: &Row, packages: &Packages, change_style: Style) -> [Cell; 13] {
+fn result_cells(row: &Row, packages: &Packages, change_style: Style, is_gate: bool) -> [Cell; 15] {
     let estimate_cell = |estimate: Estimate| Cell::figure(readable::estimate(&estimate, &row.unit));
     let noise = row.history.as_ref().and_then(|history| history.noise);
     [
@@ -66,12 +68,14 @@ fn result_cells(row: &Row, packages: &Packages, change_style: Style) -> [Cell; 1
         Cell::maybe(row.experiment, estimate_cell),
         Cell::maybe(readable::change(row), Cell::figure).styled(change_style),
         Cell::maybe(readable::change_interval(row), Cell::figure),
+        Cell::maybe(if is_gate { readable::detectable(row) } else { None }, Cell::figure),
         Cell::maybe(row.p.map(readable::p_value), Cell::figure),
         Cell::figure(sample_counts(row)),
         Cell::maybe(history_sparkline(row), Cell::label),
         Cell::maybe(noise, |noise| Cell::figure(format!("± {:.1}%", 100.0 * noise))),
         Cell::maybe(row.cause.as_ref(), Cell::text),
         Cell::maybe(row.muted.as_ref(), Cell::text),
+        Cell::maybe(row.note.as_ref(), Cell::text),
     ]
 }
 

@@ -46,6 +46,7 @@ fn outcome_element(row: &Row, gate: &Gate) -> String {
     let mut facts = vec![row.verdict.to_string()];
     facts.extend(readable::change(row));
     facts.extend(readable::change_interval(row));
+    facts.extend(readable::detectable(row).map(|least| format!("detectable: {least}")));
     facts.extend(row.cause.as_deref().or(row.note.as_deref()).map(str::to_owned));
     let message = escaped(&facts.join(", "));
     if gate.counts(row) {

@@ -6,7 +6,7 @@ use perftrail_text::table::{Cell, Table, markdown_code};
 use perftrail_text::{count, excerpt, grouped};
 
 use super::comparison_tables::{by_importance, geomean_table, section_heading, verdict_table};
-use super::gate::failure_reason;
+use super::gate::{failure_reason, undecided_remedy};
 
 /// GitHub refuses a comment of 65,536 characters, and a marker is added.
 const MAX_BYTES: usize = 64_000;
@@ -40,7 +40,7 @@ pub fn report(comparison: &Comparison, gate: Option<&Gate>) -> String {
     let headline = headline(comparison, gate);
     let ranked = by_importance(comparison);
     for limits in &ROW_LIMITS {
-        let text = headline.clone() + &details(comparison, &ranked, limits);
+        let text = headline.clone() + &details(comparison, &ranked, limits, gate.is_some());
         if text.len() <= MAX_BYTES {
             return text;
         }
@@ -60,23 +60,29 @@ fn headline(comparison: &Comparison, gate: Option<&Gate>) -> String {
     let counts = format!("{}: {}", count(summary.total, "result"), readable::summary(summary));
     let Some(gate) = gate else { return format!("## {counts}\n") };
     let outcome = gate.evaluate(&comparison.results);
+    let counts = match undecided_remedy(comparison) {
+        Some(remedy) => format!("{counts}; {remedy}"),
+        None => counts,
+    };
     if outcome == GateOutcome::NothingJudged {
         format!("## Benchmarks could not be judged\n\n{counts}. The warnings say why.\n")
     } else if let Some(reason) = failure_reason(gate, &outcome) {
         format!("## Benchmarks failed: {reason}\n\n{counts}.\n")
     } else if comparison.warnings.iter().any(|warning| warning.code == WarningCode::Unfinished) {
         format!("## Benchmarks did not finish\n\n{counts}. The warnings say why.\n")
+    } else if let GateOutcome::Undecided(number) = outcome {
+        format!("## Benchmarks undecided: {}\n\n{counts}.\n", count(number, "result"))
     } else {
         format!("## Benchmarks passed\n\n{counts}.\n")
     }
 }
 
 /// All that follows the headline.
-fn details(comparison: &Comparison, ranked: &[&Row], limits: &RowLimits) -> String {
+fn details(comparison: &Comparison, ranked: &[&Row], limits: &RowLimits, is_gate: bool) -> String {
     let packages = Packages::of(ranked.iter().map(|row| &*row.pkg));
     let mut text = commits_line(comparison).unwrap_or_default();
     for rows in ranked.chunk_by(|a, b| a.verdict == b.verdict) {
-        text += &verdict_section(rows, &packages, limits);
+        text += &verdict_section(rows, &packages, limits, is_gate);
     }
     let geomeans: Vec<_> = comparison
         .geomeans
@@ -111,7 +117,7 @@ fn commits_line(comparison: &Comparison) -> Option<String> {
 }
 
 /// The section of results that share a verdict. There is at least one.
-fn verdict_section(rows: &[&Row], packages: &Packages, limits: &RowLimits) -> String {
+fn verdict_section(rows: &[&Row], packages: &Packages, limits: &RowLimits, is_gate: bool) -> String {
     let verdict = rows[0].verdict;
     let is_open = verdict <= Verdict::Failed;
     let limit = if is_open { limits.open } else { limits.folded };
@@ -119,7 +125,7 @@ fn verdict_section(rows: &[&Row], packages: &Packages, limits: &RowLimits) -> St
         |row: &&Row| Row { name: excerpt(&row.name, MAX_NAME_CHARS).into(), ..Row::clone(row) };
     let shown: Vec<_> = rows.iter().take(limit).map(with_short_name).collect();
 
-    let mut body = markdown(&verdict_table(verdict, &shown.iter().collect::<Vec<_>>(), packages));
+    let mut body = markdown(&verdict_table(verdict, &shown.iter().collect::<Vec<_>>(), packages, is_gate));
     let hidden = rows.len() - shown.len();
     if hidden > 0 {
         body += &format!("\n{} more are not shown; JSON and HTML have them all.\n", grouped(hidden as u64));

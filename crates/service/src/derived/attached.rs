@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use perftrail_bench::INSTRUCTIONS;
 use perftrail_model::{Attachment, Coverage, Side};
 use perftrail_profile::diff::{Differ, Source, benchmark_of};
 use perftrail_profile::{Profile, ProfileError, ReadOptions, Unit, read, unpack};
@@ -33,6 +34,7 @@ pub fn sample_type_for(profile: &Profile, unit: &str) -> Option<usize> {
     match unit {
         "B/op" => allocated(Unit::Bytes),
         "allocs/op" => allocated(Unit::Objects),
+        INSTRUCTIONS if types[0].unit == Unit::Samples => Some(0),
         _ if is_time_or_rate && matches!(types[0].unit, Unit::Ns | Unit::Samples) => Some(0),
         _ => None,
     }

@@ -51,6 +51,8 @@ struct Row {
     center: Option<f64>,
     high: Option<f64>,
     p: Option<f64>,
+    #[serde(default)]
+    detectable: Option<f64>,
     baseline: Option<Estimate>,
     experiment: Option<Estimate>,
     note: Option<Arc<str>>,
@@ -59,8 +61,8 @@ struct Row {
     history: Option<PastNoise>,
 }
 mirror!(struct Row = bench::Row {
-    pkg, name, unit, better, verdict, ratio, low, center, high, p, baseline, experiment, note, muted, cause,
-    history,
+    pkg, name, unit, better, verdict, ratio, low, center, high, p, detectable, baseline, experiment, note,
+    muted, cause, history,
 });
 
 #[derive(Serialize, Deserialize)]
@@ -148,9 +150,11 @@ enum WarningCode {
     OlderBaseline,
     ShortHistory,
     Unfinished,
+    DisturbedMachine,
+    Unconfirmed,
 }
 mirror!(enum WarningCode = bench::WarningCode {
     BadLine, BadValue, SkippedFile, CutOff, UnitConflict, MixedConfiguration, DifferentConfiguration,
     BaselineFailed, InexactCounter, TooFewSamples, MachineDrift, CachedBaseline, FewProcesses, SummaryOnly,
-    Undecided, NoHistory, OlderBaseline, ShortHistory, Unfinished,
+    Undecided, NoHistory, OlderBaseline, ShortHistory, Unfinished, DisturbedMachine, Unconfirmed,
 });

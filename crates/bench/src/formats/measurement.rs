@@ -1,0 +1,162 @@
+//! `perftrail-measure.json`, which `measure` writes for each side: its threshold, and the values of its rounds.
+//!
+//! With it, anything that reads the logs again reaches the verdicts that `measure` gave. Saved runs hold
+//! this file, so it may only gain optional keys.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::ReadError;
+use crate::log::Log;
+use crate::quote;
+use crate::results::{Failure, FailureKind, Process, Results, SeriesKey};
+use crate::unit::{Better, UnitFacts};
+
+const FILE_NAME: &str = "perftrail-measure.json";
+
+/// One side's record of a measurement.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct MeasurementLog {
+    pub thresholds: Thresholds,
+    /// What the harness says of the machine, such as `cpu`.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
+    /// Empty where a command ran the whole suite, whose logs are then in `pair-N` folders.
+    #[serde(default)]
+    pub benchmarks: Vec<MeasuredBenchmark>,
+    /// How long a round of that command took.
+    pub round_seconds: Option<f64>,
+}
+
+/// The slowdowns that a measurement set out to show or rule out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Thresholds {
+    pub percent: f64,
+    #[serde(default)]
+    pub exceptions: Vec<Exception>,
+}
+
+/// What the policy said about one series at the time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Exception {
+    pub pkg: String,
+    pub name: String,
+    pub unit: String,
+    pub percent: Option<f64>,
+    pub better: Option<Better>,
+    pub is_muted: bool,
+}
+
+/// The rounds of one benchmark on one side. The other side's round at the same index ran next to each.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct MeasuredBenchmark {
+    pub pkg: String,
+    pub name: String,
+    pub series: Vec<MeasuredSeries>,
+    /// How many layouts of the code a regression has to hold in.
+    pub layouts: u32,
+    /// The layout of each round, counted from 0.
+    pub round_layouts: Vec<u32>,
+    /// How long a round took, for both sides together.
+    pub round_seconds: f64,
+    pub failure: Option<String>,
+}
+
+/// A benchmark's values in one unit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct MeasuredSeries {
+    pub unit: String,
+    pub better: Better,
+    /// The value of each round. Where there are duets, these are instead a few runs of this side alone.
+    pub values: Vec<f64>,
+    /// The value of each round in which the sides shared a core. Only their ratios are judged.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub duets: Vec<f64>,
+}
+
+/// What judging needs from a [`MeasurementLog`], besides the samples.
+#[derive(Debug, Default)]
+pub(crate) struct MeasurementPlan {
+    pub thresholds: Thresholds,
+    pub round_seconds: Option<f64>,
+    /// By package and name.
+    pub benchmarks: BTreeMap<(String, String), BenchmarkPlan>,
+}
+
+/// See the fields of [`MeasuredBenchmark`].
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct BenchmarkPlan {
+    pub layouts: u32,
+    pub round_seconds: f64,
+}
+
+impl MeasurementLog {
+    pub fn to_log(&self) -> Log {
+        Log::from_bytes(FILE_NAME, serde_json::to_vec(self).expect("its keys are all text"))
+    }
+}
+
+impl Log {
+    /// Whether it comes from runs of both sides that were interleaved.
+    pub fn is_paired(&self) -> bool {
+        is_measurement_log(&self.name) || Self::pair_in_name(&self.name).is_some()
+    }
+}
+
+pub fn is_measurement_log(name: &str) -> bool {
+    let file = name.rsplit('/').next().unwrap_or(name);
+    file.strip_suffix(".gz").unwrap_or(file) == FILE_NAME
+}
+
+/// Returns the reason if the file is damaged.
+pub fn read(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
+    let text = log.text().map_err(|cause| log.error(cause))?;
+    let MeasurementLog { thresholds, settings, benchmarks, round_seconds } = match serde_json::from_str(&text) {
+        Ok(parsed) => parsed,
+        Err(error) => return Ok(Some(format!("it is damaged: {}; measure again", quote::reason(&error.to_string())))),
+    };
+    for (key, value) in &settings {
+        results.configure(key, value, &log.place(None))?;
+    }
+    let mut plan = MeasurementPlan { thresholds, round_seconds, ..results.plan.take().unwrap_or_default() };
+    for benchmark in benchmarks {
+        read_benchmark(&benchmark, log, results)?;
+        let MeasuredBenchmark { pkg, name, layouts, round_seconds, .. } = benchmark;
+        plan.benchmarks.insert((pkg, name), BenchmarkPlan { layouts, round_seconds });
+    }
+    results.plan = Some(plan);
+    Ok(None)
+}
+
+fn read_benchmark(benchmark: &MeasuredBenchmark, log: &Log, results: &mut Results) -> Result<(), ReadError> {
+    let MeasuredBenchmark { pkg, name, round_layouts, .. } = benchmark;
+    for MeasuredSeries { unit, better, values, duets } in &benchmark.series {
+        results.describe_unit(unit, UnitFacts { better: Some(*better), exact: None }, &log.place(None));
+        let key = SeriesKey { pkg: pkg.as_str().into(), name: name.as_str().into(), unit: unit.as_str().into() };
+        let is_duet = !duets.is_empty();
+        let (solos, rounds) = if is_duet { (&values[..], duets) } else { (&[][..], values) };
+        for value in solos {
+            results.add_process(pkg, name, unit, None, vec![*value])?;
+        }
+        // A folder may hold several measurements, whose rounds then count on.
+        let first_pair = results.processes.get(&key).map_or(0, Vec::len) as u32;
+        for ((pair, value), layout) in (first_pair..).zip(rounds).zip(round_layouts) {
+            let process = Process { pair: Some(pair), layout: *layout, is_duet, samples: vec![*value] };
+            // Only a measurement that is not kept lacks solos, and shows its duets in their place.
+            if solos.is_empty() {
+                results.add_sample(pkg, name, unit, *value)?;
+            }
+            results.push_process(key.clone(), process)?;
+        }
+    }
+    if let Some(reason) = &benchmark.failure {
+        results.add_failure(Failure {
+            pkg: Some(pkg.as_str().into()),
+            kind: FailureKind::Benchmark(name.clone()),
+            reason: quote::reason(reason),
+            place: log.place(None),
+        })?;
+    }
+    Ok(())
+}

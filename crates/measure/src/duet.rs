@@ -1,0 +1,125 @@
+//! Duets: both sides run at once on one core, and their CPU times are compared.
+//!
+//! The system switches between the two every few milliseconds, so both meet the same machine. That makes the
+//! ratio about ten times tighter than turns do on a busy one. But CPU time is blind to waiting and to
+//! parallelism, so only a benchmark that is one busy thread on both sides gets duets.
+
+use anyhow::{Context, Result, bail};
+use perftrail_bench::involves_time;
+use perftrail_stats::median_of;
+
+use crate::cores::any_core;
+use crate::first_runs::FirstRuns;
+use crate::harness::{Reading, TIME, Work};
+use crate::subject::{Run, Subject};
+
+/// The timed CPU seconds of each side: enough for many switches between the two.
+const DUET_SECONDS: f64 = 0.025;
+/// Where the harness tells the CPU time of its timed part, that part lasts this many times the start, so
+/// that the sides' parts overlap.
+const OVERLAP_PER_START: f64 = 0.4;
+/// Otherwise the process's CPU time is taken. The work is this many times a start that is subtracted…
+const WORK_PER_SUBTRACTED_START: f64 = 4.0;
+/// …or this many times a start that is left in.
+const WORK_PER_IGNORED_START: f64 = 25.0;
+/// The run that stands for the start has this many iterations. With only one, Go would set up once, not twice.
+const START_ITERATIONS: u64 = 2;
+/// A start is subtracted only if the full run has this many times its iterations, within the seconds below.
+const ITERATIONS_PER_START: f64 = 6.0;
+const MAX_SUBTRACTING_SECONDS: f64 = 0.3;
+/// A start that would need more work than this is better left out of the timing by turns.
+const MAX_SECONDS: f64 = 2.0;
+/// If less of a process's time is timed, its CPU time is too much that of the untimed work.
+const MIN_TIMED_SHARE: f64 = 0.75;
+/// That is judged after this many duets.
+const DUETS_FOR_SHARE: usize = 4;
+
+/// How one benchmark's duets run.
+pub(crate) struct Duet {
+    pub work: Work,
+    /// Whether a second, minimal duet measures what the process costs without its operations.
+    subtracts_start: bool,
+    /// A run of the baseline alone, which tells how many bytes or items an operation handles.
+    solo: Reading,
+    timed_shares: Vec<f64>,
+}
+
+/// Whether a unit is a throughput, and so follows from the time.
+fn is_rate(unit: &str) -> bool {
+    matches!(unit, "B/s" | "ops/s")
+}
+
+impl Duet {
+    /// The error says why duets do not suit the benchmark.
+    pub fn plan(first: &FirstRuns) -> Result<Self, &'static str> {
+        let solo = &first.reading;
+        let is_other_time = |unit: &str| unit != TIME && !is_rate(unit) && involves_time(unit);
+        if !first.is_one_busy_thread() {
+            return Err(first.obstacle());
+        }
+        if solo.has_own_clock || solo.value(TIME).is_none() || solo.values.iter().any(|it| is_other_time(&it.unit)) {
+            return Err("it reports times of its own");
+        }
+        let start_iterations = first.least_iterations.max(START_ITERATIONS as f64);
+        let subtracting_seconds = ITERATIONS_PER_START * start_iterations * first.operation_seconds;
+        let subtracts_start = solo.operation_cpu_seconds.is_none() && subtracting_seconds <= MAX_SUBTRACTING_SECONDS;
+        let needed_seconds = if solo.operation_cpu_seconds.is_some() {
+            OVERLAP_PER_START * first.start_seconds
+        } else if subtracts_start {
+            subtracting_seconds.max(WORK_PER_SUBTRACTED_START * first.start_seconds)
+        } else {
+            WORK_PER_IGNORED_START * first.start_seconds
+        };
+        if needed_seconds > MAX_SECONDS.max(first.operation_seconds) {
+            return Err("it is slow to start");
+        }
+        let seconds = needed_seconds.max(DUET_SECONDS).max(first.collection_seconds);
+        let work = Work::lasting(seconds, first.operation_seconds);
+        Ok(Self { work, subtracts_start, solo: solo.clone(), timed_shares: Vec::new() })
+    }
+
+    /// Runs one duet. In its readings, times and rates are by CPU time. An error means that turns must do.
+    pub fn run(&mut self, subject: &Subject, work: Work, layout: u32) -> Result<[Reading; 2]> {
+        let core = any_core().context("no core can be chosen")?;
+        let run_both = |work| subject.duet(work, layout, core).context("it fails when both sides run at once");
+        let runs = run_both(work)?;
+        let starts = if self.subtracts_start { run_both(Work::of(START_ITERATIONS))?.map(Some) } else { [None, None] };
+
+        let mut readings = [Reading::default(), Reading::default()];
+        for ((reading, run), start) in readings.iter_mut().zip(runs).zip(starts) {
+            let cpu_seconds = match run.reading.operation_cpu_seconds {
+                Some(seconds) => seconds,
+                None => self.cpu_seconds_of_operation(&run, start.as_ref()),
+            };
+            *reading = self.by_cpu_time(run.reading, cpu_seconds);
+        }
+        if self.timed_shares.len() == 2 * DUETS_FOR_SHARE && median_of(&self.timed_shares) < MIN_TIMED_SHARE {
+            bail!("much of its work is not timed");
+        }
+        Ok(readings)
+    }
+
+    fn cpu_seconds_of_operation(&mut self, run: &Run, start: Option<&Run>) -> f64 {
+        // A harness that chooses its own iterations may have done too few for a difference.
+        let is_small = |start: &&Run| {
+            2.0 * start.reading.iterations <= run.reading.iterations && start.cpu_seconds < run.cpu_seconds
+        };
+        let start = start.filter(is_small);
+        let beyond_start = |figure: fn(&Run) -> f64| figure(run) - start.map_or(0.0, figure);
+        let timed_seconds = beyond_start(|run| run.reading.timed_seconds);
+        self.timed_shares.push(timed_seconds / beyond_start(|run| run.wall_seconds).max(f64::MIN_POSITIVE));
+        beyond_start(|run| run.cpu_seconds) / beyond_start(|run| run.reading.iterations)
+    }
+
+    fn by_cpu_time(&self, mut reading: Reading, cpu_seconds: f64) -> Reading {
+        for value in &mut reading.values {
+            if value.unit == TIME {
+                value.mean = cpu_seconds;
+            } else if is_rate(&value.unit) {
+                let amount = self.solo.value(&value.unit).zip(self.solo.value(TIME)).map(|(rate, time)| rate * time);
+                value.mean = amount.unwrap_or(1.0) / cpu_seconds;
+            }
+        }
+        reading
+    }
+}

@@ -1,0 +1,119 @@
+//! Profiles the benchmarks that regressed on both sides, into the files where `compare` would look for them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use perftrail_bench::{Comparison, PROFILES_FOLDER, Verdict};
+
+use crate::harness::{Purpose, Work};
+use crate::instructions::Counter;
+use crate::process::Interrupted;
+use crate::reporter::Progress;
+use crate::side::Side;
+use crate::site::{Invocation, Site};
+use crate::trial::{Design, Trial};
+
+/// Only this many of the worst regressions are profiled.
+const MAX_PROFILED: usize = 5;
+/// Go takes 100 samples in each second.
+const PROFILE_SECONDS: f64 = 2.0;
+/// The characters of a benchmark's name that its file's name spells in hexadecimal.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// The verdicts stand without profiles, so a failure is only a warning.
+pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Comparison) {
+    let mut regressed: Vec<_> = comparison.results.iter().filter(|row| row.verdict == Verdict::Regressed).collect();
+    regressed.sort_by(|a, b| a.cmp_importance(b));
+    let mut worst: Vec<usize> = Vec::new();
+    for row in regressed.into_iter().filter(|row| row.muted.is_none()) {
+        let is_of_row = |trial: &Trial| trial.records[0].pkg == *row.pkg && trial.records[0].name == *row.name;
+        worst.extend(trials.iter().position(is_of_row).filter(|index| !worst.contains(index)));
+    }
+    for trial in worst.into_iter().take(MAX_PROFILED).map(|index| &trials[index]) {
+        site.reporter.progress(Progress::Profiling(trial.subject.name()));
+        match profile(trial) {
+            Ok(()) => {}
+            Err(error) if error.is::<Interrupted>() => return,
+            Err(error) => site.reporter.warning(&format!("{} was not profiled: {error:#}", trial.subject.name())),
+        }
+    }
+}
+
+fn profile(trial: &Trial) -> Result<()> {
+    let paths = [path_of(trial, Side::Baseline)?, path_of(trial, Side::Experiment)?];
+    let site = &trial.subject.site;
+    let is_installed = |words: &[&str]| site.run(Side::Experiment, &Invocation::new(words)).is_ok();
+    let is_counted = matches!(trial.design, Design::Counts(_));
+    if !is_counted && trial.subject.harness.has_profiler() {
+        run_both(trial, &paths, |_, invocation| invocation)
+    } else if !is_counted && is_installed(&["perf", "stat", "-e", "cpu-clock", "true"]) {
+        with_perf(trial, &paths)
+    } else if is_installed(&["valgrind", "--version"]) {
+        with_valgrind(trial, &paths)
+    } else if is_counted {
+        bail!("install valgrind to see the instructions of each function")
+    } else {
+        bail!("install perf or valgrind, or give a command with --profile")
+    }
+}
+
+/// The start of the names of a side's profiles of the benchmark.
+fn path_of(trial: &Trial, side: Side) -> Result<PathBuf> {
+    let benchmark = trial.subject.benchmarks[side as usize];
+    let folder = trial.subject.site.checkouts.side_path(side, PROFILES_FOLDER).join(&benchmark.pkg);
+    fs::create_dir_all(&folder)?;
+    Ok(folder.join(format!("Benchmark{}", utf8_percent_encode(&benchmark.name, ENCODED))))
+}
+
+/// Runs each side for its profile, as `adapt` changes it. Sides that can share a core can also run at once.
+fn run_both(trial: &Trial, paths: &[PathBuf; 2], adapt: impl Fn(Side, Invocation) -> Invocation) -> Result<()> {
+    let subject = &trial.subject;
+    let work = Work::lasting(PROFILE_SECONDS, trial.first_runs.operation_seconds);
+    let command = |side: Side| {
+        let request = subject.request(side, work, 0, Purpose::Profile(&paths[side as usize]))?;
+        anyhow::Ok(subject.site.command(side, &adapt(side, subject.harness.invocation(&request))))
+    };
+    let runner = subject.site.runner;
+    if matches!(trial.design, Design::Duets(_)) {
+        runner.run_together([command(Side::Baseline)?, command(Side::Experiment)?], None)?;
+    } else {
+        Side::in_turns(|side| runner.run(command(side)?))?;
+    }
+    Ok(())
+}
+
+fn with_perf(trial: &Trial, paths: &[PathBuf; 2]) -> Result<()> {
+    let site = &trial.subject.site;
+    let data = Side::BOTH.map(|side| site.checkouts.side_path(side, "perf.data").display().to_string());
+    // The timer works in virtual machines too, and DWARF needs no frame pointers.
+    let record = ["perf", "record", "--quiet", "--no-buildid", "-e", "cpu-clock", "-F", "499", "--call-graph=dwarf,4096"];
+    run_both(trial, paths, |side, invocation| invocation.under(["-o", &data[side as usize], "--"]).under(record))?;
+    for side in Side::BOTH {
+        let script = site.run(side, &Invocation::new(["perf", "script", "--no-inline", "-i", &data[side as usize]]))?;
+        write(&paths[side as usize], "perf.txt", &script.stdout)?;
+    }
+    Ok(())
+}
+
+/// Writes the instructions of each function as folded stacks. They have no callers.
+fn with_valgrind(trial: &Trial, paths: &[PathBuf; 2]) -> Result<()> {
+    /// Counts are whole numbers, and a function may run in only a few operations.
+    const OPERATIONS: f64 = 100.0;
+    for side in Side::BOTH {
+        let mut folded = String::new();
+        for (function, instructions) in Counter::Valgrind.count_operation(&trial.subject, &trial.first_runs, side)? {
+            let count = (OPERATIONS * instructions).round();
+            if count > 0.0 {
+                folded += &format!("operation;{} {count}\n", function.replace(';', ","));
+            }
+        }
+        write(&paths[side as usize], "instructions.folded", folded.as_bytes())?;
+    }
+    Ok(())
+}
+
+fn write(path: &Path, extension: &str, content: &[u8]) -> Result<()> {
+    fs::write(path.with_extension(extension), content).context("cannot write the profile")
+}

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(basket CXX)
+find_package(benchmark REQUIRED)
+add_executable(basket_benchmark basket.cc basket_benchmark.cc)
+target_link_libraries(basket_benchmark benchmark::benchmark_main)
