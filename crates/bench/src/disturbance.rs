@@ -17,7 +17,7 @@ const MIN_BENCHMARKS: usize = 5;
 /// A benchmark is disturbed if the middle half of its samples spans more than this share of their median.
 const DISTURBED_SPREAD: f64 = 0.15;
 /// A run is disturbed if this share of its benchmarks is.
-const DISTURBED_SHARE: f64 = 0.15;
+const DISTURBED_SHARE: f64 = 0.1;
 /// A command that names more benchmarks than this is too long to read, and measures them all instead.
 const MAX_NAMED: usize = 20;
 

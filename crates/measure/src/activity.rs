@@ -3,22 +3,38 @@
 //! CPU time cannot tell that on a busy machine, where two threads that each get half of a core look like one.
 //! A thread that is ready to run counts here whether or not it has a core.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs;
 use std::time::{Duration, Instant};
 
 /// How often the threads are counted.
 pub(crate) const INTERVAL: Duration = Duration::from_micros(300);
 /// Fewer counts than this say too little.
-const MIN_COUNTS: usize = 40;
-/// Up to these shares of the counts, a benchmark computes on one thread. A runtime's own threads wake at times.
+const MIN_COUNTS: usize = 30;
+/// Up to these shares of the counts, a benchmark computes on one thread.
 const MAX_WAITING: f64 = 0.012;
-const MAX_PARALLEL: f64 = 0.1;
+const MAX_PARALLEL: f64 = 0.15;
 /// At this many times those shares, further counts would not change the answer.
-const CLEAR_EXCESS: f64 = 6.0;
+const CLEAR_EXCESS: f64 = 4.0;
+/// On a busy machine, a runtime's threads queue for a core only to find nothing to do. A thread has work
+/// if it goes on to use this much CPU time before it sleeps.
+const MIN_WORK: Duration = Duration::from_micros(250);
 
-/// The counts of one run, each with its moment.
+/// What the threads of one run were doing at each count.
 #[derive(Default)]
-pub(crate) struct ThreadCounts(Vec<(Instant, usize)>);
+pub(crate) struct ThreadCounts {
+    moments: Vec<Instant>,
+    threads: BTreeMap<OsString, Vec<ThreadState>>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct ThreadState {
+    /// An index of `moments`.
+    count: usize,
+    is_runnable: bool,
+    cpu_time: Duration,
+}
 
 /// How often a benchmark had no runnable thread, and how often several, over all of its observed runs.
 #[derive(Debug, Default, Clone, Copy)]
@@ -26,32 +42,58 @@ pub(crate) struct Activity {
     counts: usize,
     waiting: usize,
     parallel: usize,
+    queued: usize,
+    raw: usize,
 }
 
 impl ThreadCounts {
     /// Adds nothing if the process has ended, or the system has no `/proc`.
     pub fn observe(&mut self, process: u32) {
         let Ok(threads) = fs::read_dir(format!("/proc/{process}/task")) else { return };
-        let state_of = |thread: fs::DirEntry| {
+        let read = |thread: fs::DirEntry| {
             // The line starts `ID (NAME) STATE`, and the name may hold any character.
             let stat = fs::read_to_string(thread.path().join("stat")).ok()?;
-            stat.rsplit_once(") ")?.1.chars().next()
+            let state = stat.rsplit_once(") ")?.1.chars().next()?;
+            let schedule = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            let cpu_time = Duration::from_nanos(schedule.split(' ').next()?.parse().ok()?);
+            Some((thread.file_name(), state, cpu_time))
         };
-        let states: Vec<_> = threads.flatten().filter_map(state_of).collect();
-        if !states.is_empty() && !states.contains(&'Z') {
-            self.0.push((Instant::now(), states.iter().filter(|state| **state == 'R').count()));
+        let states: Vec<_> = threads.flatten().filter_map(read).collect();
+        if states.is_empty() || states.iter().any(|(_, state, _)| *state == 'Z') {
+            return;
         }
+        for (thread, state, cpu_time) in states {
+            let state = ThreadState { count: self.moments.len(), is_runnable: state == 'R', cpu_time };
+            self.threads.entry(thread).or_default().push(state);
+        }
+        self.moments.push(Instant::now());
+    }
+
+    /// At each count, how many threads were runnable, and how many of those had work to do.
+    fn runnable_and_working(&self) -> Vec<(usize, usize, usize)> {
+        let mut counts = vec![(0, 0, 0); self.moments.len()];
+        for states in self.threads.values() {
+            for stretch in states.split_inclusive(|state| !state.is_runnable) {
+                let last_cpu_time = stretch[stretch.len() - 1].cpu_time;
+                for state in stretch.iter().filter(|state| state.is_runnable) {
+                    counts[state.count].0 += 1; counts[state.count].2 += usize::from(states[0].cpu_time + 4*MIN_WORK <= states[states.len()-1].cpu_time);
+                    counts[state.count].1 += usize::from(state.cpu_time + MIN_WORK <= last_cpu_time);
+                }
+            }
+        }
+        counts
     }
 }
 
 impl Activity {
     /// Takes the counts of a run's last `timed_seconds`, which leaves out its start and its set-up.
-    pub fn add(&mut self, ThreadCounts(counts): &ThreadCounts, timed_seconds: f64) {
-        let Some((end, _)) = counts.last() else { return };
-        for (_, runnable) in counts.iter().filter(|(at, _)| (*end - *at).as_secs_f64() <= timed_seconds) {
-            self.counts += 1;
-            self.waiting += usize::from(*runnable == 0);
-            self.parallel += usize::from(*runnable > 1);
+    pub fn add(&mut self, counts: &ThreadCounts, timed_seconds: f64) {
+        let Some(end) = counts.moments.last() else { return };
+        let untimed = counts.moments.partition_point(|at| (*end - *at).as_secs_f64() > timed_seconds);
+        for (runnable, working, q) in counts.runnable_and_working().into_iter().skip(untimed) {
+            self.counts += 1; self.queued += usize::from(q>1); self.raw += usize::from(runnable>1);
+            self.waiting += usize::from(runnable == 0);
+            self.parallel += usize::from(working > 1);
         }
     }
 

@@ -22,13 +22,18 @@ const OVERLAP_PER_START: f64 = 0.4;
 const WORK_PER_SUBTRACTED_START: f64 = 4.0;
 /// …or this many times a start that is left in.
 const WORK_PER_IGNORED_START: f64 = 25.0;
-/// The run that stands for the start has this many iterations. With only one, Go would set up once, not twice.
+/// The run that stands for the start has at least this many iterations. With one, Go would set up only once.
 const START_ITERATIONS: u64 = 2;
-/// A start is subtracted only if the full run has this many times its iterations, within the seconds below.
+/// It also fills the heap this many times. Touching memory for the first time is no cost of an operation,
+/// and would make a slowdown of 10% read as 5%.
+const START_HEAP_FILLS: f64 = 1.2;
+/// A start is subtracted only if the full run has this many times its fewest iterations, within the seconds below.
 const ITERATIONS_PER_START: f64 = 6.0;
 const MAX_SUBTRACTING_SECONDS: f64 = 0.3;
 /// A start that would need more work than this is better left out of the timing by turns.
 const MAX_SECONDS: f64 = 2.0;
+/// A start is of no use unless the full run did this many times its iterations.
+const MIN_GROWTH: f64 = 1.5;
 /// If less of a process's time is timed, its CPU time is too much that of the untimed work.
 const MIN_TIMED_SHARE: f64 = 0.75;
 /// That is judged after this many duets.
@@ -37,8 +42,8 @@ const DUETS_FOR_SHARE: usize = 4;
 /// How one benchmark's duets run.
 pub(crate) struct Duet {
     pub work: Work,
-    /// Whether a second, minimal duet measures what the process costs without its operations.
-    subtracts_start: bool,
+    /// The work of a second, short duet, which measures what the process costs besides its operations.
+    start: Option<Work>,
     /// A run of the baseline alone, which tells how many bytes or items an operation handles.
     solo: Reading,
     timed_shares: Vec<f64>,
@@ -73,9 +78,11 @@ impl Duet {
         if needed_seconds > MAX_SECONDS.max(first.operation_seconds) {
             return Err("it is slow to start");
         }
-        let seconds = needed_seconds.max(DUET_SECONDS).max(first.collection_seconds);
-        let work = Work::lasting(seconds, first.operation_seconds);
-        Ok(Self { work, subtracts_start, solo: solo.clone(), timed_shares: Vec::new() })
+        let filling = Work::lasting(START_HEAP_FILLS * first.heap_fill_seconds, first.operation_seconds);
+        let start = subtracts_start.then_some(Work::of(filling.iterations.max(START_ITERATIONS)));
+        let seconds = needed_seconds.max(DUET_SECONDS).max(first.collection_seconds());
+        let work = Work::lasting(seconds + filling.seconds, first.operation_seconds);
+        Ok(Self { work, start, solo: solo.clone(), timed_shares: Vec::new() })
     }
 
     /// Runs one duet. In its readings, times and rates are by CPU time. An error means that turns must do.
@@ -83,7 +90,7 @@ impl Duet {
         let core = any_core().context("no core can be chosen")?;
         let run_both = |work| subject.duet(work, layout, core).context("it fails when both sides run at once");
         let runs = run_both(work)?;
-        let starts = if self.subtracts_start { run_both(Work::of(START_ITERATIONS))?.map(Some) } else { [None, None] };
+        let starts = self.start.map(run_both).transpose()?.map_or([None, None], |starts| starts.map(Some));
 
         let mut readings = [Reading::default(), Reading::default()];
         for ((reading, run), start) in readings.iter_mut().zip(runs).zip(starts) {
@@ -102,7 +109,7 @@ impl Duet {
     fn cpu_seconds_of_operation(&mut self, run: &Run, start: Option<&Run>) -> f64 {
         // A harness that chooses its own iterations may have done too few for a difference.
         let is_small = |start: &&Run| {
-            2.0 * start.reading.iterations <= run.reading.iterations && start.cpu_seconds < run.cpu_seconds
+            MIN_GROWTH * start.reading.iterations <= run.reading.iterations && start.cpu_seconds < run.cpu_seconds
         };
         let start = start.filter(is_small);
         let beyond_start = |figure: fn(&Run) -> f64| figure(run) - start.map_or(0.0, figure);

@@ -11,7 +11,7 @@ use crate::subject::{Run, Subject};
 /// The timed seconds of a slice. A shorter one would mostly pay for starting its process.
 const SLICE_SECONDS: f64 = 0.01;
 /// The timed seconds of a run whose threads are counted.
-const PROBE_SECONDS: f64 = 0.04;
+const PROBE_SECONDS: f64 = 0.03;
 /// A slice or a probe also lasts at least this share of its process's start.
 const SHARE_OF_START: f64 = 0.3;
 /// The first estimate of an operation's time is rough, so the iterations grow by at most this factor at once.
@@ -21,9 +21,9 @@ const MAX_PROBES: usize = 6;
 const MAX_FULL_PROBES: usize = 3;
 /// From this many bytes a second, collecting them is a cost that a run must include.
 const HEAVY_ALLOCATION: f64 = 100e6;
-/// Such a run fills the heap this many times, unless that would take longer than the seconds below.
+/// Such a run fills the heap this many times, for at most the seconds below each.
 const HEAP_FILLS: f64 = 2.0;
-const MAX_HEAP_FILL_SECONDS: f64 = 2.0;
+const MAX_HEAP_FILL_SECONDS: f64 = 1.0;
 
 /// What the first runs have shown of a benchmark. Each figure is that of the side for which it is larger.
 pub(crate) struct FirstRuns {
@@ -32,8 +32,8 @@ pub(crate) struct FirstRuns {
     pub start_seconds: f64,
     /// The fewest iterations that the harness does.
     pub least_iterations: f64,
-    /// How long a run must last to include the garbage collector.
-    pub collection_seconds: f64,
+    /// The time from one garbage collection to the next, or 0 if it allocates little.
+    pub heap_fill_seconds: f64,
     /// The baseline's latest.
     pub reading: Reading,
     activity: [Activity; 2],
@@ -47,7 +47,7 @@ impl FirstRuns {
             operation_seconds: larger(&first, |run| run.reading.timed_seconds / run.reading.iterations),
             start_seconds: larger(&first, |run| (run.cpu_seconds - run.reading.timed_seconds).max(0.0)),
             least_iterations: larger(&first, |run| run.reading.iterations),
-            collection_seconds: 0.0,
+            heap_fill_seconds: 0.0,
             reading: first[0].reading.clone(),
             activity: Default::default(),
         };
@@ -55,7 +55,7 @@ impl FirstRuns {
         let bytes_per_second = larger(&probes, |run| run.reading.value("B/op").unwrap_or(0.0)) / learned.operation_seconds;
         if bytes_per_second >= HEAVY_ALLOCATION {
             let heap_bytes = larger(&first, |run| run.reading.heap_bytes.unwrap_or(0.0));
-            learned.collection_seconds = (HEAP_FILLS * heap_bytes / bytes_per_second).min(MAX_HEAP_FILL_SECONDS);
+            learned.heap_fill_seconds = (heap_bytes / bytes_per_second).min(MAX_HEAP_FILL_SECONDS);
         }
         let [baseline, _] = probes;
         learned.reading = baseline.reading;
@@ -76,6 +76,7 @@ impl FirstRuns {
             iterations = larger(&runs, |run| run.reading.iterations);
             self.operation_seconds = larger(&runs, |run| run.reading.timed_seconds / run.reading.iterations);
             probes += 1;
+            eprintln!("DBG {} {:?} {:?}", subject.name(), work, activity);
             // In a short run, the threads of the harness's start would count as the benchmark's.
             if larger(&runs, |run| run.reading.timed_seconds) >= seconds / 2.0 {
                 self.activity = activity;
@@ -103,9 +104,14 @@ impl FirstRuns {
         self.activity.iter().find_map(Activity::obstacle).unwrap_or("its threads could not be watched")
     }
 
+    /// How long a run must last to include the garbage collector.
+    pub fn collection_seconds(&self) -> f64 {
+        HEAP_FILLS * self.heap_fill_seconds
+    }
+
     /// The work of a run in turns.
     pub fn slice(&self) -> Work {
-        let seconds = SLICE_SECONDS.max(SHARE_OF_START * self.start_seconds).max(self.collection_seconds);
+        let seconds = SLICE_SECONDS.max(SHARE_OF_START * self.start_seconds).max(self.collection_seconds());
         Work::lasting(seconds, self.operation_seconds)
     }
 }

@@ -15,6 +15,8 @@ pub(crate) type Undecided = BTreeMap<(String, String), Doubt>;
 /// What is known of an undecided benchmark.
 #[derive(Default)]
 pub(crate) struct Doubt {
+    /// Its estimate is beyond the threshold, so the gate's outcome may hang on it.
+    pub leans_slower: bool,
     /// It will probably be a regression, so it is time to try other layouts.
     pub looks_slower: bool,
 }
@@ -55,6 +57,7 @@ pub(crate) fn judge(
     let mut undecided = Undecided::new();
     for row in comparison.results.iter().filter(|row| needs_rounds(row, threshold)) {
         let doubt = undecided.entry((row.pkg.to_string(), row.name.to_string())).or_default();
+        doubt.leans_slower |= row.is_worse() && row.distance() > threshold;
         doubt.looks_slower |= looks_slower(row, threshold);
     }
     Ok(Judgement { logs, comparison, stated_metadata, undecided })

@@ -21,6 +21,8 @@ use crate::trial::{LAYOUTS, Trial, empty_record, record_alone};
 
 /// A failure's reason is the first line of its output with one of these words, in lower case.
 const TELLING_WORDS: [&str; 5] = ["panic", "error", "_test.go:", "assert", "fatal"];
+/// A benchmark that leans to a regression gets this many rounds for each one of the others.
+const ROUNDS_IF_SLOWER: usize = 4;
 
 /// The trials of all benchmarks that both sides can run, and the records of the others.
 pub(crate) struct Trials<'a> {
@@ -113,8 +115,9 @@ impl<'a> Trials<'a> {
 
 impl Suite for Trials<'_> {
     fn run_round(&mut self, round: usize, undecided: Option<&Undecided>, deadline: Option<Instant>) -> Result<()> {
+        let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
         let mut index = 0;
-        while index < self.trials.len() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
+        while index < self.trials.len() && has_time() {
             let subject = self.trials[index].subject;
             let key = (subject.benchmarks[0].pkg.clone(), subject.name().to_owned());
             let doubt = undecided.map(|undecided| undecided.get(&key));
@@ -123,7 +126,10 @@ impl Suite for Trials<'_> {
             }
             if !matches!(doubt, Some(None)) {
                 self.site.reporter.progress(Progress::Running { round, what: subject.name() });
-                if let Err(error) = self.trials[index].run_round() {
+                let leans_slower = doubt.flatten().is_some_and(|doubt| doubt.leans_slower);
+                let trial = &mut self.trials[index];
+                let mut rounds = (0..if leans_slower { ROUNDS_IF_SLOWER } else { 1 }).take_while(|_| has_time());
+                if let Err(error) = rounds.try_for_each(|_| trial.run_round()) {
                     self.record_failure(&subject, error)?;
                     self.trials.remove(index);
                     continue;

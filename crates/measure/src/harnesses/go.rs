@@ -16,6 +16,7 @@ use crate::site::{Invocation, Site};
 /// The first versions of Go 1 whose linkers have `-randlayout` and `-funcalign`.
 const RANDOM_LAYOUT_SINCE: u32 = 23;
 const ALIGNMENT_SINCE: u32 = 25;
+const MAX_START_BYTES: f64 = 256.0 * 1024.0;
 /// Makes `go list` print a package's path, its folder and its test files, separated by tabs.
 const PACKAGE_FORMAT: &str =
     "{{.ImportPath}}\t{{.Dir}}\t{{join .TestGoFiles \"\\t\"}}\t{{join .XTestGoFiles \"\\t\"}}";
@@ -96,7 +97,8 @@ impl Harness for Go {
             Purpose::First => invocation.with_variable("GODEBUG", debug_settings("gctrace=1")),
             Purpose::Probe => without_collector(invocation),
             Purpose::Solo => invocation,
-            Purpose::Duet => invocation.with_variable("GOMAXPROCS", 1),
+            // Memory that the runtime gives back at random moments would have to be faulted in again.
+            Purpose::Duet => invocation.with_variable("GOMAXPROCS", 1).with_variable("GODEBUG", debug_settings("madvdontneed=0")),
             // valgrind cannot follow the signals with which Go preempts.
             Purpose::Count => without_collector(invocation)
                 .with_variable("GOMAXPROCS", 1)
@@ -114,6 +116,7 @@ impl Harness for Go {
         let is_named = |name: &str| name == benchmark.name || name == benchmark.selector;
         let log = Log::from_bytes("output", output.stdout.clone());
         let mut reading = Reading::from_logs(&[log], is_named, request.work.iterations as f64)?;
+        drop_bytes_of_start(&mut reading);
         if request.purpose == Purpose::First {
             reading.heap_bytes = largest_heap_goal(&String::from_utf8_lossy(&output.stderr));
         }
@@ -136,6 +139,17 @@ fn run_of(benchmark: &Benchmark, layout: u32, iterations: u64) -> Invocation {
     Invocation::new([benchmark.program_in(layout), "-test.run=^$".to_owned()])
         .with([format!("-test.bench={}", parts.join("/")), format!("-test.benchtime={iterations}x")])
         .in_folder(&benchmark.folder)
+}
+
+/// Go spreads what a run allocates once, such as a pool's first buffers, over its operations. In Go's own
+/// runs of a second that comes to 0 B/op, but not in a slice.
+fn drop_bytes_of_start(reading: &mut Reading) {
+    if reading.value("allocs/op") == Some(0.0)
+        && let Some(bytes) = reading.values.iter_mut().find(|value| value.unit == "B/op")
+        && bytes.mean * reading.iterations < MAX_START_BYTES
+    {
+        bytes.mean = 0.0;
+    }
 }
 
 /// Reading the sources, unlike `-test.list`, spares building the packages that have no benchmarks.
