@@ -10,6 +10,12 @@ inputs:
   threshold:
     description: A pull request fails on a regression of more percent than this
     default: "5"
+  confirm:
+    description: Whether to measure flagged benchmarks again, against the merge base, before failing
+    default: "true"
+  confirm-command:
+    description: A shell command that runs the benchmarks once and prints their results; by default, the project's harness
+    default: ""
   machine-type:
     description: Names the machines that count as alike; by default, those of one CPU model
     default: ""
@@ -37,6 +43,8 @@ runs:
         RESULTS: ${{ inputs.results }}
         DATA_BRANCH: ${{ inputs.data-branch }}
         THRESHOLD: ${{ inputs.threshold }}
+        CONFIRM: ${{ inputs.confirm }}
+        CONFIRM_COMMAND: ${{ inputs.confirm-command }}
         PERFTRAIL_MACHINE_TYPE: ${{ inputs.machine-type }}
         COMMENT: ${{ inputs.comment }}
         SITE: ${{ inputs.site }}

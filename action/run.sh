@@ -54,10 +54,14 @@ record() {
 }
 
 check() {
-  local status=0 flags=(--threshold "$THRESHOLD")
+  local status=0 flags=(--threshold "$THRESHOLD") inputs=(-- "$RESULTS")
   [ "$COMMENT" != true ] || flags+=(--github-comment)
+  if [ "$CONFIRM" = true ]; then
+    flags+=(--confirm)
+    [ -z "$CONFIRM_COMMAND" ] || inputs=("$RESULTS" -- bash -c "$CONFIRM_COMMAND")
+  fi
   fetch_archive
-  perftrail check "${flags[@]}" -- "$RESULTS" || status=$?
+  perftrail check "${flags[@]}" "${inputs[@]}" || status=$?
   if [ "$status" = 3 ]; then
     GITHUB_STEP_SUMMARY='' perftrail check --format json -- "$RESULTS" >"$scratch/check.json" 2>/dev/null || true
     if grep -Eq '"code": *"(no|short)_history"' "$scratch/check.json" && ! grep -q '"verdict": *"failed"' "$scratch/check.json"; then

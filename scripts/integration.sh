@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs real servers and SDKs, starts the servers on loopback, runs the ignored tests, and stops them.
+# Installs real servers, SDKs and harnesses, starts the servers on loopback, runs the ignored tests, and stops them.
 # Arguments go to the test runner. TEST_SHARED is the folder with outside data and generators.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -20,6 +20,8 @@ install_sdks
 TEST_NODE=$(command -v node)
 export TEST_NODE TEST_SDK_PROGRAMS=$TOOLS/sdk
 export TEST_PYTHON_SENTRY_2=$TOOLS/sentry-2/bin/python TEST_PYTHON_SENTRY_3=$TOOLS/python/bin/python
+install_harnesses
+export CGO_ENABLED=0 CMAKE_PREFIX_PATH=$TOOLS/conda
 start_influxdb
 start_s3
 start_clickhouse

@@ -46,6 +46,13 @@ install_sdks() {
   npm install --prefix "$TOOLS/sdk" --silent --ignore-scripts --no-audit --no-fund
 }
 
+# What `measure` runs, apart from Cargo and a C++ compiler.
+install_harnesses() {
+  install_conda go benchmark cmake
+  install_debian linux-perf
+  install_python python pytest pytest-benchmark
+}
+
 # Chromium with a launcher that finds its unpacked libraries and fonts, and the tests beside their packages.
 install_browser() {
   install_debian chromium chromium-common fonts-inter fonts-dejavu-core

@@ -16,8 +16,6 @@ jobs:
         shell: bash
         env:
           GH_TOKEN: ${{ github.token }}
-      - run: |
-          "$RUNNER_TEMP/perftrail/bin/perftrail" measure --github-comment --build 'go test -c -o bench .' \
-            -- ./bench -test.run '^$' -test.bench '{undecided}' -test.benchmem -test.benchtime 100ms
+      - run: '"$RUNNER_TEMP/perftrail/bin/perftrail" measure --github-comment'
         env:
           GITHUB_TOKEN: ${{ github.token }}

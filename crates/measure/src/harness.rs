@@ -43,9 +43,9 @@ pub(crate) trait Harness {
     /// Reads what the [`Self::invocation`] for the same request printed or wrote.
     fn read(&self, request: &Request, output: &Output) -> Result<Reading>;
 
-    /// Whether it writes a profile for [`Purpose::Profile`]. Otherwise it runs under a system's profiler.
-    fn has_profiler(&self) -> bool {
-        false
+    /// The rate of its own profiler, if [`Purpose::Profile`] starts one. Otherwise it runs under a system's.
+    fn samples_per_second(&self) -> Option<u32> {
+        None
     }
 
     /// How the instructions of one operation are told from those of the harness.

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -17,23 +18,35 @@ use crate::trial::{Design, Trial};
 
 /// Only this many of the worst regressions are profiled.
 const MAX_PROFILED: usize = 5;
-/// Go takes 100 samples in each second.
-const PROFILE_SECONDS: f64 = 2.0;
+/// To tell which of two large functions grew, a profile needs about this many samples over the square of the slowdown.
+const SAMPLES_AT_DOUBLING: f64 = 50.0;
+/// A profile lasts this long at least, and beyond that only while the budget has room.
+const MIN_SECONDS: f64 = 2.0;
+const MAX_SECONDS: f64 = 20.0;
+const PERF_SAMPLES_PER_SECOND: u32 = 999;
 /// The characters of a benchmark's name that its file's name spells in hexadecimal.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-/// The verdicts stand without profiles, so a failure is only a warning.
-pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Comparison) {
+/// The verdicts stand without profiles, so a failure is only a warning. `spare` is what is left of the budget.
+pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Comparison, spare: Duration) {
     let mut regressed: Vec<_> = comparison.results.iter().filter(|row| row.verdict == Verdict::Regressed).collect();
     regressed.sort_by(|a, b| a.cmp_importance(b));
-    let mut worst: Vec<usize> = Vec::new();
+    let mut worst: Vec<(&Trial, f64)> = Vec::new();
     for row in regressed.into_iter().filter(|row| row.muted.is_none()) {
         let is_of_row = |trial: &Trial| trial.records[0].pkg == *row.pkg && trial.records[0].name == *row.name;
-        worst.extend(trials.iter().position(is_of_row).filter(|index| !worst.contains(index)));
+        if worst.len() < MAX_PROFILED && !worst.iter().any(|(trial, _)| is_of_row(trial)) {
+            worst.extend(trials.iter().find(|trial| is_of_row(trial)).map(|trial| (trial, row.distance())));
+        }
     }
-    for trial in worst.into_iter().take(MAX_PROFILED).map(|index| &trials[index]) {
+    // Each has two sides.
+    let max_seconds = (spare.as_secs_f64() / (2 * worst.len().max(1)) as f64).clamp(MIN_SECONDS, MAX_SECONDS);
+    for (trial, slowdown) in worst {
         site.reporter.progress(Progress::Profiling(trial.subject.name()));
-        match profile(trial) {
+        let work_at = |samples_per_second: u32| {
+            let seconds = SAMPLES_AT_DOUBLING / slowdown.powi(2) / f64::from(samples_per_second);
+            Work::lasting(seconds.max(MIN_SECONDS).min(max_seconds), trial.first_runs.operation_seconds)
+        };
+        match profile(trial, work_at) {
             Ok(()) => {}
             Err(error) if error.is::<Interrupted>() => return,
             Err(error) => site.reporter.warning(&format!("{} was not profiled: {error:#}", trial.subject.name())),
@@ -41,15 +54,16 @@ pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Co
     }
 }
 
-fn profile(trial: &Trial) -> Result<()> {
+/// `work_at` gives the work for a profiler's samples per second.
+fn profile(trial: &Trial, work_at: impl Fn(u32) -> Work) -> Result<()> {
     let paths = [path_of(trial, Side::Baseline)?, path_of(trial, Side::Experiment)?];
     let site = &trial.subject.site;
     let is_installed = |words: &[&str]| site.run(Side::Experiment, &Invocation::new(words)).is_ok();
     let is_counted = matches!(trial.design, Design::Counts(_));
-    if !is_counted && trial.subject.harness.has_profiler() {
-        run_both(trial, &paths, |_, invocation| invocation)
+    if !is_counted && let Some(rate) = trial.subject.harness.samples_per_second() {
+        run_both(trial, work_at(rate), &paths, |_, invocation| invocation)
     } else if !is_counted && is_installed(&["perf", "stat", "-e", "cpu-clock", "true"]) {
-        with_perf(trial, &paths)
+        with_perf(trial, work_at(PERF_SAMPLES_PER_SECOND), &paths)
     } else if is_installed(&["valgrind", "--version"]) {
         with_valgrind(trial, &paths)
     } else if is_counted {
@@ -68,9 +82,8 @@ fn path_of(trial: &Trial, side: Side) -> Result<PathBuf> {
 }
 
 /// Runs each side for its profile, as `adapt` changes it. Sides that can share a core can also run at once.
-fn run_both(trial: &Trial, paths: &[PathBuf; 2], adapt: impl Fn(Side, Invocation) -> Invocation) -> Result<()> {
+fn run_both(trial: &Trial, work: Work, paths: &[PathBuf; 2], adapt: impl Fn(Side, Invocation) -> Invocation) -> Result<()> {
     let subject = &trial.subject;
-    let work = Work::lasting(PROFILE_SECONDS, trial.first_runs.operation_seconds);
     let command = |side: Side| {
         let request = subject.request(side, work, 0, Purpose::Profile(&paths[side as usize]))?;
         anyhow::Ok(subject.site.command(side, &adapt(side, subject.harness.invocation(&request))))
@@ -84,12 +97,13 @@ fn run_both(trial: &Trial, paths: &[PathBuf; 2], adapt: impl Fn(Side, Invocation
     Ok(())
 }
 
-fn with_perf(trial: &Trial, paths: &[PathBuf; 2]) -> Result<()> {
+fn with_perf(trial: &Trial, work: Work, paths: &[PathBuf; 2]) -> Result<()> {
     let site = &trial.subject.site;
     let data = Side::BOTH.map(|side| site.checkouts.side_path(side, "perf.data").display().to_string());
+    let rate = PERF_SAMPLES_PER_SECOND.to_string();
     // The timer works in virtual machines too, and DWARF needs no frame pointers.
-    let record = ["perf", "record", "--quiet", "--no-buildid", "-e", "cpu-clock", "-F", "499", "--call-graph=dwarf,4096"];
-    run_both(trial, paths, |side, invocation| invocation.under(["-o", &data[side as usize], "--"]).under(record))?;
+    let record = ["perf", "record", "--quiet", "--no-buildid", "-e", "cpu-clock", "-F", &rate, "--call-graph=dwarf,4096"];
+    run_both(trial, work, paths, |side, invocation| invocation.under(["-o", &data[side as usize], "--"]).under(record))?;
     for side in Side::BOTH {
         let script = site.run(side, &Invocation::new(["perf", "script", "--no-inline", "-i", &data[side as usize]]))?;
         write(&paths[side as usize], "perf.txt", &script.stdout)?;

@@ -3,6 +3,7 @@
 mod failures;
 mod harnesses;
 mod reading;
+mod rounds;
 mod verdicts;
 
 use perftrail_bench::{Comparison, Log, PairError, Row, Sides, Verdict, WarningCode, compare};

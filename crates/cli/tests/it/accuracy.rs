@@ -1,4 +1,4 @@
-//! Verdicts on 10,000 generated benchmarks whose true changes are known.
+//! Verdicts on logs whose true changes are known: generated ones, and real ones of unchanged code.
 
 use std::collections::HashSet;
 
@@ -60,4 +60,23 @@ fn outside_data_without_changes_is_quiet_yet_one_regression_stands_out() {
         [&first["pkg"], &first["name"], &first["verdict"]],
         ["example.com/synthetic/pkg000", "Op0000/size=1-8", "regressed"]
     );
+}
+
+#[test]
+#[ignore = "needs the runs of a disturbed machine, which are not in this repository"]
+fn outside_data_of_a_disturbed_machine_comes_with_a_warning() {
+    let workspace = Workspace::new();
+    workspace.link(std::path::Path::new(&(setting("TEST_SHARED") + "/data/noise/runs")), "runs");
+    let mut runs: Vec<_> = workspace.path("runs").read_dir().unwrap().map(|run| run.unwrap().file_name()).collect();
+    runs.sort();
+    let (mut failed, mut warned) = (0, 0);
+    for pair in runs.windows(2) {
+        let outcome = workspace.run(&format!("compare --threshold 5 runs/{} runs/{}", pair[0].display(), pair[1].display()));
+        if outcome.code == Some(1) {
+            failed += 1;
+            warned += usize::from(outcome.says("perftrail measure").stderr.contains("machine was disturbed"));
+        }
+    }
+    println!("{warned} of {failed} false alarms said that the machine was disturbed");
+    assert!(failed > 0 && 10 * warned >= 9 * failed);
 }

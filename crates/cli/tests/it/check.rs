@@ -59,6 +59,33 @@ fn each_series_is_judged_by_its_own_noise_at_the_merge_base() {
 }
 
 #[test]
+fn confirming_measures_only_what_was_flagged_and_goes_by_that() {
+    let workspace = with_history();
+    workspace.git("checkout --quiet main");
+    let script = "echo \"$1\" >> \"$MARK\"; echo pkg: shop; echo 'BenchmarkNoisy 1 1000 ns/op'\n\
+        echo \"BenchmarkSteady 1 $(($(cat level) + $$ % 5)) ns/op\"\n";
+    workspace.write("bench.sh", script);
+    workspace.write("level", "1000");
+    workspace.commit();
+    workspace.git("checkout --quiet -B feature");
+    write_results(&workspace, 1300, 1000);
+    let check = "check results.txt --repository shop --format json";
+    let confirm = || {
+        let mut command = workspace.command(&format!("{check} --confirm -- sh bench.sh {{undecided}}"));
+        Outcome::of(command.env("MARK", workspace.path("mark.txt")))
+    };
+
+    workspace.run(check).exits(1).says("perftrail measure --baseline").says("Steady");
+    assert_eq!(verdicts(confirm().exits(0)), ["Steady unchanged", "Noisy unchanged"]);
+    let patterns = String::from_utf8(workspace.read("mark.txt")).unwrap();
+    assert!(patterns.lines().last().is_some_and(|last| last.contains("Steady") && !last.contains("Noisy")));
+    workspace.write("level", "1300");
+    assert_eq!(verdicts(confirm().exits(1)), ["Steady regressed", "Noisy unchanged"]);
+    workspace.write("bench.sh", "exit 1");
+    confirm().exits(1).says("the verdicts stand");
+}
+
+#[test]
 fn the_base_comes_from_the_ci_system_or_the_nearest_ancestor() {
     let workspace = with_history();
     let check = "check results.txt --repository shop";
@@ -143,6 +170,8 @@ fn job(origin: &Workspace, event: &str, revision: &str, level: u32) -> (Workspac
         ("RESULTS", "results.txt"),
         ("DATA_BRANCH", "data"),
         ("THRESHOLD", "5"),
+        ("CONFIRM", "true"),
+        ("CONFIRM_COMMAND", ""),
         ("COMMENT", "false"),
         ("SITE", "site.txt"),
         ("GITHUB_STEP_SUMMARY", "summary.txt"),
@@ -172,8 +201,9 @@ fn the_action_warns_at_first_and_survives_concurrent_jobs() {
     );
 
     let (clone, mut slower) = job(&origin, "pull_request", "feature", 2000);
-    Outcome::of(&mut slower).exits(1);
+    Outcome::of(&mut slower).exits(1).says("the verdicts stand");
     assert!(clone.read("summary.txt").starts_with(b"## Benchmarks failed"));
+    Outcome::of(slower.env("CONFIRM_COMMAND", "echo pkg: shop; echo BenchmarkSteady 1 1000 ns/op")).exits(0);
     assert_eq!(origin.git("rev-list --count data"), "5");
 }
 

@@ -23,6 +23,7 @@ mod influxdb;
 mod kafka;
 mod manual;
 mod measure;
+mod measure_harnesses;
 mod metadata;
 mod profile_captures;
 mod publishing;

@@ -16,6 +16,7 @@ use crate::site::{Invocation, Site};
 /// The first versions of Go 1 whose linkers have `-randlayout` and `-funcalign`.
 const RANDOM_LAYOUT_SINCE: u32 = 23;
 const ALIGNMENT_SINCE: u32 = 25;
+/// See [`drop_bytes_of_start`].
 const MAX_START_BYTES: f64 = 256.0 * 1024.0;
 /// Makes `go list` print a package's path, its folder and its test files, separated by tabs.
 const PACKAGE_FORMAT: &str =
@@ -123,8 +124,8 @@ impl Harness for Go {
         Ok(reading)
     }
 
-    fn has_profiler(&self) -> bool {
-        true
+    fn samples_per_second(&self) -> Option<u32> {
+        Some(100)
     }
 
     fn counting(&self, _benchmark: &Benchmark) -> Result<Counting> {

@@ -138,8 +138,8 @@ impl Harness for Pytest {
         Ok(reading)
     }
 
-    fn has_profiler(&self) -> bool {
-        true
+    fn samples_per_second(&self) -> Option<u32> {
+        Some(500)
     }
 
     fn counting(&self, _benchmark: &Benchmark) -> Result<Counting> {

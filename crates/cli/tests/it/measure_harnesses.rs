@@ -1,0 +1,173 @@
+//! `measure` without a command, in a fresh project of each harness that it knows.
+
+use serde_json::Value;
+
+use crate::support::{Outcome, Workspace, number, repository, rows};
+
+/// What the toolchains need to find their caches and libraries.
+const VARIABLES: [&str; 5] = ["HOME", "CARGO_HOME", "RUSTUP_HOME", "CGO_ENABLED", "CMAKE_PREFIX_PATH"];
+
+/// A repository with a copy of one of `testdata/projects`. Each has the benchmarks `checkout` and `total`.
+struct Project(Workspace);
+
+impl Project {
+    fn new(name: &str) -> Self {
+        let workspace = Workspace::with_git();
+        workspace.write(".git/info/exclude", "/old.txt\n/new.txt\n/testdata\n/kept\n.perftrail\n");
+        let files = repository("testdata/projects").join(name).join(".");
+        Outcome::of(workspace.program("cp").arg("-R").arg(files).arg(".")).exits(0);
+        workspace.commit();
+        Self(workspace)
+    }
+
+    fn edit(&self, file: &str, old: &str, new: &str) {
+        let text = String::from_utf8(self.0.read(file)).unwrap();
+        assert!(text.contains(old), "`{old}` is not in {file}");
+        self.0.write(file, text.replace(old, new));
+    }
+
+    fn measure(&self, flags: &str) -> Outcome {
+        let mut command = self.0.command(&format!("measure {flags}"));
+        command.envs(VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        Outcome::of(&mut command)
+    }
+}
+
+/// The result in `unit` of the benchmark whose name holds `word`, in any case.
+#[track_caller]
+fn result(outcome: &Outcome, word: &str, unit: &str) -> Value {
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    let is_wanted = |row: &&Value| row["name"].to_string().to_lowercase().contains(word) && row["unit"] == unit;
+    rows(&report["results"]).iter().find(is_wanted).unwrap_or_else(|| panic!("no {word} in {report}")).clone()
+}
+
+#[track_caller]
+fn assert_plain_measure_names_the_cause(name: &str, source: &str) {
+    let project = Project::new(name);
+    project.edit(source, " = 10", " = 30");
+    let outcome = project.measure("").exits(1).says(&format!("Using --harness {name}"));
+    let regressed = outcome.stdout.split("\n\n").find(|table| table.starts_with("Regressed")).unwrap();
+    let regressed = regressed.to_lowercase();
+    assert!(regressed.contains("checkout") && regressed.contains("checksum"), "{regressed}\n{}", outcome.stderr);
+    assert!(!regressed.contains("(all)"), "{regressed}");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_slowdown_in_go_is_caught_with_its_cause() {
+    assert_plain_measure_names_the_cause("go", "basket.go");
+}
+
+#[test]
+#[ignore = "needs to fetch Criterion, and perf"]
+fn a_slowdown_in_criterion_is_caught_with_its_cause() {
+    assert_plain_measure_names_the_cause("criterion", "src/lib.rs");
+}
+
+#[test]
+#[ignore = "needs pytest-benchmark"]
+fn a_slowdown_in_pytest_is_caught_with_its_cause() {
+    assert_plain_measure_names_the_cause("pytest", "basket.py");
+}
+
+#[test]
+#[ignore = "needs CMake, Google Benchmark and perf"]
+fn a_slowdown_in_google_benchmark_is_caught_with_its_cause() {
+    assert_plain_measure_names_the_cause("google-benchmark", "basket.cc");
+}
+
+#[test]
+#[ignore = "needs Go, CMake, Google Benchmark and valgrind"]
+fn counting_instructions_shows_a_small_slowdown_with_its_cause() {
+    for (name, source) in [("go", "basket.go"), ("google-benchmark", "basket.cc")] {
+        let project = Project::new(name);
+        project.edit(source, " = 10", " = 11");
+        let outcome = project.measure("--mode instructions --format json").exits(1).says("does not see waiting");
+        let [slowed, untouched] = ["checkout", "total"].map(|word| result(&outcome, word, "instructions/op"));
+        assert!(slowed["verdict"] == "regressed" && slowed["cause"].to_string().contains("checksum"), "{slowed}");
+        assert!((1.02..1.05).contains(&number(&slowed["ratio"])), "{slowed}");
+        assert!((number(&untouched["ratio"]) - 1.0).abs() < 0.01, "{untouched}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn waiting_and_lost_parallelism_are_measured_in_turns() {
+    let project = Project::new("go");
+    let waits = "package basket\nimport \"time\"\nconst pause = 0\n\
+        func Fetch() { Checkout(make([]uint64, 9000)); time.Sleep(pause * time.Millisecond) }\n";
+    project.0.write("fetch.go", waits);
+    let benchmarks = "package basket\nimport \"testing\"\n\
+        func BenchmarkFetch(b *testing.B) { for b.Loop() { Fetch() } }\n\
+        func BenchmarkShared(b *testing.B) {\n\
+            b.RunParallel(func(pb *testing.PB) { for pb.Next() { Checkout(prices) } })\n}\n";
+    project.0.write("fetch_test.go", benchmarks);
+    project.0.commit();
+    project.edit("fetch.go", "pause = 0", "pause = 5");
+    let outcome = project.measure("--filter Fetch|Shared --budget 20s --format json").exits(1);
+    assert_eq!(result(&outcome, "fetch", "sec/op")["verdict"], "regressed");
+    outcome.says("runs in turns, since it waits").says("runs in turns, since it runs in parallel");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn new_and_edited_benchmarks_run_on_both_sides_where_they_build() {
+    let project = Project::new("go");
+    project.edit("basket_test.go", "500)", "5000)");
+    project.0.write("tax.go", "package basket\nfunc Tax() uint64 { return total(make([]uint64, 9)) }\n");
+    for (file, name, call) in [("again_test.go", "Again", "Checkout(prices)"), ("tax_test.go", "Tax", "Tax()")] {
+        let benchmark = format!("func Benchmark{name}(b *testing.B) {{ for b.Loop() {{ {call} }} }}");
+        project.0.write(file, format!("package basket\nimport \"testing\"\n{benchmark}\n"));
+    }
+    let outcome = project.measure("--budget 0 --threshold 100 --format json").exits(0);
+    assert_eq!(result(&outcome, "tax", "sec/op")["verdict"], "added");
+    for word in ["again", "checkout"] {
+        assert!((0.5..2.0).contains(&number(&result(&outcome, word, "sec/op")["ratio"])), "{}", outcome.stdout);
+    }
+    outcome.says("does not build with the experiment's tax_test.go");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_benchmark_that_fails_is_a_result_and_the_others_go_on() {
+    let project = Project::new("go");
+    project.edit("basket.go", "checksum(prices) + total", "checksum(prices[:9000]) + total");
+    let outcome = project.measure("--budget 0 --format json").exits(3).says("out of range");
+    assert!(outcome.stdout.contains(r#""failed""#), "{}", outcome.stdout);
+    assert_eq!(result(&outcome, "total", "sec/op")["baseline"]["n"], 6);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_duet_gives_the_ratio_but_only_runs_alone_give_the_kept_times() {
+    let project = Project::new("go");
+    project.edit("basket.go", " = 10", " = 30");
+    let outcome = project.measure("--filter Checkout --output kept --format json").exits(1).says("runs in duets");
+    let log: Value = serde_json::from_slice(&project.0.read("kept/experiment/perftrail-measure.json")).unwrap();
+    let series = &log["benchmarks"][0]["series"][0];
+    let mut alone: Vec<_> = rows(&series["values"]).iter().map(number).collect();
+    alone.sort_by(f64::total_cmp);
+    assert!(alone.len() == 6 && rows(&series["duets"]).len() >= 6, "{series}");
+
+    let measured = result(&outcome, "checkout", "sec/op");
+    assert!((number(&measured["experiment"]["center"]) / f64::midpoint(alone[2], alone[3]) - 1.0).abs() < 1e-9);
+    let compared = project.0.run("compare kept/baseline kept/experiment --format json");
+    assert_eq!(result(&compared, "checkout", "sec/op"), measured);
+}
+
+#[test]
+fn any_program_can_be_timed() {
+    let workspace = Workspace::with_git();
+    workspace.write("work.sh", "sleep 0.01\n");
+    workspace.commit();
+    workspace.write("work.sh", "sleep 0.3\n");
+    let outcome = workspace.run("measure --harness command --format json -- sh work.sh").exits(1);
+    assert!(number(&result(&outcome, "sh work.sh", "sec/op")["experiment"]["center"]) >= 0.3);
+}
+
+#[test]
+fn a_folder_without_a_known_harness_is_told_the_other_ways() {
+    let workspace = Workspace::with_git();
+    workspace.commit();
+    workspace.run("measure").exits(2).says("--harness command -- PROGRAM");
+}
