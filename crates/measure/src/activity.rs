@@ -42,8 +42,6 @@ pub(crate) struct Activity {
     counts: usize,
     waiting: usize,
     parallel: usize,
-    queued: usize,
-    raw: usize,
 }
 
 impl ThreadCounts {
@@ -70,13 +68,13 @@ impl ThreadCounts {
     }
 
     /// At each count, how many threads were runnable, and how many of those had work to do.
-    fn runnable_and_working(&self) -> Vec<(usize, usize, usize)> {
-        let mut counts = vec![(0, 0, 0); self.moments.len()];
+    fn runnable_and_working(&self) -> Vec<(usize, usize)> {
+        let mut counts = vec![(0, 0); self.moments.len()];
         for states in self.threads.values() {
             for stretch in states.split_inclusive(|state| !state.is_runnable) {
                 let last_cpu_time = stretch[stretch.len() - 1].cpu_time;
                 for state in stretch.iter().filter(|state| state.is_runnable) {
-                    counts[state.count].0 += 1; counts[state.count].2 += usize::from(states[0].cpu_time + 4*MIN_WORK <= states[states.len()-1].cpu_time);
+                    counts[state.count].0 += 1;
                     counts[state.count].1 += usize::from(state.cpu_time + MIN_WORK <= last_cpu_time);
                 }
             }
@@ -90,8 +88,8 @@ impl Activity {
     pub fn add(&mut self, counts: &ThreadCounts, timed_seconds: f64) {
         let Some(end) = counts.moments.last() else { return };
         let untimed = counts.moments.partition_point(|at| (*end - *at).as_secs_f64() > timed_seconds);
-        for (runnable, working, q) in counts.runnable_and_working().into_iter().skip(untimed) {
-            self.counts += 1; self.queued += usize::from(q>1); self.raw += usize::from(runnable>1);
+        for (runnable, working) in counts.runnable_and_working().into_iter().skip(untimed) {
+            self.counts += 1;
             self.waiting += usize::from(runnable == 0);
             self.parallel += usize::from(working > 1);
         }

@@ -32,6 +32,8 @@ const ITERATIONS_PER_START: f64 = 6.0;
 const MAX_SUBTRACTING_SECONDS: f64 = 0.3;
 /// A start that would need more work than this is better left out of the timing by turns.
 const MAX_SECONDS: f64 = 2.0;
+/// The first duet can make the later ones this many times longer.
+const MAX_LENGTHENING: u64 = 4;
 /// A start is of no use unless the full run did this many times its iterations.
 const MIN_GROWTH: f64 = 1.5;
 /// If less of a process's time is timed, its CPU time is too much that of the untimed work.
@@ -93,6 +95,7 @@ impl Duet {
         let starts = self.start.map(run_both).transpose()?.map_or([None, None], |starts| starts.map(Some));
 
         let mut readings = [Reading::default(), Reading::default()];
+        let is_first = self.timed_shares.is_empty();
         for ((reading, run), start) in readings.iter_mut().zip(runs).zip(starts) {
             let cpu_seconds = match run.reading.operation_cpu_seconds {
                 Some(seconds) => seconds,
@@ -100,10 +103,22 @@ impl Duet {
             };
             *reading = self.by_cpu_time(run.reading, cpu_seconds);
         }
+        if is_first {
+            self.lengthen(&readings);
+        }
         if self.timed_shares.len() == 2 * DUETS_FOR_SHARE && median_of(&self.timed_shares) < MIN_TIMED_SHARE {
             bail!("much of its work is not timed");
         }
         Ok(readings)
+    }
+
+    /// The first runs overrate an operation that allocates, since all of their memory is new.
+    fn lengthen(&mut self, readings: &[Reading; 2]) {
+        let operation_seconds = readings.iter().filter_map(|reading| reading.value(TIME)).reduce(f64::max);
+        if let Some((start, operation_seconds)) = self.start.zip(operation_seconds) {
+            let needed = start.iterations + Work::lasting(DUET_SECONDS, operation_seconds).iterations;
+            self.work.iterations = needed.clamp(self.work.iterations, MAX_LENGTHENING * self.work.iterations);
+        }
     }
 
     fn cpu_seconds_of_operation(&mut self, run: &Run, start: Option<&Run>) -> f64 {

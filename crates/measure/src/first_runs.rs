@@ -19,6 +19,8 @@ const MAX_GROWTH: f64 = 10_000.0;
 const MAX_PROBES: usize = 6;
 /// Of those, this many may have their full length.
 const MAX_FULL_PROBES: usize = 3;
+/// Fewer handovers than this may be the harness's own.
+const MIN_HANDOVERS: f64 = 16.0;
 /// From this many bytes a second, collecting them is a cost that a run must include.
 const HEAVY_ALLOCATION: f64 = 100e6;
 /// Such a run fills the heap this many times, for at most the seconds below each.
@@ -37,6 +39,7 @@ pub(crate) struct FirstRuns {
     /// The baseline's latest.
     pub reading: Reading,
     activity: [Activity; 2],
+    hands_over_work: bool,
 }
 
 impl FirstRuns {
@@ -50,6 +53,7 @@ impl FirstRuns {
             heap_fill_seconds: 0.0,
             reading: first[0].reading.clone(),
             activity: Default::default(),
+            hands_over_work: false,
         };
         let probes = learned.probe(subject, sides)?;
         let bytes_per_second = larger(&probes, |run| run.reading.value("B/op").unwrap_or(0.0)) / learned.operation_seconds;
@@ -76,7 +80,7 @@ impl FirstRuns {
             iterations = larger(&runs, |run| run.reading.iterations);
             self.operation_seconds = larger(&runs, |run| run.reading.timed_seconds / run.reading.iterations);
             probes += 1;
-            eprintln!("DBG {} {:?} {:?}", subject.name(), work, activity);
+            self.hands_over_work |= runs.iter().any(|run| hands_over_work(&run.reading));
             // In a short run, the threads of the harness's start would count as the benchmark's.
             if larger(&runs, |run| run.reading.timed_seconds) >= seconds / 2.0 {
                 self.activity = activity;
@@ -88,7 +92,7 @@ impl FirstRuns {
                 self.operation_seconds = self.operation_seconds.min(cpu_seconds);
                 return Ok(runs);
             }
-            let is_hopeless = self.activity.iter().any(Activity::is_clearly_not) || any_core().is_none();
+            let is_hopeless = self.hands_over_work || self.activity.iter().any(Activity::is_clearly_not) || any_core().is_none();
             if (is_hopeless && full_probes > 0) || full_probes == MAX_FULL_PROBES || probes == MAX_PROBES {
                 return Ok(runs);
             }
@@ -96,12 +100,13 @@ impl FirstRuns {
     }
 
     pub fn is_one_busy_thread(&self) -> bool {
-        self.activity.iter().all(Activity::is_one_busy_thread)
+        !self.hands_over_work && self.activity.iter().all(Activity::is_one_busy_thread)
     }
 
     /// What keeps a side from being one busy thread.
     pub fn obstacle(&self) -> &'static str {
-        self.activity.iter().find_map(Activity::obstacle).unwrap_or("its threads could not be watched")
+        let otherwise = if self.hands_over_work { "it runs in parallel" } else { "its threads could not be watched" };
+        self.activity.iter().find_map(Activity::obstacle).unwrap_or(otherwise)
     }
 
     /// How long a run must last to include the garbage collector.
@@ -111,9 +116,18 @@ impl FirstRuns {
 
     /// The work of a run in turns.
     pub fn slice(&self) -> Work {
-        let seconds = SLICE_SECONDS.max(SHARE_OF_START * self.start_seconds).max(self.collection_seconds());
-        Work::lasting(seconds, self.operation_seconds)
+        Work::lasting(self.slice_seconds(), self.operation_seconds)
     }
+
+    pub fn slice_seconds(&self) -> f64 {
+        let wanted = SLICE_SECONDS.max(SHARE_OF_START * self.start_seconds).max(self.collection_seconds());
+        wanted.max(self.operation_seconds)
+    }
+}
+
+/// On a busy machine, a runtime may do small parallel tasks all on one thread. Only it can tell of them then.
+fn hands_over_work(reading: &Reading) -> bool {
+    reading.handovers >= MIN_HANDOVERS.max(reading.iterations / 2.0)
 }
 
 fn larger(runs: &[Run; 2], figure: impl Fn(&Run) -> f64) -> f64 {

@@ -150,6 +150,8 @@ pub(crate) struct Reading {
     pub operation_cpu_seconds: Option<f64>,
     /// The size at which a garbage collector starts.
     pub heap_bytes: Option<f64>,
+    /// How often one of a runtime's own threads, such as a goroutine, had to wait for another.
+    pub handovers: f64,
     /// The benchmark times itself, so CPU time says nothing of it.
     pub has_own_clock: bool,
 }

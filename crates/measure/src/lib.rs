@@ -16,6 +16,7 @@
 //! Rust API.
 
 mod activity;
+mod calm;
 mod checkouts;
 mod cores;
 mod duet;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use perftrail_bench::Policy;
+use perftrail_bench::{MIN_COUNTED_ROUNDS, MIN_ROUNDS, Policy};
 use regex::Regex;
 
 /// The settings of one measurement. Each command runs in a side's counterpart of the current folder.
@@ -52,4 +52,11 @@ pub enum HarnessKind {
 pub enum Mode {
     Time,
     Instructions,
+}
+
+impl Mode {
+    /// Fewer rounds give no verdict, so the budget does not cut them short.
+    pub(crate) fn min_rounds(self) -> usize {
+        if self == Self::Instructions { MIN_COUNTED_ROUNDS } else { MIN_ROUNDS }
+    }
 }

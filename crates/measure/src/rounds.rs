@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use perftrail_bench::{Log, MIN_COUNTED_ROUNDS, MIN_ROUNDS, Thresholds};
+use perftrail_bench::{Log, Thresholds};
 
-use crate::options::Mode;
 use crate::process::Interrupted;
 use crate::reporter::Progress;
 use crate::site::Site;
@@ -26,7 +25,7 @@ pub enum Ending {
 
 /// The benchmarks of both sides, as far as rounds are concerned.
 pub(crate) trait Suite {
-    /// Runs the `undecided` benchmarks once more, or without them, all. It may stop at the deadline.
+    /// Runs the `undecided` benchmarks once more, or without them, all. Beyond the first rounds, it may stop at the deadline.
     fn run_round(&mut self, round: usize, undecided: Option<&Undecided>, deadline: Option<Instant>) -> Result<()>;
 
     /// Whether a round heeds its deadline.
@@ -47,14 +46,13 @@ pub(crate) fn run_rounds(site: &Site, suite: &mut dyn Suite, started: Instant) -
 
 fn until_decided(site: &Site, suite: &mut dyn Suite, started: Instant, thresholds: &mut Thresholds) -> Result<Ending> {
     let options = site.options;
-    // Fewer rounds give no verdict, so the budget does not cut them short.
-    let min_rounds = if options.mode == Mode::Instructions { MIN_COUNTED_ROUNDS } else { MIN_ROUNDS };
+    let min_rounds = options.mode.min_rounds();
     let deadline = started.checked_add(options.budget);
     let mut undecided = None;
     let mut next_look = started;
     for round in 1..=MAX_ROUNDS {
         let round_started = Instant::now();
-        match suite.run_round(round, undecided.as_ref(), if round > min_rounds { deadline } else { None }) {
+        match suite.run_round(round, undecided.as_ref(), deadline) {
             Ok(()) => {}
             Err(error) if round == 1 => return Err(error),
             Err(error) if error.is::<Interrupted>() => return Ok(Ending::Interrupted),

@@ -18,6 +18,8 @@ use crate::subject::Subject;
 pub(crate) const LAYOUTS: u32 = 3;
 /// Each round does up to this share more or less work, so that the garbage collector runs in varying phases.
 const DITHER: f64 = 0.2;
+/// A calm moment cannot be expected to outlast a longer round.
+const MAX_CALM_SECONDS: f64 = 0.5;
 
 /// A benchmark, the way in which it is measured, and its rounds so far.
 pub(crate) struct Trial<'a> {
@@ -74,6 +76,12 @@ impl<'a> Trial<'a> {
 
     pub fn rounds(&self) -> usize {
         self.records[0].round_layouts.len()
+    }
+
+    /// Whether its rounds are much better on a calm machine, and short enough to fit into a calm moment.
+    pub fn prefers_calm(&self) -> bool {
+        let round_seconds = 2.0 * (self.first_runs.start_seconds + self.first_runs.slice_seconds());
+        matches!(self.design, Design::Turns) && round_seconds <= MAX_CALM_SECONDS
     }
 
     /// Adds a round to the records. If duets turn out not to suit the benchmark, it starts again in turns.

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
 use perftrail_bench::{Log, MeasuredBenchmark, MeasurementLog, Thresholds, matches_filter};
 use perftrail_text::excerpt;
 
+use crate::calm::CalmWatch;
 use crate::harness::{Benchmark, Harness};
 use crate::instructions::Counter;
 use crate::process::Interrupted;
@@ -23,6 +25,10 @@ use crate::trial::{LAYOUTS, Trial, empty_record, record_alone};
 const TELLING_WORDS: [&str; 5] = ["panic", "error", "_test.go:", "assert", "fatal"];
 /// A benchmark that leans to a regression gets this many rounds for each one of the others.
 const ROUNDS_IF_SLOWER: usize = 4;
+/// One that prefers a calm machine gets this many times as many, as long as the calm lasts.
+const CALM_FACTOR: usize = 4;
+/// How soon to look again whether the machine is calm.
+const CALM_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The trials of all benchmarks that both sides can run, and the records of the others.
 pub(crate) struct Trials<'a> {
@@ -33,6 +39,7 @@ pub(crate) struct Trials<'a> {
     unpaired: [Vec<MeasuredBenchmark>; 2],
     /// For each program of the experiment that was tried, whether it could be built in other layouts.
     has_layouts: BTreeMap<PathBuf, bool>,
+    calm: CalmWatch,
 }
 
 impl<'a> Trials<'a> {
@@ -44,7 +51,7 @@ impl<'a> Trials<'a> {
         counter: Option<Counter>,
     ) -> Result<Self> {
         let mut suite =
-            Self { site, counter, trials: Vec::new(), unpaired: Default::default(), has_layouts: BTreeMap::new() };
+            Self { site, counter, trials: Vec::new(), unpaired: Default::default(), has_layouts: BTreeMap::new(), calm: CalmWatch::default() };
         for sides in match_up(listed, &site)? {
             match sides {
                 [Some(baseline), Some(experiment)] => {
@@ -95,6 +102,40 @@ impl<'a> Trials<'a> {
         Ok((side, MeasuredBenchmark { failure, ..empty_record(subject.benchmarks[side as usize]) }))
     }
 
+    /// How many rounds each trial gets before the next look.
+    fn shares(&mut self, round: usize, undecided: Option<&Undecided>) -> Result<Vec<usize>> {
+        let Some(undecided) = undecided.filter(|_| round > self.site.options.mode.min_rounds()) else {
+            return Ok(self.trials.iter().map(|trial| round.saturating_sub(trial.rounds())).collect());
+        };
+        let mut shares = Vec::new();
+        for index in 0..self.trials.len() {
+            let record = &self.trials[index].records[0];
+            let doubt = undecided.get(&(record.pkg.clone(), record.name.clone()));
+            if doubt.is_some_and(|doubt| doubt.looks_slower) {
+                self.vary_layout(index)?;
+            }
+            shares.push(match doubt {
+                None => 0,
+                Some(doubt) if doubt.leans_slower => ROUNDS_IF_SLOWER,
+                Some(_) => 1,
+            });
+            if self.trials[index].prefers_calm() && self.calm.is_worth_waiting() {
+                shares[index] *= CALM_FACTOR;
+            }
+        }
+        Ok(shares)
+    }
+
+    /// The trial whose round is next. Calm moments go to those that prefer them, and busy ones to the others.
+    /// Where `may_wait`, there is none if only the first kind is left and the machine should soon be calm again.
+    fn next_trial(&mut self, shares: &[usize], may_wait: bool) -> Option<usize> {
+        let is_calm = self.calm.is_calm();
+        let waits = may_wait && !is_calm && self.calm.is_worth_waiting();
+        let due = self.trials.iter().enumerate().filter(|(index, _)| shares[*index] > 0);
+        let ready = due.filter(|(_, trial)| !(waits && trial.prefers_calm()));
+        ready.min_by_key(|(_, trial)| (trial.prefers_calm() != is_calm, trial.rounds())).map(|(index, _)| index)
+    }
+
     /// Lets a trial's rounds take other layouts in turn, which are built once for each program.
     fn vary_layout(&mut self, index: usize) -> Result<()> {
         let trial = &mut self.trials[index];
@@ -115,27 +156,29 @@ impl<'a> Trials<'a> {
 
 impl Suite for Trials<'_> {
     fn run_round(&mut self, round: usize, undecided: Option<&Undecided>, deadline: Option<Instant>) -> Result<()> {
+        let min_rounds = self.site.options.mode.min_rounds();
         let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        let mut index = 0;
-        while index < self.trials.len() && has_time() {
-            let subject = self.trials[index].subject;
-            let key = (subject.benchmarks[0].pkg.clone(), subject.name().to_owned());
-            let doubt = undecided.map(|undecided| undecided.get(&key));
-            if doubt.flatten().is_some_and(|doubt| doubt.looks_slower) {
-                self.vary_layout(index)?;
-            }
-            if !matches!(doubt, Some(None)) {
-                self.site.reporter.progress(Progress::Running { round, what: subject.name() });
-                let leans_slower = doubt.flatten().is_some_and(|doubt| doubt.leans_slower);
-                let trial = &mut self.trials[index];
-                let mut rounds = (0..if leans_slower { ROUNDS_IF_SLOWER } else { 1 }).take_while(|_| has_time());
-                if let Err(error) = rounds.try_for_each(|_| trial.run_round()) {
-                    self.record_failure(&subject, error)?;
-                    self.trials.remove(index);
+        let mut shares = self.shares(round, undecided)?;
+        let mut has_run = false;
+        while shares.iter().any(|&share| share > 0) && (round <= min_rounds || has_time()) {
+            let index = match self.next_trial(&shares, has_time()) {
+                Some(index) => index,
+                // The next round may have other work for the wait. Only the first verdicts need everyone.
+                None if has_run && round != min_rounds => break,
+                None => {
+                    thread::sleep(CALM_INTERVAL);
                     continue;
                 }
+            };
+            let subject = self.trials[index].subject;
+            self.site.reporter.progress(Progress::Running { round, what: subject.name() });
+            shares[index] -= 1;
+            has_run = true;
+            if let Err(error) = self.trials[index].run_round() {
+                self.record_failure(&subject, error)?;
+                self.trials.remove(index);
+                shares.remove(index);
             }
-            index += 1;
         }
         Ok(())
     }

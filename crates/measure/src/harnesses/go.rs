@@ -5,6 +5,7 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use perftrail_bench::{Log, matches_filter, without_cpu_suffix};
+use perftrail_profile::{ReadOptions, read_file, top_of_file, unpack};
 use regex::Regex;
 
 use crate::harness::{Benchmark, Counting, Harness, Purpose, Reading, Request};
@@ -18,6 +19,7 @@ const RANDOM_LAYOUT_SINCE: u32 = 23;
 const ALIGNMENT_SINCE: u32 = 25;
 /// See [`drop_bytes_of_start`].
 const MAX_START_BYTES: f64 = 256.0 * 1024.0;
+const BLOCK_PROFILE: &str = "block.pprof";
 /// Makes `go list` print a package's path, its folder and its test files, separated by tabs.
 const PACKAGE_FORMAT: &str =
     "{{.ImportPath}}\t{{.Dir}}\t{{join .TestGoFiles \"\\t\"}}\t{{join .XTestGoFiles \"\\t\"}}";
@@ -96,7 +98,8 @@ impl Harness for Go {
         let without_collector = |it: Invocation| it.with_variable("GOGC", "off").with_variable("GOMEMLIMIT", "1GiB");
         match request.purpose {
             Purpose::First => invocation.with_variable("GODEBUG", debug_settings("gctrace=1")),
-            Purpose::Probe => without_collector(invocation),
+            Purpose::Probe => without_collector(invocation)
+                .with([format!("-test.blockprofile={}", request.scratch.join(BLOCK_PROFILE).display())]),
             Purpose::Solo => invocation,
             // Memory that the runtime gives back at random moments would have to be faulted in again.
             Purpose::Duet => invocation.with_variable("GOMAXPROCS", 1).with_variable("GODEBUG", debug_settings("madvdontneed=0")),
@@ -120,6 +123,8 @@ impl Harness for Go {
         drop_bytes_of_start(&mut reading);
         if request.purpose == Purpose::First {
             reading.heap_bytes = largest_heap_goal(&String::from_utf8_lossy(&output.stderr));
+        } else if request.purpose == Purpose::Probe {
+            reading.handovers = count_blocks(&request.scratch.join(BLOCK_PROFILE))?;
         }
         Ok(reading)
     }
@@ -151,6 +156,13 @@ fn drop_bytes_of_start(reading: &mut Reading) {
     {
         bytes.mean = 0.0;
     }
+}
+
+/// How often a goroutine blocked on a channel or a lock.
+fn count_blocks(profile: &Path) -> Result<f64> {
+    let content = unpack(&read_file(profile)?, &mut |_| true)?;
+    let blocks = top_of_file(&content, &ReadOptions::default(), Some("contentions"), &mut |_| {})?;
+    Ok(blocks.top.total as f64)
 }
 
 /// Reading the sources, unlike `-test.list`, spares building the packages that have no benchmarks.
