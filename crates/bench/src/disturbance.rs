@@ -45,7 +45,8 @@ pub fn disturbed_machine(sides: [&Results; 2], designs: &Designs, rows: &[Row]) 
 
 /// The share of a run's timings that scatter widely, if that is too many.
 fn disturbed_share(side: &Results) -> Option<f64> {
-    let timings = side.series.iter().filter(|(key, sorted)| &*key.unit == "sec/op" && sorted.len() >= MIN_SAMPLES);
+    let timings =
+        side.series.iter().filter(|(key, sorted)| &*key.unit == "sec/op" && sorted.len() >= MIN_SAMPLES);
     let is_disturbed = |sorted: &[f64]| {
         let quarter = sorted.len() / 4;
         sorted[sorted.len() - 1 - quarter] - sorted[quarter] > DISTURBED_SPREAD * median_of(sorted)
@@ -72,7 +73,8 @@ pub fn measure_command<'a>(rows: impl IntoIterator<Item = &'a Row>, baseline: Op
 
 /// A regular expression for just these rows' benchmarks, on a machine with any number of cores.
 pub fn filter_for<'a>(rows: impl IntoIterator<Item = &'a Row>) -> String {
-    let mut names: Vec<_> = rows.into_iter().map(|row| regex::escape(without_cpu_suffix(&row.name))).collect();
+    let mut names: Vec<_> =
+        rows.into_iter().map(|row| regex::escape(without_cpu_suffix(&row.name))).collect();
     names.sort();
     names.dedup();
     format!("^({})(-[0-9]+)?$", names.join("|"))

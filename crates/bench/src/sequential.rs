@@ -145,7 +145,8 @@ fn shared_noise(tested: &[Tested]) -> BTreeMap<String, NoisePrior> {
     for result in tested {
         by_unit.entry(&result.row.unit).or_default().push(&result.differences);
     }
-    let prior = |unit, series| if unit == INSTRUCTIONS { COUNTING_NOISE } else { NoisePrior::shared_by(series) };
+    let prior =
+        |unit, series| if unit == INSTRUCTIONS { COUNTING_NOISE } else { NoisePrior::shared_by(series) };
     by_unit.into_iter().map(|(unit, series)| (unit.to_owned(), prior(unit, series))).collect()
 }
 
@@ -175,7 +176,8 @@ impl Tested<'_> {
             return Some(min_rounds - rounds);
         }
         // Under the threshold, no layout but the first is tried, so a change there may be the layout's.
-        let floor = if standard.layouts > 1 { standard.limit } else { standard.limit.min(NOISE_FLOOR.ln_1p()) };
+        let floor =
+            if standard.layouts > 1 { standard.limit } else { standard.limit.min(NOISE_FLOOR.ln_1p()) };
         self.row.detectable = finite(standard.better.loss(alarm.max(floor)).exp());
 
         let loss = standard.better.loss(sequence.center);
@@ -206,7 +208,8 @@ impl Tested<'_> {
 
     fn holds_in_every_layout(&self, standard: &Standard) -> bool {
         (0..standard.layouts).all(|layout| {
-            let in_layout = self.pairs.iter().zip(&self.differences).filter(|(pair, _)| pair.layout == layout);
+            let in_layout =
+                self.pairs.iter().zip(&self.differences).filter(|(pair, _)| pair.layout == layout);
             let losses: Vec<_> = in_layout.map(|(_, difference)| standard.better.loss(*difference)).collect();
             losses.len() >= MIN_ROUNDS_PER_LAYOUT && median_of(&losses) > CONFIRMING_SHARE * standard.limit
         })

@@ -37,7 +37,8 @@ fn is_flagged(row: &Row, gate: &Gate) -> bool {
 pub fn suggest_measuring(gate: Option<&Gate>, comparison: &Comparison, baseline: Option<&str>) {
     let Some(gate) = gate else { return };
     let is_said = comparison.warnings.iter().any(|warning| warning.code == WarningCode::DisturbedMachine);
-    let failing: Vec<_> = comparison.results.iter().filter(|row| gate.counts(row) && is_flagged(row, gate)).collect();
+    let failing: Vec<_> =
+        comparison.results.iter().filter(|row| gate.counts(row) && is_flagged(row, gate)).collect();
     if !failing.is_empty() && !is_said {
         output::status(format_args!(
             "Single runs cannot tell that from a burst of noise; this can: {}",
@@ -68,8 +69,12 @@ impl Confirmation<'_> {
         let terminal = Terminal::default();
         let checkouts = Checkouts::new(self.baseline, &terminal)?;
         announce(&checkouts);
-        let options = Options { filter: Some(&filter), ..self.args.options(self.command, Some(self.gate), self.policy) };
-        let Measurement { mut comparison, logs, folders, ending, .. } = measure(&options, &checkouts, &runner, &terminal)?;
+        let options = Options {
+            filter: Some(&filter),
+            ..self.args.options(self.command, Some(self.gate), self.policy)
+        };
+        let Measurement { mut comparison, logs, folders, ending, .. } =
+            measure(&options, &checkouts, &runner, &terminal)?;
         match ending {
             Ending::Finished => {}
             Ending::Interrupted => bail!("it was interrupted"),
@@ -83,13 +88,15 @@ impl Confirmation<'_> {
     /// Returns a message if some flagged results are not among the measured ones.
     fn replace_flagged(&self, comparison: &mut Comparison, measured: Comparison) -> Option<String> {
         let is_measured = |row: &&Row| !matches!(row.verdict, Verdict::Added | Verdict::Removed);
-        let by_key: HashMap<_, _> = measured.results.iter().filter(is_measured).map(|row| (row.key(), row)).collect();
+        let by_key: HashMap<_, _> =
+            measured.results.iter().filter(is_measured).map(|row| (row.key(), row)).collect();
         let mut missed = 0;
         for row in comparison.results.iter_mut().filter(|row| is_flagged(row, self.gate)) {
             match by_key.get(&row.key()) {
                 Some(&other) => {
                     let note = other.note.clone().or(Some("measured again".into()));
-                    let earlier_cause = if other.verdict == Verdict::Regressed { row.cause.take() } else { None };
+                    let earlier_cause =
+                        if other.verdict == Verdict::Regressed { row.cause.take() } else { None };
                     let cause = other.cause.clone().or(earlier_cause);
                     *row = Row { note, cause, history: row.history.take(), ..other.clone() };
                 }

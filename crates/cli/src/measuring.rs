@@ -70,7 +70,9 @@ impl MeasuringArgs {
                 bail!("--harness command times a program; give that after `--`")
             }
             Some(harness) if harness != HarnessKind::Command && !command.is_empty() => {
-                bail!("--harness {harness} chooses its own commands; leave out either it or the one after `--`")
+                bail!(
+                    "--harness {harness} chooses its own commands; leave out either it or the one after `--`"
+                )
             }
             _ if runs_own_suite && mode == Mode::Instructions => bail!(
                 "--mode instructions must know what one operation is; leave out the command, \
@@ -84,7 +86,12 @@ impl MeasuringArgs {
     }
 
     /// The options for timing every benchmark, without keeping the results.
-    pub fn options<'a>(&'a self, command: &'a [String], gate: Option<&Gate>, policy: &'a Policy) -> Options<'a> {
+    pub fn options<'a>(
+        &'a self,
+        command: &'a [String],
+        gate: Option<&Gate>,
+        policy: &'a Policy,
+    ) -> Options<'a> {
         let runs_own_suite = self.harness.is_none() && !command.is_empty();
         Options {
             command,

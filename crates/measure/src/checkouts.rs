@@ -104,7 +104,9 @@ impl<'a> Checkouts<'a> {
     /// Makes all of a side's files look newly edited to a build tool.
     pub(crate) fn touch_all(&self, side: Side) -> Result<()> {
         let target = self.working_folder(side).join("target");
-        for entry in WalkDir::new(self.worktree(side)).into_iter().filter_entry(|entry| entry.path() != target) {
+        for entry in
+            WalkDir::new(self.worktree(side)).into_iter().filter_entry(|entry| entry.path() != target)
+        {
             let entry = entry?;
             if entry.file_type().is_file() {
                 fs::File::open(entry.path())?.set_modified(SystemTime::now())?;

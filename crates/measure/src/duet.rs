@@ -27,6 +27,8 @@ const START_ITERATIONS: u64 = 2;
 /// It also fills the heap this many times. Touching memory for the first time is no cost of an operation,
 /// and would make a slowdown of 10% read as 5%.
 const START_HEAP_FILLS: f64 = 1.2;
+/// The noise of such a start is subtracted along with it, so the rest of the run lasts this many times as long.
+const WORK_PER_FILLED_START: f64 = 2.5;
 /// A start is subtracted only if the full run has this many times its fewest iterations, within the seconds below.
 const ITERATIONS_PER_START: f64 = 6.0;
 const MAX_SUBTRACTING_SECONDS: f64 = 0.3;
@@ -64,12 +66,16 @@ impl Duet {
         if !first.is_one_busy_thread() {
             return Err(first.obstacle());
         }
-        if solo.has_own_clock || solo.value(TIME).is_none() || solo.values.iter().any(|it| is_other_time(&it.unit)) {
+        if solo.has_own_clock
+            || solo.value(TIME).is_none()
+            || solo.values.iter().any(|it| is_other_time(&it.unit))
+        {
             return Err("it reports times of its own");
         }
         let start_iterations = first.least_iterations.max(START_ITERATIONS as f64);
         let subtracting_seconds = ITERATIONS_PER_START * start_iterations * first.operation_seconds;
-        let subtracts_start = solo.operation_cpu_seconds.is_none() && subtracting_seconds <= MAX_SUBTRACTING_SECONDS;
+        let subtracts_start =
+            solo.operation_cpu_seconds.is_none() && subtracting_seconds <= MAX_SUBTRACTING_SECONDS;
         let needed_seconds = if solo.operation_cpu_seconds.is_some() {
             OVERLAP_PER_START * first.start_seconds
         } else if subtracts_start {
@@ -90,11 +96,13 @@ impl Duet {
     /// Runs one duet. In its readings, times and rates are by CPU time. An error means that turns must do.
     pub fn run(&mut self, subject: &Subject, work: Work, layout: u32) -> Result<[Reading; 2]> {
         let core = any_core().context("no core can be chosen")?;
-        let run_both = |work| subject.duet(work, layout, core).context("it fails when both sides run at once");
+        let run_both =
+            |work| subject.duet(work, layout, core).context("it fails when both sides run at once");
         let runs = run_both(work)?;
         let starts = self.start.map(run_both).transpose()?.map_or([None, None], |starts| starts.map(Some));
 
         let mut readings = [Reading::default(), Reading::default()];
+        let start_seconds = starts.iter().flatten().map(|start| start.cpu_seconds).reduce(f64::min);
         let is_first = self.timed_shares.is_empty();
         for ((reading, run), start) in readings.iter_mut().zip(runs).zip(starts) {
             let cpu_seconds = match run.reading.operation_cpu_seconds {
@@ -103,8 +111,8 @@ impl Duet {
             };
             *reading = self.by_cpu_time(run.reading, cpu_seconds);
         }
-        if is_first {
-            self.lengthen(&readings);
+        if is_first && let Some(start_seconds) = start_seconds {
+            self.lengthen(&readings, start_seconds);
         }
         if self.timed_shares.len() == 2 * DUETS_FOR_SHARE && median_of(&self.timed_shares) < MIN_TIMED_SHARE {
             bail!("much of its work is not timed");
@@ -113,10 +121,11 @@ impl Duet {
     }
 
     /// The first runs overrate an operation that allocates, since all of their memory is new.
-    fn lengthen(&mut self, readings: &[Reading; 2]) {
+    fn lengthen(&mut self, readings: &[Reading; 2], start_seconds: f64) {
         let operation_seconds = readings.iter().filter_map(|reading| reading.value(TIME)).reduce(f64::max);
         if let Some((start, operation_seconds)) = self.start.zip(operation_seconds) {
-            let needed = start.iterations + Work::lasting(DUET_SECONDS, operation_seconds).iterations;
+            let seconds = DUET_SECONDS.max(WORK_PER_FILLED_START * start_seconds);
+            let needed = start.iterations + Work::lasting(seconds, operation_seconds).iterations;
             self.work.iterations = needed.clamp(self.work.iterations, MAX_LENGTHENING * self.work.iterations);
         }
     }
@@ -124,7 +133,8 @@ impl Duet {
     fn cpu_seconds_of_operation(&mut self, run: &Run, start: Option<&Run>) -> f64 {
         // A harness that chooses its own iterations may have done too few for a difference.
         let is_small = |start: &&Run| {
-            MIN_GROWTH * start.reading.iterations <= run.reading.iterations && start.cpu_seconds < run.cpu_seconds
+            MIN_GROWTH * start.reading.iterations <= run.reading.iterations
+                && start.cpu_seconds < run.cpu_seconds
         };
         let start = start.filter(is_small);
         let beyond_start = |figure: fn(&Run) -> f64| figure(run) - start.map_or(0.0, figure);
@@ -138,7 +148,8 @@ impl Duet {
             if value.unit == TIME {
                 value.mean = cpu_seconds;
             } else if is_rate(&value.unit) {
-                let amount = self.solo.value(&value.unit).zip(self.solo.value(TIME)).map(|(rate, time)| rate * time);
+                let amount =
+                    self.solo.value(&value.unit).zip(self.solo.value(TIME)).map(|(rate, time)| rate * time);
                 value.mean = amount.unwrap_or(1.0) / cpu_seconds;
             }
         }

@@ -21,7 +21,8 @@ const MAX_NAMED: usize = 5;
 /// Returns each side's benchmarks. A file with which the baseline does not build stays the baseline's own.
 pub(crate) fn build_both(site: &Site, harness: &dyn Harness) -> Result<[Vec<Benchmark>; 2]> {
     let experiment = build(site, harness, Side::Experiment)?;
-    let mut overlay = Overlay::lay(site, harness).context("cannot give the baseline the experiment's benchmarks")?;
+    let mut overlay =
+        Overlay::lay(site, harness).context("cannot give the baseline the experiment's benchmarks")?;
     loop {
         let error = match build(site, harness, Side::Baseline) {
             Ok(baseline) => {
@@ -87,7 +88,8 @@ impl<'a> Overlay<'a> {
 
     /// Takes back the files that a build's error names, or else all of them.
     fn restore_culprits(&mut self, error: &str) -> io::Result<Vec<PathBuf>> {
-        let is_named = |path: &&PathBuf| path.file_name().is_some_and(|name| error.contains(&*name.to_string_lossy()));
+        let is_named =
+            |path: &&PathBuf| path.file_name().is_some_and(|name| error.contains(&*name.to_string_lossy()));
         let mut culprits: Vec<_> = self.originals.keys().filter(is_named).cloned().collect();
         if culprits.is_empty() {
             culprits = self.originals.keys().cloned().collect();

@@ -56,7 +56,8 @@ impl FirstRuns {
             hands_over_work: false,
         };
         let probes = learned.probe(subject, sides)?;
-        let bytes_per_second = larger(&probes, |run| run.reading.value("B/op").unwrap_or(0.0)) / learned.operation_seconds;
+        let bytes_per_second =
+            larger(&probes, |run| run.reading.value("B/op").unwrap_or(0.0)) / learned.operation_seconds;
         if bytes_per_second >= HEAVY_ALLOCATION {
             let heap_bytes = larger(&first, |run| run.reading.heap_bytes.unwrap_or(0.0));
             learned.heap_fill_seconds = (heap_bytes / bytes_per_second).min(MAX_HEAP_FILL_SECONDS);
@@ -76,7 +77,8 @@ impl FirstRuns {
             let wanted = Work::lasting(seconds, self.operation_seconds);
             let work = wanted.times((MAX_GROWTH * iterations / wanted.iterations as f64).min(1.0));
             let mut activity = self.activity;
-            let runs = Side::in_turns(|at| subject.probe(sides[at as usize], work, &mut activity[at as usize]))?;
+            let runs =
+                Side::in_turns(|at| subject.probe(sides[at as usize], work, &mut activity[at as usize]))?;
             iterations = larger(&runs, |run| run.reading.iterations);
             self.operation_seconds = larger(&runs, |run| run.reading.timed_seconds / run.reading.iterations);
             probes += 1;
@@ -92,7 +94,9 @@ impl FirstRuns {
                 self.operation_seconds = self.operation_seconds.min(cpu_seconds);
                 return Ok(runs);
             }
-            let is_hopeless = self.hands_over_work || self.activity.iter().any(Activity::is_clearly_not) || any_core().is_none();
+            let is_hopeless = self.hands_over_work
+                || self.activity.iter().any(Activity::is_clearly_not)
+                || any_core().is_none();
             if (is_hopeless && full_probes > 0) || full_probes == MAX_FULL_PROBES || probes == MAX_PROBES {
                 return Ok(runs);
             }
@@ -105,7 +109,8 @@ impl FirstRuns {
 
     /// What keeps a side from being one busy thread.
     pub fn obstacle(&self) -> &'static str {
-        let otherwise = if self.hands_over_work { "it runs in parallel" } else { "its threads could not be watched" };
+        let otherwise =
+            if self.hands_over_work { "it runs in parallel" } else { "its threads could not be watched" };
         self.activity.iter().find_map(Activity::obstacle).unwrap_or(otherwise)
     }
 

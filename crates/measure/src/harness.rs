@@ -103,7 +103,10 @@ impl Work {
 
     /// About this many seconds of operations that take `operation_seconds` each.
     pub fn lasting(seconds: f64, operation_seconds: f64) -> Self {
-        Self { iterations: (seconds / operation_seconds).round().clamp(1.0, Self::MAX_ITERATIONS) as u64, seconds }
+        Self {
+            iterations: (seconds / operation_seconds).round().clamp(1.0, Self::MAX_ITERATIONS) as u64,
+            seconds,
+        }
     }
 
     pub fn times(self, factor: f64) -> Self {

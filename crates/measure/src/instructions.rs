@@ -38,7 +38,9 @@ impl Counter {
     pub fn find(site: &Site) -> Result<Self> {
         let folder = site.checkouts.scratch_path("counter");
         fs::create_dir_all(&folder)?;
-        let works = |counter: &Self| counter.count(site, Side::Experiment, Invocation::new(["true"]), None, &folder).is_ok();
+        let works = |counter: &Self| {
+            counter.count(site, Side::Experiment, Invocation::new(["true"]), None, &folder).is_ok()
+        };
         [Self::Hardware, Self::Valgrind].into_iter().find(works).context(
             "nothing here can count instructions: `perf stat -e instructions:u` has no counter, \
              and valgrind does not run; install valgrind",
@@ -67,17 +69,31 @@ impl Counter {
         }
     }
 
-    fn count(self, site: &Site, side: Side, program: Invocation, within: Option<&str>, folder: &Path) -> Result<Counts> {
+    fn count(
+        self,
+        site: &Site,
+        side: Side,
+        program: Invocation,
+        within: Option<&str>,
+        folder: &Path,
+    ) -> Result<Counts> {
         let folder = folder.join("counts");
         fs::create_dir_all(&folder)?;
         let file = folder.join("count").display().to_string();
-        let valgrind = |tool: Invocation| tool.under(["valgrind", "--quiet", "--fair-sched=yes", "--trace-children=yes"]);
+        let valgrind = |tool: Invocation| {
+            tool.under(["valgrind", "--quiet", "--fair-sched=yes", "--trace-children=yes"])
+        };
         let tool = match (self, within) {
-            (Self::Hardware, _) => Invocation::new(["perf", "stat", "-x,", "-e", "instructions:u", "-o", &file, "--"]),
+            (Self::Hardware, _) => {
+                Invocation::new(["perf", "stat", "-x,", "-e", "instructions:u", "-o", &file, "--"])
+            }
             (Self::Valgrind, None) => valgrind(Invocation::new(["--tool=cachegrind", "--cache-sim=no"]))
                 .with([format!("--cachegrind-out-file={file}.%p")]),
-            (Self::Valgrind, Some(functions)) => valgrind(Invocation::new(["--tool=callgrind", "--compress-strings=no"]))
-                .with([format!("--toggle-collect={functions}"), format!("--callgrind-out-file={file}.%p")]),
+            (Self::Valgrind, Some(functions)) => valgrind(Invocation::new([
+                "--tool=callgrind",
+                "--compress-strings=no",
+            ]))
+            .with([format!("--toggle-collect={functions}"), format!("--callgrind-out-file={file}.%p")]),
         };
         site.run(side, &program.under(tool.words))?;
 

@@ -84,7 +84,12 @@ fn with_harness(site: Site) -> Result<(Judgement, Ending)> {
     let mut trials = Trials::plan(site, &*harness, &benchmarks, counter)?;
     let (judgement, ending) = run_rounds(&site, &mut trials, started)?;
     if site.options.profile_script.is_none() && matches!(ending, Ending::Finished) {
-        profile_regressions(&site, &trials.trials, &judgement.comparison, site.options.budget.saturating_sub(started.elapsed()));
+        profile_regressions(
+            &site,
+            &trials.trials,
+            &judgement.comparison,
+            site.options.budget.saturating_sub(started.elapsed()),
+        );
     }
     Ok((judgement, ending))
 }

@@ -43,4 +43,3 @@ fn last_lines(bytes: &[u8]) -> Vec<String> {
     };
     lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(clean).collect()
 }
-

@@ -96,7 +96,12 @@ impl Runner {
         Ok([first?, second?])
     }
 
-    fn finish(&self, mut running: Running, interval: Duration, observe: &mut dyn FnMut(u32)) -> Result<Output> {
+    fn finish(
+        &self,
+        mut running: Running,
+        interval: Duration,
+        observe: &mut dyn FnMut(u32),
+    ) -> Result<Output> {
         let ending = self.watch(&running, interval, observe);
         // This fails only when no process of the group is left.
         kill_process_group(Pid::from_child(&running.child), Signal::KILL).ok();

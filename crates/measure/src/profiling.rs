@@ -29,11 +29,13 @@ const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// The verdicts stand without profiles, so a failure is only a warning. `spare` is what is left of the budget.
 pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Comparison, spare: Duration) {
-    let mut regressed: Vec<_> = comparison.results.iter().filter(|row| row.verdict == Verdict::Regressed).collect();
+    let mut regressed: Vec<_> =
+        comparison.results.iter().filter(|row| row.verdict == Verdict::Regressed).collect();
     regressed.sort_by(|a, b| a.cmp_importance(b));
     let mut worst: Vec<(&Trial, f64)> = Vec::new();
     for row in regressed.into_iter().filter(|row| row.muted.is_none()) {
-        let is_of_row = |trial: &Trial| trial.records[0].pkg == *row.pkg && trial.records[0].name == *row.name;
+        let is_of_row =
+            |trial: &Trial| trial.records[0].pkg == *row.pkg && trial.records[0].name == *row.name;
         if worst.len() < MAX_PROFILED && !worst.iter().any(|(trial, _)| is_of_row(trial)) {
             worst.extend(trials.iter().find(|trial| is_of_row(trial)).map(|trial| (trial, row.distance())));
         }
@@ -49,7 +51,9 @@ pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Co
         match profile(trial, work_at) {
             Ok(()) => {}
             Err(error) if error.is::<Interrupted>() => return,
-            Err(error) => site.reporter.warning(&format!("{} was not profiled: {error:#}", trial.subject.name())),
+            Err(error) => {
+                site.reporter.warning(&format!("{} was not profiled: {error:#}", trial.subject.name()))
+            }
         }
     }
 }
@@ -82,7 +86,12 @@ fn path_of(trial: &Trial, side: Side) -> Result<PathBuf> {
 }
 
 /// Runs each side for its profile, as `adapt` changes it. Sides that can share a core can also run at once.
-fn run_both(trial: &Trial, work: Work, paths: &[PathBuf; 2], adapt: impl Fn(Side, Invocation) -> Invocation) -> Result<()> {
+fn run_both(
+    trial: &Trial,
+    work: Work,
+    paths: &[PathBuf; 2],
+    adapt: impl Fn(Side, Invocation) -> Invocation,
+) -> Result<()> {
     let subject = &trial.subject;
     let command = |side: Side| {
         let request = subject.request(side, work, 0, Purpose::Profile(&paths[side as usize]))?;
@@ -102,10 +111,23 @@ fn with_perf(trial: &Trial, work: Work, paths: &[PathBuf; 2]) -> Result<()> {
     let data = Side::BOTH.map(|side| site.checkouts.side_path(side, "perf.data").display().to_string());
     let rate = PERF_SAMPLES_PER_SECOND.to_string();
     // The timer works in virtual machines too, and DWARF needs no frame pointers.
-    let record = ["perf", "record", "--quiet", "--no-buildid", "-e", "cpu-clock", "-F", &rate, "--call-graph=dwarf,4096"];
-    run_both(trial, work, paths, |side, invocation| invocation.under(["-o", &data[side as usize], "--"]).under(record))?;
+    let record = [
+        "perf",
+        "record",
+        "--quiet",
+        "--no-buildid",
+        "-e",
+        "cpu-clock",
+        "-F",
+        &rate,
+        "--call-graph=dwarf,4096",
+    ];
+    run_both(trial, work, paths, |side, invocation| {
+        invocation.under(["-o", &data[side as usize], "--"]).under(record)
+    })?;
     for side in Side::BOTH {
-        let script = site.run(side, &Invocation::new(["perf", "script", "--no-inline", "-i", &data[side as usize]]))?;
+        let script =
+            site.run(side, &Invocation::new(["perf", "script", "--no-inline", "-i", &data[side as usize]]))?;
         write(&paths[side as usize], "perf.txt", &script.stdout)?;
     }
     Ok(())
@@ -117,7 +139,9 @@ fn with_valgrind(trial: &Trial, paths: &[PathBuf; 2]) -> Result<()> {
     const OPERATIONS: f64 = 100.0;
     for side in Side::BOTH {
         let mut folded = String::new();
-        for (function, instructions) in Counter::Valgrind.count_operation(&trial.subject, &trial.first_runs, side)? {
+        for (function, instructions) in
+            Counter::Valgrind.count_operation(&trial.subject, &trial.first_runs, side)?
+        {
             let count = (OPERATIONS * instructions).round();
             if count > 0.0 {
                 folded += &format!("operation;{} {count}\n", function.replace(';', ","));

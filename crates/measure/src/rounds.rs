@@ -26,7 +26,12 @@ pub enum Ending {
 /// The benchmarks of both sides, as far as rounds are concerned.
 pub(crate) trait Suite {
     /// Runs the `undecided` benchmarks once more, or without them, all. Beyond the first rounds, it may stop at the deadline.
-    fn run_round(&mut self, round: usize, undecided: Option<&Undecided>, deadline: Option<Instant>) -> Result<()>;
+    fn run_round(
+        &mut self,
+        round: usize,
+        undecided: Option<&Undecided>,
+        deadline: Option<Instant>,
+    ) -> Result<()>;
 
     /// Whether a round heeds its deadline.
     fn can_stop_midway(&self) -> bool;
@@ -36,7 +41,11 @@ pub(crate) trait Suite {
 }
 
 /// Fails unless at least one round is complete. The budget counts from `started`.
-pub(crate) fn run_rounds(site: &Site, suite: &mut dyn Suite, started: Instant) -> Result<(Judgement, Ending)> {
+pub(crate) fn run_rounds(
+    site: &Site,
+    suite: &mut dyn Suite,
+    started: Instant,
+) -> Result<(Judgement, Ending)> {
     let mut thresholds = Thresholds { percent: site.options.threshold_percent, exceptions: Vec::new() };
     let ending = until_decided(site, suite, started, &mut thresholds);
     site.reporter.progress(Progress::RoundsEnded);
@@ -44,7 +53,12 @@ pub(crate) fn run_rounds(site: &Site, suite: &mut dyn Suite, started: Instant) -
     Ok((judge(|thresholds| suite.logs(thresholds), &mut thresholds, site.options)?, ending))
 }
 
-fn until_decided(site: &Site, suite: &mut dyn Suite, started: Instant, thresholds: &mut Thresholds) -> Result<Ending> {
+fn until_decided(
+    site: &Site,
+    suite: &mut dyn Suite,
+    started: Instant,
+    thresholds: &mut Thresholds,
+) -> Result<Ending> {
     let options = site.options;
     let min_rounds = options.mode.min_rounds();
     let deadline = started.checked_add(options.budget);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use perftrail_bench::{
-    Comparison, Exception, Field, Log, Row, Sides, Thresholds, compare, looks_slower, matches_filter, needs_rounds,
+    Comparison, Exception, Field, Log, Row, Sides, Thresholds, compare, looks_slower, matches_filter,
+    needs_rounds,
 };
 
 use crate::options::Options;
@@ -44,7 +45,8 @@ pub(crate) fn judge(
     let stated_metadata =
         sides.stated_metadata().into_iter().map(|(field, value)| (field, value.to_owned())).collect();
     let mut comparison = compare(sides);
-    let exceptions: Vec<_> = comparison.results.iter().filter_map(|row| exception_for(row, options)).collect();
+    let exceptions: Vec<_> =
+        comparison.results.iter().filter_map(|row| exception_for(row, options)).collect();
     if exceptions != thresholds.exceptions {
         thresholds.exceptions = exceptions;
         return judge(logs_with, thresholds, options);

@@ -36,7 +36,13 @@ impl<'a> Subject<'a> {
     }
 
     /// Also empties the side's folder for results, so that no earlier run's can count again.
-    pub fn request<'b>(&'b self, side: Side, work: Work, layout: u32, purpose: Purpose<'b>) -> Result<Request<'b>> {
+    pub fn request<'b>(
+        &'b self,
+        side: Side,
+        work: Work,
+        layout: u32,
+        purpose: Purpose<'b>,
+    ) -> Result<Request<'b>> {
         let scratch = self.site.checkouts.side_path(side, "results");
         if scratch.exists() {
             fs::remove_dir_all(&scratch)?;

@@ -55,7 +55,9 @@ impl<'a> Trial<'a> {
             first_runs,
             design,
             varies_layout: false,
-            records: subject.benchmarks.map(|benchmark| MeasuredBenchmark { layouts, ..empty_record(benchmark) }),
+            records: subject
+                .benchmarks
+                .map(|benchmark| MeasuredBenchmark { layouts, ..empty_record(benchmark) }),
             spent_seconds: 0.0,
         };
         trial.announce(&description)?;
@@ -69,8 +71,13 @@ impl<'a> Trial<'a> {
             Design::Duets(duet) => (duet.work, Purpose::Duet),
             Design::Counts(_) => (counted_work(&self.first_runs), Purpose::Count),
         };
-        let command = site.shown(&harness.invocation(&self.subject.request(Side::Experiment, work, 0, purpose)?));
-        site.reporter.progress(Progress::Planned { benchmark: self.subject.name(), design, command: &command });
+        let command =
+            site.shown(&harness.invocation(&self.subject.request(Side::Experiment, work, 0, purpose)?));
+        site.reporter.progress(Progress::Planned {
+            benchmark: self.subject.name(),
+            design,
+            command: &command,
+        });
         Ok(())
     }
 
@@ -91,7 +98,8 @@ impl<'a> Trial<'a> {
         let layout = self.next_layout();
         let dither = 1.0 + DITHER * (2.0 * fastrand::f64() - 1.0);
         let slice = self.first_runs.slice().times(dither);
-        let in_turns = || Side::in_turns(|side| anyhow::Ok(subject.solo(side, slice, layout, Purpose::Solo)?.reading));
+        let in_turns =
+            || Side::in_turns(|side| anyhow::Ok(subject.solo(side, slice, layout, Purpose::Solo)?.reading));
         let wants_solos = subject.site.options.is_kept && self.rounds() < MIN_ROUNDS;
 
         let (readings, solos) = match &mut self.design {
@@ -123,7 +131,8 @@ impl<'a> Trial<'a> {
     /// The layout that has had the fewest rounds.
     fn next_layout(&self) -> u32 {
         let layouts = if self.varies_layout { LAYOUTS } else { 1 };
-        let rounds_in = |layout: &u32| self.records[0].round_layouts.iter().filter(|used| *used == layout).count();
+        let rounds_in =
+            |layout: &u32| self.records[0].round_layouts.iter().filter(|used| *used == layout).count();
         (0..layouts).min_by_key(rounds_in).unwrap_or(0)
     }
 
@@ -154,21 +163,35 @@ fn count_both(counter: Counter, subject: &Subject, first_runs: &FirstRuns) -> Re
 }
 
 pub(crate) fn empty_record(benchmark: &Benchmark) -> MeasuredBenchmark {
-    MeasuredBenchmark { pkg: benchmark.pkg.clone(), name: benchmark.name.clone(), layouts: 1, ..Default::default() }
+    MeasuredBenchmark {
+        pkg: benchmark.pkg.clone(),
+        name: benchmark.name.clone(),
+        layouts: 1,
+        ..Default::default()
+    }
 }
 
 fn series_of<'a>(record: &'a mut MeasuredBenchmark, value: &Value) -> &'a mut MeasuredSeries {
     let known = record.series.iter().position(|series| series.unit == value.unit);
     let index = known.unwrap_or_else(|| {
         let unit = value.unit.clone();
-        record.series.push(MeasuredSeries { unit, better: value.better, values: Vec::new(), duets: Vec::new() });
+        record.series.push(MeasuredSeries {
+            unit,
+            better: value.better,
+            values: Vec::new(),
+            duets: Vec::new(),
+        });
         record.series.len() - 1
     });
     &mut record.series[index]
 }
 
 /// The record of a benchmark that only one side can run: a single value in each unit.
-pub(crate) fn record_alone(subject: &Subject, side: Side, counter: Option<Counter>) -> Result<MeasuredBenchmark> {
+pub(crate) fn record_alone(
+    subject: &Subject,
+    side: Side,
+    counter: Option<Counter>,
+) -> Result<MeasuredBenchmark> {
     let first_runs = FirstRuns::learn(subject, [side; 2])?;
     let values = match counter {
         Some(counter) => {
@@ -177,7 +200,8 @@ pub(crate) fn record_alone(subject: &Subject, side: Side, counter: Option<Counte
         }
         None => subject.solo(side, first_runs.slice(), 0, Purpose::Solo)?.reading.values,
     };
-    let mut record = MeasuredBenchmark { round_layouts: vec![0], ..empty_record(subject.benchmarks[side as usize]) };
+    let mut record =
+        MeasuredBenchmark { round_layouts: vec![0], ..empty_record(subject.benchmarks[side as usize]) };
     for value in &values {
         series_of(&mut record, value).values.push(value.mean);
     }

@@ -50,22 +50,34 @@ impl<'a> Trials<'a> {
         listed: &'a [Vec<Benchmark>; 2],
         counter: Option<Counter>,
     ) -> Result<Self> {
-        let mut suite =
-            Self { site, counter, trials: Vec::new(), unpaired: Default::default(), has_layouts: BTreeMap::new(), calm: CalmWatch::default() };
+        let mut suite = Self {
+            site,
+            counter,
+            trials: Vec::new(),
+            unpaired: Default::default(),
+            has_layouts: BTreeMap::new(),
+            calm: CalmWatch::default(),
+        };
         for sides in match_up(listed, &site)? {
             match sides {
                 [Some(baseline), Some(experiment)] => {
                     let subject = Subject { site, harness, benchmarks: [baseline, experiment] };
                     if counter.is_some() {
-                        harness.counting(experiment).map_err(|error| error.context(experiment.name.clone()))?;
+                        harness
+                            .counting(experiment)
+                            .map_err(|error| error.context(experiment.name.clone()))?;
                     }
                     match Trial::plan(subject, counter) {
                         Ok(trial) => suite.trials.push(trial),
                         Err(error) => suite.record_failure(&subject, error)?,
                     }
                 }
-                [Some(only), None] => suite.record_alone(&Subject { site, harness, benchmarks: [only; 2] }, Side::Baseline)?,
-                [None, Some(only)] => suite.record_alone(&Subject { site, harness, benchmarks: [only; 2] }, Side::Experiment)?,
+                [Some(only), None] => {
+                    suite.record_alone(&Subject { site, harness, benchmarks: [only; 2] }, Side::Baseline)?
+                }
+                [None, Some(only)] => {
+                    suite.record_alone(&Subject { site, harness, benchmarks: [only; 2] }, Side::Experiment)?
+                }
                 [None, None] => {}
             }
         }
@@ -133,7 +145,9 @@ impl<'a> Trials<'a> {
         let waits = may_wait && !is_calm && self.calm.is_worth_waiting();
         let due = self.trials.iter().enumerate().filter(|(index, _)| shares[*index] > 0);
         let ready = due.filter(|(_, trial)| !(waits && trial.prefers_calm()));
-        ready.min_by_key(|(_, trial)| (trial.prefers_calm() != is_calm, trial.rounds())).map(|(index, _)| index)
+        ready
+            .min_by_key(|(_, trial)| (trial.prefers_calm() != is_calm, trial.rounds()))
+            .map(|(index, _)| index)
     }
 
     /// Lets a trial's rounds take other layouts in turn, which are built once for each program.
@@ -155,7 +169,12 @@ impl<'a> Trials<'a> {
 }
 
 impl Suite for Trials<'_> {
-    fn run_round(&mut self, round: usize, undecided: Option<&Undecided>, deadline: Option<Instant>) -> Result<()> {
+    fn run_round(
+        &mut self,
+        round: usize,
+        undecided: Option<&Undecided>,
+        deadline: Option<Instant>,
+    ) -> Result<()> {
         let min_rounds = self.site.options.mode.min_rounds();
         let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
         let mut shares = self.shares(round, undecided)?;
@@ -188,9 +207,11 @@ impl Suite for Trials<'_> {
     }
 
     fn logs(&self, thresholds: &Thresholds) -> [Vec<Log>; 2] {
-        let settings = self.trials.first().map(|trial| trial.first_runs.reading.settings.clone()).unwrap_or_default();
+        let settings =
+            self.trials.first().map(|trial| trial.first_runs.reading.settings.clone()).unwrap_or_default();
         [0, 1].map(|side| {
-            let paired = self.trials.iter().map(|trial| &trial.records[side]).filter(|it| !it.series.is_empty());
+            let paired =
+                self.trials.iter().map(|trial| &trial.records[side]).filter(|it| !it.series.is_empty());
             let log = MeasurementLog {
                 thresholds: thresholds.clone(),
                 settings: settings.clone(),
@@ -205,14 +226,21 @@ impl Suite for Trials<'_> {
 /// Pairs the sides' benchmarks by package and name, in the experiment's order.
 fn match_up<'a>(listed: &'a [Vec<Benchmark>; 2], site: &Site) -> Result<Vec<[Option<&'a Benchmark>; 2]>> {
     let key = |benchmark: &'a Benchmark| (&benchmark.pkg, &benchmark.name);
-    let by_key = listed.each_ref().map(|side| side.iter().map(|it| (key(it), it)).collect::<BTreeMap<_, _>>());
-    let Some(example) = listed[1].first() else { bail!("the experiment has no benchmarks below this folder") };
+    let by_key =
+        listed.each_ref().map(|side| side.iter().map(|it| (key(it), it)).collect::<BTreeMap<_, _>>());
+    let Some(example) = listed[1].first() else {
+        bail!("the experiment has no benchmarks below this folder")
+    };
     let mut seen = BTreeSet::new();
-    let mut keys: Vec<_> = listed[1].iter().chain(&listed[0]).map(key).filter(|key| seen.insert(*key)).collect();
+    let mut keys: Vec<_> =
+        listed[1].iter().chain(&listed[0]).map(key).filter(|key| seen.insert(*key)).collect();
     if let Some(filter) = site.options.filter {
         keys.retain(|(pkg, name)| matches_filter(filter, pkg, name));
         if keys.is_empty() {
-            bail!("--filter `{filter}` matches no benchmark; their names are like `{}`", excerpt(&example.name, 80));
+            bail!(
+                "--filter `{filter}` matches no benchmark; their names are like `{}`",
+                excerpt(&example.name, 80)
+            );
         }
     }
     Ok(keys.iter().map(|key| by_key.each_ref().map(|side| side.get(key).copied())).collect())
@@ -221,7 +249,8 @@ fn match_up<'a>(listed: &'a [Vec<Benchmark>; 2], site: &Site) -> Result<Vec<[Opt
 /// Returns whether that worked. If not, the verdicts rest on the first layout.
 fn build_layouts(subject: &Subject) -> Result<bool> {
     let Subject { site, harness, benchmarks } = subject;
-    site.reporter.note(&format!("{} looks slower; confirming that in other layouts of the code", subject.name()));
+    site.reporter
+        .note(&format!("{} looks slower; confirming that in other layouts of the code", subject.name()));
     for (layout, side) in (1..LAYOUTS).flat_map(|layout| Side::BOTH.map(|side| (layout, side))) {
         match harness.build_layout(site, side, benchmarks[side as usize], layout) {
             Ok(()) => {}

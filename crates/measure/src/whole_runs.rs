@@ -33,7 +33,8 @@ impl Suite for WholeRuns<'_> {
         let pattern = undecided.map_or(ALL_BENCHMARKS.to_owned(), pattern_for);
         let round_logs = Side::in_turns(|side| {
             self.site.reporter.progress(Progress::Running { round, what: &format!("the {side}") });
-            self.run_side(side, round, &pattern).with_context(|| format!("the {side} failed in round {round}"))
+            self.run_side(side, round, &pattern)
+                .with_context(|| format!("the {side} failed in round {round}"))
         })?;
         for (side_logs, new_logs) in self.logs.iter_mut().zip(round_logs) {
             side_logs.extend(new_logs);
@@ -48,7 +49,8 @@ impl Suite for WholeRuns<'_> {
 
     fn logs(&self, thresholds: &Thresholds) -> [Vec<Log>; 2] {
         let round_seconds = Some(self.round_seconds);
-        let own = MeasurementLog { thresholds: thresholds.clone(), round_seconds, ..Default::default() }.to_log();
+        let own =
+            MeasurementLog { thresholds: thresholds.clone(), round_seconds, ..Default::default() }.to_log();
         self.logs.clone().map(|logs| [logs, vec![own.clone()]].concat())
     }
 }
@@ -82,8 +84,11 @@ impl<'a> WholeRuns<'a> {
             log.label = format!("{side}/{}", log.name);
         }
         if let Err(error) = perftrail_bench::read("its output", &logs) {
-            let hint =
-                if self.site.options.results.is_none() { "; if it writes a file, give --results" } else { "" };
+            let hint = if self.site.options.results.is_none() {
+                "; if it writes a file, give --results"
+            } else {
+                ""
+            };
             bail!("{error}{hint}{}", output.tail());
         }
         Ok(logs)
@@ -104,8 +109,10 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
 ///
 /// Go matches each part of a name on its own, so only the first parts are named.
 fn pattern_for(undecided: &Undecided) -> String {
-    let first_parts: BTreeSet<_> =
-        undecided.keys().map(|(_, name)| without_cpu_suffix(name).split('/').next().unwrap_or(name)).collect();
+    let first_parts: BTreeSet<_> = undecided
+        .keys()
+        .map(|(_, name)| without_cpu_suffix(name).split('/').next().unwrap_or(name))
+        .collect();
     let pattern = first_parts.into_iter().map(regex::escape).collect::<Vec<_>>().join("|");
     if pattern.len() <= MAX_PATTERN_BYTES { pattern } else { ALL_BENCHMARKS.to_owned() }
 }

@@ -120,7 +120,8 @@ mod tests {
 
     #[test]
     fn p_is_the_error_rate_at_which_the_interval_touches_zero() {
-        let sequence = ConfidenceSequence::of(&[0.11, 0.08, 0.12, 0.1, 0.13, 0.07, 0.1], NoisePrior::default());
+        let sequence =
+            ConfidenceSequence::of(&[0.11, 0.08, 0.12, 0.1, 0.13, 0.07, 0.1], NoisePrior::default());
         for tuning in [Tuning::LargeEffects, Tuning::SmallEffects] {
             assert!((sequence.reach(sequence.p(tuning), tuning) - sequence.center).abs() < 1e-9);
         }
@@ -138,7 +139,8 @@ mod tests {
         let quiet = [0.01, -0.01, 0.0, 0.01, -0.01, 0.0];
         let noisy = quiet.map(|difference| 10.0 * difference);
         let prior = NoisePrior::shared_by([&quiet[..]; 30]);
-        let reach = |series: &[f64], prior| ConfidenceSequence::of(series, prior).reach(0.001, Tuning::LargeEffects);
+        let reach =
+            |series: &[f64], prior| ConfidenceSequence::of(series, prior).reach(0.001, Tuning::LargeEffects);
         assert!(reach(&quiet, prior) < reach(&quiet, NoisePrior::default()));
         assert_eq!(reach(&noisy, prior), reach(&noisy, NoisePrior::default()));
     }

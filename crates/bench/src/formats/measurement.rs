@@ -112,9 +112,12 @@ pub fn is_measurement_log(name: &str) -> bool {
 /// Returns the reason if the file is damaged.
 pub fn read(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
     let text = log.text().map_err(|cause| log.error(cause))?;
-    let MeasurementLog { thresholds, settings, benchmarks, round_seconds } = match serde_json::from_str(&text) {
+    let MeasurementLog { thresholds, settings, benchmarks, round_seconds } = match serde_json::from_str(&text)
+    {
         Ok(parsed) => parsed,
-        Err(error) => return Ok(Some(format!("it is damaged: {}; measure again", quote::reason(&error.to_string())))),
+        Err(error) => {
+            return Ok(Some(format!("it is damaged: {}; measure again", quote::reason(&error.to_string()))));
+        }
     };
     for (key, value) in &settings {
         results.configure(key, value, &log.place(None))?;
@@ -133,7 +136,8 @@ fn read_benchmark(benchmark: &MeasuredBenchmark, log: &Log, results: &mut Result
     let MeasuredBenchmark { pkg, name, round_layouts, .. } = benchmark;
     for MeasuredSeries { unit, better, values, duets } in &benchmark.series {
         results.describe_unit(unit, UnitFacts { better: Some(*better), exact: None }, &log.place(None));
-        let key = SeriesKey { pkg: pkg.as_str().into(), name: name.as_str().into(), unit: unit.as_str().into() };
+        let key =
+            SeriesKey { pkg: pkg.as_str().into(), name: name.as_str().into(), unit: unit.as_str().into() };
         let is_duet = !duets.is_empty();
         let (solos, rounds) = if is_duet { (&values[..], duets) } else { (&[][..], values) };
         for value in solos {

@@ -4,8 +4,8 @@
 
 use fastrand::Rng;
 use perftrail_bench::{
-    Better, Comparison, Gate, GateOutcome, MIN_ROUNDS, MeasuredBenchmark, MeasuredSeries, MeasurementLog, Sides,
-    Thresholds, Verdict, WarningCode, compare, needs_rounds,
+    Better, Comparison, Gate, GateOutcome, MIN_ROUNDS, MeasuredBenchmark, MeasuredSeries, MeasurementLog,
+    Sides, Thresholds, Verdict, WarningCode, compare, needs_rounds,
 };
 
 use crate::{only, warnings};
@@ -85,9 +85,11 @@ impl Machine {
 }
 
 fn benchmark(index: usize, layouts: u32) -> [MeasuredBenchmark; 2] {
-    let series = MeasuredSeries { unit: "sec/op".into(), better: Better::Lower, values: vec![], duets: vec![] };
+    let series =
+        MeasuredSeries { unit: "sec/op".into(), better: Better::Lower, values: vec![], duets: vec![] };
     let name = index.to_string();
-    let side = MeasuredBenchmark { name, series: vec![series], layouts, round_seconds: 1.0, ..Default::default() };
+    let side =
+        MeasuredBenchmark { name, series: vec![series], layouts, round_seconds: 1.0, ..Default::default() };
     [side.clone(), side]
 }
 
@@ -181,7 +183,9 @@ fn a_slowdown_that_is_neither_shown_nor_ruled_out_says_how_long_it_needs() {
 
 #[test]
 fn a_slowdown_must_hold_in_every_layout() {
-    for (ratios, expected) in [([1.2, 1.2, 1.2], Verdict::Regressed), ([1.2, 1.2, 1.0], Verdict::Inconclusive)] {
+    for (ratios, expected) in
+        [([1.2, 1.2, 1.2], Verdict::Regressed), ([1.2, 1.2, 1.0], Verdict::Inconclusive)]
+    {
         let mut sides = benchmark(0, 3);
         for round in 0..30 {
             add_round(&mut sides, [1.0, ratios[round % 3] + 0.001 * (round % 5) as f64], round as u32 % 3);

@@ -96,7 +96,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         && let Some(gate) = &gate
     {
         let baseline = &base.commit;
-        Confirmation { args: &args.measuring, command: &command, baseline, gate, policy: &policy }.apply(&mut comparison);
+        Confirmation { args: &args.measuring, command: &command, baseline, gate, policy: &policy }
+            .apply(&mut comparison);
     }
     let view = output::comparison::Options { all: args.view.all, gate: gate.as_ref(), ..Default::default() };
     output::comparison::print(&comparison, &args.output, &view)?;

@@ -67,11 +67,16 @@ fn outside_data_without_changes_is_quiet_yet_one_regression_stands_out() {
 fn outside_data_of_a_disturbed_machine_comes_with_a_warning() {
     let workspace = Workspace::new();
     workspace.link(std::path::Path::new(&(setting("TEST_SHARED") + "/data/noise/runs")), "runs");
-    let mut runs: Vec<_> = workspace.path("runs").read_dir().unwrap().map(|run| run.unwrap().file_name()).collect();
+    let mut runs: Vec<_> =
+        workspace.path("runs").read_dir().unwrap().map(|run| run.unwrap().file_name()).collect();
     runs.sort();
     let (mut failed, mut warned) = (0, 0);
     for pair in runs.windows(2) {
-        let outcome = workspace.run(&format!("compare --threshold 5 runs/{} runs/{}", pair[0].display(), pair[1].display()));
+        let outcome = workspace.run(&format!(
+            "compare --threshold 5 runs/{} runs/{}",
+            pair[0].display(),
+            pair[1].display()
+        ));
         if outcome.code == Some(1) {
             failed += 1;
             warned += usize::from(outcome.says("perftrail measure").stderr.contains("machine was disturbed"));

@@ -37,7 +37,8 @@ impl Project {
 #[track_caller]
 fn result(outcome: &Outcome, word: &str, unit: &str) -> Value {
     let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
-    let is_wanted = |row: &&Value| row["name"].to_string().to_lowercase().contains(word) && row["unit"] == unit;
+    let is_wanted =
+        |row: &&Value| row["name"].to_string().to_lowercase().contains(word) && row["unit"] == unit;
     rows(&report["results"]).iter().find(is_wanted).unwrap_or_else(|| panic!("no {word} in {report}")).clone()
 }
 
@@ -48,7 +49,11 @@ fn assert_plain_measure_names_the_cause(name: &str, source: &str) {
     let outcome = project.measure("").exits(1).says(&format!("Using --harness {name}"));
     let regressed = outcome.stdout.split("\n\n").find(|table| table.starts_with("Regressed")).unwrap();
     let regressed = regressed.to_lowercase();
-    assert!(regressed.contains("checkout") && regressed.contains("checksum"), "{regressed}\n{}", outcome.stderr);
+    assert!(
+        regressed.contains("checkout") && regressed.contains("checksum"),
+        "{regressed}\n{}",
+        outcome.stderr
+    );
     assert!(!regressed.contains("(all)"), "{regressed}");
 }
 
@@ -82,9 +87,13 @@ fn counting_instructions_shows_a_small_slowdown_with_its_cause() {
     for (name, source) in [("go", "basket.go"), ("google-benchmark", "basket.cc")] {
         let project = Project::new(name);
         project.edit(source, " = 10", " = 11");
-        let outcome = project.measure("--mode instructions --format json").exits(1).says("does not see waiting");
+        let outcome =
+            project.measure("--mode instructions --format json").exits(1).says("does not see waiting");
         let [slowed, untouched] = ["checkout", "total"].map(|word| result(&outcome, word, "instructions/op"));
-        assert!(slowed["verdict"] == "regressed" && slowed["cause"].to_string().contains("checksum"), "{slowed}");
+        assert!(
+            slowed["verdict"] == "regressed" && slowed["cause"].to_string().contains("checksum"),
+            "{slowed}"
+        );
         assert!((1.02..1.05).contains(&number(&slowed["ratio"])), "{slowed}");
         assert!((number(&untouched["ratio"]) - 1.0).abs() < 0.01, "{untouched}");
     }
@@ -115,14 +124,20 @@ fn new_and_edited_benchmarks_run_on_both_sides_where_they_build() {
     let project = Project::new("go");
     project.edit("basket_test.go", "500)", "5000)");
     project.0.write("tax.go", "package basket\nfunc Tax() uint64 { return total(make([]uint64, 9)) }\n");
-    for (file, name, call) in [("again_test.go", "Again", "Checkout(prices)"), ("tax_test.go", "Tax", "Tax()")] {
+    for (file, name, call) in
+        [("again_test.go", "Again", "Checkout(prices)"), ("tax_test.go", "Tax", "Tax()")]
+    {
         let benchmark = format!("func Benchmark{name}(b *testing.B) {{ for b.Loop() {{ {call} }} }}");
         project.0.write(file, format!("package basket\nimport \"testing\"\n{benchmark}\n"));
     }
     let outcome = project.measure("--budget 0 --threshold 100 --format json").exits(0);
     assert_eq!(result(&outcome, "tax", "sec/op")["verdict"], "added");
     for word in ["again", "checkout"] {
-        assert!((0.5..2.0).contains(&number(&result(&outcome, word, "sec/op")["ratio"])), "{}", outcome.stdout);
+        assert!(
+            (0.5..2.0).contains(&number(&result(&outcome, word, "sec/op")["ratio"])),
+            "{}",
+            outcome.stdout
+        );
     }
     outcome.says("does not build with the experiment's tax_test.go");
 }
@@ -142,15 +157,19 @@ fn a_benchmark_that_fails_is_a_result_and_the_others_go_on() {
 fn a_duet_gives_the_ratio_but_only_runs_alone_give_the_kept_times() {
     let project = Project::new("go");
     project.edit("basket.go", " = 10", " = 30");
-    let outcome = project.measure("--filter Checkout --output kept --format json").exits(1).says("runs in duets");
-    let log: Value = serde_json::from_slice(&project.0.read("kept/experiment/perftrail-measure.json")).unwrap();
+    let outcome =
+        project.measure("--filter Checkout --output kept --format json").exits(1).says("runs in duets");
+    let log: Value =
+        serde_json::from_slice(&project.0.read("kept/experiment/perftrail-measure.json")).unwrap();
     let series = &log["benchmarks"][0]["series"][0];
     let mut alone: Vec<_> = rows(&series["values"]).iter().map(number).collect();
     alone.sort_by(f64::total_cmp);
     assert!(alone.len() == 6 && rows(&series["duets"]).len() >= 6, "{series}");
 
     let measured = result(&outcome, "checkout", "sec/op");
-    assert!((number(&measured["experiment"]["center"]) / f64::midpoint(alone[2], alone[3]) - 1.0).abs() < 1e-9);
+    assert!(
+        (number(&measured["experiment"]["center"]) / f64::midpoint(alone[2], alone[3]) - 1.0).abs() < 1e-9
+    );
     let compared = project.0.run("compare kept/baseline kept/experiment --format json");
     assert_eq!(result(&compared, "checkout", "sec/op"), measured);
 }

@@ -78,7 +78,8 @@ impl Harness for Criterion {
     /// This takes LLVM's linker, which is Rust's default on x86-64 Linux.
     fn build_layout(&self, site: &Site, side: Side, benchmark: &Benchmark, layout: u32) -> Result<()> {
         let shuffle = format!("-Clink-arg=-Wl,--shuffle-sections=.text*={}", fastrand::u16(1..));
-        let relink = cargo(&["rustc", "--profile=bench", "--bench", &benchmark.target]).with(["--", &shuffle]);
+        let relink =
+            cargo(&["rustc", "--profile=bench", "--bench", &benchmark.target]).with(["--", &shuffle]);
         let artifact = built_by(site, side, relink.in_folder(&benchmark.folder))?.pop();
         fs::copy(artifact.context("Cargo built no program")?.executable, benchmark.program_in(layout))?;
         Ok(())
@@ -100,7 +101,8 @@ impl Harness for Criterion {
 
     fn read(&self, request: &Request, _output: &Output) -> Result<Reading> {
         let logs = LogSet::open(&request.scratch)?.logs;
-        let samples = logs.iter().find(|log| log.name.ends_with("sample.json")).context("it gave no result")?;
+        let samples =
+            logs.iter().find(|log| log.name.ends_with("sample.json")).context("it gave no result")?;
         let Samples { iters } = serde_json::from_str(&Log::text(samples)?)?;
         Reading::from_logs(&logs, |_| true, iters.iter().sum())
     }
@@ -111,7 +113,8 @@ impl Harness for Criterion {
 }
 
 fn cargo(arguments: &[&str]) -> Invocation {
-    let invocation = Invocation::new(["cargo"]).with(arguments).with(["--message-format=json-render-diagnostics"]);
+    let invocation =
+        Invocation::new(["cargo"]).with(arguments).with(["--message-format=json-render-diagnostics"]);
     // The variable would replace the flags in Cargo's configuration, whereas `--config` adds to them.
     if env::var_os("RUSTFLAGS").is_some() {
         invocation.with_variable("RUSTFLAGS", after_own_flags("RUSTFLAGS", ALIGNMENT))
@@ -152,8 +155,10 @@ fn list(site: &Site, side: Side, artifact: &Artifact) -> Result<Vec<Benchmark>> 
     let program = artifact.executable.with_extension("first");
     fs::copy(&artifact.executable, &program)?;
     let results = site.checkouts.side_path(side, "listing");
-    let listing = site.run(side, &run_of(program.display().to_string(), folder, &results).with(["--list"]))?.text();
-    let names = listing.lines().filter_map(|line| line.strip_suffix(": benchmark").or(line.strip_suffix(": bench")));
+    let listing =
+        site.run(side, &run_of(program.display().to_string(), folder, &results).with(["--list"]))?.text();
+    let names =
+        listing.lines().filter_map(|line| line.strip_suffix(": benchmark").or(line.strip_suffix(": bench")));
     let benchmark = |name: &str| Benchmark {
         pkg: String::new(),
         name: name.to_owned(),

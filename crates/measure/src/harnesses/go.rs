@@ -57,7 +57,10 @@ impl Go {
         if layout > 0 {
             flags += &format!(" -randlayout={}", fastrand::u32(1..));
         }
-        site.run_aloud(side, &Invocation::new(["go", "test", "-c", "-vet=off", &flags, "-o", program, package]))?;
+        site.run_aloud(
+            side,
+            &Invocation::new(["go", "test", "-c", "-vet=off", &flags, "-o", program, package]),
+        )?;
         Ok(())
     }
 }
@@ -95,14 +98,18 @@ impl Harness for Go {
     fn invocation(&self, request: &Request) -> Invocation {
         let Request { benchmark, work, layout, .. } = request;
         let invocation = run_of(benchmark, *layout, work.iterations).with(["-test.benchmem"]);
-        let without_collector = |it: Invocation| it.with_variable("GOGC", "off").with_variable("GOMEMLIMIT", "1GiB");
+        let without_collector =
+            |it: Invocation| it.with_variable("GOGC", "off").with_variable("GOMEMLIMIT", "1GiB");
         match request.purpose {
             Purpose::First => invocation.with_variable("GODEBUG", debug_settings("gctrace=1")),
             Purpose::Probe => without_collector(invocation)
                 .with([format!("-test.blockprofile={}", request.scratch.join(BLOCK_PROFILE).display())]),
             Purpose::Solo => invocation,
-            // Memory that the runtime gives back at random moments would have to be faulted in again.
-            Purpose::Duet => invocation.with_variable("GOMAXPROCS", 1).with_variable("GODEBUG", debug_settings("madvdontneed=0")),
+            // Memory that the runtime gives back at random moments would have to be faulted in again. And what
+            // a concurrent collection costs on one core depends on when it gets its turn.
+            Purpose::Duet => invocation
+                .with_variable("GOMAXPROCS", 1)
+                .with_variable("GODEBUG", debug_settings("madvdontneed=0,gcstoptheworld=1")),
             // valgrind cannot follow the signals with which Go preempts.
             Purpose::Count => without_collector(invocation)
                 .with_variable("GOMAXPROCS", 1)
@@ -167,14 +174,16 @@ fn count_blocks(profile: &Path) -> Result<f64> {
 
 /// Reading the sources, unlike `-test.list`, spares building the packages that have no benchmarks.
 fn list_packages(site: &Site, side: Side) -> Result<Vec<Package>> {
-    let listing = site.run(side, &Invocation::new(["go", "list", "-e", "-f", PACKAGE_FORMAT, "./..."]))?.text();
+    let listing =
+        site.run(side, &Invocation::new(["go", "list", "-e", "-f", PACKAGE_FORMAT, "./..."]))?.text();
     let declaration = Regex::new(r"(?m)^func Benchmark((?:[^a-z\W]\w*)?)\(")?;
     let mut packages = Vec::new();
     for line in listing.lines() {
         let [path, folder, files @ ..] = &line.split('\t').collect::<Vec<_>>()[..] else { continue };
         let mut package = Package { path: (*path).to_owned(), folder: folder.into(), functions: Vec::new() };
         for file in files.iter().filter(|file| !file.is_empty()) {
-            let source = fs::read(package.folder.join(file)).with_context(|| format!("cannot read {file}"))?;
+            let source =
+                fs::read(package.folder.join(file)).with_context(|| format!("cannot read {file}"))?;
             let source = String::from_utf8_lossy(&source);
             package.functions.extend(declaration.captures_iter(&source).map(|found| found[1].to_owned()));
         }
@@ -200,7 +209,13 @@ fn narrow(packages: &mut Vec<Package>, filter: &Regex) {
 }
 
 /// Runs a function once to learn its sub-benchmarks.
-fn discover(site: &Site, side: Side, package: &Package, program: &Path, function: &str) -> Result<Vec<Benchmark>> {
+fn discover(
+    site: &Site,
+    side: Side,
+    package: &Package,
+    program: &Path,
+    function: &str,
+) -> Result<Vec<Benchmark>> {
     let benchmark = |name: &str, selector: &str| Benchmark {
         pkg: package.path.clone(),
         name: name.to_owned(),
@@ -223,7 +238,10 @@ fn discover(site: &Site, side: Side, package: &Package, program: &Path, function
     let mut names: Vec<_> = results.all_series().map(|(key, ..)| &*key.name).collect();
     names.dedup();
     let has_suffix = has_several_cores();
-    Ok(names.iter().map(|name| benchmark(name, if has_suffix { without_cpu_suffix(name) } else { name })).collect())
+    Ok(names
+        .iter()
+        .map(|name| benchmark(name, if has_suffix { without_cpu_suffix(name) } else { name }))
+        .collect())
 }
 
 /// Only then does Go end a name in `-N`.
@@ -234,7 +252,7 @@ fn has_several_cores() -> bool {
     }
 }
 
-/// The user's `GODEBUG`, with one more setting.
+/// The user's `GODEBUG`, with further settings.
 fn debug_settings(setting: &str) -> String {
     env::var("GODEBUG").map_or(setting.to_owned(), |own| format!("{own},{setting}"))
 }

@@ -81,8 +81,11 @@ impl Harness for Google {
 
     fn invocation(&self, request: &Request) -> Invocation {
         let Request { benchmark, work, layout, scratch, .. } = request;
-        let length =
-            if self.takes_iterations.get() { format!("{}x", work.iterations) } else { format!("{:.9}", work.seconds) };
+        let length = if self.takes_iterations.get() {
+            format!("{}x", work.iterations)
+        } else {
+            format!("{:.9}", work.seconds)
+        };
         Invocation::new([
             benchmark.program_in(*layout),
             format!("--benchmark_filter=^{}$", escaped(&benchmark.selector)),
@@ -138,12 +141,15 @@ fn build_with_cmake(site: &Site, side: Side, linker_flags: &str) -> Result<PathB
 fn programs_below(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut programs = Vec::new();
     let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
-    for entry in walk.filter_entry(|entry| entry.file_name() != "_deps" && entry.file_name() != "CMakeFiles") {
+    for entry in walk.filter_entry(|entry| entry.file_name() != "_deps" && entry.file_name() != "CMakeFiles")
+    {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy();
         let is_library = name.contains(".so") || name.ends_with(".dylib");
-        let is_executable = entry.file_type().is_file() && entry.metadata()?.permissions().mode() & 0o100 != 0;
-        if is_executable && !is_library && !name.ends_with(".first") && mentions(entry.path(), REGISTRATION)? {
+        let is_executable =
+            entry.file_type().is_file() && entry.metadata()?.permissions().mode() & 0o100 != 0;
+        if is_executable && !is_library && !name.ends_with(".first") && mentions(entry.path(), REGISTRATION)?
+        {
             programs.push(entry.into_path());
         }
     }
@@ -154,7 +160,8 @@ fn list(site: &Site, side: Side, built: &Path) -> Result<Vec<Benchmark>> {
     // A later build in another layout replaces the build's own file.
     let program = built.with_added_extension("first");
     fs::copy(built, &program)?;
-    let listing = site.run(side, &Invocation::new([program.display()]).with(["--benchmark_list_tests=true"]))?.text();
+    let listing =
+        site.run(side, &Invocation::new([program.display()]).with(["--benchmark_list_tests=true"]))?.text();
     let benchmark = |name: &str| Benchmark {
         pkg: String::new(),
         name: name.to_owned(),

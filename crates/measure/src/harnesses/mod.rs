@@ -25,8 +25,16 @@ use crate::site::Site;
 const SIGNS: [(HarnessKind, &str, &[&str]); 4] = [
     (HarnessKind::Go, "^func Benchmark", &["*_test.go", ":!vendor"]),
     (HarnessKind::Criterion, "criterion", &["Cargo.toml", "*/Cargo.toml"]),
-    (HarnessKind::Pytest, r"def test.*[(, ]benchmark[,:)]|[ (]benchmark(\.pedantic)?\(", &["*test*.py", "*bench*.py"]),
-    (HarnessKind::GoogleBenchmark, "include.*benchmark/benchmark[.]h", &["*.cc", "*.cpp", "*.cxx", "*.h", "*.hpp"]),
+    (
+        HarnessKind::Pytest,
+        r"def test.*[(, ]benchmark[,:)]|[ (]benchmark(\.pedantic)?\(",
+        &["*test*.py", "*bench*.py"],
+    ),
+    (
+        HarnessKind::GoogleBenchmark,
+        "include.*benchmark/benchmark[.]h",
+        &["*.cc", "*.cpp", "*.cxx", "*.h", "*.hpp"],
+    ),
 ];
 
 /// The harness that was asked for, or else the one that the files below the current folder use.
@@ -49,7 +57,8 @@ fn recognise(site: &Site) -> Result<HarnessKind> {
     };
     site.reporter.note(&format!("Using --harness {first}"));
     for other in others {
-        site.reporter.warning(&format!("there seem to be other benchmarks too, which need --harness {other}"));
+        site.reporter
+            .warning(&format!("there seem to be other benchmarks too, which need --harness {other}"));
     }
     Ok(*first)
 }

@@ -87,7 +87,8 @@ impl Harness for Pytest {
 
     fn build(&self, site: &Site, side: Side) -> Result<Vec<Benchmark>> {
         let file = site.checkouts.side_path(side, "listing.json");
-        let collect = self.pytest().with(["--collect-only"]).with_variable("PERFTRAIL_LISTING", file.display());
+        let collect =
+            self.pytest().with(["--collect-only"]).with_variable("PERFTRAIL_LISTING", file.display());
         site.run_aloud(side, &collect)?;
         let listing: Listing = serde_json::from_slice(&fs::read(file).context("pytest listed nothing")?)?;
         if let Some(package) = listing.installed.first() {
@@ -120,7 +121,9 @@ impl Harness for Pytest {
         let invocation = match request.purpose {
             Purpose::Duet => invocation.with(["--benchmark-timer=time.process_time"]),
             Purpose::Count => invocation.with_variable("PYTHONHASHSEED", 0),
-            Purpose::Profile(path) => invocation.with_variable("PERFTRAIL_STACKS", format!("{}.folded", path.display())),
+            Purpose::Profile(path) => {
+                invocation.with_variable("PERFTRAIL_STACKS", format!("{}.folded", path.display()))
+            }
             Purpose::First | Purpose::Probe | Purpose::Solo => invocation,
         };
         invocation.with([format!("./{}", benchmark.selector)])
