@@ -36,9 +36,15 @@ struct ThreadState {
     cpu_time: Duration,
 }
 
-/// How often a benchmark had no runnable thread, and how often several, over all of its observed runs.
-#[derive(Debug, Default, Clone, Copy)]
+/// What the threads of a benchmark did in each of its observed runs.
+#[derive(Debug, Default, Clone)]
 pub(crate) struct Activity {
+    runs: Vec<Tally>,
+}
+
+/// Of a run's counts, how many found no runnable thread, and how many found several at work.
+#[derive(Debug, Default, Clone, Copy)]
+struct Tally {
     counts: usize,
     waiting: usize,
     parallel: usize,
@@ -88,39 +94,77 @@ impl Activity {
     pub fn add(&mut self, counts: &ThreadCounts, timed_seconds: f64) {
         let Some(end) = counts.moments.last() else { return };
         let untimed = counts.moments.partition_point(|at| (*end - *at).as_secs_f64() > timed_seconds);
+        let mut tally = Tally::default();
         for (runnable, working) in counts.runnable_and_working().into_iter().skip(untimed) {
-            self.counts += 1;
-            self.waiting += usize::from(runnable == 0);
-            self.parallel += usize::from(working > 1);
+            tally.counts += 1;
+            tally.waiting += usize::from(runnable == 0);
+            tally.parallel += usize::from(working > 1);
         }
+        self.runs.push(tally);
+        self.runs.sort_by_key(|run| run.waiting);
     }
 
     pub fn is_one_busy_thread(&self) -> bool {
-        self.counts >= MIN_COUNTS && self.excess() <= 1.0
+        self.has_enough_counts() && self.obstacle().is_none()
     }
 
     pub fn is_clearly_not(&self) -> bool {
-        self.counts >= MIN_COUNTS && self.excess() >= CLEAR_EXCESS
+        let clearly_waits = self.runs.len() > 1 && self.waiting_share() >= CLEAR_EXCESS * MAX_WAITING;
+        self.has_enough_counts() && (clearly_waits || self.parallel_share() >= CLEAR_EXCESS * MAX_PARALLEL)
     }
 
     /// What keeps the benchmark from being one busy thread, if that is known.
     pub fn obstacle(&self) -> Option<&'static str> {
-        if self.counts < MIN_COUNTS {
+        if !self.has_enough_counts() {
             None
-        } else if self.share(self.parallel) > MAX_PARALLEL {
+        } else if self.parallel_share() > MAX_PARALLEL {
             Some("it runs in parallel")
-        } else if self.share(self.waiting) > MAX_WAITING {
+        } else if self.waiting_share() > MAX_WAITING {
             Some("it waits")
         } else {
             None
         }
     }
 
-    fn excess(&self) -> f64 {
-        (self.share(self.waiting) / MAX_WAITING).max(self.share(self.parallel) / MAX_PARALLEL)
+    fn has_enough_counts(&self) -> bool {
+        self.runs.iter().map(|run| run.counts).sum::<usize>() >= MIN_COUNTS
     }
 
-    fn share(&self, counts: usize) -> f64 {
-        counts as f64 / self.counts as f64
+    /// Of several runs, the one that waited most is left out, since the system stalls any program at times.
+    fn waiting_share(&self) -> f64 {
+        let kept = if self.runs.len() > 1 { &self.runs[..self.runs.len() - 1] } else { &self.runs };
+        share(kept, |run| run.waiting)
+    }
+
+    fn parallel_share(&self) -> f64 {
+        share(&self.runs, |run| run.parallel)
+    }
+}
+
+fn share(runs: &[Tally], part: fn(&Tally) -> usize) -> f64 {
+    let counts: usize = runs.iter().map(|run| run.counts).sum();
+    runs.iter().map(part).sum::<usize>() as f64 / counts.max(1) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs of 100 counts, with one thread that sleeps in this many of each.
+    fn sleeping(sleeps: &[usize]) -> Activity {
+        let mut activity = Activity::default();
+        for &sleeps in sleeps {
+            let state = |count| ThreadState { count, is_runnable: count >= sleeps, cpu_time: Duration::ZERO };
+            let threads = [("1".into(), (0..100).map(state).collect())].into();
+            activity.add(&ThreadCounts { moments: vec![Instant::now(); 100], threads }, 1.0);
+        }
+        activity
+    }
+
+    #[test]
+    fn one_stall_is_not_waiting_but_a_pause_in_every_run_is() {
+        assert!(!sleeping(&[30]).is_one_busy_thread() && !sleeping(&[30]).is_clearly_not());
+        assert!(sleeping(&[30, 0]).is_one_busy_thread());
+        assert_eq!(sleeping(&[4, 3, 5]).obstacle(), Some("it waits"));
     }
 }

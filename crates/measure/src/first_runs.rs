@@ -9,7 +9,7 @@ use crate::side::Side;
 use crate::subject::{Run, Subject};
 
 /// The timed seconds of a slice. A shorter one would mostly pay for starting its process.
-const SLICE_SECONDS: f64 = 0.01;
+const SLICE_SECONDS: f64 = 0.02;
 /// The timed seconds of a run whose threads are counted.
 const PROBE_SECONDS: f64 = 0.03;
 /// A slice or a probe also lasts at least this share of its process's start.
@@ -76,7 +76,7 @@ impl FirstRuns {
         loop {
             let wanted = Work::lasting(seconds, self.operation_seconds);
             let work = wanted.times((MAX_GROWTH * iterations / wanted.iterations as f64).min(1.0));
-            let mut activity = self.activity;
+            let mut activity = self.activity.clone();
             let runs =
                 Side::in_turns(|at| subject.probe(sides[at as usize], work, &mut activity[at as usize]))?;
             iterations = larger(&runs, |run| run.reading.iterations);
@@ -101,6 +101,13 @@ impl FirstRuns {
                 return Ok(runs);
             }
         }
+    }
+
+    /// On a busy machine the first runs overrate an operation, which would keep every slice too short.
+    pub fn revise(&mut self, readings: &[Reading; 2]) {
+        let [baseline, experiment] =
+            readings.each_ref().map(|reading| reading.timed_seconds / reading.iterations);
+        self.operation_seconds = self.operation_seconds.min(baseline.max(experiment));
     }
 
     pub fn is_one_busy_thread(&self) -> bool {

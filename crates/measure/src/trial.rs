@@ -103,7 +103,11 @@ impl<'a> Trial<'a> {
         let wants_solos = subject.site.options.is_kept && self.rounds() < MIN_ROUNDS;
 
         let (readings, solos) = match &mut self.design {
-            Design::Turns => (in_turns()?, None),
+            Design::Turns => {
+                let readings = in_turns()?;
+                self.first_runs.revise(&readings);
+                (readings, None)
+            }
             Design::Counts(counter) => (count_both(*counter, &subject, &self.first_runs)?, None),
             Design::Duets(duet) => match duet.run(&subject, duet.work.times(dither), layout) {
                 Ok(readings) => (readings, if wants_solos { Some(in_turns()?) } else { None }),

@@ -1,5 +1,6 @@
 //! A suite whose harness is known, so that each benchmark runs on its own.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::thread;
@@ -145,9 +146,10 @@ impl<'a> Trials<'a> {
         let waits = may_wait && !is_calm && self.calm.is_worth_waiting();
         let due = self.trials.iter().enumerate().filter(|(index, _)| shares[*index] > 0);
         let ready = due.filter(|(_, trial)| !(waits && trial.prefers_calm()));
-        ready
-            .min_by_key(|(_, trial)| (trial.prefers_calm() != is_calm, trial.rounds()))
-            .map(|(index, _)| index)
+        let urgency = |(index, trial): &(usize, &Trial)| {
+            (trial.prefers_calm() == is_calm, Reverse(trial.rounds() / shares[*index]))
+        };
+        ready.max_by_key(urgency).map(|(index, _)| index)
     }
 
     /// Lets a trial's rounds take other layouts in turn, which are built once for each program.
