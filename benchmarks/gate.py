@@ -23,7 +23,7 @@ SOURCE = (SUITE / "suite.go").read_text()
 NAMES = re.findall(r"func Benchmark(\w+)", (SUITE / "suite_test.go").read_text())
 MAIN_UNITS = ["sec/op", "instructions/op"]
 # With the builds and the profiles, a gate then ends within a minute.
-BUDGET = "50s"
+BUDGET = "48s"
 # Each of these pulls code in that the linker places among the measured functions.
 IMPORTS = {
     "container/list": "list.New",

@@ -2,26 +2,41 @@
 //!
 //! A round in turns scatters several times less in such a moment, so it is worth dozens of disturbed ones.
 
-use std::fs;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 /// A machine that has been busy for this long is not waited for.
-const PATIENCE: Duration = Duration::from_secs(8);
+const PATIENCE: Duration = Duration::from_secs(15);
+/// For a moment after a process has ended, the system is still cleaning up. A calm outlasts this many of these.
+const BLIP: Duration = Duration::from_micros(500);
+const MAX_BLIPS: usize = 4;
 
-/// Remembers when the machine was last calm.
+/// Remembers when the machine was calm.
 #[derive(Default)]
 pub(crate) struct CalmWatch {
     last_calm: Option<Instant>,
+    was_calm: bool,
+    calm_looks: usize,
+    busy_looks: usize,
 }
 
 impl CalmWatch {
-    /// Whether the caller is the only runnable thread. A system that does not tell counts as calm.
-    pub fn is_calm(&mut self) -> bool {
-        let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
-        let is_calm = runnable_threads(&load).is_none_or(|threads| threads <= 1);
+    /// Whether the caller is the only runnable thread.
+    pub fn look(&mut self) -> bool {
+        let mut is_calm = runs_alone();
+        for _ in 0..MAX_BLIPS {
+            if self.was_calm && !is_calm {
+                thread::sleep(BLIP);
+                is_calm = runs_alone();
+            }
+        }
         if is_calm {
             self.last_calm = Some(Instant::now());
+            self.calm_looks += 1;
+        } else {
+            self.busy_looks += 1;
         }
+        self.was_calm = is_calm;
         is_calm
     }
 
@@ -29,6 +44,17 @@ impl CalmWatch {
     pub fn is_worth_waiting(&self) -> bool {
         self.last_calm.is_some_and(|moment| moment.elapsed() < PATIENCE)
     }
+
+    /// Whether calm moments come, but too seldom to let one pass.
+    pub fn is_scarce(&self) -> bool {
+        self.is_worth_waiting() && 2 * self.busy_looks >= self.calm_looks
+    }
+}
+
+/// A system that does not tell counts as calm.
+fn runs_alone() -> bool {
+    let load = fs::read_to_string("/proc/loadavg").unwrap_or_default();
+    runnable_threads(&load).is_none_or(|threads| threads <= 1)
 }
 
 /// Three load averages are followed by `RUNNABLE/ALL`.

@@ -26,7 +26,7 @@ use crate::trial::{LAYOUTS, Trial, empty_record, record_alone};
 const TELLING_WORDS: [&str; 5] = ["panic", "error", "_test.go:", "assert", "fatal"];
 /// A benchmark that leans to a regression gets this many rounds for each one of the others.
 const ROUNDS_IF_SLOWER: usize = 4;
-/// One that prefers a calm machine gets this many times as many, as long as the calm lasts.
+/// Where calm moments are scarce, one that prefers them may get this many times as many while they last.
 const CALM_FACTOR: usize = 4;
 /// How soon to look again whether the machine is calm.
 const CALM_INTERVAL: Duration = Duration::from_millis(5);
@@ -60,6 +60,7 @@ impl<'a> Trials<'a> {
             calm: CalmWatch::default(),
         };
         for sides in match_up(listed, &site)? {
+            suite.calm.look();
             match sides {
                 [Some(baseline), Some(experiment)] => {
                     let subject = Subject { site, harness, benchmarks: [baseline, experiment] };
@@ -115,10 +116,16 @@ impl<'a> Trials<'a> {
         Ok((side, MeasuredBenchmark { failure, ..empty_record(subject.benchmarks[side as usize]) }))
     }
 
-    /// How many rounds each trial gets before the next look.
-    fn shares(&mut self, round: usize, undecided: Option<&Undecided>) -> Result<Vec<usize>> {
+    /// How many rounds each trial may get before the next look.
+    fn shares(&mut self, round: usize, undecided: Option<&Undecided>, has_time: bool) -> Result<Vec<usize>> {
+        let calm_factor = if has_time && self.calm.is_scarce() { CALM_FACTOR } else { 1 };
+        let factor = |trial: &Trial| if trial.prefers_calm() { calm_factor } else { 1 };
         let Some(undecided) = undecided.filter(|_| round > self.site.options.mode.min_rounds()) else {
-            return Ok(self.trials.iter().map(|trial| round.saturating_sub(trial.rounds())).collect());
+            return Ok(self
+                .trials
+                .iter()
+                .map(|trial| (factor(trial) * round).saturating_sub(trial.rounds()))
+                .collect());
         };
         let mut shares = Vec::new();
         for index in 0..self.trials.len() {
@@ -127,14 +134,8 @@ impl<'a> Trials<'a> {
             if doubt.is_some_and(|doubt| doubt.looks_slower) {
                 self.vary_layout(index)?;
             }
-            shares.push(match doubt {
-                None => 0,
-                Some(doubt) if doubt.leans_slower => ROUNDS_IF_SLOWER,
-                Some(_) => 1,
-            });
-            if self.trials[index].prefers_calm() && self.calm.is_worth_waiting() {
-                shares[index] *= CALM_FACTOR;
-            }
+            let share = doubt.map_or(0, |doubt| if doubt.leans_slower { ROUNDS_IF_SLOWER } else { 1 });
+            shares.push(factor(&self.trials[index]) * share);
         }
         Ok(shares)
     }
@@ -142,7 +143,7 @@ impl<'a> Trials<'a> {
     /// The trial whose round is next. Calm moments go to those that prefer them, and busy ones to the others.
     /// Where `may_wait`, there is none if only the first kind is left and the machine should soon be calm again.
     fn next_trial(&mut self, shares: &[usize], may_wait: bool) -> Option<usize> {
-        let is_calm = self.calm.is_calm();
+        let is_calm = self.calm.look();
         let waits = may_wait && !is_calm && self.calm.is_worth_waiting();
         let due = self.trials.iter().enumerate().filter(|(index, _)| shares[*index] > 0);
         let ready = due.filter(|(_, trial)| !(waits && trial.prefers_calm()));
@@ -179,13 +180,15 @@ impl Suite for Trials<'_> {
     ) -> Result<()> {
         let min_rounds = self.site.options.mode.min_rounds();
         let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        let mut shares = self.shares(round, undecided)?;
+        let mut shares = self.shares(round, undecided, has_time())?;
         let mut has_run = false;
         while shares.iter().any(|&share| share > 0) && (round <= min_rounds || has_time()) {
+            let lacks_verdict =
+                round == min_rounds && self.trials.iter().any(|trial| trial.rounds() < min_rounds);
             let index = match self.next_trial(&shares, has_time()) {
                 Some(index) => index,
-                // The next round may have other work for the wait. Only the first verdicts need everyone.
-                None if has_run && round != min_rounds => break,
+                // The next round may have other work for the wait.
+                None if has_run && !lacks_verdict => break,
                 None => {
                     thread::sleep(CALM_INTERVAL);
                     continue;
