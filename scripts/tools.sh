@@ -50,7 +50,7 @@ install_sdks() {
 install_harnesses() {
   install_conda go benchmark cmake
   install_debian linux-perf
-  install_python python pytest pytest-benchmark
+  install_python python pytest pytest-benchmark pytest-cov pytest-xdist
 }
 
 # Chromium with a launcher that finds its unpacked libraries and fonts, and the tests beside their packages.

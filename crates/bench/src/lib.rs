@@ -67,7 +67,9 @@ pub use policy::{Policy, Treatment};
 pub use pooling::pool_samples;
 pub use results::{Results, SeriesKey};
 pub use row::{Estimate, PastNoise, Row};
-pub use sequential::{MIN_COUNTED_ROUNDS, MIN_ROUNDS, looks_slower, needs_rounds};
+pub use sequential::{
+    MIN_COUNTED_ROUNDS, MIN_ROUNDS, MIN_ROUNDS_PER_LAYOUT, is_shown_slower, looks_slower, needs_rounds,
+};
 pub use series_changes::{LevelShift, SeriesChanges};
 pub use sides::{PairError, Sides};
 pub use spreadsheet::write_rows;

@@ -28,7 +28,7 @@ const SUITE_ERROR_RATE: f64 = 0.02;
 /// The chance that a result's interval ever misses the truth.
 const INTERVAL_ERROR_RATE: f64 = 0.05;
 /// Each layout must have this many rounds, and show this share of the threshold, to confirm a regression.
-const MIN_ROUNDS_PER_LAYOUT: usize = 2;
+pub const MIN_ROUNDS_PER_LAYOUT: usize = 2;
 const CONFIRMING_SHARE: f64 = 0.5;
 /// Go spreads the allocations of a benchmark's start over its operations, which leaves a few stray bytes.
 const STRAY_BYTES: f64 = 8.0;
@@ -52,6 +52,11 @@ pub fn needs_rounds(row: &Row, threshold: f64) -> bool {
 pub fn looks_slower(row: &Row, threshold: f64) -> bool {
     let is_worse = row.is_worse() && row.distance() > threshold;
     is_worse && row.detectable.is_some() && row.p.is_some_and(|p| p <= INTERVAL_ERROR_RATE)
+}
+
+/// Whether a result is worse by more than its rounds could have shown by chance.
+pub fn is_shown_slower(row: &Row) -> bool {
+    row.is_worse() && row.detectable.is_some_and(|least| row.distance() > (least - 1.0).abs())
 }
 
 /// The least and the most by which the result may be worse, as fractions. Negative means better.
@@ -216,12 +221,12 @@ impl Tested<'_> {
     }
 
     fn explain_doubt(&mut self, standard: &Standard, seconds: f64) {
-        let is_slower = self.row.detectable.is_some_and(|least| self.row.distance() > (least - 1.0).abs());
-        let doubt = if is_slower && standard.layouts > 1 && !self.holds_in_every_layout(standard) {
-            "not confirmed in other layouts; "
-        } else {
-            ""
-        };
+        let doubt =
+            if is_shown_slower(self.row) && standard.layouts > 1 && !self.holds_in_every_layout(standard) {
+                "not confirmed in other layouts; "
+            } else {
+                ""
+            };
         self.row.note = Some(format!("{doubt}needs about {} more", readable::rough_duration(seconds)).into());
     }
 }

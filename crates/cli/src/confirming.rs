@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use perftrail_bench::{
     Comparison, Gate, Policy, Row, Verdict, Warning, WarningCode, filter_for, involves_time, measure_command,
 };
-use perftrail_measure::{Checkouts, Ending, Measurement, Options, Runner, measure};
+use perftrail_measure::{Checkouts, Ending, Interrupted, Measurement, Options, Runner, measure};
 use perftrail_service::sidecar::name_causes;
 use perftrail_text::count;
 use regex::Regex;
@@ -57,6 +57,11 @@ impl Confirmation<'_> {
         output::status(format_args!("Confirming {}", count(flagged.len(), "result")));
         let problem = match self.measure(&filter_for(flagged)) {
             Ok(measured) => self.replace_flagged(comparison, measured),
+            Err(error) if error.is::<Interrupted>() => {
+                let message = "confirming was interrupted, so the verdicts of the single run stand";
+                comparison.warnings.push(Warning::new(WarningCode::Unfinished, message.to_owned()));
+                None
+            }
             Err(error) => Some(format!("nothing was measured again, so the verdicts stand: {error:#}")),
         };
         comparison.warnings.extend(problem.map(|message| Warning::new(WarningCode::Unconfirmed, message)));
@@ -77,7 +82,7 @@ impl Confirmation<'_> {
             measure(&options, &checkouts, &runner, &terminal)?;
         match ending {
             Ending::Finished => {}
-            Ending::Interrupted => bail!("it was interrupted"),
+            Ending::Interrupted => bail!(Interrupted),
             Ending::Failed(error) => return Err(error),
         }
         let profiles = as_inputs(logs, &folders)?.each_ref().map(Input::load_profiles);

@@ -43,14 +43,29 @@ pub struct GateArgs {
 impl GateArgs {
     /// None if neither a flag nor `default_threshold` asks for a gate.
     pub fn to_gate(&self, default_threshold: Option<f64>) -> Option<Gate> {
+        self.gate_failing_on(&self.fail_on, default_threshold)
+    }
+
+    /// In a measurement, `inconclusive` means a possible regression. Whoever refuses that refuses a proven one
+    /// too, and a benchmark that failed.
+    pub fn to_measuring_gate(&self, default_threshold: f64) -> Option<Gate> {
+        let mut fail_on = self.fail_on.clone();
+        if fail_on.contains(&Verdict::Inconclusive) {
+            fail_on.extend(Gate::DEFAULT_FAIL_ON);
+        }
+        self.gate_failing_on(&fail_on, Some(default_threshold))
+    }
+
+    fn gate_failing_on(&self, fail_on: &[Verdict], default_threshold: Option<f64>) -> Option<Gate> {
         let threshold = self.threshold.or(default_threshold);
-        if threshold.is_none() && self.fail_on.is_empty() {
+        if threshold.is_none() && fail_on.is_empty() {
             return None;
         }
-        let fail_on =
-            if self.fail_on.is_empty() { Gate::DEFAULT_FAIL_ON.to_vec() } else { self.fail_on.clone() };
+        let fail_on = if fail_on.is_empty() { &Gate::DEFAULT_FAIL_ON } else { fail_on }.to_vec();
         if self.threshold.is_some() && !fail_on.contains(&Verdict::Regressed) {
             output::warning("--threshold has no effect, since --fail-on does not list `regressed`");
+        } else if fail_on.contains(&Verdict::Inconclusive) && !fail_on.contains(&Verdict::Regressed) {
+            output::warning("a regression will pass, since --fail-on does not list `regressed`");
         }
         Some(Gate { threshold_percent: threshold.unwrap_or(0.0), fail_on })
     }

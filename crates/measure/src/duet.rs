@@ -6,7 +6,6 @@
 
 use anyhow::{Context, Result, bail};
 use perftrail_bench::involves_time;
-use perftrail_stats::median_of;
 
 use crate::cores::any_core;
 use crate::first_runs::FirstRuns;
@@ -39,9 +38,9 @@ const MAX_LENGTHENING: u64 = 4;
 /// A start is of no use unless the full run did this many times its iterations.
 const MIN_GROWTH: f64 = 1.5;
 /// If less of a process's time is timed, its CPU time is too much that of the untimed work.
-const MIN_TIMED_SHARE: f64 = 0.75;
-/// That is judged after this many duets.
-const DUETS_FOR_SHARE: usize = 4;
+const MIN_TIMED_SHARE: f64 = 0.9;
+/// That is judged after this many duets. A share is rough, so it is enough if a quarter of the runs reach it.
+const DUETS_FOR_SHARE: usize = 5;
 
 /// How one benchmark's duets run.
 pub(crate) struct Duet {
@@ -114,7 +113,8 @@ impl Duet {
         if is_first && let Some(start_seconds) = start_seconds {
             self.lengthen(&readings, start_seconds);
         }
-        if self.timed_shares.len() == 2 * DUETS_FOR_SHARE && median_of(&self.timed_shares) < MIN_TIMED_SHARE {
+        let well_timed = self.timed_shares.iter().filter(|share| **share >= MIN_TIMED_SHARE).count();
+        if self.timed_shares.len() == 2 * DUETS_FOR_SHARE && 4 * well_timed < self.timed_shares.len() {
             bail!("much of its work is not timed");
         }
         Ok(readings)

@@ -43,6 +43,11 @@ pub(crate) trait Harness {
     /// Reads what the [`Self::invocation`] for the same request printed or wrote.
     fn read(&self, request: &Request, output: &Output) -> Result<Reading>;
 
+    /// Whether the benchmark of a run chose not to run, as where it lacks some hardware.
+    fn has_skipped(&self, _output: &Output) -> bool {
+        false
+    }
+
     /// The rate of its own profiler, if [`Purpose::Profile`] starts one. Otherwise it runs under a system's.
     fn samples_per_second(&self) -> Option<u32> {
         None

@@ -8,6 +8,7 @@
 //! - `whole_runs` makes rounds of the user's command, which runs the whole suite at once.
 //! - `trials` makes rounds of one benchmark at a time, where the project has one of the `harnesses`. Each
 //!   `trial` runs in turns or in a `duet`, as its benchmark's `first_runs` call for, or counts `instructions`.
+//!   The `schedule` says whose round is next.
 //! - `rounds` drives either, and asks `stopping` what is left. The verdicts are `perftrail_bench`'s.
 //!
 //! The user's checkout is only read, and no process outlives its command. Nothing here knows of storage,
@@ -33,6 +34,7 @@ mod process;
 mod profiling;
 mod reporter;
 mod rounds;
+mod schedule;
 mod scripts;
 mod side;
 mod site;

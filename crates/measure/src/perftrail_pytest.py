@@ -35,6 +35,23 @@ def pytest_benchmark_generate_machine_info() -> dict[str, Any]:
     return {}
 
 
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Iterator[None]:
+    """Overrides the project's options for coverage and for several processes, which would spoil the timing."""
+    options = early_config.known_args_namespace
+    if getattr(options, "cov_source", None):
+        options.no_cov = True
+        args.append("--no-cov")
+    if getattr(options, "numprocesses", None):
+        args.append("--numprocesses=0")
+    yield
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    if "skipped" in terminalreporter.stats or "xfailed" in terminalreporter.stats:
+        terminalreporter.write_line("perftrail: skipped")
+
+
 def installed_copies() -> list[str]:
     """The packages that this side has, but that were imported from a copy among the installed ones."""
     packages = [*WORKTREE.glob("*/__init__.py"), *WORKTREE.glob("src/*/__init__.py")]

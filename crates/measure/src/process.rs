@@ -96,6 +96,15 @@ impl Runner {
         Ok([first?, second?])
     }
 
+    /// Sleeps, and fails if a signal has come.
+    pub(crate) fn pause(&self, duration: Duration) -> Result<()> {
+        std::thread::sleep(duration);
+        if self.is_interrupted() {
+            bail!(Interrupted);
+        }
+        Ok(())
+    }
+
     fn finish(
         &self,
         mut running: Running,

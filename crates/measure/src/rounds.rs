@@ -23,6 +23,12 @@ pub enum Ending {
     Failed(anyhow::Error),
 }
 
+impl Ending {
+    fn after(error: anyhow::Error) -> Self {
+        if error.is::<Interrupted>() { Self::Interrupted } else { Self::Failed(error) }
+    }
+}
+
 /// The benchmarks of both sides, as far as rounds are concerned.
 pub(crate) trait Suite {
     /// Runs the `undecided` benchmarks once more, or without them, all. Beyond the first rounds, it may stop at the deadline.
@@ -32,6 +38,11 @@ pub(crate) trait Suite {
         undecided: Option<&Undecided>,
         deadline: Option<Instant>,
     ) -> Result<()>;
+
+    /// Once the time is up, runs the few rounds that a shown slowdown still needs in order to count.
+    fn confirm(&mut self, _undecided: &Undecided) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether a round heeds its deadline.
     fn can_stop_midway(&self) -> bool;
@@ -69,8 +80,7 @@ fn until_decided(
         match suite.run_round(round, undecided.as_ref(), deadline) {
             Ok(()) => {}
             Err(error) if round == 1 => return Err(error),
-            Err(error) if error.is::<Interrupted>() => return Ok(Ending::Interrupted),
-            Err(error) => return Ok(Ending::Failed(error)),
+            Err(error) => return Ok(Ending::after(error)),
         }
         let round_time = round_started.elapsed();
 
@@ -83,7 +93,7 @@ fn until_decided(
                 let elapsed = started.elapsed();
                 site.reporter.progress(Progress::Judged { rounds: round, elapsed, undecided: left.len() });
                 if left.is_empty() {
-                    break;
+                    return Ok(Ending::Finished);
                 }
             }
             // A filter narrows a command's later runs too, once its first has shown the names.
@@ -96,5 +106,6 @@ fn until_decided(
             break;
         }
     }
-    Ok(Ending::Finished)
+    let left = judge(|thresholds| suite.logs(thresholds), thresholds, options)?.undecided;
+    Ok(suite.confirm(&left).map_or_else(Ending::after, |()| Ending::Finished))
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use perftrail_bench::{
-    Comparison, Exception, Field, Log, Row, Sides, Thresholds, compare, looks_slower, matches_filter,
-    needs_rounds,
+    Comparison, Exception, Field, Log, Row, Sides, Thresholds, compare, is_shown_slower, looks_slower,
+    matches_filter, needs_rounds,
 };
 
 use crate::options::Options;
@@ -20,6 +20,8 @@ pub(crate) struct Doubt {
     pub leans_slower: bool,
     /// It will probably be a regression, so it is time to try other layouts.
     pub looks_slower: bool,
+    /// Chance does not explain its slowdown, so only other layouts can keep it from being a regression.
+    pub is_shown: bool,
 }
 
 /// What the rounds so far amount to.
@@ -61,6 +63,7 @@ pub(crate) fn judge(
         let doubt = undecided.entry((row.pkg.to_string(), row.name.to_string())).or_default();
         doubt.leans_slower |= row.is_worse() && row.distance() > threshold;
         doubt.looks_slower |= looks_slower(row, threshold);
+        doubt.is_shown |= is_shown_slower(row);
     }
     Ok(Judgement { logs, comparison, stated_metadata, undecided })
 }

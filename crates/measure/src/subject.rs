@@ -30,6 +30,11 @@ pub(crate) struct Run {
 #[error("the {0} failed")]
 pub(crate) struct FailedIn(pub Side);
 
+/// The error of a run in which the benchmark chose not to run.
+#[derive(Debug, thiserror::Error)]
+#[error("it skips itself")]
+pub(crate) struct Skipped;
+
 impl<'a> Subject<'a> {
     pub fn name(&self) -> &'a str {
         &self.benchmarks[0].name
@@ -84,6 +89,9 @@ impl<'a> Subject<'a> {
     }
 
     fn read(&self, request: &Request, output: &Output) -> Result<Run> {
+        if self.harness.has_skipped(output) {
+            anyhow::bail!(Skipped);
+        }
         let mut reading = match self.harness.read(request, output) {
             Ok(reading) => reading,
             Err(error) => anyhow::bail!("{error:#}{}", output.tail()),

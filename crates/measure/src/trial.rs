@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use perftrail_bench::{INSTRUCTIONS, MIN_ROUNDS, MeasuredBenchmark, MeasuredSeries, involves_time};
+use perftrail_bench::{
+    INSTRUCTIONS, MIN_ROUNDS, MIN_ROUNDS_PER_LAYOUT, MeasuredBenchmark, MeasuredSeries, involves_time,
+};
 
 use crate::duet::Duet;
 use crate::first_runs::FirstRuns;
@@ -81,6 +83,11 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
+    /// Its package and name.
+    pub fn key(&self) -> (String, String) {
+        (self.records[0].pkg.clone(), self.records[0].name.clone())
+    }
+
     pub fn rounds(&self) -> usize {
         self.records[0].round_layouts.len()
     }
@@ -135,9 +142,16 @@ impl<'a> Trial<'a> {
     /// The layout that has had the fewest rounds.
     fn next_layout(&self) -> u32 {
         let layouts = if self.varies_layout { LAYOUTS } else { 1 };
-        let rounds_in =
-            |layout: &u32| self.records[0].round_layouts.iter().filter(|used| *used == layout).count();
-        (0..layouts).min_by_key(rounds_in).unwrap_or(0)
+        (0..layouts).min_by_key(|layout| self.rounds_in(*layout)).unwrap_or(0)
+    }
+
+    /// Whether some layout has had too few rounds to confirm a regression.
+    pub fn lacks_layouts(&self) -> bool {
+        self.rounds_in(self.next_layout()) < MIN_ROUNDS_PER_LAYOUT
+    }
+
+    fn rounds_in(&self, layout: u32) -> usize {
+        self.records[0].round_layouts.iter().filter(|used| **used == layout).count()
     }
 
     fn record(&mut self, readings: &[Reading; 2], solos: Option<&[Reading; 2]>, layout: u32) {

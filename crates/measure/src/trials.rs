@@ -1,9 +1,7 @@
 //! A suite whose harness is known, so that each benchmark runs on its own.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
@@ -16,18 +14,15 @@ use crate::instructions::Counter;
 use crate::process::Interrupted;
 use crate::reporter::Progress;
 use crate::rounds::Suite;
+use crate::schedule::Schedule;
 use crate::side::Side;
 use crate::site::Site;
 use crate::stopping::Undecided;
-use crate::subject::{FailedIn, Subject};
+use crate::subject::{FailedIn, Skipped, Subject};
 use crate::trial::{LAYOUTS, Trial, empty_record, record_alone};
 
 /// A failure's reason is the first line of its output with one of these words, in lower case.
 const TELLING_WORDS: [&str; 5] = ["panic", "error", "_test.go:", "assert", "fatal"];
-/// A benchmark that leans to a regression gets this many rounds for each one of the others.
-const ROUNDS_IF_SLOWER: usize = 4;
-/// Where calm moments are scarce, one that prefers them may get this many times as many while they last.
-const CALM_FACTOR: usize = 4;
 /// How soon to look again whether the machine is calm.
 const CALM_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -36,8 +31,8 @@ pub(crate) struct Trials<'a> {
     site: Site<'a>,
     counter: Option<Counter>,
     pub trials: Vec<Trial<'a>>,
-    /// The benchmarks that a side lacks, or that failed.
-    unpaired: [Vec<MeasuredBenchmark>; 2],
+    /// The records of the benchmarks that get no more rounds, since a side lacks them, skips them or failed.
+    ended: [Vec<MeasuredBenchmark>; 2],
     /// For each program of the experiment that was tried, whether it could be built in other layouts.
     has_layouts: BTreeMap<PathBuf, bool>,
     calm: CalmWatch,
@@ -55,7 +50,7 @@ impl<'a> Trials<'a> {
             site,
             counter,
             trials: Vec::new(),
-            unpaired: Default::default(),
+            ended: Default::default(),
             has_layouts: BTreeMap::new(),
             calm: CalmWatch::default(),
         };
@@ -88,69 +83,66 @@ impl<'a> Trials<'a> {
 
     fn record_alone(&mut self, subject: &Subject, side: Side) -> Result<()> {
         let record = match record_alone(subject, side, self.counter) {
-            Ok(record) => record,
+            Ok(record) => Some(record),
             Err(error) => self.failed_record(subject, error)?.1,
         };
-        self.unpaired[side as usize].push(record);
+        self.ended[side as usize].extend(record);
         Ok(())
     }
 
     /// A benchmark that fails on one side is a result, and the other side's value still counts.
     fn record_failure(&mut self, subject: &Subject, error: Error) -> Result<()> {
         let (side, record) = self.failed_record(subject, error)?;
-        self.unpaired[side as usize].push(record);
+        self.ended[side as usize].extend(record);
         self.record_alone(subject, side.other())
     }
 
-    /// Shows a side's failure, and makes its record. Any other error is passed on.
-    fn failed_record(&self, subject: &Subject, error: Error) -> Result<(Side, MeasuredBenchmark)> {
+    /// Shows a side's failure, and makes its record. A skipped benchmark has none. Any other error is passed on.
+    fn failed_record(&self, subject: &Subject, error: Error) -> Result<(Side, Option<MeasuredBenchmark>)> {
         let side = match error.downcast_ref() {
             Some(FailedIn(side)) if !error.is::<Interrupted>() => *side,
             _ => return Err(error),
         };
+        if error.is::<Skipped>() {
+            self.site.reporter.warning(&format!("{} skips itself in the {side}", subject.name()));
+            return Ok((side, None));
+        }
         self.site.reporter.warning(&format!("{}: {error:#}", subject.name()));
         let message = error.root_cause().to_string();
         let is_telling = |line: &&str| TELLING_WORDS.iter().any(|word| line.to_lowercase().contains(word));
         let reason = message.lines().skip(1).find(is_telling).or(message.split(". It").next());
         let failure = reason.map(|reason| reason.trim().to_owned());
-        Ok((side, MeasuredBenchmark { failure, ..empty_record(subject.benchmarks[side as usize]) }))
+        Ok((side, Some(MeasuredBenchmark { failure, ..empty_record(subject.benchmarks[side as usize]) })))
     }
 
-    /// How many rounds each trial may get before the next look.
-    fn shares(&mut self, round: usize, undecided: Option<&Undecided>, has_time: bool) -> Result<Vec<usize>> {
-        let calm_factor = if has_time && self.calm.is_scarce() { CALM_FACTOR } else { 1 };
-        let factor = |trial: &Trial| if trial.prefers_calm() { calm_factor } else { 1 };
+    /// Adds a round to a trial. Returns false if it failed, and was removed.
+    fn run_trial(&mut self, index: usize) -> Result<bool> {
+        let Err(error) = self.trials[index].run_round() else { return Ok(true) };
+        let subject = self.trials[index].subject;
+        if matches!(error.downcast_ref(), Some(FailedIn(Side::Baseline))) && self.trials[index].rounds() > 0 {
+            // Without its rounds it would count as new, and a slowdown in them would pass.
+            self.failed_record(&subject, error)?;
+            for (records, record) in self.ended.iter_mut().zip(&self.trials[index].records) {
+                records.push(record.clone());
+            }
+        } else {
+            self.record_failure(&subject, error)?;
+        }
+        self.trials.remove(index);
+        Ok(false)
+    }
+
+    fn schedule(&mut self, round: usize, undecided: Option<&Undecided>, has_time: bool) -> Result<Schedule> {
+        let is_calm_scarce = has_time && self.calm.is_scarce();
         let Some(undecided) = undecided.filter(|_| round > self.site.options.mode.min_rounds()) else {
-            return Ok(self
-                .trials
-                .iter()
-                .map(|trial| (factor(trial) * round).saturating_sub(trial.rounds()))
-                .collect());
+            return Ok(Schedule::up_to(round, &self.trials, is_calm_scarce));
         };
-        let mut shares = Vec::new();
         for index in 0..self.trials.len() {
-            let record = &self.trials[index].records[0];
-            let doubt = undecided.get(&(record.pkg.clone(), record.name.clone()));
-            if doubt.is_some_and(|doubt| doubt.looks_slower) {
+            if undecided.get(&self.trials[index].key()).is_some_and(|doubt| doubt.looks_slower) {
                 self.vary_layout(index)?;
             }
-            let share = doubt.map_or(0, |doubt| if doubt.leans_slower { ROUNDS_IF_SLOWER } else { 1 });
-            shares.push(factor(&self.trials[index]) * share);
         }
-        Ok(shares)
-    }
-
-    /// The trial whose round is next. Calm moments go to those that prefer them, and busy ones to the others.
-    /// Where `may_wait`, there is none if only the first kind is left and the machine should soon be calm again.
-    fn next_trial(&mut self, shares: &[usize], may_wait: bool) -> Option<usize> {
-        let is_calm = self.calm.look();
-        let waits = may_wait && !is_calm && self.calm.is_worth_waiting();
-        let due = self.trials.iter().enumerate().filter(|(index, _)| shares[*index] > 0);
-        let ready = due.filter(|(_, trial)| !(waits && trial.prefers_calm()));
-        let urgency = |(index, trial): &(usize, &Trial)| {
-            (trial.prefers_calm() == is_calm, Reverse(trial.rounds() / shares[*index]))
-        };
-        ready.max_by_key(urgency).map(|(index, _)| index)
+        Ok(Schedule::for_doubts(undecided, &self.trials, is_calm_scarce))
     }
 
     /// Lets a trial's rounds take other layouts in turn, which are built once for each program.
@@ -180,28 +172,35 @@ impl Suite for Trials<'_> {
     ) -> Result<()> {
         let min_rounds = self.site.options.mode.min_rounds();
         let has_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
-        let mut shares = self.shares(round, undecided, has_time())?;
+        let mut schedule = self.schedule(round, undecided, has_time())?;
         let mut has_run = false;
-        while shares.iter().any(|&share| share > 0) && (round <= min_rounds || has_time()) {
+        while !schedule.is_done() && (round <= min_rounds || has_time()) {
             let lacks_verdict =
                 round == min_rounds && self.trials.iter().any(|trial| trial.rounds() < min_rounds);
-            let index = match self.next_trial(&shares, has_time()) {
-                Some(index) => index,
+            match schedule.take_next(&self.trials, &mut self.calm, has_time()) {
+                Some(index) => {
+                    self.site
+                        .reporter
+                        .progress(Progress::Running { round, what: self.trials[index].subject.name() });
+                    if !self.run_trial(index)? {
+                        schedule.remove(index);
+                    }
+                    has_run = true;
+                }
                 // The next round may have other work for the wait.
                 None if has_run && !lacks_verdict => break,
-                None => {
-                    thread::sleep(CALM_INTERVAL);
-                    continue;
-                }
-            };
-            let subject = self.trials[index].subject;
-            self.site.reporter.progress(Progress::Running { round, what: subject.name() });
-            shares[index] -= 1;
-            has_run = true;
-            if let Err(error) = self.trials[index].run_round() {
-                self.record_failure(&subject, error)?;
-                self.trials.remove(index);
-                shares.remove(index);
+                None => self.site.runner.pause(CALM_INTERVAL)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn confirm(&mut self, undecided: &Undecided) -> Result<()> {
+        // A trial that fails is removed, which moves only those after it.
+        for index in (0..self.trials.len()).rev() {
+            if undecided.get(&self.trials[index].key()).is_some_and(|doubt| doubt.is_shown) {
+                self.vary_layout(index)?;
+                while self.trials[index].lacks_layouts() && self.run_trial(index)? {}
             }
         }
         Ok(())
@@ -220,7 +219,7 @@ impl Suite for Trials<'_> {
             let log = MeasurementLog {
                 thresholds: thresholds.clone(),
                 settings: settings.clone(),
-                benchmarks: paired.chain(&self.unpaired[side]).cloned().collect(),
+                benchmarks: paired.chain(&self.ended[side]).cloned().collect(),
                 round_seconds: None,
             };
             vec![log.to_log()]

@@ -63,7 +63,11 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.output.format == Format::Influx {
         bail!("a check has no points to publish; choose another --format");
     }
-    let gate = args.gate.to_gate(Some(DEFAULT_THRESHOLD));
+    let gate = if args.confirm {
+        args.gate.to_measuring_gate(DEFAULT_THRESHOLD)
+    } else {
+        args.gate.to_gate(Some(DEFAULT_THRESHOLD))
+    };
     let (context, policy) = args.context.load()?;
     let (results, command) = args.results_and_command();
     if args.confirm {
@@ -105,7 +109,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     if !args.confirm {
         suggest_measuring(gate.as_ref(), &comparison, Some(&base.commit));
     }
-    exit
+    let is_interrupted = comparison.warnings.iter().any(|warning| warning.code == WarningCode::Unfinished);
+    exit.map(|exit| if is_interrupted && matches!(exit, Exit::Done) { Exit::Unjudged } else { exit })
 }
 
 impl Args {

@@ -113,7 +113,7 @@ fn check_arguments(args: &Args) -> Result<()> {
 fn measure_and_report(args: &Args) -> Result<Exit> {
     // Whatever could refuse the result does so before the long part.
     let threshold = if args.mode == Mode::Instructions { COUNTED_THRESHOLD } else { DEFAULT_THRESHOLD };
-    let gate = args.gate.to_gate(Some(threshold));
+    let gate = args.gate.to_measuring_gate(threshold);
     let (context, policy) = args.context.load()?;
     let runner = Runner::new(args.measuring.timeout)?;
     let client = if args.save { Some(args.store.client_for_saving()?) } else { None };

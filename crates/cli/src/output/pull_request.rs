@@ -64,12 +64,15 @@ fn headline(comparison: &Comparison, gate: Option<&Gate>) -> String {
         Some(remedy) => format!("{counts}; {remedy}"),
         None => counts,
     };
-    if outcome == GateOutcome::NothingJudged {
+    let is_unfinished = comparison.warnings.iter().any(|warning| warning.code == WarningCode::Unfinished);
+    let may_yet_pass =
+        matches!(outcome, GateOutcome::Passed | GateOutcome::Undecided(_) | GateOutcome::NothingJudged);
+    if is_unfinished && may_yet_pass {
+        format!("## Benchmarks did not finish\n\n{counts}. The warnings say why.\n")
+    } else if outcome == GateOutcome::NothingJudged {
         format!("## Benchmarks could not be judged\n\n{counts}. The warnings say why.\n")
     } else if let Some(reason) = failure_reason(gate, &outcome) {
         format!("## Benchmarks failed: {reason}\n\n{counts}.\n")
-    } else if comparison.warnings.iter().any(|warning| warning.code == WarningCode::Unfinished) {
-        format!("## Benchmarks did not finish\n\n{counts}. The warnings say why.\n")
     } else if let GateOutcome::Undecided(number) = outcome {
         format!("## Benchmarks undecided: {}\n\n{counts}.\n", count(number, "result"))
     } else {

@@ -70,15 +70,30 @@ fn only_the_undecided_get_more_rounds() {
         [ \"$1\" = Noisy ] || echo 'BenchmarkSteady 1 50 ns/op'\n";
     let workspace = project(script);
     workspace.write("level", "1500");
-    for (budget, expected) in [("--budget=0", [6, 6]), ("--budget=1h", [108, 6])] {
-        let found = Outcome::of(&mut measure(
-            &workspace,
-            &["--format=json", budget, "--", "sh", "bench.sh", "{undecided}"],
-        ))
-        .json();
-        assert_eq!([0, 1].map(|row| found["results"][row]["baseline"]["n"].clone()), expected);
-        assert!(rows(&found["warnings"]).iter().any(|warning| warning["code"] == "undecided"), "{found}");
+    let run = |flags: &[&str]| {
+        Outcome::of(measure(&workspace, flags).args(["--", "sh", "bench.sh", "{undecided}"]))
+    };
+    let rounds =
+        |found: &serde_json::Value| [0, 1].map(|row| number(&found["results"][row]["baseline"]["n"]));
+
+    let hurried = run(&["--format=json", "--budget=0"]).says("neither shown nor ruled out").json();
+    assert_eq!((rounds(&hurried), &hurried["results"][0]["verdict"]), ([6.0, 6.0], &"inconclusive".into()));
+    for format in ["--format=markdown", "--format=junit"] {
+        let report = run(&[format, "--budget=0"]).exits(0).stdout;
+        assert!(report.contains("needs about") && !report.contains("passed"), "{report}");
     }
+    run(&["--budget=0", "--fail-on=inconclusive"]).exits(3);
+
+    let patient = run(&["--format=json", "--threshold=15"]).json();
+    assert!(rounds(&patient)[0] > 20.0 && rounds(&patient)[1] == 6.0, "{patient}");
+    assert_eq!(patient["summary"]["unchanged"], 2);
+}
+
+#[test]
+fn refusing_the_undecided_refuses_a_regression_too() {
+    let workspace = project(SCRIPT);
+    workspace.write("level", "1500");
+    Outcome::of(&mut measure(&workspace, &["--fail-on=inconclusive", "--", "sh", "bench.sh"])).exits(1);
 }
 
 #[test]

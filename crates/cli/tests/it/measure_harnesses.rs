@@ -1,5 +1,7 @@
 //! `measure` without a command, in a fresh project of each harness that it knows.
 
+use std::process::Command;
+
 use serde_json::Value;
 
 use crate::support::{Outcome, Workspace, number, repository, rows};
@@ -27,9 +29,13 @@ impl Project {
     }
 
     fn measure(&self, flags: &str) -> Outcome {
+        Outcome::of(&mut self.command(flags))
+    }
+
+    fn command(&self, flags: &str) -> Command {
         let mut command = self.0.command(&format!("measure {flags}"));
         command.envs(VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        Outcome::of(&mut command)
+        command
     }
 }
 
@@ -157,8 +163,10 @@ fn a_benchmark_that_fails_is_a_result_and_the_others_go_on() {
 fn a_duet_gives_the_ratio_but_only_runs_alone_give_the_kept_times() {
     let project = Project::new("go");
     project.edit("basket.go", " = 10", " = 30");
-    let outcome =
-        project.measure("--filter Checkout --output kept --format json").exits(1).says("runs in duets");
+    let outcome = project
+        .measure("--filter Checkout --budget 0 --output kept --format json")
+        .exits(1)
+        .says("runs in duets");
     let log: Value =
         serde_json::from_slice(&project.0.read("kept/experiment/perftrail-measure.json")).unwrap();
     let series = &log["benchmarks"][0]["series"][0];
@@ -168,10 +176,44 @@ fn a_duet_gives_the_ratio_but_only_runs_alone_give_the_kept_times() {
 
     let measured = result(&outcome, "checkout", "sec/op");
     assert!(
-        (number(&measured["experiment"]["center"]) / f64::midpoint(alone[2], alone[3]) - 1.0).abs() < 1e-9
+        (number(&measured["experiment"]["median"]) / f64::midpoint(alone[2], alone[3]) - 1.0).abs() < 1e-9
     );
     let compared = project.0.run("compare kept/baseline kept/experiment --format json");
     assert_eq!(result(&compared, "checkout", "sec/op"), measured);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_filter_finds_sub_benchmarks_on_any_number_of_cores() {
+    let project = Project::new("go");
+    for cores in ["1", "3"] {
+        let mut command = project.command("--filter Checkout|all --budget 0 --threshold 100 --format json");
+        let outcome = Outcome::of(command.env("GOMAXPROCS", cores)).exits(0);
+        for word in ["checkout", "total"] {
+            assert_eq!(result(&outcome, word, "sec/op")["name"].to_string().contains("-3"), cores == "3");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs pytest-benchmark, pytest-cov and pytest-xdist"]
+fn skips_coverage_and_workers_of_a_pytest_project_fail_nothing() {
+    let project = Project::new("pytest");
+    project.0.write("pytest.ini", "[pytest]\naddopts = -n 2 --cov=basket --cov-fail-under=100\n");
+    project.edit("test_basket.py", "def test_checkout", "@pytest.mark.skip\ndef test_checkout");
+    project.0.commit();
+    let outcome = project.measure("--budget 0 --threshold 100 --format json").exits(0).says("skips itself");
+    assert!(result(&outcome, "total", "sec/op")["ratio"].is_number() && !outcome.stdout.contains("checkout"));
+}
+
+#[test]
+fn a_baseline_that_fails_late_keeps_its_rounds() {
+    let workspace = Workspace::with_git();
+    workspace.write("work.sh", "echo >> runs; sleep 0.02; [ $(wc -l < runs) -lt 8 ]\n");
+    workspace.commit();
+    workspace.write("work.sh", "sleep 0.1\n");
+    let outcome = workspace.run("measure --harness command --format json -- sh work.sh").exits(3);
+    assert_eq!(result(&outcome.says("the baseline failed"), "work", "sec/op")["verdict"], "inconclusive");
 }
 
 #[test]
@@ -181,7 +223,7 @@ fn any_program_can_be_timed() {
     workspace.commit();
     workspace.write("work.sh", "sleep 0.3\n");
     let outcome = workspace.run("measure --harness command --format json -- sh work.sh").exits(1);
-    assert!(number(&result(&outcome, "sh work.sh", "sec/op")["experiment"]["center"]) >= 0.3);
+    assert!(number(&result(&outcome, "sh work.sh", "sec/op")["experiment"]["median"]) >= 0.3);
 }
 
 #[test]

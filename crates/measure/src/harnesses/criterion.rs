@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use perftrail_bench::{Log, LogSet};
 use serde::Deserialize;
 
@@ -157,8 +157,14 @@ fn list(site: &Site, side: Side, artifact: &Artifact) -> Result<Vec<Benchmark>> 
     let results = site.checkouts.side_path(side, "listing");
     let listing =
         site.run(side, &run_of(program.display().to_string(), folder, &results).with(["--list"]))?.text();
-    let names =
-        listing.lines().filter_map(|line| line.strip_suffix(": benchmark").or(line.strip_suffix(": bench")));
+    if listing.lines().any(|line| line.ends_with(": bench")) {
+        bail!(
+            "Criterion can run short slices only from 0.5 on; update it, or give `--results target/criterion \
+             -- cargo bench --bench {} -- --noplot --warm-up-time 1 --measurement-time 1 {{undecided}}`",
+            artifact.target.name
+        );
+    }
+    let names = listing.lines().filter_map(|line| line.strip_suffix(": benchmark"));
     let benchmark = |name: &str| Benchmark {
         pkg: String::new(),
         name: name.to_owned(),

@@ -1,7 +1,7 @@
 //! Go's `testing` package. Each package's tests become a program, which runs a fixed number of iterations.
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use perftrail_bench::{Log, matches_filter, without_cpu_suffix};
@@ -35,6 +35,7 @@ struct Package {
     folder: PathBuf,
     /// The names of its benchmark functions, without `Benchmark`.
     functions: Vec<String>,
+    may_have_sub_benchmarks: bool,
 }
 
 impl Go {
@@ -180,11 +181,17 @@ fn list_packages(site: &Site, side: Side) -> Result<Vec<Package>> {
     let mut packages = Vec::new();
     for line in listing.lines() {
         let [path, folder, files @ ..] = &line.split('\t').collect::<Vec<_>>()[..] else { continue };
-        let mut package = Package { path: (*path).to_owned(), folder: folder.into(), functions: Vec::new() };
+        let mut package = Package {
+            path: (*path).to_owned(),
+            folder: folder.into(),
+            functions: Vec::new(),
+            may_have_sub_benchmarks: false,
+        };
         for file in files.iter().filter(|file| !file.is_empty()) {
             let source =
                 fs::read(package.folder.join(file)).with_context(|| format!("cannot read {file}"))?;
             let source = String::from_utf8_lossy(&source);
+            package.may_have_sub_benchmarks |= source.contains("testing.B") && source.contains(".Run(");
             package.functions.extend(declaration.captures_iter(&source).map(|found| found[1].to_owned()));
         }
         if !package.functions.is_empty() {
@@ -194,18 +201,22 @@ fn list_packages(site: &Site, side: Side) -> Result<Vec<Package>> {
     Ok(packages)
 }
 
-/// Keeps the functions that the filter matches or spells out. If there are none, it must mean
-/// sub-benchmarks, which only running every function can find.
+/// Drops the functions that the filter cannot mean, which spares building and running them. Only running a
+/// function finds its sub-benchmarks, so it stays unless the filter says how their names start.
 fn narrow(packages: &mut Vec<Package>, filter: &Regex) {
-    let is_wanted = |path: &str, function: &String| {
-        matches_filter(filter, path, function) || filter.as_str().contains(function.as_str())
-    };
-    if packages.iter().any(|package| package.functions.iter().any(|name| is_wanted(&package.path, name))) {
-        for Package { path, functions, .. } in packages.iter_mut() {
-            functions.retain(|function| is_wanted(path, function));
-        }
-        packages.retain(|package| !package.functions.is_empty());
+    let pattern = filter.as_str();
+    let is_named =
+        |path: &str, function: &str| matches_filter(filter, path, function) || pattern.contains(function);
+    let names_any =
+        packages.iter().any(|it| it.functions.iter().any(|function| is_named(&it.path, function)));
+    if !names_any {
+        return;
     }
+    let is_anchored = pattern.starts_with("^(") || pattern.split('|').all(|choice| choice.starts_with('^'));
+    for Package { path, functions, may_have_sub_benchmarks, .. } in packages.iter_mut() {
+        functions.retain(|function| is_named(path, function) || (*may_have_sub_benchmarks && !is_anchored));
+    }
+    packages.retain(|package| !package.functions.is_empty());
 }
 
 /// Runs a function once to learn its sub-benchmarks.
@@ -225,31 +236,29 @@ fn discover(
         target: package.path.clone(),
     };
     let whole = benchmark(function, function);
-    let output = match site.run(side, &run_of(&whole, 0, 1)) {
-        Ok(output) => output,
-        Err(error) if error.is::<Interrupted>() => return Err(error),
-        // Its first run will fail too, and report why.
-        Err(_) => return Ok(vec![whole]),
-    };
+    let output =
+        match site.run(side, &run_of(&whole, 0, 1).with_variable("GODEBUG", debug_settings("gctrace=1"))) {
+            Ok(output) => output,
+            Err(error) if error.is::<Interrupted>() => return Err(error),
+            // Its first run will fail too, and report why.
+            Err(_) => return Ok(vec![whole]),
+        };
     let Ok(results) = perftrail_bench::read("its output", &[Log::from_bytes("output", output.stdout)]) else {
         site.reporter.warning(&format!("Benchmark{function} skips itself in the {side}"));
         return Ok(Vec::new());
     };
     let mut names: Vec<_> = results.all_series().map(|(key, ..)| &*key.name).collect();
     names.dedup();
-    let has_suffix = has_several_cores();
+    let has_suffix = has_several_cores(&String::from_utf8_lossy(&output.stderr));
     Ok(names
         .iter()
         .map(|name| benchmark(name, if has_suffix { without_cpu_suffix(name) } else { name }))
         .collect())
 }
 
-/// Only then does Go end a name in `-N`.
-fn has_several_cores() -> bool {
-    match env::var("GOMAXPROCS").ok().and_then(|cores| cores.parse::<u32>().ok()) {
-        Some(cores) => cores > 1,
-        None => thread::available_parallelism().is_ok_and(|cores| cores.get() > 1),
-    }
+/// Only then does Go end a name in `-N`. It collects garbage before a benchmark, and traces that as `…, 2 P`.
+fn has_several_cores(trace: &str) -> bool {
+    !trace.lines().rfind(|line| line.starts_with("gc ")).is_some_and(|line| line.contains(", 1 P"))
 }
 
 /// The user's `GODEBUG`, with further settings.

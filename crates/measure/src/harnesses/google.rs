@@ -108,6 +108,10 @@ impl Harness for Google {
         Ok(reading)
     }
 
+    fn has_skipped(&self, output: &Output) -> bool {
+        output.text().contains(" SKIPPED: '")
+    }
+
     fn counting(&self, benchmark: &Benchmark) -> Result<Counting> {
         if !self.takes_iterations.get() {
             bail!("counting instructions needs Google Benchmark 1.8 or later");

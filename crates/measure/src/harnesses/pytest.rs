@@ -17,6 +17,8 @@ use crate::site::{Invocation, Site};
 const PLUGIN: &str = include_str!("../perftrail_pytest.py");
 /// A round lasts at least this long, so that reading the clock adds little to it.
 const MIN_ROUND_SECONDS: &str = "0.00005";
+/// What the plugin prints after a test that was skipped, or failed as expected.
+const SKIPPED_MARK: &str = "perftrail: skipped";
 const RESULTS_FILE: &str = "results.json";
 
 /// The Python that runs pytest, and where that finds the plugin.
@@ -139,6 +141,10 @@ impl Harness for Pytest {
         // In a duet, which is the only run that this is asked of, the timer is that of the CPU.
         reading.operation_cpu_seconds = reading.value(TIME);
         Ok(reading)
+    }
+
+    fn has_skipped(&self, output: &Output) -> bool {
+        output.text().contains(SKIPPED_MARK)
     }
 
     fn samples_per_second(&self) -> Option<u32> {
