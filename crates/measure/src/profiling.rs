@@ -144,7 +144,7 @@ fn with_valgrind(trial: &Trial, paths: &[PathBuf; 2]) -> Result<()> {
         {
             let count = (OPERATIONS * instructions).round();
             if count > 0.0 {
-                folded += &format!("operation;{} {count}\n", function.replace(';', ","));
+                folded += &format!("{} {count}\n", function.replace(';', ","));
             }
         }
         write(&paths[side as usize], "instructions.folded", folded.as_bytes())?;

@@ -128,3 +128,25 @@ fn profiles_that_cannot_be_compared_say_why() {
     let of_another = compare(["p.BenchmarkB;p.sum 500"; 2], Basis::Operation([1.0, 2.0]), Some("A"));
     assert!(of_another.unwrap_err().to_string().starts_with("the baseline has no sample of the work"));
 }
+
+#[test]
+fn counted_instructions_name_a_cause_that_sampling_could_not() {
+    let sides = ["total 8500\nchecksum 4000", "total 8500\nchecksum 4200"];
+    let cause = |basis| compare(sides, basis, None).unwrap().cause().map(|it| it.function.name.to_string());
+    assert_eq!(cause(Basis::Instructions([125.0, 127.0])).as_deref(), Some("checksum"));
+    assert_eq!(cause(Basis::Operation([125.0, 127.0])), None);
+}
+
+#[test]
+fn the_way_in_which_criterion_reaches_its_loop_is_no_cause() {
+    let side = |warm_up: u32, measuring: u32, checksum: u32| {
+        let lines = |(phase, share): (&str, u32)| {
+            let outer = format!("main;profile;{phase};criterion::bencher::Bencher<M>::iter;checkout");
+            format!("{outer};total {}\n{outer};checksum {}\n", 60 * share, checksum * share)
+        };
+        [("warm_up", warm_up), ("from_iter", measuring)].map(lines).concat()
+    };
+    let diff =
+        compare([&side(12, 8, 40), &side(6, 14, 100)], Basis::Operation([100.0, 160.0]), None).unwrap();
+    assert_eq!(&*diff.cause().unwrap().function.name, "checksum");
+}

@@ -10,12 +10,16 @@ pub const SIDES: [usize; 2] = [BASELINE, EXPERIMENT];
 
 /// By what share a function's time differs between two runs of the same code, beyond sampling error.
 const RUN_NOISE: f64 = 0.04;
+/// The same for a count of instructions.
+const COUNTED_NOISE: f64 = 0.002;
 
 /// A cost on each side, with the variance that sampling gives it.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Amount {
     pub value: [f64; 2],
     pub variance: [f64; 2],
+    /// Every instruction was counted, so nothing was sampled and the machine's speed plays no part.
+    pub is_counted: bool,
 }
 
 impl Amount {
@@ -40,11 +44,15 @@ impl Amount {
         Self {
             value: SIDES.map(|side| self.value[side] * factors[side]),
             variance: SIDES.map(|side| self.variance[side] * factors[side].powi(2)),
+            ..*self
         }
     }
 
     /// The variance of the experiment less `ratio` times the baseline, from sampling and from run to run.
     pub fn variance_against(&self, ratio: f64) -> f64 {
+        if self.is_counted {
+            return (COUNTED_NOISE * ratio * self.baseline()).powi(2);
+        }
         let sampling = (self.variance[EXPERIMENT] + ratio * ratio * self.variance[BASELINE]).max(0.0);
         sampling + (RUN_NOISE * ratio * self.baseline()).powi(2)
     }
@@ -63,6 +71,7 @@ impl Add for Amount {
         Self {
             value: SIDES.map(|side| self.value[side] + other.value[side]),
             variance: SIDES.map(|side| self.variance[side] + other.variance[side]),
+            is_counted: self.is_counted || other.is_counted,
         }
     }
 }
@@ -75,6 +84,7 @@ impl Sub for Amount {
         Self {
             value: SIDES.map(|side| self.value[side] - other.value[side]),
             variance: SIDES.map(|side| self.variance[side] - other.variance[side]),
+            ..self
         }
     }
 }

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::amount::{Amount, SIDES};
 use super::merge::{MergedTree, NO_FUNCTION, ROOT};
+use super::names::is_criterion_loop;
 
 /// The sides are of one program if a function that both have holds this share of either side's total.
 const MIN_OVERLAP: f64 = 0.1;
@@ -77,7 +78,8 @@ impl Calls {
                         self_amount: Amount::default(),
                         is_library: !is_app,
                         is_runtime: !function.is_blamable,
-                        is_harness: function.shown.name.contains(".Benchmark"),
+                        is_harness: function.shown.name.contains(".Benchmark")
+                            || is_criterion_loop(&function.shown.name),
                     });
                     calls.nodes.len() - 1
                 })

@@ -114,7 +114,7 @@ impl Differ {
         let diff = Diff {
             sample_type: sample_type.clone(),
             per: match basis {
-                Basis::Operation(_) => Per::Operation,
+                Basis::Operation(_) | Basis::Instructions(_) => Per::Operation,
                 Basis::Transaction => Per::Transaction,
                 Basis::TypicalFunction => Per::Baseline,
             },

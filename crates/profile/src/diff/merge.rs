@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::amount::Amount;
-use super::names::{benchmark_of, is_collector, is_runtime, stable_key};
+use super::names::{benchmark_of, is_collector, is_criterion_loop, is_runtime, stable_key};
 use super::tick::tick_weight;
 use crate::model::{FunctionInfo, Profile, Role, SampleType, Selection, StackId, Unit};
 use crate::tree::TreeFunction;
@@ -78,6 +78,7 @@ struct FunctionTraits {
     index: usize,
     is_collector: bool,
     is_benchmark: bool,
+    is_criterion_loop: bool,
 }
 
 /// The node of one of a profile's stacks, and which kinds of function are anywhere on that stack.
@@ -176,8 +177,10 @@ impl MergedTree {
             let merged = &mut self.functions[function.index];
             let is_app = frame.role == Role::Application && merged.is_blamable;
             merged.shown.in_app |= is_app;
+            // Criterion divides its time between warming up and measuring differently in each run.
+            let parent = if function.is_criterion_loop { ROOT } else { caller.node };
             stacks.push(StackTraits {
-                node: self.intern_node(caller.node, function.index),
+                node: self.intern_node(parent, function.index),
                 has_app: caller.has_app || is_app,
                 has_collector: caller.has_collector || function.is_collector,
                 has_benchmark: caller.has_benchmark || function.is_benchmark,
@@ -200,6 +203,7 @@ impl MergedTree {
         FunctionTraits {
             index,
             is_collector: is_collector(&function.name),
+            is_criterion_loop: is_criterion_loop(&function.name),
             is_benchmark: benchmark.is_some() && benchmark_of(function).map(|(_, name)| name) == benchmark,
         }
     }

@@ -72,6 +72,11 @@ pub fn benchmark_of(function: &Function) -> Option<(&str, &str)> {
     Some((package.trim_end_matches("_test"), benchmark))
 }
 
+/// Whether a function is the loop in which Criterion runs a benchmark's operations.
+pub fn is_criterion_loop(name: &str) -> bool {
+    name.starts_with("criterion::") && name.contains("Bencher") && name.contains("::iter")
+}
+
 /// Whether a function is a runtime's work, which follows from what the program does and is never the cause.
 pub fn is_runtime(name: &str) -> bool {
     name.starts_with("runtime.")

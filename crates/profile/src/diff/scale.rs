@@ -15,6 +15,8 @@ const COST_OF_FASTER: f64 = 9.0;
 pub enum Basis {
     /// A benchmark measured this cost per operation for each side, and each side's total is scaled to it.
     Operation([f64; 2]),
+    /// The same for instructions per operation, where the profiles count each one.
+    Instructions([f64; 2]),
     /// The sources' weights already make each side the cost of one transaction.
     Transaction,
     /// Nothing else is known, so most functions are assumed to cost the same on both sides.
@@ -32,7 +34,7 @@ struct Scale {
 pub fn apply(calls: &mut Calls, basis: Basis, relative_variance_of_totals: f64) -> [f64; 2] {
     let total = calls.total();
     let Scale { factors, variance } = match basis {
-        Basis::Operation(measured) => {
+        Basis::Operation(measured) | Basis::Instructions(measured) => {
             Scale { factors: SIDES.map(|side| measured[side] / total.value[side]), variance: 0.0 }
         }
         Basis::Transaction => Scale { factors: [1.0; 2], variance: relative_variance_of_totals },
@@ -40,6 +42,7 @@ pub fn apply(calls: &mut Calls, basis: Basis, relative_variance_of_totals: f64) 
     };
     for call in &mut calls.nodes {
         call.self_amount = call.self_amount.scaled(factors);
+        call.self_amount.is_counted = matches!(basis, Basis::Instructions(_));
     }
     calls.scale_variance = variance;
     factors

@@ -17,6 +17,8 @@ const MIN_CAUSE_SHARE: f64 = 0.25;
 /// A function that the baseline lacks is new only if this share of its cost is growth. Otherwise its time
 /// mostly moved there, as after a rename.
 const MIN_NEW_SHARE: f64 = 0.75;
+/// The least share of all instructions by which a cause has grown.
+const COUNTED_FLOOR: f64 = 0.005;
 /// Sets the threshold of [`significant_z`], so that about 1% of comparisons have a false cause.
 const FALSE_CAUSE_FACTOR: f64 = 15.0;
 
@@ -64,7 +66,7 @@ struct Rank {
 /// Gives the likeliest causes, the likeliest first. `total` is the cost of the whole scaled tree.
 pub fn rank(merged: &MergedTree, calls: &Calls, total: Amount, blamed: Vec<Blamed>) -> Vec<Suspect> {
     let slowdown = total.change();
-    let noise_floor = NOISE_FLOOR * total.baseline();
+    let noise_floor = if total.is_counted { COUNTED_FLOOR } else { NOISE_FLOOR } * total.baseline();
     let candidates = blamed.iter().filter(|blamed| blamed.amount.experiment() >= noise_floor).count();
     let needed_z = significant_z(candidates);
     let function_totals = calls.totals_by_function();

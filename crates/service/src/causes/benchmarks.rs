@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use perftrail_bench::{SeriesKey, Verdict, without_cpu_suffix};
+use perftrail_bench::{INSTRUCTIONS, SeriesKey, Verdict, without_cpu_suffix};
 use perftrail_model::{Attachment, Cause, Change, ChangeKind, ChangedSeries, Level, Point, Side, Timeline};
 use perftrail_profile::Profile;
 use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Source};
@@ -39,8 +39,9 @@ pub fn compare_benchmark(
     sides: [Vec<&Profile>; 2],
 ) -> Result<Option<(Diff, DiffTree)>, ServiceError> {
     let Measured { key, values } = measured;
-    // Sub-benchmarks run within their parent's function, so profiles know only the parent.
-    let benchmark = without_cpu_suffix(&key.name).split('/').next();
+    let is_counted = &*key.unit == INSTRUCTIONS;
+    // Sub-benchmarks run within their parent's function, so profiles know only the parent. Counts know no callers.
+    let benchmark = without_cpu_suffix(&key.name).split('/').next().filter(|_| !is_counted);
     let mut differ = Differ::default();
     for (side, profiles) in sides.iter().enumerate() {
         let mut has_profile = false;
@@ -55,7 +56,8 @@ pub fn compare_benchmark(
         }
     }
     let costs = values.map(|value| cost_in_profile(value, &key.unit));
-    Ok(Some(differ.finish(Basis::Operation(costs))?))
+    let basis = if is_counted { Basis::Instructions(costs) } else { Basis::Operation(costs) };
+    Ok(Some(differ.finish(basis)?))
 }
 
 /// A rate is the inverse of a time, and profiles count time in nanoseconds.
