@@ -131,7 +131,12 @@ impl FirstRuns {
         Work::lasting(self.slice_seconds(), self.operation_seconds)
     }
 
-    pub fn slice_seconds(&self) -> f64 {
+    /// About how long a round in turns takes.
+    pub fn turn_seconds(&self) -> f64 {
+        2.0 * (self.start_seconds + self.slice_seconds())
+    }
+
+    fn slice_seconds(&self) -> f64 {
         let wanted = SLICE_SECONDS.max(SHARE_OF_START * self.start_seconds).max(self.collection_seconds());
         wanted.max(self.operation_seconds)
     }

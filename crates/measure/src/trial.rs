@@ -94,8 +94,7 @@ impl<'a> Trial<'a> {
 
     /// Whether its rounds are much better on a calm machine, and short enough to fit into a calm moment.
     pub fn prefers_calm(&self) -> bool {
-        let round_seconds = 2.0 * (self.first_runs.start_seconds + self.first_runs.slice_seconds());
-        matches!(self.design, Design::Turns) && round_seconds <= MAX_CALM_SECONDS
+        matches!(self.design, Design::Turns) && self.first_runs.turn_seconds() <= MAX_CALM_SECONDS
     }
 
     /// Adds a round to the records. If duets turn out not to suit the benchmark, it starts again in turns.

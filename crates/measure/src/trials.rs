@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
-use perftrail_bench::{Log, MeasuredBenchmark, MeasurementLog, Thresholds, matches_filter};
+use perftrail_bench::{Log, MeasuredBenchmark, MeasurementLog, Thresholds, matches_filter, readable};
 use perftrail_text::excerpt;
 
 use crate::calm::CalmWatch;
@@ -23,6 +23,9 @@ use crate::trial::{LAYOUTS, Trial, empty_record, record_alone};
 
 /// A failure's reason is the first line of its output with one of these words, in lower case.
 const TELLING_WORDS: [&str; 5] = ["panic", "error", "_test.go:", "assert", "fatal"];
+/// Once this many trials are planned, they stand for all. First rounds of up to this long need no warning.
+const TRIALS_FOR_FORECAST: usize = 3;
+const LONG: Duration = Duration::from_secs(120);
 /// How soon to look again whether the machine is calm.
 const CALM_INTERVAL: Duration = Duration::from_millis(5);
 
@@ -54,7 +57,10 @@ impl<'a> Trials<'a> {
             has_layouts: BTreeMap::new(),
             calm: CalmWatch::default(),
         };
-        for sides in match_up(listed, &site)? {
+        let matched = match_up(listed, &site)?;
+        let mut has_warned = false;
+        for &sides in &matched {
+            has_warned = has_warned || suite.warn_if_long(matched.len());
             suite.calm.look();
             match sides {
                 [Some(baseline), Some(experiment)] => {
@@ -79,6 +85,25 @@ impl<'a> Trials<'a> {
             }
         }
         Ok(suite)
+    }
+
+    /// The first rounds ignore the budget, so the user hears early if they take long. Returns whether they do.
+    fn warn_if_long(&self, benchmarks: usize) -> bool {
+        if self.trials.len() < TRIALS_FOR_FORECAST {
+            return false;
+        }
+        let rounds = self.site.options.mode.min_rounds();
+        let round_seconds: f64 = self.trials.iter().map(|trial| trial.first_runs.turn_seconds()).sum();
+        let seconds = round_seconds * (rounds * benchmarks) as f64 / self.trials.len() as f64;
+        let is_long = seconds > self.site.options.budget.max(LONG).as_secs_f64();
+        if is_long {
+            self.site.reporter.warning(&format!(
+                "{benchmarks} benchmarks need {rounds} rounds each, which may take {} or more, whatever the \
+                 budget; --filter runs fewer",
+                readable::rough_duration(seconds)
+            ));
+        }
+        is_long
     }
 
     fn record_alone(&mut self, subject: &Subject, side: Side) -> Result<()> {
