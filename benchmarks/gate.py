@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Gates edits of the Go benchmarks in `suite/` with `measure`, while a load comes and goes. Needs Go."""
+"""Gates edits of the Go benchmarks in `suite/` with `measure`, while a load comes and goes.
+
+It needs Go, and for --instructions valgrind.
+"""
 
 import argparse
 import json

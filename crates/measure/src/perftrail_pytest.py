@@ -21,7 +21,7 @@ def describe_nothing(*_: object) -> dict[str, Any]:
     return {"id": "perftrail", "dirty": False}
 
 
-# pytest-benchmark would ask git about the commit and study the CPU, which takes longer than a benchmark's run.
+# pytest-benchmark would ask git about the commit and study the CPU, which takes longer than a slice.
 pytest.register_assert_rewrite("pytest_benchmark")
 try:
     utilities: Any = importlib.import_module("pytest_benchmark.utils")
@@ -37,7 +37,7 @@ def pytest_benchmark_generate_machine_info() -> dict[str, Any]:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Iterator[None]:
-    """Overrides the project's options for coverage and for several processes, which would spoil the timing."""
+    """Overrides the project's options for coverage and for workers, which would spoil the timing."""
     options = early_config.known_args_namespace
     if getattr(options, "cov_source", None):
         options.no_cov = True
@@ -68,7 +68,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 
 def stack_within_benchmark(frame: FrameType | None) -> str:
-    """The calls below pytest-benchmark's loop, outermost first, as py-spy writes them. Empty outside of it."""
+    """The calls below pytest-benchmark's loop, outermost first, as py-spy writes them. Empty elsewhere."""
     calls: list[str] = []
     while frame:
         code = frame.f_code

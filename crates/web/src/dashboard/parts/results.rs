@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use perftrail_bench::readable::{self, Packages};
-use perftrail_bench::{Comparison, Estimate, Geomean, Row};
+use perftrail_bench::{Comparison, Estimate, Geomean, Row, Verdict};
 use perftrail_text::{count, grouped};
 
 use super::text::{self, verdict_class};
@@ -94,6 +94,7 @@ pub fn row(row: &Row, packages: &Packages, extras: RowExtras) -> Markup {
     let estimate =
         |side: Option<Estimate>| side.map(|side| readable::estimate(&side, &row.unit)).unwrap_or_default();
     let experiment_link = if row.experiment.is_some() { extras.samples_link.as_ref() } else { None };
+    let detectable = readable::detectable(row).map(|least| format!("Detectable: {least}"));
     html! {
         tr {
             td.verdict { span class={ "badge " (class) } { (row.verdict) } }
@@ -104,13 +105,14 @@ pub fn row(row: &Row, packages: &Packages, extras: RowExtras) -> Markup {
                     span.narrow { " " (text::name(&row.unit)) }
                 }
                 @if let Some(note) = &row.note { small { (note) } }
+                @if let (Some(detectable), Verdict::Inconclusive) = (&detectable, row.verdict) { small { (detectable) } }
                 @if let Some(cause) = &row.cause { small { "Cause: " (text::name(cause)) } }
                 @if let Some(reason) = &row.muted { small { "Muted: " (text::name(reason)) } }
             }
             td.wide { (text::name(&row.unit)) }
             td.figure.wide { (estimate(row.baseline)) }
             td.figure.wide { a href=[experiment_link] { (estimate(row.experiment)) } }
-            td class={ "figure " (class) } {
+            td class={ "figure " (class) } title=[&detectable] {
                 @if let Some(change) = readable::change(row) { a href=[&extras.samples_link] { (change) } }
             }
             td.wide { (interval_chart(row).unwrap_or_default()) }
