@@ -12,8 +12,9 @@ use crate::first_runs::FirstRuns;
 use crate::harness::{Reading, TIME, Work};
 use crate::subject::{Run, Subject};
 
-/// The timed CPU seconds of each side: enough for many switches between the two.
-const DUET_SECONDS: f64 = 0.025;
+/// The timed CPU seconds of each side. Most of the noise is that of starting a process, so one duet of this
+/// length says more than two of half of it.
+const DUET_SECONDS: f64 = 0.05;
 /// Where the harness tells the CPU time of its timed part, that part lasts this many times the start, so
 /// that the sides' parts overlap.
 const OVERLAP_PER_START: f64 = 0.4;
