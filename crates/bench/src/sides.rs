@@ -100,6 +100,11 @@ impl Sides {
         [&self.baseline, &self.experiment].map(|side| side.series.get(key).cloned().unwrap_or_default())
     }
 
+    /// Whether the sides ran in rounds, each next to the other.
+    pub fn is_interleaved(&self) -> bool {
+        self.experiment.processes.values().flatten().any(|process| process.pair.is_some())
+    }
+
     /// The metadata in `metadata.log` and configuration lines. Where the sides differ, the experiment wins.
     pub fn stated_metadata(&self) -> BTreeMap<Field, &str> {
         let mut stated: BTreeMap<_, _> = stated_by(&self.baseline).collect();

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::sink::Sink;
-use super::{criterion, custom, google, hyperfine, jmh, pytest, vitest};
+use super::{criterion, custom, google, hyperfine, jmh, measurement, pytest, vitest};
 use crate::error::ReadError;
 
 /// The keys that tell harnesses apart, in a document or in the first item of a list.
@@ -13,6 +13,7 @@ use crate::error::ReadError;
 struct Marks {
     benchmarks: Option<IgnoredAny>,
     context: Option<IgnoredAny>,
+    thresholds: Option<IgnoredAny>,
     results: Option<IgnoredAny>,
     files: Option<IgnoredAny>,
     test_results: Option<IgnoredAny>,
@@ -49,6 +50,9 @@ pub fn read(json: &[u8], sink: &mut Sink) -> Result<(), JsonError> {
         Marks { unit: Some(_), .. } if is_list => read_as("list of custom results", json, sink, custom::read),
         Marks { benchmarks: Some(_), context: Some(_), .. } => {
             read_as("Google Benchmark result", json, sink, google::read)
+        }
+        Marks { benchmarks: Some(_), thresholds: Some(_), .. } => {
+            read_as("measurement", json, sink, measurement::read)
         }
         Marks { benchmarks: Some(_), .. } => read_as("pytest-benchmark result", json, sink, pytest::read),
         Marks { results: Some(_), .. } => read_as("hyperfine result", json, sink, hyperfine::read),

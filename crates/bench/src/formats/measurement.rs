@@ -7,11 +7,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
 use crate::quote;
 use crate::results::{Failure, FailureKind, Process, Results, SeriesKey};
 use crate::unit::{Better, UnitFacts};
+use crate::warning::Place;
 
 const FILE_NAME: &str = "perftrail-measure.json";
 
@@ -97,11 +99,34 @@ impl MeasurementLog {
     }
 }
 
-impl Log {
-    /// Whether it comes from runs of both sides that were interleaved.
-    pub fn is_paired(&self) -> bool {
-        is_measurement_log(&self.name) || Self::pair_in_name(&self.name).is_some()
+pub fn read(measurement: MeasurementLog, sink: &mut Sink) -> Result<(), ReadError> {
+    let MeasurementLog { thresholds, settings, benchmarks, round_seconds } = measurement;
+    let Sink { results, place, .. } = sink;
+    for (key, value) in &settings {
+        results.configure(key, value, place)?;
     }
+    let mut plan = MeasurementPlan { thresholds, round_seconds, ..results.plan.take().unwrap_or_default() };
+    for benchmark in benchmarks {
+        read_benchmark(&benchmark, place, results)?;
+        let MeasuredBenchmark { pkg, name, layouts, round_seconds, .. } = benchmark;
+        plan.benchmarks.insert((pkg, name), BenchmarkPlan { layouts, round_seconds });
+    }
+    results.plan = Some(plan);
+    Ok(())
+}
+
+/// Reads a log that has the name which `measure` gives it. Unlike other logs, it may hold no result.
+///
+/// Returns the reason if the file is damaged.
+pub fn read_named(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
+    let text = log.text().map_err(|cause| log.error(cause))?;
+    match serde_json::from_str(&text) {
+        Ok(measurement) => read(measurement, &mut Sink { results, place: &log.place(None), pkg: "" })?,
+        Err(error) => {
+            return Ok(Some(format!("it is damaged: {}; measure again", quote::reason(&error.to_string()))));
+        }
+    }
+    Ok(None)
 }
 
 pub fn is_measurement_log(name: &str) -> bool {
@@ -109,33 +134,14 @@ pub fn is_measurement_log(name: &str) -> bool {
     file.strip_suffix(".gz").unwrap_or(file) == FILE_NAME
 }
 
-/// Returns the reason if the file is damaged.
-pub fn read(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
-    let text = log.text().map_err(|cause| log.error(cause))?;
-    let MeasurementLog { thresholds, settings, benchmarks, round_seconds } = match serde_json::from_str(&text)
-    {
-        Ok(parsed) => parsed,
-        Err(error) => {
-            return Ok(Some(format!("it is damaged: {}; measure again", quote::reason(&error.to_string()))));
-        }
-    };
-    for (key, value) in &settings {
-        results.configure(key, value, &log.place(None))?;
-    }
-    let mut plan = MeasurementPlan { thresholds, round_seconds, ..results.plan.take().unwrap_or_default() };
-    for benchmark in benchmarks {
-        read_benchmark(&benchmark, log, results)?;
-        let MeasuredBenchmark { pkg, name, layouts, round_seconds, .. } = benchmark;
-        plan.benchmarks.insert((pkg, name), BenchmarkPlan { layouts, round_seconds });
-    }
-    results.plan = Some(plan);
-    Ok(None)
-}
-
-fn read_benchmark(benchmark: &MeasuredBenchmark, log: &Log, results: &mut Results) -> Result<(), ReadError> {
+fn read_benchmark(
+    benchmark: &MeasuredBenchmark,
+    place: &Place,
+    results: &mut Results,
+) -> Result<(), ReadError> {
     let MeasuredBenchmark { pkg, name, round_layouts, .. } = benchmark;
     for MeasuredSeries { unit, better, values, duets } in &benchmark.series {
-        results.describe_unit(unit, UnitFacts { better: Some(*better), exact: None }, &log.place(None));
+        results.describe_unit(unit, UnitFacts { better: Some(*better), exact: None }, place);
         let key =
             SeriesKey { pkg: pkg.as_str().into(), name: name.as_str().into(), unit: unit.as_str().into() };
         let is_duet = !duets.is_empty();
@@ -159,7 +165,7 @@ fn read_benchmark(benchmark: &MeasuredBenchmark, log: &Log, results: &mut Result
             pkg: Some(pkg.as_str().into()),
             kind: FailureKind::Benchmark(name.clone()),
             reason: quote::reason(reason),
-            place: log.place(None),
+            place: place.clone(),
         })?;
     }
     Ok(())

@@ -113,7 +113,7 @@ fn read_logs(logs: &[&Log], results: &mut Results) -> Result<Option<String>, Rea
 /// Returns the reason if the log should have results, but has none.
 fn read_by_role(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
     if measurement::is_measurement_log(&log.name) {
-        return measurement::read(log, results);
+        return measurement::read_named(log, results);
     }
     match Role::of(&log.name) {
         Role::Results { pkg } => return lines::read_log(log, &pkg, results),

@@ -4,8 +4,8 @@
 
 use fastrand::Rng;
 use perftrail_bench::{
-    Better, Comparison, Gate, GateOutcome, MIN_ROUNDS, MeasuredBenchmark, MeasuredSeries, MeasurementLog,
-    Sides, Thresholds, Verdict, WarningCode, compare, needs_rounds,
+    Better, Comparison, Gate, GateOutcome, Log, MIN_ROUNDS, MeasuredBenchmark, MeasuredSeries,
+    MeasurementLog, Sides, Thresholds, Verdict, WarningCode, compare, needs_rounds,
 };
 
 use crate::{only, warnings};
@@ -100,12 +100,16 @@ fn add_round(sides: &mut [MeasuredBenchmark; 2], values: [f64; 2], layout: u32) 
     }
 }
 
-fn judge(suite: &[[MeasuredBenchmark; 2]]) -> Comparison {
-    let [baseline, experiment] = [0, 1].map(|side| {
+fn logs(suite: &[[MeasuredBenchmark; 2]]) -> [Log; 2] {
+    [0, 1].map(|side| {
         let thresholds = Thresholds { percent: 100.0 * THRESHOLD, exceptions: vec![] };
         let benchmarks = suite.iter().map(|sides| sides[side].clone()).collect();
-        [MeasurementLog { thresholds, benchmarks, ..Default::default() }.to_log()]
-    });
+        MeasurementLog { thresholds, benchmarks, ..Default::default() }.to_log()
+    })
+}
+
+fn judge(suite: &[[MeasuredBenchmark; 2]]) -> Comparison {
+    let [baseline, experiment] = logs(suite).map(|log| [log]);
     compare(Sides::read(("old", &baseline), ("new", &experiment)).unwrap())
 }
 
@@ -179,6 +183,21 @@ fn a_slowdown_that_is_neither_shown_nor_ruled_out_says_how_long_it_needs() {
     assert_eq!((row.verdict, outcome(&comparison)), (Verdict::Inconclusive, GateOutcome::Undecided(1)));
     assert!(row.detectable > row.ratio, "{row:?}");
     assert!(warnings(&comparison, WarningCode::Undecided)[0].contains("deciding takes about"));
+}
+
+#[test]
+fn a_renamed_measurement_gives_the_same_result() {
+    let mut sides = benchmark(0, 1);
+    for ratio in [1.21, 1.19, 1.2, 1.22, 1.18, 1.2] {
+        add_round(&mut sides, [1.0, ratio], 0);
+    }
+    let suite = [sides];
+    let [baseline, experiment] = logs(&suite).map(|log| [Log { name: "kept.json".into(), ..log }]);
+    let sides = Sides::read(("old", &baseline), ("new", &experiment)).unwrap();
+    assert!(sides.is_interleaved());
+    let (renamed, original) = (compare(sides), judge(&suite));
+    assert_eq!(only(&renamed).verdict, Verdict::Regressed);
+    assert_eq!(only(&renamed).detectable, only(&original).detectable);
 }
 
 #[test]

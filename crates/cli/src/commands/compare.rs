@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use perftrail_api::Client;
-use perftrail_bench::{Comparison, Log, Metadata, Policy, Sides, WarningCode, compare};
+use perftrail_bench::{Comparison, Metadata, Policy, Sides, WarningCode, compare};
 use perftrail_influx::Points;
 use perftrail_model::{RunContext, Saved, Side};
 use perftrail_service::sidecar::name_causes;
@@ -64,6 +64,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let inputs = [open(&args.baseline)?, open(&args.experiment)?];
     let sides = read_sides(&inputs)?;
     let metadata = gather_metadata(args, &sides, wants_points)?;
+    let is_interleaved = sides.is_interleaved();
     let profiles = inputs.each_ref().map(Input::load_profiles);
 
     let mut client = None;
@@ -86,7 +87,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     // A comment that cannot be delivered does not hold back the points.
     let exit = args.gate.conclude(gate.as_ref(), &comparison);
-    if !inputs[1].logs.iter().any(Log::is_paired) {
+    if !is_interleaved {
         suggest_measuring(gate.as_ref(), &comparison, comparison.metadata.baseline_commit.as_deref());
     }
     if wants_points {
