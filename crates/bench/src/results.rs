@@ -8,8 +8,8 @@ use foldhash::{HashMap, HashSet};
 use indexmap::{Equivalent, IndexMap};
 
 use crate::error::ReadError;
-use crate::formats::measurement::MeasurementPlan;
 use crate::metadata::Field;
+use crate::plan::MeasurementPlan;
 use crate::quote;
 use crate::unit::{Better, UnitFacts};
 use crate::warning::{Place, Warning, WarningCode, Warnings};

@@ -9,8 +9,8 @@ use foldhash::HashMap;
 use perftrail_stats::{ConfidenceSequence, NOISE_FLOOR, NoisePrior, Tuning, median_of};
 use perftrail_text::count;
 
-use crate::formats::measurement::{Exception, MeasurementPlan};
 use crate::judge::Evidence;
+use crate::plan::{Exception, MeasurementPlan};
 use crate::processes::{Design, Designs, Pair};
 use crate::readable;
 use crate::row::{Row, finite};

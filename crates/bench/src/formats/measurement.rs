@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
+use crate::plan::{BenchmarkPlan, MeasurementPlan, Thresholds};
 use crate::quote;
 use crate::results::{Failure, FailureKind, Process, Results, SeriesKey};
 use crate::unit::{Better, UnitFacts};
@@ -29,25 +30,6 @@ pub struct MeasurementLog {
     pub benchmarks: Vec<MeasuredBenchmark>,
     /// How long a round of that command took.
     pub round_seconds: Option<f64>,
-}
-
-/// The slowdowns that a measurement set out to show or rule out.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Thresholds {
-    pub percent: f64,
-    #[serde(default)]
-    pub exceptions: Vec<Exception>,
-}
-
-/// What the policy said about one series at the time.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Exception {
-    pub pkg: String,
-    pub name: String,
-    pub unit: String,
-    pub percent: Option<f64>,
-    pub better: Option<Better>,
-    pub is_muted: bool,
 }
 
 /// The rounds of one benchmark on one side. The other side's round at the same index ran next to each.
@@ -75,22 +57,6 @@ pub struct MeasuredSeries {
     /// The value of each round in which the sides shared a core. Only their ratios are judged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub duets: Vec<f64>,
-}
-
-/// What judging needs from a [`MeasurementLog`], besides the samples.
-#[derive(Debug, Default)]
-pub(crate) struct MeasurementPlan {
-    pub thresholds: Thresholds,
-    pub round_seconds: Option<f64>,
-    /// By package and name.
-    pub benchmarks: BTreeMap<(String, String), BenchmarkPlan>,
-}
-
-/// See the fields of [`MeasuredBenchmark`].
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct BenchmarkPlan {
-    pub layouts: u32,
-    pub round_seconds: f64,
 }
 
 impl MeasurementLog {
