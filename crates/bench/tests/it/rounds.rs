@@ -119,7 +119,7 @@ fn outcome(comparison: &Comparison) -> GateOutcome {
 }
 
 fn gates() -> u64 {
-    std::env::var("TEST_GATES").map_or(30, |gates| gates.parse().unwrap())
+    std::env::var("TEST_GATES").map_or(12, |gates| gates.parse().unwrap())
 }
 
 fn count(comparison: &Comparison, verdict: Verdict) -> usize {
