@@ -20,9 +20,11 @@ use crate::warning::{Warning, WarningCode};
 
 /// Fewer rounds of timings get no verdict.
 pub const MIN_ROUNDS: usize = 6;
-/// The same for counts of instructions, whose noise is known to be small.
+/// The same for counts of instructions, which mostly repeat closely.
 pub const MIN_COUNTED_ROUNDS: usize = 3;
 const COUNTING_NOISE: NoisePrior = NoisePrior { variance: 0.0025 * 0.0025, degrees: 6.0 };
+/// Counts repeat if each side's first ones lie within this share of each other.
+const REPEATING_RANGE: f64 = 0.005;
 /// The chance that some result of an unchanged suite is ever shown to differ. Half of that is for worse.
 const SUITE_ERROR_RATE: f64 = 0.02;
 /// The chance that a result's interval ever misses the truth.
@@ -115,7 +117,7 @@ pub(crate) fn judge_rounds(
             better,
             layouts: own_plan.map_or(1, |own| own.layouts),
             error_rate,
-            prior: priors[&*key.unit],
+            prior: if &*key.unit == INSTRUCTIONS { counting_noise(result.pairs) } else { priors[&*key.unit] },
         };
         if let Some(rounds) = result.judge(&standard)
             && !exception.is_some_and(|it| it.is_muted)
@@ -150,9 +152,20 @@ fn shared_noise(tested: &[Tested]) -> BTreeMap<String, NoisePrior> {
     for result in tested {
         by_unit.entry(&result.row.unit).or_default().push(&result.differences);
     }
-    let prior =
-        |unit, series| if unit == INSTRUCTIONS { COUNTING_NOISE } else { NoisePrior::shared_by(series) };
-    by_unit.into_iter().map(|(unit, series)| (unit.to_owned(), prior(unit, series))).collect()
+    by_unit.into_iter().map(|(unit, series)| (unit.to_owned(), NoisePrior::shared_by(series))).collect()
+}
+
+/// Counts vary where the code is random or waits. Nothing is then known of their noise beforehand.
+fn counting_noise(pairs: &[Pair]) -> NoisePrior {
+    let repeats = |side: fn(&Pair) -> f64| {
+        let first = || pairs.iter().take(MIN_COUNTED_ROUNDS).map(side);
+        first().all(|count| first().all(|other| count - other <= REPEATING_RANGE * other))
+    };
+    if repeats(|pair| pair.baseline) && repeats(|pair| pair.experiment) {
+        COUNTING_NOISE
+    } else {
+        NoisePrior::default()
+    }
 }
 
 /// A result fails a gate only beyond both the gate's threshold and its own. Zero can never be ruled out.

@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 use perftrail_bench::{
-    Better, Comparison, Gate, GateOutcome, Log, MIN_ROUNDS, MeasuredBenchmark, MeasuredSeries,
+    Better, Comparison, Gate, GateOutcome, INSTRUCTIONS, Log, MIN_ROUNDS, MeasuredBenchmark, MeasuredSeries,
     MeasurementLog, Sides, Thresholds, Verdict, WarningCode, compare, needs_rounds,
 };
 
@@ -198,6 +198,22 @@ fn a_renamed_measurement_gives_the_same_result() {
     let (renamed, original) = (compare(sides), judge(&suite));
     assert_eq!(only(&renamed).verdict, Verdict::Regressed);
     assert_eq!(only(&renamed).detectable, only(&original).detectable);
+}
+
+#[test]
+fn three_rounds_decide_only_counts_that_repeat() {
+    for (counts, expected) in
+        [([1000.0, 1001.0, 999.0], Verdict::Regressed), ([1000.0, 1015.0, 990.0], Verdict::Inconclusive)]
+    {
+        let mut sides = benchmark(0, 1);
+        for side in &mut sides {
+            side.series[0].unit = INSTRUCTIONS.into();
+        }
+        for count in counts {
+            add_round(&mut sides, [count, count + 60.0], 0);
+        }
+        assert_eq!(only(&judge(&[sides])).verdict, expected);
+    }
 }
 
 #[test]
