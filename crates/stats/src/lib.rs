@@ -26,7 +26,7 @@ mod summary;
 mod trimmed;
 
 pub use bootstrap::{Bootstrap, RatioInterval};
-pub use changes::{Changes, Drift, Step, detect_changes, usual_noise};
+pub use changes::{Changes, Drift, Place, Step, detect_changes, usual_noise};
 pub use discoveries::benjamini_hochberg_cutoff;
 pub use distributions::{student_critical, student_two_sided};
 pub use mann_whitney::{mann_whitney_p, smallest_p};

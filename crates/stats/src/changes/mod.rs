@@ -2,30 +2,42 @@
 //!
 //! 1. Segment under a capped squared loss, which shrugs off spikes (`grid`).
 //! 2. Learn the series' own noise from the residuals, second modes included, and segment again (`noise`).
-//! 3. Drop the steps that are small against their neighbourhood, or that a slope explains as well
-//!    (`evidence`).
-//! 4. Place the rest more finely (`placement`), and test the levels between them for drift.
+//! 3. Find the stretches that slope (`slopes`). If there are any, take them off and segment again.
+//! 4. Drop the steps that are small against their neighbourhood (`steps`, `evidence`).
+//! 5. Place the rest, each with the range that holds it (`placement`, `likelihood`).
 //!
 //! All constants are in `tuning`. Levels are passed around as *edges*: the index at which each level
 //! starts, and then the length of the series.
 
 mod evidence;
 mod grid;
+mod likelihood;
+mod lines;
 mod noise;
 mod placement;
 mod robust;
+mod scale;
+mod slopes;
+mod steps;
+#[cfg(test)]
+mod tests;
 mod tuning;
 
-use self::evidence::{Evidence, is_drifting};
+use std::ops::Range;
+
 use self::grid::Grid;
 use self::noise::{capped_losses, learned_losses, variance_inflation};
+pub use self::placement::Place;
 use self::robust::unsorted_median;
+use self::scale::Scale;
+use self::slopes::Slope;
 
 /// A sudden, lasting change from one level to another.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Step {
-    /// The index of the first point after the step.
+    /// The likeliest index of the first point after the step.
     pub index: usize,
+    pub place: Place,
     /// The median of the level that ends here.
     pub before: f64,
     /// The median of the level that starts here.
@@ -34,17 +46,19 @@ pub struct Step {
     pub strength: f64,
 }
 
-/// A slow, lasting change between two steps.
+/// A slow change. It may start and end anywhere, and have steps within it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Drift {
     /// The index of the first point.
     pub start: usize,
     /// The index of the last point, which is part of the drift.
     pub end: usize,
-    /// The median of the first few points.
+    /// The level at the first point.
     pub before: f64,
-    /// The median of the last few points.
+    /// The level that the drift alone leads to, without any step within it.
     pub after: f64,
+    /// The slope in standard errors.
+    pub strength: f64,
 }
 
 /// All that the detector found in one series, each list in order of time.
@@ -59,37 +73,55 @@ pub fn detect_changes(values: &[f64]) -> Changes {
     if values.len() < 2 * tuning::MIN_LEVEL_POINTS || values.iter().all(|value| *value == values[0]) {
         return Changes::default();
     }
-    let scaled = log_scaled(values);
-    let spread = noise::spread(&scaled).max(tuning::MIN_SPREAD);
+    let scale = Scale::of(values);
+    let mut scaled = scale.apply(values);
+    let mut spread = noise::spread(&scaled).max(tuning::MIN_SPREAD);
+    let (mut edges, mut inflation) = segment(&scaled, spread);
 
-    let (mut edges, inflation) = segment(&scaled, spread);
-    let evidence = drop_weak_steps(&scaled, &mut edges, spread, inflation);
-    if !evidence.is_empty() {
-        placement::refine(&scaled, &mut edges, spread);
+    let slopes = slopes::find(&scaled, &edges, spread, inflation);
+    let trend = slopes::trend(&slopes, values.len());
+    if !slopes.is_empty() {
+        scaled.iter_mut().zip(&trend).for_each(|(value, trend)| *value -= trend);
+        spread = noise::spread(&scaled).max(tuning::MIN_SPREAD);
+        (edges, inflation) = segment(&scaled, spread);
     }
+    let found = steps::settle(&scaled, edges, spread, inflation);
 
-    let mut changes = Changes::default();
-    for (&[start, index, end], evidence) in edges.array_windows().zip(evidence) {
-        let before = level_of(&values[start..index]);
-        let after = level_of(&values[index..end]);
-        if before != after {
-            changes.steps.push(Step { index, before, after, strength: evidence.t });
+    // The level that some points have at the one of them that is next to a step.
+    let level = |points: Range<usize>, at: usize| {
+        if trend[points.clone()].iter().all(|other| *other == trend[at]) {
+            return median_of(&values[points]);
+        }
+        scale.undo(median_of(&scaled[points]) + trend[at])
+    };
+    let mut steps = Vec::new();
+    for (&[start, index, end], step) in steps::edges_of(&found, values.len()).array_windows().zip(found) {
+        let (before, after) = (level(start..index, index - 1), level(index..end, index));
+        let size = || (median_of(&scaled[index..end]) - median_of(&scaled[start..index])).abs();
+        // A slope is never quite straight, and what remains of it looks like small steps.
+        let is_remainder = slopes.iter().any(|slope| slope.may_hold(index))
+            && size() < tuning::OBVIOUS_STEP_SPREADS * spread;
+        if before != after && !is_remainder {
+            steps.push(Step { index, place: step.place, before, after, strength: step.t });
         }
     }
-    for &[start, end] in edges.array_windows() {
-        if is_drifting(&scaled[start..end], spread) {
-            let part = ((end - start) / tuning::DRIFT_PARTS).max(tuning::MIN_DRIFT_PART_POINTS);
-            let before = level_of(&values[start..start + part]);
-            let after = level_of(&values[end - part..end]);
-            changes.drifts.push(Drift { start, end: end - 1, before, after });
-        }
-    }
-    changes
+    let drifts = slopes.chunk_by(Slope::is_continued_by).map(|parts| drift_of(parts, scale)).collect();
+    Changes { steps, drifts }
 }
 
 /// The usual relative difference of a value from its level, whatever steps the series has.
 pub fn usual_noise(values: &[f64]) -> f64 {
-    noise::spread(&log_scaled(values))
+    noise::spread(&Scale::of(values).apply(values))
+}
+
+fn drift_of(parts: &[Slope], scale: Scale) -> Drift {
+    Drift {
+        start: parts[0].points.start,
+        end: parts[parts.len() - 1].points.end - 1,
+        before: scale.undo(parts[0].start),
+        after: scale.undo(parts[0].start + slopes::rise(parts)),
+        strength: slopes::strength(parts),
+    }
 }
 
 /// Returns the edges of the levels that fit best, and the noise's [`variance_inflation`].
@@ -114,106 +146,6 @@ fn segment(scaled: &[f64], spread: f64) -> (Vec<usize>, f64) {
     (edges, inflation)
 }
 
-/// Removes failing steps from `edges`, the weakest first, and returns the evidence for each that stays.
-fn drop_weak_steps(scaled: &[f64], edges: &mut Vec<usize>, spread: f64, inflation: f64) -> Vec<Evidence> {
-    let test = |edges: &[usize], step: usize| {
-        let before = &scaled[edges[step]..edges[step + 1]];
-        let after = &scaled[edges[step + 1]..edges[step + 2]];
-        Evidence::for_step(before, after, spread, inflation)
-    };
-    let mut evidence: Vec<_> = (0..edges.len() - 2).map(|step| test(edges, step)).collect();
-    while let Some(weakest) =
-        (0..evidence.len()).min_by(|&a, &b| evidence[a].margin.total_cmp(&evidence[b].margin))
-        && evidence[weakest].margin < 1.0
-    {
-        edges.remove(weakest + 1);
-        evidence.remove(weakest);
-        // Two levels have merged, so the steps at both ends of the new one are tested again.
-        for neighbour in weakest.saturating_sub(1)..evidence.len().min(weakest + 1) {
-            evidence[neighbour] = test(edges, neighbour);
-        }
-    }
-    evidence
-}
-
-fn level_of(values: &[f64]) -> f64 {
+fn median_of(values: &[f64]) -> f64 {
     unsorted_median(&mut values.to_vec())
-}
-
-/// Takes logarithms, so that differences are relative.
-///
-/// A series that is not all positive gets `asinh`, which is linear near zero and logarithmic far from it.
-fn log_scaled(values: &[f64]) -> Vec<f64> {
-    if values.iter().all(|value| *value > 0.0) {
-        return values.iter().map(|value| value.ln()).collect();
-    }
-    let mut sizes: Vec<_> = values.iter().map(|value| value.abs()).filter(|size| *size > 0.0).collect();
-    let typical = if sizes.is_empty() { 1.0 } else { unsorted_median(&mut sizes) };
-    let limit = tuning::MAX_RELATIVE_SIZE;
-    values.iter().map(|value| (value / typical).clamp(-limit, limit).asinh()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Each level for its length, with repeatable noise of up to 2%.
-    fn noisy(levels: &[(f64, usize)]) -> Vec<f64> {
-        let mut state = 1_u64;
-        let mut noise = || {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            1.0 + 0.04 * ((state >> 11) as f64 / (1_u64 << 53) as f64 - 0.5)
-        };
-        levels.iter().flat_map(|&(level, length)| vec![level; length]).map(|level| level * noise()).collect()
-    }
-
-    fn indexes(values: &[f64]) -> Vec<usize> {
-        detect_changes(values).steps.iter().map(|step| step.index).collect()
-    }
-
-    #[test]
-    fn steps_reverts_and_the_last_three_points_are_found() {
-        assert_eq!(
-            indexes(&noisy(&[(100.0, 30), (120.0, 8), (100.0, 30), (80.0, 20), (95.0, 3)])),
-            [30, 38, 68, 88]
-        );
-        assert_eq!(indexes(&noisy(&[(-5.0, 20), (-7.0, 20)])), [20]);
-    }
-
-    #[test]
-    fn spikes_and_a_second_mode_are_no_steps() {
-        assert_eq!(
-            detect_changes(&noisy(&[(100.0, 20), (300.0, 2), (100.0, 20), (30.0, 1)])),
-            Changes::default()
-        );
-        let lengths = [2, 1, 1, 3, 4, 1, 1, 2, 3, 1, 2, 2, 1, 1, 5, 3, 1, 1, 2, 1].repeat(3);
-        assert_eq!(indexes(&noisy(&Vec::from_iter([100.0, 125.0].into_iter().cycle().zip(lengths)))), [0; 0]);
-    }
-
-    #[test]
-    fn counters_step_from_zero() {
-        let values = [[0.0; 5], [3.0; 5], [4.0; 5]].concat();
-        let steps: Vec<_> =
-            detect_changes(&values).steps.iter().map(|step| (step.index, step.before, step.after)).collect();
-        assert_eq!(steps, [(5, 0.0, 3.0), (10, 3.0, 4.0)]);
-    }
-
-    #[test]
-    fn a_slope_is_drift_and_no_staircase() {
-        let ramp: Vec<_> = (0..150).map(|index| (100.0 + 0.2 * f64::from(index), 1)).collect();
-        let changes = detect_changes(&noisy(&ramp));
-        assert!(changes.steps.is_empty(), "{changes:?}");
-        assert!(
-            matches!(
-                changes.drifts[..],
-                [Drift { start: 0, end: 149, before, after }] if after / before > 1.2
-            ),
-            "{changes:?}"
-        );
-    }
-
-    #[test]
-    fn extreme_values_are_survived() {
-        assert_eq!(indexes(&[f64::MAX, f64::MAX, f64::MAX, f64::MAX, -5e-324, 0.0, 5e-324, 0.0]), [4]);
-    }
 }

@@ -1,73 +1,124 @@
-//! Moves steps to their likeliest point where the noise is bell-shaped.
-//!
-//! The grid and the learned density give robustness at some cost in precision. Plain noise, perhaps
-//! correlated, needs neither.
+//! Moves steps to their likeliest point, and says how sure that point is.
+
+use std::ops::RangeInclusive;
 
 use super::evidence::robust_mean;
-use super::robust::median_and_spread;
+use super::likelihood::{BellNoise, LearnedNoise, Noise};
 use super::tuning::{self, MAX_MOVE_POINTS, MIN_LEVEL_POINTS};
 
-/// Noise with one mode and no spikes, in which each residual carries on a share of the one before.
-struct BellNoise {
-    variance: f64,
-    correlation: f64,
+/// Where the first point after a step may be.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Place {
+    /// The indexes that hold it with 95% confidence.
+    pub likely: RangeInclusive<usize>,
+    /// Those that the series does not rule out. Other series may show that the step is at one of them.
+    pub possible: RangeInclusive<usize>,
 }
 
-impl BellNoise {
-    /// Returns `None` if the residuals, left by fitting this many `levels`, have another shape.
-    fn fit(residuals: &[f64], levels: usize) -> Option<Self> {
-        let n = residuals.len() as f64;
-        let moment = |power| residuals.iter().map(|residual| residual.powi(power)).sum::<f64>() / n;
-        let variance = moment(2);
-        let products: f64 = residuals.windows(2).map(|pair| pair[0] * pair[1]).sum();
-        // Fitting each level takes about 1/n off the correlation.
-        let bias = levels as f64 / n;
-        let correlation = (products / (variance * n) + bias).clamp(0.0, tuning::MAX_PLACEMENT_CORRELATION);
-
-        let (_, spread) = median_and_spread(residuals);
-        let has_spikes = variance.sqrt() >= tuning::SPIKY_DEVIATION_RATIO * spread;
-        let has_two_modes = moment(4) <= tuning::MAX_BIMODAL_KURTOSIS * variance * variance
-            && correlation <= tuning::MAX_BIMODAL_CORRELATION;
-        if has_spikes || has_two_modes { None } else { Some(Self { variance, correlation }) }
-    }
-
-    /// The loss, under Student's distribution, of the part of a residual that the last one does not predict.
-    fn loss(&self, previous_residual: f64, residual: f64) -> f64 {
-        let Self { variance, correlation } = *self;
-        let surprise = residual - correlation * previous_residual;
-        let scale = tuning::PLACEMENT_DEGREES_OF_FREEDOM * variance * (1.0 - correlation * correlation);
-        (surprise * surprise / scale).ln_1p()
+impl Place {
+    /// The place of a step that leaves no doubt.
+    pub fn at(index: usize) -> Self {
+        Self { likely: index..=index, possible: index..=index }
     }
 }
 
-/// Moves the inner `edges`, which are the starts of the levels and then the end of the last.
-pub fn refine(values: &[f64], edges: &mut [usize], series_spread: f64) {
-    let levels = || edges.array_windows().map(|&[start, end]| &values[start..end]);
-    let means: Vec<_> = levels().map(|level| robust_mean(level, series_spread)).collect();
+/// Moves the inner `edges`, which are the starts of the levels and then the end of the last, and returns the
+/// place of each. Edges stay a level's length apart, but a place may say that a level is shorter.
+pub fn place(values: &[f64], edges: &mut [usize], spread: f64, inflation: f64) -> Vec<Place> {
+    let levels = edges.array_windows().map(|&[start, end]| robust_mean(&values[start..end], spread));
+    let means: Vec<_> = levels.collect();
+
+    // A point on the wrong side of a step must not teach that such residuals are usual.
+    let learned = LearnedNoise::fit(&residuals(values, edges, &means, 1), spread, inflation);
+    let places = move_steps(values, edges, &means, &learned);
+    match BellNoise::fit(&residuals(values, edges, &means, 0), means.len()) {
+        Some(bell) => move_steps(values, edges, &means, &bell),
+        None => places,
+    }
+}
+
+/// Leaves out `margin` points on each side of every step.
+fn residuals(values: &[f64], edges: &[usize], means: &[f64], margin: usize) -> Vec<f64> {
     let mut residuals = Vec::with_capacity(values.len());
-    for (level, mean) in levels().zip(&means) {
-        residuals.extend(level.iter().map(|value| value - mean));
+    for (&[start, end], mean) in edges.array_windows().zip(means) {
+        let start = if start > 0 { start + margin } else { start };
+        let end = if end < values.len() { end - margin } else { end };
+        residuals.extend(values[start..end].iter().map(|value| value - mean));
     }
-    let Some(noise) = BellNoise::fit(&residuals, means.len()) else { return };
+    residuals
+}
 
-    let loss = |index: usize, previous_level: f64, level: f64| {
-        noise.loss(values[index - 1] - previous_level, values[index] - level)
-    };
-    for step in 1..edges.len() - 1 {
-        let before = means[step - 1];
-        let after = means[step];
-        let earliest = (edges[step - 1] + MIN_LEVEL_POINTS).max(edges[step].saturating_sub(MAX_MOVE_POINTS));
-        let latest = (edges[step + 1] - MIN_LEVEL_POINTS).min(edges[step] + MAX_MOVE_POINTS);
+fn move_steps(values: &[f64], edges: &mut [usize], means: &[f64], noise: &impl Noise) -> Vec<Place> {
+    let mut places = Vec::new();
+    for (step, &[before, after]) in (1..).zip(means.array_windows()) {
+        let (start, end) = (edges[step - 1], edges[step + 1]);
+        let first = (start + 1).max(edges[step].saturating_sub(MAX_MOVE_POINTS));
+        let last = (end - 1).min(edges[step] + MAX_MOVE_POINTS);
+        let chances = Chances::of(values, first..=last, [before, after], noise);
+        edges[step] =
+            chances.likeliest(first.max(start + MIN_LEVEL_POINTS)..=last.min(end - MIN_LEVEL_POINTS));
+        places.push(chances.place());
+    }
+    places
+}
+
+/// The probability that a step is at each of some indexes.
+struct Chances {
+    first: usize,
+    /// They add up to 1.
+    shares: Vec<f64>,
+}
+
+impl Chances {
+    fn of(
+        values: &[f64],
+        indexes: RangeInclusive<usize>,
+        [before, after]: [f64; 2],
+        noise: &impl Noise,
+    ) -> Self {
+        let first = *indexes.start();
         // Losses count from that of having all these points at the later level.
         let mut loss_of_earlier_points = 0.0;
-        let mut least = f64::INFINITY;
-        for index in earliest..=latest {
-            let total = loss_of_earlier_points + loss(index, before, after) - loss(index, after, after);
-            if total < least {
-                least = total;
-                edges[step] = index;
-            }
-            loss_of_earlier_points += loss(index, before, before) - loss(index, after, after);
+        let mut losses = Vec::new();
+        for index in indexes {
+            let loss =
+                |previous: f64, level: f64| noise.loss(values[index - 1] - previous, values[index] - level);
+            let at_later_level = loss(after, after);
+            losses.push(loss_of_earlier_points + loss(before, after) - at_later_level);
+            loss_of_earlier_points += loss(before, before) - at_later_level;
         }
+        let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
+        let mut shares: Vec<_> = losses.iter().map(|loss| (least - loss).exp()).collect();
+        let total: f64 = shares.iter().sum();
+        shares.iter_mut().for_each(|share| *share /= total);
+        Self { first, shares }
+    }
+
+    fn likeliest(&self, among: RangeInclusive<usize>) -> usize {
+        let share = |index: usize| self.shares[index - self.first];
+        let fallback = *among.start();
+        among.max_by(|&a, &b| share(a).total_cmp(&share(b))).unwrap_or(fallback)
+    }
+
+    fn place(&self) -> Place {
+        Place {
+            likely: self.without(tuning::UNLIKELY_SHARE),
+            possible: self.without(tuning::IMPOSSIBLE_SHARE),
+        }
+    }
+
+    /// The indexes that remain when the least likely ends, of this much probability in all, are cut off.
+    fn without(&self, mut spare: f64) -> RangeInclusive<usize> {
+        let (mut low, mut high) = (0, self.shares.len() - 1);
+        while low < high && self.shares[low].min(self.shares[high]) <= spare {
+            if self.shares[low] < self.shares[high] {
+                spare -= self.shares[low];
+                low += 1;
+            } else {
+                spare -= self.shares[high];
+                high -= 1;
+            }
+        }
+        self.first + low..=self.first + high
     }
 }

@@ -102,7 +102,7 @@ pub const OBVIOUS_STEP_SPREADS: f64 = 4.0;
 /// first.
 pub const LEAD_PER_MARGIN: f64 = 10.0;
 
-// Placing steps more finely
+// Placing steps
 
 /// Noise has spikes if its standard deviation is this many times its robust spread; for normal noise the two
 /// are equal.
@@ -117,17 +117,37 @@ pub const MAX_PLACEMENT_CORRELATION: f64 = 0.8;
 /// The degrees of freedom of the Student's distribution that scores each position, whose tails are a little
 /// heavier than normal ones.
 pub const PLACEMENT_DEGREES_OF_FREEDOM: f64 = 15.0;
-/// How many points a step may move either way. This only refines a place, and its work grows with it.
-pub const MAX_MOVE_POINTS: usize = 8;
+/// Beyond this many spreads, residuals are squeezed together before their density is learned.
+pub const SQUEEZE_SPREADS: f64 = 15.0;
+/// How many points a step may move either way. That bounds the work, and the range that a step can have.
+pub const MAX_MOVE_POINTS: usize = 30;
+/// The probability that lies outside a step's likely range.
+pub const UNLIKELY_SHARE: f64 = 0.05;
+/// The probability that lies outside its possible range.
+pub const IMPOSSIBLE_SHARE: f64 = 0.002;
+/// How often at most the steps are tested and placed. Each round removes levels that turn out too short.
+pub const PLACEMENT_ROUNDS: usize = 3;
+/// Two points show two steps if they are this many spreads from the levels on both sides.
+pub const LANDING_SPREADS: f64 = 8.0;
 
 // Drift
 
-/// The shortest level that can be said to drift. Over fewer points, wandering noise looks like a slope.
-pub const MIN_DRIFT_POINTS: usize = 20;
-/// The least that a slope must add up to over its level. It is above the 2% floor, as machines drift too.
+/// A flat or straight piece costs this many times ln n, in variances of the noise.
+pub const PIECE_PENALTY_PER_LN_POINTS: f64 = 2.0;
+/// What a slope costs on top of that. The less it is, the more often small steps are taken for a drift.
+pub const SLOPE_PENALTY_PER_LN_POINTS: f64 = 1.5;
+/// A gentle slope has no step at its ends, so this many evenly spaced places are tried as well.
+pub const SLOPE_GRID_EDGES: usize = 20;
+/// Bounds the work on a series with very many steps. The grid of levels gives one slope fewer than this.
+pub const MAX_PLACES_IN_A_PIECE: usize = 300;
+/// The shortest stretch that can be said to drift.
+pub const MIN_DRIFT_POINTS: usize = 10;
+/// The least that a slope must add up to. It is above the 2% floor, as machines drift too.
 pub const MIN_DRIFT: f64 = 0.03;
 /// The same in spreads of the series; a drift must reach both.
 pub const MIN_DRIFT_SPREADS: f64 = 2.0;
+/// Over few points, wandering noise looks like a slope. So a drift's spreads times its points must reach this.
+pub const SHORT_DRIFT_SPREAD_POINTS: f64 = 100.0;
 /// How many standard errors a slope must be from none. It is strict, since wandering noise makes that error
 /// look too small.
 pub const MIN_DRIFT_STANDARD_ERRORS: f64 = 6.0;
@@ -135,8 +155,5 @@ pub const MIN_DRIFT_STANDARD_ERRORS: f64 = 6.0;
 pub const DRIFT_CORRELATION_BIAS: f64 = 4.0;
 /// Caps the correlation that widens a slope's standard error, which would otherwise grow without bound.
 pub const MAX_DRIFT_CORRELATION: f64 = 0.9;
-/// A drift is reported from the median of the first of this many parts to that of the last. This decides only
-/// the figures shown, not whether a drift is found.
-pub const DRIFT_PARTS: usize = 10;
-/// Each of those medians is over at least this many points.
-pub const MIN_DRIFT_PART_POINTS: usize = 5;
+/// The ends of a slope are known to about its length over this.
+pub const SLOPE_LENGTH_PER_MARGIN: usize = 4;
