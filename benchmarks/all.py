@@ -14,6 +14,7 @@ SCRIPTS = [
     "summaries",
     "profiles",
     "history",
+    "noise",
     "dashboard",
     "clickhouse",
     "limits",

@@ -44,8 +44,8 @@ macro_rules! documented {
             }
         }
     };
-    ($kind:ident $document:path = $model:path { $($member:ident),+ $(,)? }) => {
-        perftrail_model::mirror!($kind $document = $model { $($member),+ });
+    ($kind:ident $document:path = $model:path { $($member:ident),+ $(,)? } $($without:tt)*) => {
+        perftrail_model::mirror!($kind $document = $model { $($member),+ } $($without)*);
 
         impl $crate::Documented for $model {
             type Document = $document;

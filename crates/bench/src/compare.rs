@@ -4,7 +4,7 @@ use perftrail_stats::{Bootstrap, mann_whitney_p, trimmed_means_test};
 use rayon::prelude::*;
 
 use crate::comparison::Comparison;
-use crate::disturbance::disturbed_machine;
+use crate::disturbance::{disturbed_machine, extremes};
 use crate::failures::mark_failed;
 use crate::judge::{Evidence, Precision, enough_samples, judge};
 use crate::processes::{Design, Designs, collapse_processes};
@@ -21,6 +21,7 @@ const MIN_SERIES_PER_BATCH: usize = 256;
 
 /// Measures and judges every series. The rows are in the baseline's order, and then come the added ones.
 pub fn compare(sides: Sides) -> Comparison {
+    let scatter = sides.scatter();
     let Sides { mut baseline, mut experiment } = sides;
     let mut warnings = Warnings::default();
     warnings.extend(caveats::different_machines(&baseline, &experiment));
@@ -57,7 +58,10 @@ pub fn compare(sides: Sides) -> Comparison {
     warnings.extend(caveats::machine_drift(&units));
     warnings.extend(disturbed_machine([&baseline, &experiment], &designs, &rows));
     let all_warnings = [baseline.warnings, experiment.warnings, warnings];
-    Comparison::new(rows, all_warnings.into_iter().flat_map(Warnings::into_vec).collect())
+    Comparison {
+        scatter,
+        ..Comparison::new(rows, all_warnings.into_iter().flat_map(Warnings::into_vec).collect())
+    }
 }
 
 fn merge_unit_facts(side: &Results, units: &mut Units, warnings: &mut Warnings) {
@@ -130,6 +134,8 @@ fn measure(
     let mut row = Row::empty(key.clone(), better);
     row.baseline = baseline.map(estimate);
     row.experiment = experiment.map(estimate);
+    row.best =
+        experiment.map(extremes).map(|(least, most)| if better == Better::Lower { least } else { most });
     let (Some(baseline), Some(experiment), Some((from, to))) = (baseline, experiment, row.medians()) else {
         return (row, Evidence::OneSided);
     };

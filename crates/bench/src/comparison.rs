@@ -19,6 +19,8 @@ pub struct Comparison {
     pub geomeans: Vec<Geomean>,
     pub warnings: Vec<Warning>,
     pub results: Vec<Row>,
+    /// See [`Sides::scatter`](crate::Sides::scatter). Only history keeps it.
+    pub scatter: Option<f64>,
 }
 
 /// How many results got each verdict.
@@ -46,6 +48,7 @@ impl Comparison {
             geomeans: geomeans(&results),
             warnings,
             results,
+            scatter: None,
         }
     }
 

@@ -1,11 +1,11 @@
-//! Tells from two runs' own samples whether the machine was disturbed, and says how to settle their results.
+//! Tells from a run's own samples whether the machine was disturbed, and says how to settle its results.
 
 use perftrail_stats::median_of;
 
 use crate::names::without_cpu_suffix;
 use crate::processes::{Design, Designs};
 use crate::results::Results;
-use crate::row::Row;
+use crate::row::{Row, finite};
 use crate::unit::involves_time;
 use crate::verdict::Verdict;
 use crate::warning::{Warning, WarningCode};
@@ -20,6 +20,32 @@ const DISTURBED_SPREAD: f64 = 0.15;
 const DISTURBED_SHARE: f64 = 0.1;
 /// A command that names more benchmarks than this is too long to read, and measures them all instead.
 const MAX_NAMED: usize = 20;
+/// One sample in this many is left out at each end, so that the extremes of many samples match those of few.
+const SAMPLES_PER_OUTLIER: usize = 7;
+/// A run's scatter is taken from at most this many of its timings, spread evenly over it.
+const MAX_SCATTER_TIMINGS: usize = 1000;
+
+/// The least and the greatest of sorted samples, apart from outliers.
+pub fn extremes(sorted: &[f64]) -> (f64, f64) {
+    let outliers = sorted.len() / SAMPLES_PER_OUTLIER;
+    (sorted[outliers], sorted[sorted.len() - 1 - outliers])
+}
+
+/// How far apart the extremes of a typical timing's samples are, as a logarithm. None if too few timings tell.
+pub fn scatter(side: &Results) -> Option<f64> {
+    let timings: Vec<_> =
+        side.series.iter().filter(|(key, samples)| samples.len() > 1 && involves_time(&key.unit)).collect();
+    let spacing = timings.len().div_ceil(MAX_SCATTER_TIMINGS).max(1);
+    let scatter_of = |samples: &[f64]| {
+        let mut sorted = samples.to_vec();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let (least, most) = extremes(&sorted);
+        finite((most / least).ln().abs())
+    };
+    let all: Vec<_> =
+        timings.iter().step_by(spacing).filter_map(|(_, samples)| scatter_of(samples)).collect();
+    (all.len() >= MIN_BENCHMARKS).then(|| median_of(&all))
+}
 
 /// The samples must be sorted. Sides that ran in pairs met the same disturbances, and get no warning.
 pub fn disturbed_machine(sides: [&Results; 2], designs: &Designs, rows: &[Row]) -> Option<Warning> {

@@ -15,6 +15,7 @@
 //! HTTP. Internal to perftrail: no stable Rust API.
 
 mod caveats;
+mod commit;
 mod compare;
 mod comparison;
 mod disturbance;
@@ -30,7 +31,9 @@ mod labels;
 mod log;
 mod metadata;
 mod names;
+mod own_commit;
 mod past;
+mod past_level;
 mod plan;
 mod policy;
 mod pooling;
@@ -47,6 +50,7 @@ mod unit;
 mod verdict;
 mod warning;
 
+pub use commit::{Commit, Lineage};
 pub use compare::compare;
 pub use comparison::{Comparison, Summary};
 pub use disturbance::{filter_for, measure_command};
@@ -62,7 +66,8 @@ pub use inputs::{InputError, LogSet, PROFILES_FOLDER};
 pub use log::{Content, Log};
 pub use metadata::{Field, Metadata, MetadataError};
 pub use names::without_cpu_suffix;
-pub use past::{Past, judge_against_past};
+pub use past::judge_against_past;
+pub use past_level::Past;
 pub use perftrail_stats::NOISE_FLOOR;
 pub use plan::{Exception, Thresholds};
 pub use policy::{Policy, Treatment};

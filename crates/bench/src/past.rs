@@ -4,26 +4,23 @@
 //! the history shows, and not against the spread of one run's samples.
 
 use foldhash::HashMap;
-use perftrail_stats::{detect_changes, median, student_two_sided, usual_noise};
+use perftrail_stats::{median, student_two_sided};
 use perftrail_text::count;
 
 use crate::comparison::Comparison;
 use crate::judge::{Evidence, NOISE_MULTIPLE, Precision, judge};
 use crate::names::without_cpu_suffix;
+use crate::past_level::{MIN_POINTS, Past, new_level_distance, suite_held_still};
 use crate::results::SeriesKey;
 use crate::row::{Estimate, PastNoise, Row, ratio_of};
 use crate::unit::{Better, involves_time};
 use crate::verdict::Verdict;
 use crate::warning::{Warning, WarningCode};
 
-/// With fewer points, the noise between runs is unknown, and only a large and clear change counts.
-const MIN_POINTS: usize = 5;
-/// How large that change must be.
+/// How large a change must be while the noise between runs is unknown.
 const MIN_CHANGE_WITHOUT_NOISE: f64 = 0.2;
 /// The p of two 95% intervals that miss each other, which they do by chance far less often than this.
 const DISJOINT_INTERVALS_P: f64 = 0.01;
-/// A timing that happened to be steady so far is still not exact.
-const MIN_NOISE: f64 = 0.005;
 /// A ratio's interval reaches this many times the usual noise each way, to cover about 95%.
 const INTERVAL_NOISE_MULTIPLE: f64 = 2.0;
 /// A change beyond this many times the usual noise is certain. A short history could not make its p small
@@ -31,18 +28,7 @@ const INTERVAL_NOISE_MULTIPLE: f64 = 2.0;
 const CERTAIN_NOISE_MULTIPLE: f64 = 4.0 * NOISE_MULTIPLE;
 /// How many of the latest points a row shows.
 const SHOWN_POINTS: usize = 20;
-
-/// The history of one series, up to the commit that serves as the baseline.
-pub struct Past {
-    pub key: SeriesKey,
-    pub better: Better,
-    /// The series' last point.
-    pub latest: Estimate,
-    /// False if that commit lacks the series, and `latest` is from before it.
-    pub is_current: bool,
-    /// The median at each commit, oldest first, ending with the latest.
-    pub values: Vec<f64>,
-}
+const LONE_POINT_NOTE: &str = "the merge base's run alone was faster";
 
 /// Judges the experiment of `results` again, with history in place of the baseline.
 ///
@@ -52,17 +38,18 @@ pub fn judge_against_past(
     past: Vec<Past>,
     renamed: impl Fn(&SeriesKey) -> SeriesKey,
 ) -> Comparison {
-    let Comparison { metadata, results, mut warnings, .. } = results;
+    let Comparison { metadata, results, mut warnings, scatter, .. } = results;
     let (mut rows, failed): (Vec<_>, Vec<_>) =
         results.into_iter().partition(|row| row.verdict != Verdict::Failed);
 
     let mut unmatched: HashMap<_, _> = past.iter().map(|series| (&series.key, series)).collect();
+    let suite_held_still = suite_held_still(&past);
     let mut evidence = Vec::with_capacity(rows.len());
     for row in &mut rows {
         let key = row.key();
         let series = unmatched.remove(&key).or_else(|| unmatched.remove(&renamed(&key)));
         evidence.push(match series {
-            Some(series) => measure(row, series),
+            Some(series) => measure(row, series, suite_held_still),
             None => Evidence::OneSided,
         });
     }
@@ -76,8 +63,9 @@ pub fn judge_against_past(
         }
     }
     warnings.extend(short_history(&rows));
+    warnings.extend(unsettled_level(&rows));
     rows.extend(failed);
-    Comparison { metadata, ..Comparison::new(rows, warnings) }
+    Comparison { metadata, scatter, ..Comparison::new(rows, warnings) }
 }
 
 /// Whether a series is missing because its benchmark, or one that it runs within, failed.
@@ -100,14 +88,24 @@ fn short_history(rows: &[Row]) -> Option<Warning> {
     Some(Warning::new(WarningCode::ShortHistory, message))
 }
 
+fn unsettled_level(rows: &[Row]) -> Option<Warning> {
+    let unsettled = rows.iter().filter(|row| row.note.as_deref() == Some(LONE_POINT_NOTE)).count();
+    let message = format!(
+        "the merge base's run alone was faster in {}, which one run cannot show to be the new level; \
+         record that commit again to settle it",
+        count(unsettled, "result")
+    );
+    (unsettled > 0).then(|| Warning::new(WarningCode::ShortHistory, message))
+}
+
 /// Fills in a row's baseline and figures from its history.
-fn measure(row: &mut Row, past: &Past) -> Evidence {
+fn measure(row: &mut Row, past: &Past, suite_held_still: bool) -> Evidence {
     let Some(experiment) = row.experiment else { return Evidence::OneSided };
     // An imported history may know a direction that the harness does not state.
     if row.better == Better::by_convention(&row.unit) {
         row.better = past.better;
     }
-    let noise = (past.values.len() >= MIN_POINTS).then(|| usual_noise(&past.values).max(MIN_NOISE));
+    let noise = past.noise();
     let shown = past.last_values(SHOWN_POINTS).iter().map(|value| *value as f32).collect();
     row.baseline = Some(past.latest);
     row.ratio = ratio_of(past.latest.median, experiment.median);
@@ -118,7 +116,8 @@ fn measure(row: &mut Row, past: &Past) -> Evidence {
     }
     match noise {
         Some(noise) if experiment.median > 0.0 && past.latest.median > 0.0 => {
-            measure_against_noise(row, experiment.median, past, noise)
+            let level = past.present_level(noise, suite_held_still);
+            measure_against_noise(row, experiment.median, past, &level, noise)
         }
         _ => measure_by_intervals(row, &experiment, &past.latest),
     }
@@ -138,15 +137,17 @@ fn measure_by_intervals(row: &mut Row, experiment: &Estimate, latest: &Estimate)
 }
 
 /// The usual test: how many times the `noise` between runs lies between `value` and the history.
-fn measure_against_noise(row: &mut Row, value: f64, past: &Past, noise: f64) -> Evidence {
+fn measure_against_noise(row: &mut Row, value: f64, past: &Past, level: &[f64], noise: f64) -> Evidence {
     // The latest point may be a stray one, or the first of a new level. A change must differ from both.
-    let level = past.current_level();
-    let from_level = (value / median(&level)).ln();
+    let from_level = (value / median(level)).ln();
     let from_latest = (value / past.latest.median).ln();
     let is_beyond_both = from_level * from_latest > 0.0;
     let distance = if is_beyond_both { from_level.abs().min(from_latest.abs()) } else { 0.0 };
     if from_level.abs() < from_latest.abs() {
-        row.baseline = Some(Estimate::of(&level));
+        if row.better.loss(from_latest - from_level) > new_level_distance(noise) {
+            row.note = Some(LONE_POINT_NOTE.into());
+        }
+        row.baseline = Some(Estimate::of(level));
         row.ratio = Some(from_level.exp());
     }
 
@@ -161,28 +162,4 @@ fn measure_against_noise(row: &mut Row, value: f64, past: &Past, noise: f64) -> 
     let suite_p = if distance > CERTAIN_NOISE_MULTIPLE * noise { 0.0 } else { p };
     let precision = Precision { error: noise, degrees, certain_errors: CERTAIN_NOISE_MULTIPLE };
     Evidence::Sampled { suite_p, min_change: NOISE_MULTIPLE * noise, precision }
-}
-
-impl Past {
-    fn last_values(&self, most: usize) -> &[f64] {
-        &self.values[self.values.len().saturating_sub(most)..]
-    }
-
-    /// Whether the series has been seen to repeat one value exactly, as a counter does.
-    fn is_steady(&self) -> bool {
-        // History is kept in single precision.
-        let is_latest = |value: &f64| *value as f32 == self.latest.median as f32;
-        let was_repeated = self.values.len() >= 2 || self.latest.low.is_some();
-        was_repeated
-            && self.last_values(MIN_POINTS).iter().all(is_latest)
-            && self.latest.low == self.latest.high
-    }
-
-    /// The values since the last step, sorted.
-    fn current_level(&self) -> Vec<f64> {
-        let start = detect_changes(&self.values).steps.last().map_or(0, |step| step.index);
-        let mut level = self.values[start..].to_vec();
-        level.sort_by(f64::total_cmp);
-        level
-    }
 }

@@ -9,10 +9,11 @@ use indexmap::{Equivalent, IndexMap};
 
 use crate::error::ReadError;
 use crate::metadata::Field;
+use crate::own_commit::OwnCommit;
 use crate::plan::MeasurementPlan;
-use crate::quote;
 use crate::unit::{Better, UnitFacts};
 use crate::warning::{Place, Warning, WarningCode, Warnings};
+use crate::{quote, readable};
 
 // These bound the memory that a log can claim. The messages of `ReadError` repeat both figures.
 pub(crate) const MAX_SERIES: usize = 1_000_000;
@@ -107,6 +108,7 @@ pub struct Results {
     pub(crate) units: BTreeMap<String, UnitFacts>,
     /// The first value of each setting, such as `linux` for `goos`.
     pub(crate) configuration: BTreeMap<String, String>,
+    pub(crate) own_commit: Option<OwnCommit>,
     pub(crate) warnings: Warnings,
     /// How many samples were added, by which a reader tells whether a line or a log had any.
     pub(crate) sample_count: usize,
@@ -290,6 +292,23 @@ impl Results {
         Ok(())
     }
 
+    /// Of several commits the first stays, with a warning.
+    pub(crate) fn note_own_commit(&mut self, commit: OwnCommit, place: &Place) {
+        let Some(first) = &self.own_commit else {
+            self.own_commit = Some(commit);
+            return;
+        };
+        if first.id != commit.id {
+            let message = format!(
+                "these results are of commit {}, and earlier ones of {}, yet all count as one run; \
+                 give each commit's files on their own",
+                readable::commit(&commit.id),
+                readable::commit(&first.id)
+            );
+            self.warn(place, WarningCode::MixedConfiguration, message);
+        }
+    }
+
     pub(crate) fn warn(&mut self, place: &Place, code: WarningCode, message: String) {
         self.warnings.push(Warning::at(place, code, message));
     }
@@ -311,7 +330,9 @@ impl Results {
     ///
     /// An earlier experiment can serve as a baseline, and then its own commit counts, not its baseline's.
     pub(crate) fn commit_as_baseline(&self) -> Option<&str> {
-        ["experiment-commit", "commit", "baseline-commit"].into_iter().find_map(|key| self.setting(key))
+        let stated =
+            ["experiment-commit", "commit", "baseline-commit"].into_iter().find_map(|key| self.setting(key));
+        stated.or(self.own_commit.as_ref().map(|commit| &*commit.id))
     }
 
     fn intern(&mut self, text: &str) -> Arc<str> {

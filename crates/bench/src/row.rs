@@ -33,6 +33,8 @@ pub struct Row {
     pub detectable: Option<f64>,
     pub baseline: Option<Estimate>,
     pub experiment: Option<Estimate>,
+    /// The experiment's fastest sample, or one near it where there are many. Only history keeps it.
+    pub best: Option<f64>,
     /// Why the result failed, or what it needs to be decided.
     pub note: Option<Arc<str>>,
     /// Why the policy mutes the result; no gate counts it.
@@ -80,6 +82,7 @@ impl Row {
             detectable: None,
             baseline: None,
             experiment: None,
+            best: None,
             note: None,
             muted: None,
             cause: None,

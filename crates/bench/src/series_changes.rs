@@ -24,6 +24,11 @@ pub struct SeriesChanges {
 pub struct LevelShift {
     /// The first point after a step, or the first point of a drift.
     pub index: usize,
+    /// With `latest`: the range that holds a step's index with 95% confidence. A drift has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earliest: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latest: Option<usize>,
     /// The last point of a drift. A step has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub end: Option<usize>,
@@ -48,7 +53,11 @@ impl SeriesChanges {
 
         let mut steps = Vec::new();
         for step in &detected.steps {
-            steps.push(LevelShift::new(positions[step.index], None, step.before, step.after));
+            // A step may as well be at any gap right before its first point.
+            let earliest = Some(positions[step.place.likely.start() - 1] + 1);
+            let latest = Some(positions[*step.place.likely.end()]);
+            let shift = LevelShift::new(positions[step.index], None, step.before, step.after);
+            steps.push(LevelShift { earliest, latest, ..shift });
         }
         let mut drifts = Vec::new();
         for drift in &detected.drifts {
@@ -62,6 +71,14 @@ impl SeriesChanges {
 impl LevelShift {
     fn new(index: usize, end: Option<usize>, before: f64, after: f64) -> Self {
         let ratio = after / before;
-        Self { index, end, before, after, ratio: ratio.is_finite().then_some(ratio) }
+        Self {
+            index,
+            earliest: None,
+            latest: None,
+            end,
+            before,
+            after,
+            ratio: ratio.is_finite().then_some(ratio),
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use perftrail_text::printable;
 
+use crate::disturbance::scatter;
 use crate::error::ReadError;
 use crate::formats::read;
 use crate::log::Log;
@@ -100,6 +101,11 @@ impl Sides {
         [&self.baseline, &self.experiment].map(|side| side.series.get(key).cloned().unwrap_or_default())
     }
 
+    /// How widely a typical timing's samples scatter, on the worse side. Other work on the machine raises it.
+    pub fn scatter(&self) -> Option<f64> {
+        [&self.baseline, &self.experiment].into_iter().filter_map(scatter).reduce(f64::max)
+    }
+
     /// Whether the sides ran in rounds, each next to the other.
     pub fn is_interleaved(&self) -> bool {
         self.experiment.processes.values().flatten().any(|process| process.pair.is_some())
@@ -110,10 +116,22 @@ impl Sides {
         let mut stated: BTreeMap<_, _> = stated_by(&self.baseline).collect();
         stated.retain(|field, _| !EXPERIMENT_ONLY_FIELDS.contains(field));
         stated.extend(stated_by(&self.experiment));
+        if let Some(own) = &self.experiment.own_commit
+            && stated.get(&Field::Commit).is_none_or(|commit| own.id.starts_with(commit))
+        {
+            for (field, value) in own.fields() {
+                stated.entry(field).or_insert(value);
+            }
+        }
         if let Some(commit) = self.baseline.commit_as_baseline() {
             stated.insert(Field::BaselineCommit, commit);
         }
         stated
+    }
+
+    /// A name for the repository, for when no better source has one.
+    pub fn project_name(&self) -> Option<&str> {
+        self.experiment.own_commit.as_ref()?.project.as_deref()
     }
 
     fn paired(baseline: Results, experiment: Results) -> Result<Self, PairError> {
@@ -155,6 +173,7 @@ fn is_baseline_of(side: &Results, other: &Results) -> bool {
 
 fn forget_commits(side: &mut Results) {
     side.configuration.retain(|key, _| !key.ends_with("commit"));
+    side.own_commit = None;
 }
 
 fn label(side: &Results) -> String {

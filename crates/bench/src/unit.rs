@@ -31,11 +31,11 @@ impl Better {
     }
 
     /// Turns an increase into a loss, or a loss into an increase: the sign flips where higher is better.
-    pub(crate) fn loss(self, increase: f64) -> f64 {
+    pub fn loss(self, increase: f64) -> f64 {
         if self == Self::Lower { increase } else { -increase }
     }
 
-    pub(crate) fn is_worse(self, before: f64, after: f64) -> bool {
+    pub fn is_worse(self, before: f64, after: f64) -> bool {
         match self {
             Self::Lower => after > before,
             Self::Higher => after < before,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use strum::{IntoStaticStr, VariantArray};
 
 /// What a comparison concludes about one result. The verdicts are listed in order of importance.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Verdict {
     /// The experiment is worse, by more than noise explains.

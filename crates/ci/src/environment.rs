@@ -3,6 +3,8 @@
 use anyhow::Result;
 use perftrail_measure::git::{self, MergeBase};
 
+use crate::trigger::Trigger;
+
 /// A CI system, as the names of the variables in which it describes a job.
 ///
 /// Of several names for one value, the first that is set counts. A name that starts with `teamcity.` is a
@@ -15,6 +17,8 @@ pub(crate) struct CiSystem {
     pub branch: &'static [&'static str],
     pub commit: &'static [&'static str],
     pub commit_time: &'static [&'static str],
+    /// Is set only in a job for a pull request.
+    pub pull_request: &'static [&'static str],
     /// The branch that a pull request is to be merged into.
     base_branch: &'static [&'static str],
     /// The commit of that branch that the job builds on.
@@ -29,6 +33,7 @@ const SYSTEMS: [CiSystem; 3] = [
         branch: &["GITHUB_HEAD_REF", "GITHUB_REF_NAME"],
         commit: &["GITHUB_SHA"],
         commit_time: &[],
+        pull_request: &["GITHUB_HEAD_REF"],
         base_branch: &["GITHUB_BASE_REF"],
         merge_base: &[],
     },
@@ -39,6 +44,7 @@ const SYSTEMS: [CiSystem; 3] = [
         branch: &["CI_COMMIT_REF_NAME"],
         commit: &["CI_COMMIT_SHA"],
         commit_time: &["CI_COMMIT_TIMESTAMP"],
+        pull_request: &["CI_MERGE_REQUEST_IID"],
         base_branch: &["CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "CI_DEFAULT_BRANCH"],
         merge_base: &["CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"],
     },
@@ -49,6 +55,7 @@ const SYSTEMS: [CiSystem; 3] = [
         branch: &["teamcity.pullRequest.source.branch", "teamcity.build.branch"],
         commit: &["BUILD_VCS_NUMBER"],
         commit_time: &[],
+        pull_request: &["teamcity.pullRequest.source.branch"],
         base_branch: &["teamcity.pullRequest.target.branch"],
         merge_base: &[],
     },
@@ -62,15 +69,18 @@ impl CiSystem {
 }
 
 /// Finds where the checkout left `branch`. Without a `branch`, that is the one that the CI system's pull
-/// request is for, or else the default branch.
+/// request or merge queue is for, or else the default branch.
 ///
 /// The error suggests `commit_flag` as the way to give a commit instead.
 pub fn merge_base(branch: Option<&str>, commit_flag: &str) -> Result<MergeBase> {
     if branch.is_none()
         && let Some(system) = CiSystem::detect()
     {
-        let branch = first_set(system.base_branch);
-        return match first_set(system.merge_base) {
+        let (branch, commit) = match Trigger::detect() {
+            Trigger::MergeQueue { branch, base_commit } => (Some(branch), base_commit),
+            _ => (first_set(system.base_branch), first_set(system.merge_base)),
+        };
+        return match commit {
             Some(commit) => Ok(MergeBase { commit, branch }),
             None => git::merge_base(branch.as_deref(), commit_flag),
         };

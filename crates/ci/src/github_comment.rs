@@ -13,6 +13,7 @@ use reqwest::{Method, StatusCode, header};
 use serde_json::{Value, json};
 
 use crate::environment::variable;
+use crate::trigger::github_event;
 
 const ATTEMPTS: usize = 3;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -53,14 +54,7 @@ pub fn upsert_comment(name: &str, markdown: &str) -> Result<CommentOutcome> {
 }
 
 fn pull_request_number() -> Option<u64> {
-    number_in_event().or_else(number_in_ref)
-}
-
-/// Reads the payload of the event that started the workflow.
-fn number_in_event() -> Option<u64> {
-    let payload = std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?;
-    let event: Value = serde_json::from_slice(&payload).ok()?;
-    event["pull_request"]["number"].as_u64()
+    github_event()["pull_request"]["number"].as_u64().or_else(number_in_ref)
 }
 
 /// Reads a ref like `refs/pull/12/merge`.

@@ -27,10 +27,21 @@ pub struct Confirmation<'a> {
 /// Whether a result is a slowdown beyond the threshold that a burst of noise could have made.
 fn is_flagged(row: &Row, gate: &Gate) -> bool {
     let is_beyond_threshold = row.is_worse() && 100.0 * row.distance() > gate.threshold_percent;
-    matches!(row.verdict, Verdict::Regressed | Verdict::Suspect)
+    (matches!(row.verdict, Verdict::Regressed | Verdict::Suspect) || is_unjudged(row))
         && is_beyond_threshold
         && involves_time(&row.unit)
         && row.muted.is_none()
+}
+
+/// Unlike a result that `measure` left undecided, this one rules out no slowdown of any size.
+fn is_unjudged(row: &Row) -> bool {
+    row.verdict == Verdict::Inconclusive && row.detectable.is_none()
+}
+
+/// Whether noise on the machine has kept a slowdown beyond the threshold from being judged.
+pub fn is_hidden_by_noise(comparison: &Comparison, gate: &Gate) -> bool {
+    comparison.warnings.iter().any(|warning| warning.code == WarningCode::DisturbedMachine)
+        && comparison.results.iter().any(|row| is_unjudged(row) && is_flagged(row, gate))
 }
 
 /// After a gate failed on timings of single runs, prints the command that tells them from noise.
@@ -65,6 +76,9 @@ impl Confirmation<'_> {
             Err(error) => Some(format!("nothing was measured again, so the verdicts stand: {error:#}")),
         };
         comparison.warnings.extend(problem.map(|message| Warning::new(WarningCode::Unconfirmed, message)));
+        if !is_hidden_by_noise(comparison, self.gate) {
+            comparison.warnings.retain(|warning| warning.code != WarningCode::DisturbedMachine);
+        }
         comparison.update_totals();
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow};
 use perftrail_api::Client;
 use perftrail_bench::{Comparison, Metadata, Policy};
-use perftrail_ci::repository_url;
+use perftrail_ci::{lineage, repository_url};
 use perftrail_model::{ProfileTarget, RunContext, Saved, Side};
 use perftrail_service::sidecar::SidecarProfile;
 
@@ -47,7 +47,7 @@ impl ContextArgs {
             history_branch: non_empty_owned(&self.history_branch),
             repository_url: self.repository_url.clone(),
             is_backfill: self.backfill,
-            is_imported: false,
+            ..RunContext::default()
         };
         Ok((context, policy))
     }
@@ -62,7 +62,8 @@ pub fn save(
 ) -> Result<Saved<Comparison>> {
     let repository_url =
         context.repository_url.clone().or_else(|| repository_url(metadata.repository.as_ref()?));
-    let saved = send(client, inputs, metadata, &RunContext { repository_url, ..context.clone() })?;
+    let lineage = lineage(metadata, |message| output::warning(message));
+    let saved = send(client, inputs, metadata, &RunContext { repository_url, lineage, ..context.clone() })?;
     let verb = if saved.is_new { "Saved" } else { "Already saved" };
     output::status(format_args!(
         "{verb} as run {} in {}",

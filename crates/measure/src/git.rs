@@ -30,10 +30,15 @@ pub fn commit_time(hash: &str) -> Option<String> {
     query(&["show", "--no-patch", "--no-show-signature", "--format=%cI", hash])
 }
 
+/// The branch that is checked out.
+pub fn current_branch() -> Option<String> {
+    query(&["symbolic-ref", "--short", "HEAD"])
+}
+
 /// The branch that is checked out, provided that the commit is part of it.
 pub fn current_branch_containing(hash: &str) -> Option<String> {
     query(&["merge-base", "--is-ancestor", hash, "HEAD"])?;
-    query(&["symbolic-ref", "--short", "HEAD"])
+    current_branch()
 }
 
 pub fn origin_url() -> Option<String> {
@@ -86,7 +91,7 @@ pub fn merge_base(branch: Option<&str>, commit_flag: &str) -> Result<MergeBase> 
 }
 
 /// The names that the default branch may have, the likeliest first.
-fn default_branches() -> Vec<String> {
+pub(crate) fn default_branches() -> Vec<String> {
     let remote_head = query(&["symbolic-ref", "--short", "refs/remotes/origin/HEAD"]);
     let of_remote = remote_head.as_deref().and_then(|name| name.strip_prefix("origin/"));
     of_remote.into_iter().chain(["main", "master"]).map(str::to_owned).collect()
@@ -101,7 +106,7 @@ fn merge_base_with(branch: &str) -> Option<String> {
 }
 
 /// What git prints, if it succeeds.
-fn query(arguments: &[&str]) -> Option<String> {
+pub(crate) fn query(arguments: &[&str]) -> Option<String> {
     let output = Command::new("git").args(arguments).stdin(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

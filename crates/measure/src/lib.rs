@@ -17,6 +17,7 @@
 //! Rust API.
 
 mod activity;
+pub mod ancestry;
 mod calm;
 mod checkouts;
 mod cores;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::f64::consts::LN_2;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -27,13 +28,23 @@ pub struct Change {
     /// The stream that shows the change, with its key. For a change in production these are 0 and empty.
     pub stream_id: u64,
     pub stream: Metadata,
-    /// The position of `commit` in the stream's timeline, as of the last examination.
-    pub position: usize,
-    /// The cause lies after `previous_commit`, up to and including this one. None in production.
+    /// The positions in the stream's timeline that may be the first to show it. For a drift, its whole length.
+    /// Only the detector has them.
+    pub span: RangeInclusive<usize>,
+    /// The commit at the end of `span` that `commit` is not at, unless that is the same. Only the detector has it.
+    pub other_end: Option<String>,
+    /// The cause lies after `previous_commit`, up to and including this one. A drift starts at about this one.
+    /// None in production.
     pub commit: Option<String>,
     /// In production, this is the time of the step.
     pub commit_time: Timestamp,
     pub previous_commit: Option<String>,
+    /// The commits that may have caused it, oldest first.
+    pub candidates: Vec<Candidate>,
+    /// Git has reported every commit between the measured ones.
+    pub has_all_candidates: bool,
+    /// The id of an accepted or dismissed change at about the same commit, whose decision does not cover this one.
+    pub follows: Option<u64>,
     /// Is set for a change that was found in production's profiles, and not in benchmarks.
     pub production: Option<ProductionStep>,
     /// The worst first.
@@ -60,10 +71,14 @@ impl Change {
             kind,
             stream_id: 0,
             stream: Metadata::default(),
-            position: 0,
+            span: 0..=0,
+            other_end: None,
             commit: None,
             commit_time,
             previous_commit: None,
+            candidates: Vec::new(),
+            has_all_candidates: false,
+            follows: None,
             production: None,
             series: Vec::new(),
             owners: BTreeSet::new(),
@@ -120,6 +135,17 @@ impl Change {
     }
 }
 
+/// A commit that may have caused a [`Change`].
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub commit: String,
+    pub subject: Option<String>,
+    pub author: Option<String>,
+    pub tags: Vec<String>,
+    /// Its page on the repository's forge.
+    pub url: Option<String>,
+}
+
 /// What sort of thing happened. The variants are in order of importance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display)]
 #[strum(serialize_all = "snake_case")]
@@ -132,7 +158,7 @@ pub enum ChangeKind {
     Missing,
     /// The whole job has stopped sending runs.
     Quiet,
-    /// Series have been getting worse slowly, without a step.
+    /// Series got worse slowly, without a step.
     Drift,
     /// A step at which series only got better.
     Improvement,
@@ -158,6 +184,20 @@ pub struct Triage {
     pub state: ChangeState,
     pub note: Option<String>,
     pub link: Option<String>,
+}
+
+/// What a change showed when someone accepted or dismissed it. The decision covers no more than that.
+#[derive(Debug, Clone)]
+pub struct Seen {
+    pub series: Vec<ChangedSeries>,
+    /// Nearly all timings had moved.
+    pub is_suite_wide: bool,
+}
+
+impl Seen {
+    pub fn of(change: &Change) -> Self {
+        Self { series: change.series.clone(), is_suite_wide: change.machine_may_be_the_cause }
+    }
 }
 
 /// How one series moved in a [`Change`].
@@ -279,8 +319,12 @@ pub struct Anchor {
     pub kind: ChangeKind,
     pub commit: String,
     pub commit_time: Timestamp,
+    /// See [`Change::other_end`].
+    pub other_end: Option<String>,
     /// The change's worst few series, by which it is recognised at another commit.
     pub witnesses: Vec<SeriesKey>,
+    /// See [`Change::follows`].
+    pub follows: Option<u64>,
     pub is_news: bool,
 }
 

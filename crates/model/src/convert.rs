@@ -20,9 +20,19 @@ pub trait Convert<Target> {
 /// ```
 ///
 /// A field that is added to only one of the two does not compile. Where the shapes are meant to differ,
-/// write the two implementations by hand.
+/// write the two implementations by hand. Fields that stay within the model are listed after `without`, and
+/// come back from the edge with their defaults.
 #[macro_export]
 macro_rules! mirror {
+    (struct $edge:path = $model:path { $($field:ident),+ $(,)? } without { $($own:ident),+ }) => {
+        $crate::mirror!(@struct $model => $edge { $($field),+ });
+
+        impl $crate::Convert<$model> for $edge {
+            fn convert(&self) -> $model {
+                $model { $($field: $crate::Convert::convert(&self.$field),)+ $($own: Default::default()),+ }
+            }
+        }
+    };
     (struct $edge:path = $model:path { $($field:ident),+ $(,)? }) => {
         $crate::mirror!(@struct $edge => $model { $($field),+ });
         $crate::mirror!(@struct $model => $edge { $($field),+ });

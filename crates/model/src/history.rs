@@ -37,6 +37,8 @@ pub struct HistorySeries {
     pub tags: BTreeMap<String, String>,
     /// Oldest first.
     pub points: Vec<HistoryPoint>,
+    /// See [`BranchPoints::off_branch`](crate::BranchPoints::off_branch).
+    pub off_branch: usize,
 }
 
 /// A series' result at one commit.
@@ -47,6 +49,8 @@ pub struct HistoryPoint {
     pub baseline_commit: Option<String>,
     /// A fixed baseline ends here, so the ratios before this point cannot be compared with those from it on.
     pub baseline_moved: bool,
+    /// Other work on the machine disturbed its run, so changes are not looked for in it.
+    pub disturbed: bool,
     pub run_ids: Vec<u64>,
     /// An imported point has no samples, so its `n` is 0.
     pub value: Option<Estimate>,

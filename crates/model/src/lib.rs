@@ -11,6 +11,7 @@
 //! data and routes change independently. Internal to perftrail: no stable Rust API.
 
 mod access;
+mod branch_order;
 mod change;
 mod convert;
 mod examples;
@@ -23,9 +24,10 @@ mod run;
 mod timeline;
 
 pub use access::{NewProject, Project, Scope, Token, TokenState};
+pub use branch_order::{BranchPoints, in_branch_order, rising_times};
 pub use change::{
-    Anchor, Cause, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, DeliveryTarget,
-    Impact, ProductionStep, Triage,
+    Anchor, Candidate, Cause, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries,
+    DeliveryTarget, Impact, ProductionStep, Seen, Triage,
 };
 pub use convert::Convert;
 pub use examples::{

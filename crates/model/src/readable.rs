@@ -9,6 +9,7 @@ use crate::change::{Change, ChangeKind, Impact};
 use crate::run::Run;
 
 const MAX_QUOTED_NAME_CHARS: usize = 200;
+const MAX_SUBJECT_CHARS: usize = 72;
 
 /// A value from a profile with its unit, such as `12.5 ms`.
 pub fn amount(value: i64, unit: Unit) -> String {
@@ -42,6 +43,9 @@ pub fn headline(change: &Change) -> String {
     if change.machine_may_be_the_cause {
         line += " (nearly all moved: the machine may be the cause)";
     }
+    if let Some(earlier) = change.follows {
+        line += &format!(" (beyond what was decided in change {earlier})");
+    }
     line
 }
 
@@ -51,10 +55,30 @@ pub fn commit_range(change: &Change) -> String {
         let releases: Vec<_> = step.previous_release.iter().chain(&step.release).cloned().collect();
         return releases.join(" → ");
     }
-    let commit = readable::commit(change.commit.as_deref().unwrap_or_default());
+    let commit = readable::commit(last_suspect(change).unwrap_or_default());
     match &change.previous_commit {
         Some(previous) => format!("{}..{commit}", readable::commit(previous)),
         None => commit.to_string(),
+    }
+}
+
+/// The latest commit that may have caused a change. For a drift, that is where it ends.
+pub fn last_suspect(change: &Change) -> Option<&str> {
+    let end_of_drift = change.candidates.last().filter(|_| change.kind == ChangeKind::Drift);
+    end_of_drift.map(|candidate| &*candidate.commit).or(change.commit.as_deref())
+}
+
+/// The one commit that caused a change, with its author, or else how many may have. None if that is unknown.
+pub fn suspects(change: &Change) -> Option<String> {
+    let number = grouped(change.candidates.len() as u64);
+    match (&change.candidates[..], change.has_all_candidates) {
+        ([only], true) => {
+            let subject = excerpt(only.subject.as_ref()?, MAX_SUBJECT_CHARS);
+            Some(only.author.as_ref().map_or(subject.clone(), |author| format!("{subject} ({author})")))
+        }
+        ([] | [_], _) => None,
+        (_, true) => Some(format!("{number} commits")),
+        (_, false) => Some(format!("{number} commits or more")),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use perftrail_bench::{Comparison, Metadata, Summary, without_cpu_suffix};
+use perftrail_bench::{Commit, Comparison, Lineage, Metadata, Summary, without_cpu_suffix};
 use strum::Display;
 
 const MAX_LOG_NAME_BYTES: usize = 1024;
@@ -66,14 +66,19 @@ pub struct Run {
     pub damage: Option<String>,
     /// It came from another tool, and has no samples.
     pub imported: bool,
+    /// See [`Lineage::is_queued`].
+    pub queued: bool,
+    /// What runs have reported of its commit.
+    pub commit: Option<Commit>,
     /// See [`SavedRun::nanosecond`].
     pub nanosecond: u32,
 }
 
 impl Run {
-    /// InfluxDB's schema holds ratios, so only a comparison that was measured here has points for it.
+    /// InfluxDB's schema holds ratios, so only a comparison that was measured here has points for it. A
+    /// merge queue's has none, since a point cannot wait there until its commit has reached the branch.
     pub fn is_publishable(&self) -> bool {
-        self.metadata.baseline_commit.is_some() && !self.imported
+        self.metadata.baseline_commit.is_some() && !self.imported && !self.queued
     }
 
     pub fn commit_of(&self, side: Side) -> Option<&String> {
@@ -96,6 +101,7 @@ pub struct RunContext {
     /// The run is an old result, of which no one is notified.
     pub is_backfill: bool,
     pub is_imported: bool,
+    pub lineage: Lineage,
 }
 
 /// One raw log of a run. The archive keeps its bytes under their hash.

@@ -13,6 +13,14 @@ use crate::run::RunContext;
 const MIN_POINTS_ON_A_BASELINE: usize = 6;
 /// This many points in a row may have another baseline without ending a stretch.
 const MAX_STRAY_POINTS: usize = 2;
+/// A machine's usual scatter is taken from this many neighbouring runs, so lasting noise becomes the usual.
+const SCATTER_NEIGHBOURS: usize = 80;
+/// It is that of the calmest one in this many, since most runs may be disturbed.
+const RUNS_PER_CALM_RUN: usize = 5;
+/// A run is disturbed if it has this many times the usual scatter.
+const DISTURBED_SCATTER_MULTIPLE: f64 = 2.5;
+/// And at least this much, since less is harmless however calm the machine can be.
+const MIN_DISTURBED_SCATTER: f64 = 0.03;
 
 /// All series that share a project, repository, branch, platform, machine type and tags: one CI job's history.
 #[derive(Clone)]
@@ -44,9 +52,18 @@ pub struct Point {
     /// This and `context` are those of the latest run.
     pub run_time: Timestamp,
     pub context: RunContext,
+    /// The scatter of its calmest run, where the suite has enough samples to show one.
+    pub scatter: Option<f64>,
 }
 
-/// The two numbers that the detector reads of one series at one point. Each is NaN where there is none.
+impl Point {
+    /// The commit as git names it.
+    pub fn hash(&self) -> &str {
+        self.context.lineage.hash.as_ref().unwrap_or(&self.commit)
+    }
+}
+
+/// The numbers that the detector reads of one series at one point. Each is NaN where there is none.
 ///
 /// They are 32 bits wide because the detector holds the levels of all series and points at once.
 #[derive(Clone, Copy)]
@@ -55,11 +72,13 @@ pub struct Level {
     pub value: f32,
     /// The center of the ratio to the baseline.
     pub ratio: f32,
+    /// The experiment's best sample.
+    pub best: f32,
 }
 
 impl Level {
-    pub const ABSENT: Self = Self { value: f32::NAN, ratio: f32::NAN };
-    pub const FAILED: Self = Self { value: f32::INFINITY, ratio: f32::NAN };
+    pub const ABSENT: Self = Self { value: f32::NAN, ratio: f32::NAN, best: f32::NAN };
+    pub const FAILED: Self = Self { value: f32::INFINITY, ..Self::ABSENT };
 
     pub fn is_present(self) -> bool {
         !self.value.is_nan() || !self.ratio.is_nan()
@@ -90,6 +109,8 @@ pub struct Timeline {
     pub points: Vec<Point>,
     /// How many of the first points are inherited.
     pub inherited: usize,
+    /// See [`BranchPoints::off_branch`](crate::BranchPoints::off_branch).
+    pub off_branch: usize,
     /// The policy of the latest commit, whose renames, mutes and thresholds apply to the whole history.
     pub policy: Policy,
     /// The ids of the streams that the points come from, its own first.
@@ -110,9 +131,32 @@ impl Timeline {
         self.points.iter().rev().find_map(|point| point.context.repository_url.as_deref())
     }
 
-    /// The position of the first point whose commit is from `time` or later.
-    pub fn position_at(&self, time: Timestamp) -> usize {
-        self.points.partition_point(|point| point.commit_time < time)
+    /// The position of a commit's point.
+    pub fn find(&self, commit: &str) -> Option<usize> {
+        self.points.iter().rposition(|point| point.commit == commit)
+    }
+
+    /// As [`Self::find`]. A commit without a point goes after the last one that is older than `time`.
+    pub fn position_of(&self, commit: &str, time: Timestamp) -> usize {
+        let after_older =
+            || self.points.iter().rposition(|point| point.commit_time < time).map(|older| older + 1);
+        self.find(commit).or_else(after_older).unwrap_or(0)
+    }
+
+    /// For each point, whether other work on the machine disturbed it.
+    pub fn disturbed(&self) -> Vec<bool> {
+        let is_disturbed = |(position, point): (usize, &Point)| self.is_disturbing(point.scatter, position);
+        self.points.iter().enumerate().map(is_disturbed).collect()
+    }
+
+    /// Whether a run with this scatter is disturbed, for the machine as it was around `position`.
+    pub fn is_disturbing(&self, scatter: Option<f64>, position: usize) -> bool {
+        let Some(scatter) = scatter.filter(|scatter| *scatter >= MIN_DISTURBED_SCATTER) else { return false };
+        let end = (position + SCATTER_NEIGHBOURS / 2).max(SCATTER_NEIGHBOURS).min(self.points.len());
+        let neighbours = &self.points[end.saturating_sub(SCATTER_NEIGHBOURS)..end];
+        let known = || neighbours.iter().filter_map(|point| point.scatter);
+        let far_calmer = known().filter(|other| DISTURBED_SCATTER_MULTIPLE * other < scatter).count();
+        far_calmer > known().count() / RUNS_PER_CALM_RUN
     }
 
     /// Divides the timeline where its baseline changes.

@@ -121,7 +121,9 @@ impl Journal {
             Event::ProductionChanged { project_id, change_id, step } => {
                 write(&|index| index.put_production_change(*project_id, *change_id, step))
             }
-            Event::ChangeTriaged { change_id, triage } => write(&|index| index.triage(*change_id, triage)),
+            Event::ChangeTriaged { change_id, triage, seen } => {
+                write(&|index| index.triage(*change_id, triage, seen.as_ref()))
+            }
             Event::Delivered { target, id } => write(&|index| index.add_delivery(*target, *id)),
         }
     }

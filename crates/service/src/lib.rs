@@ -29,6 +29,7 @@ mod inbox;
 mod ingest;
 mod journal;
 pub mod migrate;
+mod noise;
 mod profiles;
 mod projects;
 mod random;

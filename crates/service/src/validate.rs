@@ -1,9 +1,10 @@
 //! Checks on what people send, before it is stored for good.
 
-use perftrail_bench::Policy;
+use perftrail_bench::{Commit, Lineage, Policy};
 
 use crate::error::ServiceError;
 
+const MAX_COMMITS: usize = 10_000;
 const MAX_NOTE_BYTES: usize = 4096;
 
 pub fn check_note(note: Option<&str>) -> Result<(), ServiceError> {
@@ -23,6 +24,20 @@ pub fn check_link(link: Option<&str>) -> Result<(), ServiceError> {
         return Err(ServiceError::Invalid(message.to_owned()));
     }
     check_note(Some(link))
+}
+
+pub fn check_lineage(Lineage { hash, branch_tip, commits, .. }: &Lineage) -> Result<(), ServiceError> {
+    let texts_of = |Commit { id, parents, after, subject, author, .. }: &Commit| {
+        [id].into_iter().chain(parents).chain(after).chain(subject).chain(author).map(String::len).max()
+    };
+    let longest =
+        commits.iter().filter_map(texts_of).chain([hash, branch_tip].into_iter().flatten().map(String::len));
+    if commits.len() > MAX_COMMITS || longest.max() > Some(MAX_NOTE_BYTES) {
+        let message =
+            "a run's lineage is limited to 10,000 commits, with texts of 4,096 bytes; send less of it";
+        return Err(ServiceError::Invalid(message.to_owned()));
+    }
+    Ok(())
 }
 
 pub fn check_retention(days: Option<u16>) -> Result<(), ServiceError> {

@@ -2,7 +2,7 @@
 
 use perftrail_bench::Metadata;
 use perftrail_model::{
-    Anchor, Attachment, DeliveryTarget, ProductionStep, Project, Retraction, SavedRun, Token, Triage,
+    Anchor, Attachment, DeliveryTarget, ProductionStep, Project, Retraction, SavedRun, Seen, Token, Triage,
 };
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,9 @@ pub enum Event {
         change_id: u64,
         #[serde(with = "as_stored")]
         triage: Triage,
+        /// None if the change is open again. The first release did not record it.
+        #[serde(default, with = "as_stored")]
+        seen: Option<Seen>,
     },
     /// The id is that of a change for the webhook, and that of a run for InfluxDB.
     Delivered {

@@ -23,5 +23,5 @@ pub use archive::{Archive, CopyCount, content_hash};
 pub use error::StoreError;
 pub use event::Event;
 pub use forms::history::{decode_imported_rows, encode_imported_rows};
-pub use index::{CauseInputs, Index, IndexWriter, PointResults, ProductionExamination};
+pub use index::{CauseInputs, Commits, Index, IndexWriter, PointResults, ProductionExamination};
 pub use location::ArchiveLocation;

@@ -25,12 +25,22 @@ pub struct Change {
     goarch: Option<String>,
     machine_type: Option<String>,
     tags: BTreeMap<String, String>,
-    /// The cause lies after `previous_commit`, up to and including this one. Null in production.
+    /// The cause lies after `previous_commit`, up to and including this one. A drift starts at about this one.
+    /// Null in production.
     commit: Option<String>,
     /// In production, the time of the step.
     #[schema(value_type = String, format = DateTime)]
     commit_time: Timestamp,
     previous_commit: Option<String>,
+    /// The commits that may have caused it, measured or not, oldest first.
+    #[serde(default)]
+    candidates: Vec<Candidate>,
+    /// False where git did not report the commits between the measured ones, so that there may be more.
+    #[serde(default)]
+    has_all_candidates: bool,
+    /// An accepted or dismissed change at about the same commit, whose decision does not cover this one.
+    #[serde(default)]
+    follows: Option<u64>,
     packages: BTreeSet<Arc<str>>,
     owners: BTreeSet<String>,
     /// Nearly all timings on this machine moved together.
@@ -69,6 +79,9 @@ impl Convert<Change> for model::Change {
             commit: self.commit.clone(),
             commit_time: self.commit_time,
             previous_commit: self.previous_commit.clone(),
+            candidates: self.candidates.convert(),
+            has_all_candidates: self.has_all_candidates,
+            follows: self.follows,
             packages: self.packages(),
             owners: self.owners.clone(),
             machine_may_be_the_cause: self.machine_may_be_the_cause,
@@ -101,6 +114,9 @@ impl Convert<model::Change> for Change {
             },
             commit: self.commit.clone(),
             previous_commit: self.previous_commit.clone(),
+            candidates: self.candidates.convert(),
+            has_all_candidates: self.has_all_candidates,
+            follows: self.follows,
             production: self.production.convert(),
             series: self.series.convert(),
             owners: self.owners.clone(),
@@ -113,6 +129,18 @@ impl Convert<model::Change> for Change {
         }
     }
 }
+
+/// A commit that may have caused a change.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Candidate {
+    commit: String,
+    subject: Option<String>,
+    author: Option<String>,
+    tags: Vec<String>,
+    /// Its page on the repository's forge.
+    url: Option<String>,
+}
+documented!(struct Candidate = model::Candidate { commit, subject, author, tags, url });
 
 /// The inbox, the most important change first.
 #[derive(Serialize, Deserialize, ToSchema)]

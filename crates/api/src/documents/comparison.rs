@@ -25,7 +25,7 @@ pub struct Comparison {
 }
 documented!(struct Comparison = bench::Comparison {
     metadata, run_id, url, summary, geomeans, warnings, results,
-});
+} without { scatter });
 
 /// The description of a run: which code was measured, on what machine, and when.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -107,7 +107,7 @@ pub struct Row {
 documented!(struct Row = bench::Row {
     pkg, name, unit, better, verdict, ratio, low, center, high, p, detectable, baseline, experiment, note,
     muted, cause, history,
-});
+} without { best });
 
 /// The median of one side's samples, with its 95% interval where there are six samples or more.
 #[derive(Serialize, Deserialize, ToSchema)]

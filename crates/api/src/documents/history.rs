@@ -55,9 +55,12 @@ pub struct HistorySeries {
     machine_type: Option<String>,
     tags: BTreeMap<String, String>,
     points: Vec<HistoryPoint>,
+    /// How many measured commits are left out, since they are not on the branch's first-parent line.
+    #[serde(default)]
+    off_branch: usize,
 }
 documented!(struct HistorySeries = model::HistorySeries {
-    repository, branch, pkg, name, unit, goos, goarch, machine_type, tags, points,
+    repository, branch, pkg, name, unit, goos, goarch, machine_type, tags, points, off_branch,
 });
 
 /// A series' result at one commit.
@@ -69,13 +72,16 @@ pub struct HistoryPoint {
     baseline_commit: Option<String>,
     /// A fixed baseline ends here, so ratios before and from this point on are not comparable.
     baseline_moved: bool,
+    /// Its samples scatter far more than this machine's usually do, so changes are not looked for in it.
+    #[serde(default)]
+    disturbed: bool,
     run_ids: Vec<u64>,
     /// For an imported point, `n` is 0.
     value: Option<Estimate>,
     ratio: Option<Ratio>,
 }
 documented!(struct HistoryPoint = model::HistoryPoint {
-    commit, commit_time, baseline_commit, baseline_moved, run_ids, value, ratio,
+    commit, commit_time, baseline_commit, baseline_moved, disturbed, run_ids, value, ratio,
 });
 
 /// The experiment over the baseline, with its 95% interval.

@@ -1,12 +1,13 @@
 //! Saved runs, with their logs and their profiles.
 
 use jiff::Timestamp;
+use perftrail_bench as bench;
 use perftrail_model::{self as model, Convert};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::comparison::{Comparison, Metadata, Summary};
-use crate::documented::{Documented, documented};
+use crate::documented::documented;
 
 /// A saved run: what it measured, what it found, and whether it still counts.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -19,39 +20,17 @@ pub struct Run {
     damage: Option<String>,
     /// It came from another tool, and has no samples.
     imported: bool,
+    /// It is a merge queue's, and joins the history once its commit has reached the branch.
+    #[serde(default)]
+    queued: bool,
+    /// What git or the CI system said of its commit.
+    #[serde(default)]
+    commit: Option<Commit>,
 }
-
-impl Documented for model::Run {
-    type Document = Run;
-}
-
-impl Convert<Run> for model::Run {
-    fn convert(&self) -> Run {
-        Run {
-            id: self.id,
-            metadata: self.metadata.convert(),
-            summary: self.summary.convert(),
-            retracted: self.retracted.convert(),
-            damage: self.damage.clone(),
-            imported: self.imported,
-        }
-    }
-}
-
-impl Convert<model::Run> for Run {
-    fn convert(&self) -> model::Run {
-        model::Run {
-            id: self.id,
-            metadata: self.metadata.convert(),
-            summary: self.summary.convert(),
-            retracted: self.retracted.convert(),
-            damage: self.damage.clone(),
-            imported: self.imported,
-            // Clients get it as part of a publication's time.
-            nanosecond: 0,
-        }
-    }
-}
+// Clients get the nanosecond as part of a publication's time.
+documented!(struct Run = model::Run {
+    id, metadata, summary, retracted, damage, imported, queued, commit,
+} without { nanosecond });
 
 /// A page of runs, the latest saved first.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -95,10 +74,42 @@ pub struct RunContext {
     /// An old result, of which no one is notified.
     is_backfill: bool,
     is_imported: bool,
+    lineage: Lineage,
 }
 documented!(struct RunContext = model::RunContext {
-    policy, history_branch, repository_url, is_backfill, is_imported,
+    policy, history_branch, repository_url, is_backfill, is_imported, lineage,
 });
+
+/// Where a run's commit stands in its repository. Without it, the run is ordered by its commit's time.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct Lineage {
+    /// The commit's full hash.
+    hash: Option<String>,
+    /// The latest commit of the run's branch.
+    branch_tip: Option<String>,
+    /// The first-parent lines of the commit and of the tip: at most 10,000 commits.
+    commits: Vec<Commit>,
+    is_pull_request: bool,
+    /// A merge queue made the commit, which is not on the branch yet.
+    is_queued: bool,
+}
+documented!(struct Lineage = bench::Lineage { hash, branch_tip, commits, is_pull_request, is_queued });
+
+/// One commit of a measured repository.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Commit {
+    id: String,
+    #[serde(default)]
+    parents: Vec<String>,
+    /// An earlier commit of its branch, where its parents are unknown.
+    after: Option<String>,
+    subject: Option<String>,
+    author: Option<String>,
+    #[serde(default)]
+    tags: Vec<String>,
+}
+documented!(struct Commit = bench::Commit { id, parents, after, subject, author, tags });
 
 /// One of the two things that a comparison compares.
 #[derive(Serialize, Deserialize, ToSchema)]

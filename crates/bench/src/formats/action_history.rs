@@ -2,13 +2,15 @@
 //!
 //! Names and units become those that the harness's own output gives, so that new runs carry on from it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::custom::Entry;
+use super::go_line::Numbers;
+use crate::commit::Commit;
 use crate::log::Log;
 use crate::quote;
 use crate::unit::Better;
@@ -22,6 +24,8 @@ const MAX_LEADING_LINES: usize = 20;
 pub struct ActionHistory {
     pub repository_url: Option<String>,
     pub runs: Vec<ActionRun>,
+    /// How many entries were left out, since they are of pull requests, whose commits may never have been merged.
+    pub pull_request_entries: usize,
     /// What the user has to set up so that new runs carry on from these.
     pub advice: BTreeSet<String>,
 }
@@ -30,7 +34,7 @@ pub struct ActionHistory {
 pub struct ActionRun {
     /// The suite's name, if the history has more than one.
     pub suite: Option<String>,
-    pub commit: String,
+    pub commit: Commit,
     pub commit_time: Timestamp,
     pub run_time: Timestamp,
     /// The results, in the format of `custom.rs`.
@@ -47,7 +51,7 @@ struct Data {
 
 #[derive(Deserialize)]
 struct Run {
-    commit: Commit,
+    commit: ActionCommit,
     /// Milliseconds since 1970.
     date: i64,
     tool: String,
@@ -55,9 +59,25 @@ struct Run {
 }
 
 #[derive(Deserialize)]
-struct Commit {
+struct ActionCommit {
     id: String,
     timestamp: Option<Timestamp>,
+    url: Option<String>,
+    message: Option<String>,
+    author: Option<Author>,
+}
+
+#[derive(Deserialize)]
+struct Author {
+    name: Option<String>,
+}
+
+impl ActionCommit {
+    /// The action gives a pull request's commit an address that ends in `/pull/NUMBER/commits/ID`.
+    fn is_of_pull_request(&self) -> bool {
+        let parts: Vec<_> = self.url.iter().flat_map(|url| url.rsplit('/')).collect();
+        matches!(parts[..], [_, "commits", _, "pull", ..])
+    }
 }
 
 #[derive(Deserialize)]
@@ -95,14 +115,19 @@ fn read_history(log: &Log, go_package: &str) -> Result<ActionHistory, String> {
 
     let has_suites = data.entries.len() > 1;
     let mut runs = Vec::new();
+    let mut pull_request_entries = 0;
     let mut advice = BTreeSet::new();
     for (suite, suite_runs) in data.entries {
         let suite = has_suites.then_some(suite);
         for run in suite_runs {
-            runs.push(convert_run(run, suite.clone(), go_package, &mut advice)?);
+            if run.commit.is_of_pull_request() {
+                pull_request_entries += 1;
+            } else {
+                runs.push(convert_run(run, suite.clone(), go_package, &mut advice)?);
+            }
         }
     }
-    Ok(ActionHistory { repository_url: data.repo_url, runs, advice })
+    Ok(ActionHistory { repository_url: data.repo_url, runs, pull_request_entries, advice })
 }
 
 fn convert_run(
@@ -113,26 +138,52 @@ fn convert_run(
 ) -> Result<ActionRun, String> {
     let run_time = Timestamp::from_second(run.date / 1000)
         .map_err(|_| format!("commit {} has no usable date", quote::word(&run.commit.id)))?;
-    let mut entries = Vec::new();
-    for bench in run.benches {
-        // Go's results come both whole, with all figures in the unit, and one by one.
-        let is_whole_line = run.tool == "go" && bench.entry.unit.contains('\t');
-        if !is_whole_line {
-            entries.push(convert_entry(&run.tool, bench, go_package));
-        }
-    }
+    let benches = if run.tool == "go" { split_go_lines(run.benches)? } else { run.benches };
+    let mut entries: Vec<_> =
+        benches.into_iter().map(|bench| convert_entry(&run.tool, bench, go_package)).collect();
     entries.dedup_by(|a, b| a.pkg == b.pkg && a.name == b.name && a.unit == b.unit && a.value == b.value);
     for entry in &entries {
         add_advice(&run.tool, entry, advice);
     }
     let json = serde_json::to_vec(&entries).map_err(|error| error.to_string())?;
+    let author = run.commit.author.and_then(|author| author.name);
     Ok(ActionRun {
         suite,
         commit_time: run.commit.timestamp.unwrap_or(run_time),
-        commit: run.commit.id,
+        commit: Commit::described(&run.commit.id, run.commit.message.as_deref(), author.as_deref()),
         run_time,
         log: Log::from_bytes("data.json", json),
     })
+}
+
+/// The action keeps a line of Go's whole, with its further figures in the unit. Since version 1.18 it also keeps
+/// them one by one, and the whole line is then not needed.
+fn split_go_lines(benches: Vec<Bench>) -> Result<Vec<Bench>, String> {
+    let names: HashSet<_> = benches.iter().map(|bench| bench.entry.name.clone()).collect();
+    let mut split = Vec::new();
+    for bench in benches {
+        let Some((unit, _)) = bench.entry.unit.split_once('\t') else {
+            split.push(bench);
+            continue;
+        };
+        let Entry { name, pkg, .. } = &bench.entry;
+        if names.contains(&format!("{name} - {}", unit.trim())) {
+            continue;
+        }
+        let line = format!("1 {} {}", bench.entry.number().unwrap_or(f64::NAN), bench.entry.unit);
+        let numbers = Numbers::parse(&line).map_err(|problem| format!("{}: {problem}", quote::name(name)))?;
+        for (value, unit) in numbers.values {
+            let entry = Entry {
+                name: name.clone(),
+                unit: unit.to_owned(),
+                value: value.into(),
+                pkg: pkg.clone(),
+                better: None,
+            };
+            split.push(Bench { entry, extra: bench.extra.clone() });
+        }
+    }
+    Ok(split)
 }
 
 fn add_advice(tool: &str, entry: &Entry, advice: &mut BTreeSet<String>) {

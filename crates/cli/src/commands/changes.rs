@@ -6,9 +6,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use perftrail_api::{AsDocument, Client};
 use perftrail_bench::readable;
-use perftrail_model::readable::{commit_range, headline, impact, short_name};
+use perftrail_model::readable::{commit_range, headline, impact, short_name, suspects};
 use perftrail_model::{
-    Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, RunFilter, Triage,
+    Candidate, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, RunFilter, Triage,
 };
 use perftrail_text::table::{Cell, Table, write_csv};
 
@@ -18,8 +18,8 @@ use crate::filters::RunFilterArgs;
 use crate::output::{self, Page};
 use crate::storage::StoreArgs;
 
-/// People see this many of a change's series, unless `--limit` says otherwise.
-const SHOWN_SERIES: u32 = 50;
+/// People see this many of a change's series and candidates, unless `--limit` says otherwise.
+const SHOWN_ROWS: u32 = 50;
 /// A change in more packages than this shows only their number.
 const MAX_NAMED_PACKAGES: usize = 2;
 const CSV_COLUMNS: [&str; 13] = [
@@ -63,7 +63,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Show a change with its series
+    /// Show a change with its series and the commits that may have caused it
     Show { id: u64 },
     /// It is real, and the new normal
     Accept(TriageArgs),
@@ -126,9 +126,16 @@ fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
     let change = client.change(id)?;
     let changes = std::slice::from_ref(&change);
     let page = || {
-        let rows = change.series.iter().take(args.limit.unwrap_or(SHOWN_SERIES) as usize).map(series_cells);
+        let rows = change.series.iter().take(args.limit.unwrap_or(SHOWN_ROWS) as usize).map(series_cells);
         let mut page = overview(changes);
         page.table(Table::new(&["Package", "Benchmark", "Unit", "Change", "Verdict"]).with_rows(rows));
+        if suspects(&change).is_some() {
+            let rows = change.candidates.iter().take(args.limit.unwrap_or(SHOWN_ROWS) as usize);
+            page.table(
+                Table::new(&["Candidate", "Subject", "Author", "Tags", "Link"])
+                    .with_rows(rows.map(candidate_cells)),
+            );
+        }
         page
     };
     output::print_document(args.format, &AsDocument(&change), |out| write_rows(out, changes), page)
@@ -152,13 +159,24 @@ fn triage(client: &Client, args: &TriageArgs, state: ChangeState, output: &Outpu
 /// A line for each change.
 fn overview(changes: &[Change]) -> Page {
     let headings = [
-        "Id", "Kind", "State", "Commits", "Branch", "Machine", "Packages", "What", "Cause", "Cost", "Owners",
+        "Id",
+        "Kind",
+        "State",
+        "Commits",
+        "Candidates",
+        "Branch",
+        "Machine",
+        "Packages",
+        "What",
+        "Cause",
+        "Cost",
+        "Owners",
         "Note",
     ];
     Table::new(&headings).with_rows(changes.iter().map(overview_cells)).into()
 }
 
-fn overview_cells(change: &Change) -> [Cell; 12] {
+fn overview_cells(change: &Change) -> [Cell; 13] {
     let style = if change.kind == ChangeKind::Improvement { output::GOOD } else { output::BAD };
     let packages = change.packages();
     let packages = if packages.len() > MAX_NAMED_PACKAGES {
@@ -173,6 +191,7 @@ fn overview_cells(change: &Change) -> [Cell; 12] {
         Cell::label(change.kind).styled(style),
         Cell::label(change.state()),
         Cell::text(commit_range(change)),
+        Cell::maybe(suspects(change), Cell::text),
         Cell::maybe(change.stream.branch.as_ref(), Cell::text),
         Cell::maybe(change.stream.machine_type.as_ref(), Cell::text),
         Cell::text(packages),
@@ -181,6 +200,16 @@ fn overview_cells(change: &Change) -> [Cell; 12] {
         Cell::maybe(change.impact.as_ref().map(impact), Cell::label),
         Cell::text(owners.join(" ")),
         Cell::text(note_and_link.join(" ")),
+    ]
+}
+
+fn candidate_cells(candidate: &Candidate) -> [Cell; 5] {
+    [
+        Cell::text(readable::commit(&candidate.commit)),
+        Cell::maybe(candidate.subject.as_ref(), Cell::text),
+        Cell::maybe(candidate.author.as_ref(), Cell::text),
+        Cell::text(candidate.tags.join(" ")),
+        Cell::maybe(candidate.url.as_ref(), Cell::text),
     ]
 }
 

@@ -14,7 +14,7 @@ use perftrail_service::read_profiles;
 use perftrail_service::sidecar::{LoadedProfile, name_causes};
 
 use crate::args::{Format, OutputArgs, non_empty};
-use crate::confirming::{Confirmation, suggest_measuring};
+use crate::confirming::{Confirmation, is_hidden_by_noise, suggest_measuring};
 use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
@@ -28,7 +28,7 @@ use crate::view::ViewArgs;
 /// The arguments of `perftrail check`.
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 passed; 1 a regression; 2 bad usage or input; \
-    3 no comparable history, or another verdict of --fail-on.")]
+    3 no comparable history, a disturbed machine, or another verdict of --fail-on.")]
 pub struct Args {
     /// Results or folders of them; - for standard input
     #[arg(required_unless_present = "command")]
@@ -110,7 +110,17 @@ pub fn run(args: &Args) -> Result<Exit> {
         suggest_measuring(gate.as_ref(), &comparison, Some(&base.commit));
     }
     let is_interrupted = comparison.warnings.iter().any(|warning| warning.code == WarningCode::Unfinished);
-    exit.map(|exit| if is_interrupted && matches!(exit, Exit::Done) { Exit::Unjudged } else { exit })
+    let is_disturbed = gate.as_ref().is_some_and(|gate| is_hidden_by_noise(&comparison, gate));
+    match exit? {
+        Exit::Done if is_disturbed => {
+            output::status(
+                "This run cannot be judged, since the machine was slow. Run it again, or add --confirm.",
+            );
+            Ok(Exit::Unjudged)
+        }
+        Exit::Done if is_interrupted => Ok(Exit::Unjudged),
+        exit => Ok(exit),
+    }
 }
 
 impl Args {
@@ -126,8 +136,10 @@ impl Args {
 
 /// Keeps the store's warnings about the history, and adds what it cannot know: that the clone is shallow.
 fn keep_history_warnings(warnings: &mut Vec<Warning>) {
-    use WarningCode::{NoHistory, OlderBaseline, ShortHistory};
-    warnings.retain(|warning| matches!(warning.code, NoHistory | OlderBaseline | ShortHistory));
+    use WarningCode::{DisturbedMachine, NoHistory, OlderBaseline, ShortHistory};
+    warnings.retain(|warning| {
+        matches!(warning.code, NoHistory | OlderBaseline | ShortHistory | DisturbedMachine)
+    });
     if let Some(warning) = warnings.iter_mut().find(|warning| warning.code == NoHistory)
         && git::is_shallow()
     {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use perftrail_api::Client;
 use perftrail_bench::{Comparison, Metadata, Policy, Sides, WarningCode, compare};
+use perftrail_ci::is_in_merge_queue;
 use perftrail_influx::Points;
 use perftrail_model::{RunContext, Saved, Side};
 use perftrail_service::sidecar::name_causes;
@@ -100,7 +101,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 fn gather_metadata(args: &Args, sides: &Sides, wants_points: bool) -> Result<Metadata> {
     let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
     if args.save || wants_points {
-        sourced.complete(true)?;
+        sourced.complete(true, sides.project_name())?;
         // A saved run gets its default time from the service, so that a retry is known as the same run.
         if !args.save {
             sourced.default_run_time_to_now()?;
@@ -172,6 +173,10 @@ fn publish(
     client: Option<&Client>,
     publisher: Option<Publisher>,
 ) -> Result<()> {
+    if is_in_merge_queue(&comparison.metadata) {
+        output::warning("nothing is published from a merge queue, whose commit may never reach the branch");
+        return Ok(());
+    }
     let mut points = Points::default();
     match client.zip(comparison.run_id) {
         Some((client, id)) => args.view.add_stored_points(client, id, &mut points)?,

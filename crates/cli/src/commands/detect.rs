@@ -51,9 +51,10 @@ fn write_rows(out: &mut dyn Write, detected: &[SeriesChanges]) -> io::Result<()>
         let mut cells = position_cells(series, shift);
         cells.extend([shift.before, shift.after].map(Cell::exact));
         cells.push(Cell::maybe(shift.ratio, Cell::exact));
+        cells.extend([shift.earliest, shift.latest].map(|index| Cell::maybe(index, Cell::figure)));
         cells
     });
-    write_csv(out, &["id", "kind", "index", "end", "before", "after", "ratio"], rows)
+    write_csv(out, &["id", "kind", "index", "end", "before", "after", "ratio", "earliest", "latest"], rows)
 }
 
 fn page(detected: &[SeriesChanges]) -> Page {
@@ -62,12 +63,15 @@ fn page(detected: &[SeriesChanges]) -> Page {
         let mut cells = position_cells(series, shift);
         cells.extend([shift.before, shift.after].map(|level| Cell::figure(readable::value(level, ""))));
         cells.push(Cell::maybe(shift.ratio.map(readable::ratio), Cell::figure));
+        let range = shift.earliest.zip(shift.latest).filter(|(earliest, latest)| earliest < latest);
+        cells.push(Cell::maybe(range, |(earliest, latest)| Cell::figure(format!("{earliest} to {latest}"))));
         cells
     });
     let mut page = Page::default();
     page.heading(format!("{} in {} series", count(steps, "step"), detected.len()), Style::new());
     page.table(
-        Table::new(&["Series", "Kind", "From point", "To", "Before", "After", "Change"]).with_rows(rows),
+        Table::new(&["Series", "Kind", "From point", "To", "Before", "After", "Change", "95% range"])
+            .with_rows(rows),
     );
     page
 }

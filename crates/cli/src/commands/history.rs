@@ -6,6 +6,7 @@ use anyhow::Result;
 use perftrail_api::AsDocument;
 use perftrail_bench::readable;
 use perftrail_model::{HistoryPoint, HistoryQuery, HistorySeries, RunFilter};
+use perftrail_text::count;
 use perftrail_text::table::{Cell, Table, write_csv};
 
 use crate::args::OutputArgs;
@@ -18,7 +19,9 @@ use crate::storage::StoreArgs;
 const SPARKLINE_POINTS: usize = 60;
 /// Stands in a sparkline before each point whose baseline is another than that of the point before.
 const BASELINE_MARK: char = '│';
-const CSV_COLUMNS: [&str; 16] = [
+/// Stands in a sparkline for a disturbed run, whose value would flatten the rest.
+const DISTURBED_MARK: char = '~';
+const CSV_COLUMNS: [&str; 17] = [
     "repository",
     "branch",
     "machine_type",
@@ -35,6 +38,7 @@ const CSV_COLUMNS: [&str; 16] = [
     "low",
     "center",
     "high",
+    "disturbed",
 ];
 
 /// The arguments of `perftrail history`.
@@ -86,29 +90,37 @@ fn page(history: &[HistorySeries]) -> Page {
     let headings =
         ["Package", "Benchmark", "Unit", "Branch", "Machine", "Points", "History", "Range", "Latest", "At"];
     let mut page = Page::from(Table::new(&headings).with_rows(history.iter().map(series_cells)));
-    if history.iter().flat_map(|series| &series.points).any(|point| point.baseline_moved) {
+    let shown = || history.iter().flat_map(shown_points);
+    if shown().any(|point| point.baseline_moved) {
         page.line(format!("{BASELINE_MARK} marks where the baseline moved."));
+    }
+    if shown().any(|point| point.disturbed) {
+        page.line(format!(
+            "{DISTURBED_MARK} marks a run on a disturbed machine. The range leaves those out."
+        ));
+    }
+    if let Some(most) = history.iter().map(|series| series.off_branch).max().filter(|most| *most > 0) {
+        page.line(format!(
+            "Left out: {} off the branch's first-parent line.",
+            count(most, "measured commit")
+        ));
     }
     page
 }
 
+fn shown_points(series: &HistorySeries) -> &[HistoryPoint] {
+    &series.points[series.points.len().saturating_sub(SPARKLINE_POINTS)..]
+}
+
 fn series_cells(series: &HistorySeries) -> [Cell; 10] {
-    let points = &series.points[series.points.len().saturating_sub(SPARKLINE_POINTS)..];
+    let points = shown_points(series);
     // Imported points may have only ratios, and then the whole line shows ratios.
     let has_values = points.iter().all(|point| point.value.is_some());
-    let mut levels = Vec::new();
-    let mut baseline_moves = Vec::new();
-    for point in points {
-        let level = if has_values {
-            point.value.map(|value| value.median)
-        } else {
-            point.ratio.map(|ratio| ratio.center)
-        };
-        if let Some(level) = level {
-            levels.push(level);
-            baseline_moves.push(point.baseline_moved);
-        }
-    }
+    let level_of = |point: &HistoryPoint| {
+        if has_values { point.value.map(|value| value.median) } else { point.ratio.map(|ratio| ratio.center) }
+    };
+    let drawn: Vec<_> = points.iter().filter(|point| level_of(point).is_some()).collect();
+    let levels: Vec<_> = points.iter().filter(|point| !point.disturbed).filter_map(level_of).collect();
     let shown =
         |level| if has_values { readable::value(level, &series.unit) } else { readable::ratio(level) };
     let least = levels.iter().copied().reduce(f64::min);
@@ -121,20 +133,23 @@ fn series_cells(series: &HistorySeries) -> [Cell; 10] {
         Cell::maybe(series.branch.as_ref(), Cell::text),
         Cell::maybe(series.machine_type.as_ref(), Cell::text),
         Cell::figure(series.points.len()),
-        Cell::label(marked_sparkline(&levels, &baseline_moves)),
+        Cell::label(marked_sparkline(&levels, &drawn)),
         Cell::maybe(range, Cell::figure),
-        Cell::maybe(levels.last(), |latest| Cell::figure(shown(*latest))),
+        Cell::maybe(drawn.last().copied().and_then(level_of), |latest| Cell::figure(shown(latest))),
         Cell::maybe(points.last(), |latest| Cell::text(readable::commit(&latest.commit))),
     ]
 }
 
-fn marked_sparkline(levels: &[f64], baseline_moves: &[bool]) -> String {
+/// `levels` are those of the `points` that are not disturbed.
+fn marked_sparkline(levels: &[f64], points: &[&HistoryPoint]) -> String {
+    let sparkline = readable::sparkline(levels);
+    let mut bars = sparkline.chars();
     let mut line = String::new();
-    for (bar, &has_moved) in readable::sparkline(levels).chars().zip(baseline_moves) {
-        if has_moved {
+    for point in points {
+        if point.baseline_moved {
             line.push(BASELINE_MARK);
         }
-        line.push(bar);
+        line.extend(if point.disturbed { Some(DISTURBED_MARK) } else { bars.next() });
     }
     line
 }
@@ -163,5 +178,6 @@ fn exact_cells(series: &HistorySeries, point: &HistoryPoint) -> [Cell; CSV_COLUM
         Cell::maybe(point.ratio, |ratio| Cell::exact(ratio.low)),
         Cell::maybe(point.ratio, |ratio| Cell::exact(ratio.center)),
         Cell::maybe(point.ratio, |ratio| Cell::exact(ratio.high)),
+        Cell::label(point.disturbed),
     ]
 }

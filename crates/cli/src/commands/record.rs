@@ -61,7 +61,7 @@ fn record_commit(args: &Args, input: Input, context: &RunContext) -> Result<()> 
     // A log or a variable may name a baseline, but a recorded run has none.
     sourced.metadata.baseline_commit = None;
     let has_baseline = false;
-    sourced.complete(has_baseline)?;
+    sourced.complete(has_baseline, sides.project_name())?;
     print_sources(&sourced);
     drop(sides);
 
@@ -97,18 +97,24 @@ fn record_history(args: &Args, history: ActionHistory, context: RunContext) -> R
     sourced.add_environment()?;
     let stream = sourced.metadata.stream_key();
     let client = args.store.client_for_saving()?;
-    let context = RunContext {
+    let mut context = RunContext {
         repository_url: context.repository_url.or(history.repository_url),
         is_backfill: true,
         ..context
     };
     output::warnings(&history.advice);
+    if history.pull_request_entries > 0 {
+        output::warning(format_args!(
+            "skipped {} of pull requests, which are no part of the branch's history",
+            count(history.pull_request_entries, "run")
+        ));
+    }
 
     let all_runs = history.runs.len();
     let mut new_runs = 0;
     for ActionRun { suite, commit, commit_time, run_time, log } in history.runs {
         let mut metadata = Metadata {
-            commit: Some(commit.clone()),
+            commit: Some(commit.id.clone()),
             commit_time: Some(commit_time),
             run_time: Some(run_time),
             ..stream.clone()
@@ -117,8 +123,9 @@ fn record_history(args: &Args, history: ActionHistory, context: RunContext) -> R
             metadata.tags.insert("suite".to_owned(), suite);
         }
         let input = Input { label: String::new(), logs: vec![log], profiles: Vec::new() };
-        let saved = send(&client, &[(Side::Experiment, &input)], &metadata, &context)
-            .with_context(|| format!("stopped at commit {commit}; running it again is safe"))?;
+        let stopped = format!("stopped at commit {}; running it again is safe", commit.id);
+        context.lineage.commits = vec![commit];
+        let saved = send(&client, &[(Side::Experiment, &input)], &metadata, &context).context(stopped)?;
         new_runs += usize::from(saved.is_new);
     }
     output::status(format_args!(

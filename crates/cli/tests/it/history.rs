@@ -13,7 +13,7 @@ pub fn at(commit: u32) -> String {
 }
 
 /// Within 1% of `level`, differently for each seed.
-fn wobble(level: u32, seed: u32) -> u32 {
+pub fn wobble(level: u32, seed: u32) -> u32 {
     let mixed = (seed.wrapping_mul(0x9e37_79b9) ^ seed << 7)
         .wrapping_mul(0x85eb_ca6b)
         .rotate_left(13)
@@ -36,7 +36,7 @@ pub fn save_a_step(workspace: &Workspace, flags: &str) {
 }
 
 /// `kind state previous..commit series` for each change.
-fn inbox(workspace: &Workspace, flags: &str) -> Vec<String> {
+pub fn inbox(workspace: &Workspace, flags: &str) -> Vec<String> {
     let describe = |change: &Value| {
         format!(
             "{} {} {}..{} {}",

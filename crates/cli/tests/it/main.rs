@@ -1,6 +1,7 @@
 //! The real binary, as users and scripts see it. Ignored tests need `scripts/integration.sh`.
 
 mod accuracy;
+mod ancestry;
 mod captures;
 mod check;
 mod checkout;
@@ -12,6 +13,7 @@ mod dashboard;
 mod deliveries;
 mod detect;
 mod engines;
+mod events;
 mod explain;
 mod faults;
 mod fleet;
@@ -21,10 +23,12 @@ mod history;
 mod influxdb;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod levels;
 mod manual;
 mod measure;
 mod measure_harnesses;
 mod metadata;
+mod noise;
 mod profile_captures;
 mod publishing;
 mod pull_requests;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use perftrail_model::readable::{commit_range, headline};
+use perftrail_model::readable::{commit_range, headline, suspects};
 use perftrail_model::{Change, DeliveryTarget, Project};
 use perftrail_service::{Service, UpdateScope};
 use perftrail_text::{excerpt, with_causes};
@@ -78,6 +78,9 @@ fn sentence(change: &Change) -> String {
         && let Some(cause) = change.cause()
     {
         text += &format!(", caused by {}", cause.function.name);
+    }
+    if let Some(suspects) = suspects(change) {
+        text += &format!("; {suspects}");
     }
     for owner in &change.owners {
         text += &format!(" {owner}");

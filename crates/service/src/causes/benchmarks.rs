@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
 use perftrail_bench::{INSTRUCTIONS, SeriesKey, Verdict, without_cpu_suffix};
+use perftrail_model::readable::last_suspect;
 use perftrail_model::{Attachment, Cause, Change, ChangeKind, ChangedSeries, Level, Point, Side, Timeline};
 use perftrail_profile::Profile;
 use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Source};
@@ -77,7 +77,7 @@ pub fn add_causes(
     changes: &mut [Change],
 ) -> Result<(), ServiceError> {
     for change in changes.iter_mut().filter(|change| change.kind == ChangeKind::Regression) {
-        let mut nearby = NearbyProfiles::around(change.commit_time, archive, index, timeline)?;
+        let mut nearby = NearbyProfiles::around(change, archive, index, timeline)?;
         let regressed = change.series.iter_mut().filter(|series| series.verdict == Verdict::Regressed);
         for series in regressed.take(MAX_EXPLAINED) {
             series.cause = nearby.cause_of(series)?;
@@ -101,12 +101,17 @@ pub struct NearbyProfiles<'a> {
 
 impl<'a> NearbyProfiles<'a> {
     pub fn around(
-        time: Timestamp,
+        change: &Change,
         archive: &'a Archive,
         index: &'a Index,
         timeline: &'a Timeline,
     ) -> Result<Self, StoreError> {
-        let (before, after) = timeline.points.split_at(timeline.position_at(time));
+        // The points within an unsure range could be on either side, so they serve as neither.
+        let position = |commit: &str| timeline.position_of(commit, change.commit_time);
+        let end = position(last_suspect(change).unwrap_or_default());
+        let start = change.previous_commit.as_ref().and_then(|commit| timeline.find(commit));
+        let (before, after) =
+            (&timeline.points[..start.map_or(end, |start| start + 1)], &timeline.points[end..]);
         let of_point = |point: &Point| attachments_of(index, point);
         let before = before.iter().rev().take(REACH_POINTS).map(of_point).collect::<Result<_, _>>()?;
         let after = after.iter().take(REACH_POINTS).map(of_point).collect::<Result<_, _>>()?;

@@ -1,8 +1,8 @@
 //! From the runs of one commit to its point in the history.
 
 use indexmap::IndexMap;
-use perftrail_bench::{Comparison, Row, Sides, compare};
-use perftrail_model::{Point, SavedRun, Side};
+use perftrail_bench::{Comparison, Lineage, Row, Sides, compare};
+use perftrail_model::{Point, RunContext, SavedRun, Side};
 use perftrail_store::{Archive, PointResults};
 
 use super::logs::{compare_run, read_sides};
@@ -23,10 +23,10 @@ pub fn point_of(
         runs.retain(|run| !run.context.is_imported);
     }
     let Some(last) = runs.last() else { return Ok(None) };
-    let rows = match latest {
-        Some(comparison) if is_only_run => comparison.results.clone(),
+    let (rows, scatter) = match latest {
+        Some(comparison) if is_only_run => (comparison.results.clone(), comparison.scatter),
         _ if is_measured => pooled_rows(archive, &runs)?,
-        _ => imported_rows(archive, &runs)?,
+        _ => (imported_rows(archive, &runs)?, None),
     };
     let point = Point {
         id: 0,
@@ -36,9 +36,17 @@ pub fn point_of(
         baseline_commit: first_baseline(&runs).cloned(),
         run_ids: runs.iter().map(|run| run.id).collect(),
         run_time: last.metadata.run_time.unwrap_or_default(),
-        context: last.context.clone(),
+        context: RunContext { lineage: lineage_of(&runs), ..last.context.clone() },
+        scatter,
     };
     Ok(Some(PointResults { point, rows }))
+}
+
+/// That of the latest run that git knew of. A commit has left the merge queue once any run says so.
+fn lineage_of(runs: &[SavedRun]) -> Lineage {
+    let lineages = runs.iter().map(|run| &run.context.lineage);
+    let best = lineages.max_by_key(|lineage| (!lineage.is_queued, lineage.branch_tip.is_some()));
+    Lineage { commits: Vec::new(), ..best.cloned().unwrap_or_default() }
 }
 
 /// Each import adds its series. Where one repeats, the last counts.
@@ -54,7 +62,9 @@ fn imported_rows(archive: &Archive, runs: &[SavedRun]) -> Result<Vec<Row>, Servi
 
 /// Compares all samples of the commit with those of its first baseline. A rerun against another baseline,
 /// such as the parent commit, must not take the point out of its series of ratios.
-fn pooled_rows(archive: &Archive, runs: &[SavedRun]) -> Result<Vec<Row>, ServiceError> {
+///
+/// The scatter is that of the calmest run, so that running a disturbed commit again repairs its point.
+fn pooled_rows(archive: &Archive, runs: &[SavedRun]) -> Result<(Vec<Row>, Option<f64>), ServiceError> {
     let baseline = first_baseline(runs);
     let mut sides = Vec::new();
     for run in runs {
@@ -64,7 +74,8 @@ fn pooled_rows(archive: &Archive, runs: &[SavedRun]) -> Result<Vec<Row>, Service
         }
         sides.extend(unless_damaged(read_sides(archive, &logs))?);
     }
-    Ok(Sides::pooled(sides).map(|pooled| compare(pooled).results).unwrap_or_default())
+    let scatter = sides.iter().filter_map(Sides::scatter).reduce(f64::min);
+    Ok((Sides::pooled(sides).map(|pooled| compare(pooled).results).unwrap_or_default(), scatter))
 }
 
 fn first_baseline(runs: &[SavedRun]) -> Option<&String> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use perftrail_bench::{Better, Metadata, Policy, SeriesKey};
-use perftrail_model::{LevelMatrix, Point, Stream, Timeline};
+use perftrail_model::{BranchPoints, LevelMatrix, Point, Stream, Timeline};
 use perftrail_store::Index;
 
 use crate::error::ServiceError;
@@ -29,29 +29,67 @@ impl StoredSeries {
 
 /// Follows `--history-branch` from branch to branch, and takes from each the points before the fork.
 pub fn load(index: &Index, stream: &Stream) -> Result<Timeline, ServiceError> {
-    let streams = index.streams(stream.project_id)?;
     let mut timeline = Timeline::default();
-    let mut next = Some(stream);
-    while let Some(source) = next
+    let mut next = Some(stream.clone());
+    while let Some(source) = next.take()
         && !timeline.stream_ids.contains(&source.id)
     {
-        let mut points = index.points(source.id)?;
+        let BranchPoints { mut points, off_branch } = index.points(&source)?;
         let parent_branch = points.iter().rev().find_map(|point| point.context.history_branch.clone());
-        if let Some(fork) = timeline.points.first() {
-            points.retain(|point| point.commit_time < fork.commit_time);
+        if let Some(first) = timeline.points.first() {
+            keep_before_fork(index, stream, &mut points, first)?;
         }
-        if source.id != stream.id {
+        if source.id == stream.id {
+            timeline.off_branch = off_branch;
+        } else {
             timeline.inherited += points.len();
         }
         timeline.points.splice(..0, points);
         timeline.stream_ids.push(source.id);
-
-        let parent_key = parent_branch.map(|branch| Metadata { branch: Some(branch), ..source.key.clone() });
-        next = streams.iter().find(|other| Some(&other.key) == parent_key.as_ref());
+        if parent_branch.is_some() {
+            next = index.stream_of(stream.project_id, &Metadata { branch: parent_branch, ..source.key })?;
+        }
     }
     let latest_measured = timeline.points.iter().rev().find(|point| !point.context.is_imported);
     timeline.policy = parse_policy(latest_measured.and_then(|point| point.context.policy.as_deref()))?;
     Ok(timeline)
+}
+
+/// Keeps the points up to the nearest ancestor of `first`, or where none is known, those that are older.
+fn keep_before_fork(
+    index: &Index,
+    stream: &Stream,
+    points: &mut Vec<Point>,
+    first: &Point,
+) -> Result<(), ServiceError> {
+    match nearest_ancestor(index, stream, points, first.hash())? {
+        Some(fork) => points.truncate(fork + 1),
+        None => points.retain(|point| point.commit_time < first.commit_time),
+    }
+    Ok(())
+}
+
+/// The position of the first of `points` that the first-parent line before `hash` comes by.
+pub fn nearest_ancestor(
+    index: &Index,
+    stream: &Stream,
+    points: &[Point],
+    hash: &str,
+) -> Result<Option<usize>, ServiceError> {
+    let positions: HashMap<_, _> = points.iter().map(Point::hash).zip(0..).collect();
+    Ok(index.read_commits(stream.project_id, stream.key.repository.as_deref(), |commits| {
+        let mut passed = HashSet::new();
+        let mut next = commits.predecessor(hash)?;
+        while let Some(commit) = next.take()
+            && passed.insert(commit.clone())
+        {
+            if let Some(&position) = positions.get(&*commit) {
+                return Ok(Some(position));
+            }
+            next = commits.predecessor(&commit)?;
+        }
+        Ok(None)
+    })?)
 }
 
 /// The series whose recorded package and name are wanted, from all streams of a timeline.

@@ -1,7 +1,7 @@
 //! A run's final verdicts: under its policy, and beside the points of earlier commits.
 
-use perftrail_bench::{Comparison, Metadata, PastNoise, Warning, WarningCode};
-use perftrail_model::{Level, Point, SavedRun, Side, StoredLog, Stream};
+use perftrail_bench::{Comparison, Lineage, Metadata, PastNoise, Warning, WarningCode};
+use perftrail_model::{Level, Point, SavedRun, Side, StoredLog, Stream, Timeline};
 use perftrail_stats::usual_noise;
 use perftrail_store::Index;
 
@@ -24,12 +24,11 @@ pub fn judge_in_history(
     if run.metadata.baseline_commit.is_none() || run.context.is_imported {
         return Ok(comparison);
     }
-    let streams = index.streams(run.project_id)?;
-    let Some(stream) = stream_of(run, &streams) else { return Ok(comparison) };
+    let Some(stream) = stream_of(index, run)? else { return Ok(comparison) };
 
-    let mut timeline = timeline::load(index, stream)?;
+    let mut timeline = timeline::load(index, &stream)?;
     timeline.policy = policy;
-    let end = run.metadata.commit_time.map_or(0, |time| timeline.position_at(time));
+    let end = position_of(index, run, &stream, &timeline)?;
     let recent = &timeline.points[end.saturating_sub(RECENT_POINTS)..end];
     let matrix = timeline::levels(index, &timeline, recent)?;
     comparison.set_beside_history(|row| {
@@ -43,12 +42,36 @@ pub fn judge_in_history(
 }
 
 /// A branch's first run has no stream yet, so it is judged by the branch that its history starts from.
-fn stream_of<'a>(run: &SavedRun, streams: &'a [Stream]) -> Option<&'a Stream> {
-    let on_branch = |branch: &Option<String>| {
-        let key = Metadata { branch: branch.clone(), ..run.metadata.stream_key() };
-        streams.iter().find(|stream| stream.key == key)
-    };
-    on_branch(&run.metadata.branch).or_else(|| on_branch(&run.context.history_branch))
+fn stream_of(index: &Index, run: &SavedRun) -> Result<Option<Stream>, ServiceError> {
+    if let Some(own) = index.stream_of(run.project_id, &run.metadata)? {
+        return Ok(Some(own));
+    }
+    let on_parent_branch = Metadata { branch: run.context.history_branch.clone(), ..run.metadata.clone() };
+    Ok(index.stream_of(run.project_id, &on_parent_branch)?)
+}
+
+/// Where the run's point is, or will be. The index does not have the commits that the run is first to report.
+fn position_of(
+    index: &Index,
+    run: &SavedRun,
+    stream: &Stream,
+    timeline: &Timeline,
+) -> Result<usize, ServiceError> {
+    let Lineage { hash, commits, .. } = &run.context.lineage;
+    let commit = run.metadata.commit.as_deref().unwrap_or_default();
+    let mut oldest_new = hash.as_deref().unwrap_or(commit);
+    // A line is reported from its latest commit back.
+    for new in commits {
+        if let Some(predecessor) = new.predecessor().filter(|_| new.id == oldest_new) {
+            if let Some(position) = timeline.points.iter().rposition(|point| point.hash() == predecessor) {
+                return Ok(position + 1);
+            }
+            oldest_new = predecessor;
+        }
+    }
+    let ancestor = timeline::nearest_ancestor(index, stream, &timeline.points, oldest_new)?;
+    let by_time = || timeline.position_of(commit, run.metadata.commit_time.unwrap_or_default());
+    Ok(ancestor.map_or_else(by_time, |ancestor| ancestor + 1))
 }
 
 /// None for a series without a past.

@@ -1,15 +1,18 @@
 //! Knows a change again when its history is examined anew, so that it keeps its id.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use perftrail_model::{Anchor, Change, ChangeKind, ChangedSeries, Timeline};
+use perftrail_model::{Anchor, Change, ChangeKind, ChangedSeries, Seen, Timeline};
 
+use super::decisions::claim;
 use super::tuning::{MAX_MOVE, WITNESSES};
 
 /// What has been decided before, as far as it bears on one stream's changes.
 pub struct EarlierDecisions<'a> {
-    /// The anchors of all changes that the stream has ever had.
+    /// The anchors of all changes that the stream has ever had, by id.
     pub anchors: &'a [Anchor],
+    /// For the id of each change that is accepted or dismissed, what it showed then.
+    pub seen: &'a HashMap<u64, Seen>,
     /// The highest id in use, in any stream.
     pub last_id: u64,
     /// Whether a change that is opened now is to be announced.
@@ -27,33 +30,69 @@ struct Fit {
     id: u64,
 }
 
-/// The anchor of each change: the one at its commit, or else the nearest that shares a series, moved to its
-/// commit, or else a new one.
-pub fn assign_ids(changes: &[Change], timeline: &Timeline, earlier: &EarlierDecisions) -> Vec<Anchor> {
+/// Divides what was `found` between the decided changes and the open ones, and gives each its id and its anchor.
+///
+/// An open change gets the anchor at its commit, or else the nearest that shares a series, or else a new one.
+pub fn assign_ids(
+    mut found: Vec<Change>,
+    timeline: &Timeline,
+    earlier: &EarlierDecisions,
+) -> Vec<(Change, Anchor)> {
+    let (mut decided, open): (Vec<_>, Vec<_>) =
+        earlier.anchors.iter().partition(|anchor| earlier.seen.contains_key(&anchor.id));
+    // What a regression leaves behind may be an improvement, so regressions go first.
+    decided.sort_by_key(|anchor| anchor.kind);
+    let mut known = Vec::new();
+    for anchor in decided {
+        known.extend(
+            claim(anchor, &earlier.seen[&anchor.id], &mut found, timeline)
+                .map(|change| (change, Some(anchor))),
+        );
+    }
+    let matched = match_anchors(&found, timeline, &open);
+    known.extend(found.into_iter().zip(matched));
+
     let mut last_id = earlier.last_id;
-    let mut anchors = Vec::new();
-    for (change, known) in changes.iter().zip(match_anchors(changes, timeline, earlier.anchors)) {
-        anchors.push(match known {
-            Some(known) if is_at_commit(known, change) => known.clone(),
-            Some(known) => anchor_at(change, known.id, known.is_news),
+    let with_anchor = |(change, known): (Change, Option<&Anchor>)| {
+        let anchor = match known {
+            Some(known) if is_at_commit(known, &change) => known.clone(),
+            Some(known) => Anchor { follows: known.follows, ..anchor_at(&change, known.id, known.is_news) },
             None => {
                 last_id += 1;
-                anchor_at(change, last_id, earlier.announces)
+                anchor_at(&change, last_id, earlier.announces)
             }
-        });
+        };
+        (Change { id: anchor.id, follows: anchor.follows, ..change }, anchor)
+    };
+    known.into_iter().map(with_anchor).collect()
+}
+
+/// How many points lie between where an anchor was and where a change is. None if it cannot have moved there.
+pub fn distance(anchor: &Anchor, change: &Change, timeline: &Timeline) -> Option<usize> {
+    if is_at_commit(anchor, change) {
+        return Some(0);
     }
-    anchors
+    let position = timeline.position_of(&anchor.commit, anchor.commit_time);
+    let other_end = anchor.other_end.as_ref().and_then(|commit| timeline.find(commit)).unwrap_or(position);
+    let (first, last) = (position.min(other_end), position.max(other_end));
+    let gap = first.saturating_sub(*change.span.end()).max(change.span.start().saturating_sub(last));
+    match change.kind {
+        ChangeKind::Regression | ChangeKind::Improvement | ChangeKind::Drift => Some(gap),
+        // Late uploads can move the start of an episode back, but a later start is a new episode.
+        ChangeKind::Failure | ChangeKind::Missing => (*change.span.end() <= position).then_some(gap),
+        ChangeKind::Quiet => None,
+    }
 }
 
 /// Pairs changes with anchors, the best fits first. Each is used once.
 fn match_anchors<'a>(
     changes: &[Change],
     timeline: &Timeline,
-    anchors: &'a [Anchor],
+    anchors: &[&'a Anchor],
 ) -> Vec<Option<&'a Anchor>> {
     let mut candidates = Vec::new();
     for (index, change) in changes.iter().enumerate() {
-        for anchor in anchors {
+        for &anchor in anchors {
             if let Some(fit) = fit(anchor, change, timeline) {
                 candidates.push((fit, index, anchor));
             }
@@ -72,23 +111,11 @@ fn match_anchors<'a>(
 
 /// None if the anchor cannot be this change's.
 fn fit(anchor: &Anchor, change: &Change, timeline: &Timeline) -> Option<Fit> {
-    // A decision about an improvement says nothing of a regression at the same commit.
     if anchor.kind != change.kind {
         return None;
     }
-    let position = timeline.position_at(anchor.commit_time);
-    let distance = position.abs_diff(change.position);
-    let may_have_moved = match change.kind {
-        ChangeKind::Regression | ChangeKind::Improvement => distance <= MAX_MOVE,
-        // Late uploads can move the start of an episode back, but a later start is a new episode.
-        ChangeKind::Failure | ChangeKind::Missing => change.position <= position && distance <= MAX_MOVE,
-        ChangeKind::Drift => change.position <= position + MAX_MOVE,
-        ChangeKind::Quiet => false,
-    };
+    let distance = distance(anchor, change, timeline).filter(|distance| *distance <= MAX_MOVE)?;
     let is_at_other_commit = !is_at_commit(anchor, change);
-    if is_at_other_commit && !may_have_moved {
-        return None;
-    }
     let witness =
         anchor.witnesses.iter().position(|key| change.series.iter().any(|series| series.key() == *key));
     if is_at_other_commit && witness.is_none() {
@@ -107,7 +134,9 @@ fn anchor_at(change: &Change, id: u64, is_news: bool) -> Anchor {
         kind: change.kind,
         commit: change.commit.clone().unwrap_or_default(),
         commit_time: change.commit_time,
+        other_end: change.other_end.clone(),
         witnesses: change.series.iter().take(WITNESSES).map(ChangedSeries::key).collect(),
+        follows: change.follows,
         is_news,
     }
 }

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use perftrail_bench::Policy;
 use perftrail_model::{Change, ChangedSeries};
 
+use super::shifts::overlap;
 use super::suite::sum_up;
-use super::tuning::NEARBY_POINTS;
 
 /// A change whose series share a cause, or have none.
 struct Part {
@@ -14,7 +14,7 @@ struct Part {
     change: Change,
 }
 
-/// Splits a change that has several causes, and joins neighbouring changes that have the same one.
+/// Splits a change that has several causes, and joins those that have the same one and may be at the same commit.
 pub fn group_by_cause(changes: Vec<Change>, policy: &Policy) -> Vec<Change> {
     let mut groups = Vec::<Part>::new();
     for part in changes.into_iter().flat_map(split) {
@@ -31,15 +31,13 @@ pub fn group_by_cause(changes: Vec<Change>, policy: &Policy) -> Vec<Change> {
 
 impl Part {
     fn belongs_with(&self, other: &Self) -> bool {
-        self.cause.is_some()
-            && self.cause == other.cause
-            && self.change.position.abs_diff(other.change.position) <= NEARBY_POINTS
+        self.cause.is_some() && self.cause == other.cause && overlap(&self.change.span, &other.change.span)
     }
 }
 
-/// The joined change is at the commit that more series agree on.
+/// The joined change is where the surer of the two is.
 fn join(change: &mut Change, mut other: Change) {
-    if other.series.len() > change.series.len() {
+    if other.span.clone().count() < change.span.clone().count() {
         std::mem::swap(change, &mut other);
     }
     change.series.extend(other.series);

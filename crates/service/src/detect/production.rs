@@ -7,13 +7,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use perftrail_model::{Change, ProductionStep, ProfileFilter, Release, Sums, Trend};
+use perftrail_model::{Change, ChangeState, ProductionStep, ProfileFilter, Release, Sums, Trend};
 use perftrail_profile::{Function, TreeFunction};
 use perftrail_stats::{Step, detect_changes, median_of};
 
+use super::decisions::has_outgrown;
 use super::tuning::{
     INTERVAL_SECONDS, MAX_INTERVALS, MAX_MOVE, MAX_PRODUCTION_RATIO, MIN_PRODUCTION_RATIO,
-    MIN_PRODUCTION_SHARE, MIN_PRODUCTION_STRENGTH, MOVED_SHARE, NEARBY_POINTS, RECOVERED_REMAINDER,
+    MIN_PRODUCTION_SHARE, MIN_PRODUCTION_STRENGTH, MOVED_SHARE, NEARBY_INTERVALS, RECOVERED_REMAINDER,
     RELEASE_REACH_INTERVALS,
 };
 
@@ -201,9 +202,17 @@ pub fn distinct_steps(mut rises: Vec<Rise>) -> Vec<ProductionStep> {
 
 /// What a step adds to the changes that are known: the id of a change and its step, or else nothing.
 ///
-/// A known change stays as it was first described, and only ever learns that it has recovered.
+/// A known change stays as it was first described, and only ever learns that it has recovered. One that has
+/// been decided on does not stand for a step that is much larger.
 pub fn news_in(step: &ProductionStep, known: &[Change], last_id: u64) -> Option<(u64, ProductionStep)> {
-    let mut known_steps = known.iter().filter_map(|change| Some((change.id, change.production.as_ref()?)));
+    let stands_for_it = |change: &&Change| {
+        let is_outgrown = |known: &ProductionStep| has_outgrown(step.ratio.ln(), known.ratio.ln());
+        change.triage.state == ChangeState::Open || !change.production.as_ref().is_some_and(is_outgrown)
+    };
+    let mut known_steps = known
+        .iter()
+        .filter(stands_for_it)
+        .filter_map(|change| Some((change.id, change.production.as_ref()?)));
     match known_steps.find(|(_, known)| is_same_step(known, step)) {
         None => Some((last_id + 1, step.clone())),
         Some((id, known)) if step.recovered && !known.recovered => {
@@ -228,7 +237,7 @@ fn fallen_near(steps: &[Vec<Step>], interval: usize) -> f64 {
     steps
         .iter()
         .flatten()
-        .filter(|step| step.index.abs_diff(interval) <= NEARBY_POINTS && step.after < step.before)
+        .filter(|step| step.index.abs_diff(interval) <= NEARBY_INTERVALS && step.after < step.before)
         .map(|step| step.before - step.after)
         .sum()
 }

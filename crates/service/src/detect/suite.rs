@@ -1,63 +1,47 @@
 //! What a whole stream shows: one change for each commit and kind, and not one for each series.
 
-use std::collections::BTreeMap;
+use std::ops::{Range, RangeInclusive};
 
-use jiff::Timestamp;
-use perftrail_bench::{Policy, Verdict};
-use perftrail_model::{Change, ChangeKind, ChangedSeries, LevelMatrix, Timeline};
-use perftrail_stats::NOISE_FLOOR;
+use perftrail_bench::{Policy, Verdict, involves_time};
+use perftrail_model::{Change, ChangeKind, ChangedSeries, LevelMatrix, Point, Timeline};
+use perftrail_stats::{NOISE_FLOOR, median_of};
 use rayon::prelude::*;
 
-use super::series::{ComparablePoints, Series, Sighting};
+use super::grouping::{Group, group};
+use super::series::{Series, Sighting};
+use super::shifts::Comparable;
 use super::tuning::{
-    BEYOND_DOUBT, CHANCE_DEVIATIONS, CHANCE_MARGIN, FALSE_STEPS_PER_POINT, HISTORIES_PER_FALSE_ALARM,
-    HOST_TO_STRAYS, MACHINE_MIN_PERCENT, MACHINE_MIN_TIMINGS, MIN_QUIET, MIN_RHYTHM_GAPS, NEARBY_POINTS,
-    QUIET_AFTER_GAPS, RHYTHM_GAPS,
+    BEYOND_DOUBT, BROAD_PERCENT, BROAD_STEP_SERIES, CHANCE_DEVIATIONS, CHANCE_MARGIN, FALSE_STEPS_PER_POINT,
+    HISTORIES_PER_FALSE_ALARM, MACHINE_MIN_PERCENT, MACHINE_MIN_TIMINGS, SCATTER_STEP_MULTIPLE,
+    SCATTER_STEP_POINTS,
 };
 
 /// A thread takes at least this many series at once, since one series is quick.
 const MIN_SERIES_PER_BATCH: usize = 64;
 const TIMING_UNIT: &str = "sec/op";
 
-/// Sightings by their kind and position. Each group becomes one change.
-type Groups = BTreeMap<(ChangeKind, usize), Vec<Sighting>>;
-
-/// What a stream shows at one moment.
-pub struct Findings {
-    /// They have no ids and no causes yet.
-    pub changes: Vec<Change>,
-    /// When the job will count as quiet unless another run comes, if that is still to come.
-    pub quiet_from: Option<Timestamp>,
-}
-
-/// `levels` has every point of the timeline.
-pub fn find_changes(timeline: &Timeline, levels: &LevelMatrix, now: Timestamp) -> Findings {
-    let mut groups = Groups::new();
-    for sighting in all_sightings(timeline, levels) {
-        // A drift has no sharp start, so all of a stream's are one change.
-        let position = if sighting.kind == ChangeKind::Drift { 0 } else { sighting.position };
-        groups.entry((sighting.kind, position)).or_default().push(sighting);
-    }
-    gather_strays(&mut groups);
-
+/// `levels` has every point of the timeline. The changes have no ids and no causes yet.
+pub fn find_changes(timeline: &Timeline, levels: &LevelMatrix) -> Vec<Change> {
     let timings = levels.series.keys().filter(|key| &*key.unit == TIMING_UNIT).count();
     let mut changes = Vec::new();
-    for mut sightings in groups.into_values() {
-        drop_what_chance_explains(&mut sightings, levels.series.len(), timeline.points.len());
-        if !sightings.is_empty() {
-            changes.push(change_of(sightings, timeline, timings));
+    for mut group in group(all_sightings(timeline, levels), timeline.points.len()) {
+        drop_what_the_machine_explains(&mut group, timeline, timings);
+        drop_what_chance_explains(&mut group.sightings, levels.series.len(), timeline.points.len());
+        if !group.sightings.is_empty() {
+            changes.push(change_of(group, timeline, timings));
         }
     }
-
-    let quiet_from = quiet_from(timeline);
-    if quiet_from.is_some_and(|time| time <= now) {
-        changes.push(change_at(ChangeKind::Quiet, timeline, timeline.points.len() - 1));
-        return Findings { changes, quiet_from: None };
-    }
-    Findings { changes, quiet_from }
+    changes
 }
 
-/// Sets what follows from a change's series: their order, their owners, and whether all have recovered.
+/// The change that says that the job has stopped. The timeline must have a point.
+pub fn quiet_change(timeline: &Timeline) -> Change {
+    let last = timeline.points.len() - 1;
+    Change { previous_commit: None, ..change_at(ChangeKind::Quiet, timeline, last..=last) }
+}
+
+/// Sets what follows from a change's series: their order, their owners, whether all have recovered, and
+/// whether a step is only an improvement.
 pub fn sum_up(change: &mut Change, policy: &Policy) {
     change.series.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(b.size().total_cmp(&a.size())));
     let owners_of = |series: &ChangedSeries| policy.treatment(&series.pkg, &series.name, &series.unit).owners;
@@ -65,10 +49,14 @@ pub fn sum_up(change: &mut Change, policy: &Policy) {
     let regressed: Vec<_> =
         change.series.iter().filter(|series| series.verdict == Verdict::Regressed).collect();
     change.is_recovered = !regressed.is_empty() && regressed.iter().all(|series| series.recovered);
+    if change.kind == ChangeKind::Regression && regressed.is_empty() {
+        change.kind = ChangeKind::Improvement;
+    }
 }
 
 fn all_sightings(timeline: &Timeline, levels: &LevelMatrix) -> Vec<Sighting> {
-    let comparable = ComparablePoints::of(timeline);
+    let is_disturbed = timeline.disturbed();
+    let comparable = Comparable::of(timeline, &is_disturbed, levels);
     let of_column = |column: usize| {
         let Some((key, better)) = levels.series.get_index(column) else { return Vec::new() };
         let treatment = timeline.policy.treatment(&key.pkg, &key.name, &key.unit);
@@ -83,24 +71,33 @@ fn all_sightings(timeline: &Timeline, levels: &LevelMatrix) -> Vec<Sighting> {
         .with_min_len(MIN_SERIES_PER_BATCH)
         .flat_map_iter(of_column)
         // What happened in the inherited points is in the inbox of their own branch.
-        .filter(|sighting| sighting.position >= timeline.inherited)
+        .filter(|sighting| *sighting.span.end() >= timeline.inherited)
         .collect()
 }
 
-/// A few series that step next to where many do belong to that step.
-fn gather_strays(groups: &mut Groups) {
-    let steps: Vec<_> = groups.keys().copied().filter(|(kind, _)| *kind == ChangeKind::Regression).collect();
-    for (kind, position) in steps {
-        let needed = HOST_TO_STRAYS * groups[&(kind, position)].len();
-        let host = groups
-            .range((kind, position.saturating_sub(NEARBY_POINTS))..=(kind, position + NEARBY_POINTS))
-            .filter(|(_, sightings)| sightings.len() >= needed)
-            .max_by_key(|(_, sightings)| sightings.len());
-        if let Some((&host, _)) = host
-            && let Some(strays) = groups.remove(&(kind, position))
-        {
-            groups.entry(host).or_default().extend(strays);
-        }
+/// A few series that only went along with the suite are no change of their own. When most of the suite steps,
+/// that is one, unless its samples show that the machine became noisy or calm just then.
+fn drop_what_the_machine_explains(group: &mut Group, timeline: &Timeline, timings: usize) {
+    let moved: Vec<_> = group.sightings.iter().filter(|found| &*found.series.unit == TIMING_UNIT).collect();
+    if moved.len() < BROAD_STEP_SERIES || 100 * moved.len() < BROAD_PERCENT * timings {
+        group.sightings.retain(|found| !found.went_with_suite);
+        return;
+    }
+    let scatter = |points: &mut dyn Iterator<Item = &Point>| {
+        let known: Vec<_> = points.take(SCATTER_STEP_POINTS).filter_map(|point| point.scatter).collect();
+        if known.is_empty() { f64::NAN } else { median_of(&known) }
+    };
+    let is_disturbed = timeline.disturbed();
+    let calm = |positions: Range<usize>| {
+        positions.filter(|&position| !is_disturbed[position]).map(|position| &timeline.points[position])
+    };
+    let before = scatter(&mut calm(0..*group.span.start()).rev());
+    let after = scatter(&mut calm(*group.span.end()..timeline.points.len()));
+    let is_slower =
+        2 * moved.iter().filter(|found| found.series.verdict == Verdict::Regressed).count() > moved.len();
+    let (slower, faster) = if is_slower { (after, before) } else { (before, after) };
+    if group.kind == ChangeKind::Regression && slower > SCATTER_STEP_MULTIPLE * faster.max(NOISE_FLOOR) {
+        group.sightings.retain(|found| !involves_time(&found.series.unit));
     }
 }
 
@@ -120,27 +117,30 @@ fn drop_what_chance_explains(sightings: &mut Vec<Sighting>, series: usize, point
     });
 }
 
-/// `timings` is how many series of the stream are timings. The first sighting gives the change its place.
-fn change_of(sightings: Vec<Sighting>, timeline: &Timeline, timings: usize) -> Change {
-    let Sighting { kind, position, previous, .. } = sightings[0];
-    let mut change = change_at(kind, timeline, position);
+/// `timings` is how many series of the stream are timings.
+fn change_of(Group { kind, span, sightings }: Group, timeline: &Timeline, timings: usize) -> Change {
+    let mut change = change_at(kind, timeline, span);
+    let along_with_suite = sightings.iter().filter(|sighting| sighting.went_with_suite).count();
+    let is_the_suites = 2 * along_with_suite > sightings.len();
     change.series = sightings.into_iter().map(|sighting| sighting.series).collect();
-    if previous < position {
-        change.previous_commit = Some(timeline.points[previous].commit.clone());
-    }
-    if kind == ChangeKind::Regression
-        && change.series.iter().all(|series| series.verdict != Verdict::Regressed)
-    {
-        change.kind = ChangeKind::Improvement;
-    }
-    change.machine_may_be_the_cause = nearly_all_moved_one_way(&change.series, timings);
+    change.machine_may_be_the_cause = is_the_suites || nearly_all_moved_one_way(&change.series, timings);
     sum_up(&mut change, &timeline.policy);
     change
 }
 
-fn change_at(kind: ChangeKind, timeline: &Timeline, position: usize) -> Change {
-    let point = &timeline.points[position];
-    Change { position, commit: Some(point.commit.clone()), ..Change::new(kind, point.commit_time) }
+/// A step goes by the end of its span, which the cause cannot be after. A drift goes by its start, since its end
+/// moves on with each run.
+fn change_at(kind: ChangeKind, timeline: &Timeline, span: RangeInclusive<usize>) -> Change {
+    let (first, last) = (*span.start(), *span.end());
+    let (own_end, other_end) = if kind == ChangeKind::Drift { (first, last) } else { (last, first) };
+    let commit = |position: usize| timeline.points[position].commit.clone();
+    Change {
+        span,
+        other_end: (first < last).then(|| commit(other_end)),
+        commit: Some(commit(own_end)),
+        previous_commit: first.checked_sub(1).map(commit),
+        ..Change::new(kind, timeline.points[own_end].commit_time)
+    }
 }
 
 fn nearly_all_moved_one_way(series: &[ChangedSeries], timings: usize) -> bool {
@@ -149,23 +149,4 @@ fn nearly_all_moved_one_way(series: &[ChangedSeries], timings: usize) -> bool {
     };
     let most = moved(Verdict::Regressed).max(moved(Verdict::Improved));
     most >= MACHINE_MIN_TIMINGS && 100 * most >= MACHINE_MIN_PERCENT * timings
-}
-
-/// None for a job without a rhythm, and for a history that was only imported.
-fn quiet_from(timeline: &Timeline) -> Option<Timestamp> {
-    let own_points = &timeline.points[timeline.inherited..];
-    let mut gaps: Vec<_> = own_points
-        .windows(2)
-        .rev()
-        .take(RHYTHM_GAPS)
-        .map(|pair| pair[1].commit_time.duration_since(pair[0].commit_time))
-        .collect();
-    if gaps.len() < MIN_RHYTHM_GAPS {
-        return None;
-    }
-    gaps.sort_unstable();
-    let longest_gap = MIN_QUIET.max(gaps[gaps.len() / 2] * QUIET_AFTER_GAPS);
-    let last_run =
-        own_points.iter().filter(|point| !point.context.is_imported).map(|point| point.run_time).max()?;
-    last_run.checked_add(longest_gap).ok()
 }

@@ -1,16 +1,18 @@
 //! The inbox from made-up points and decisions, without a store.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
 use perftrail_bench::{Better, Policy, SeriesKey};
 use perftrail_model::{
-    Anchor, Cause, Change, ChangeKind, ChangeState, Level, LevelMatrix, Point, ProfileFilter, Release,
-    RunContext, Sums, Timeline, Trend,
+    Anchor, Cause, Change, ChangeKind, ChangeState, Level, LevelMatrix, Point, ProductionStep, ProfileFilter,
+    Release, RunContext, Seen, Sums, Timeline, Trend,
 };
 use perftrail_profile::{Function, TreeFunction};
 
 use super::production::{ScopeHistory, distinct_steps, news_in};
-use super::{EarlierDecisions, assign_ids, find_changes, group_by_cause};
+use super::{EarlierDecisions, assign_ids, find_changes, group_by_cause, quiet_from};
 
 const ABSENT: f32 = f32::NAN;
 const FAILED: f32 = f32::INFINITY;
@@ -34,7 +36,7 @@ impl History {
                 levels.replace(
                     position,
                     column,
-                    Level { value: value * jitter(position + column), ratio: f32::NAN },
+                    Level { value: value * jitter(position + column), ..Level::ABSENT },
                 );
             }
         }
@@ -50,16 +52,34 @@ impl History {
     }
 
     fn changes(&self) -> Vec<Change> {
-        find_changes(&self.timeline, &self.levels, day(self.timeline.points.len())).changes
+        find_changes(&self.timeline, &self.levels)
     }
 
     fn anchors(&self, earlier: &[Anchor], announces: bool) -> Vec<Anchor> {
         let last_id = earlier.iter().map(|anchor| anchor.id).max().unwrap_or(0);
-        assign_ids(
-            &self.changes(),
-            &self.timeline,
-            &EarlierDecisions { anchors: earlier, last_id, announces },
-        )
+        let earlier = EarlierDecisions { anchors: earlier, seen: &HashMap::new(), last_id, announces };
+        assign_ids(self.changes(), &self.timeline, &earlier).into_iter().map(|(_, anchor)| anchor).collect()
+    }
+
+    /// The inbox for `found`, after each change that `decided` shows has been dismissed.
+    fn after_dismissing(&self, decided: &Self, found: Vec<Change>) -> Vec<String> {
+        let anchors = decided.anchors(&[], true);
+        let seen = anchors
+            .iter()
+            .zip(decided.changes())
+            .map(|(anchor, change)| (anchor.id, Seen::of(&change)))
+            .collect();
+        let earlier = EarlierDecisions {
+            anchors: &anchors,
+            seen: &seen,
+            last_id: anchors.len() as u64,
+            announces: true,
+        };
+        let line = |(change, _): (Change, Anchor)| {
+            let follows = change.follows.map(|id| format!(" after {id}")).unwrap_or_default();
+            format!("{}{follows} {}", change.id, lines(std::slice::from_ref(&change))[0])
+        };
+        assign_ids(found, &self.timeline, &earlier).into_iter().map(line).collect()
     }
 }
 
@@ -82,6 +102,7 @@ fn point(position: usize) -> Point {
         run_ids: Vec::new(),
         run_time: day(position),
         context: RunContext::default(),
+        scatter: None,
     }
 }
 
@@ -146,14 +167,17 @@ fn failures_and_absences_count_only_while_they_last() {
 
 #[test]
 fn a_daily_job_is_quiet_four_days_after_its_last_run() {
-    let History { timeline, levels } = History::of(&[("Parse", &[(100.0, 10)])]);
-    let waiting = find_changes(&timeline, &levels, day(12));
-    assert!(waiting.changes.is_empty());
-    assert_eq!(waiting.quiet_from, Some(day(13)));
+    assert_eq!(quiet_from(&History::of(&[("Parse", &[(100.0, 10)])]).timeline, true), Some(day(13)));
+}
 
-    let quiet = find_changes(&timeline, &levels, day(13));
-    assert_eq!(lines(&quiet.changes), ["quiet c9: "]);
-    assert_eq!(quiet.quiet_from, None);
+#[test]
+fn a_branch_that_is_meant_to_end_is_never_quiet() {
+    let timeline = |points| History::of(&[("Parse", &[(100.0, points)])]).timeline;
+    assert_eq!(quiet_from(&timeline(9), false), None);
+    let mut lasting = timeline(10);
+    assert_eq!(quiet_from(&lasting, false), Some(day(13)));
+    lasting.points[9].context.lineage.is_pull_request = true;
+    assert_eq!(quiet_from(&lasting, true), None);
 }
 
 #[test]
@@ -215,7 +239,7 @@ fn a_decision_is_not_passed_to_another_series_or_kind() {
 }
 
 #[test]
-fn causes_split_a_commit_and_join_its_neighbours() {
+fn causes_split_a_commit_and_join_only_what_may_be_at_one() {
     let history = History::of(&[
         ("Parse", &[(100.0, 10), (150.0, 10)]),
         ("Print", &[(100.0, 10), (140.0, 10)]),
@@ -226,8 +250,54 @@ fn causes_split_a_commit_and_join_its_neighbours() {
     changes[0].series[0].cause = cause("scan");
     changes[0].series[1].cause = cause("format");
     changes[1].series[0].cause = cause("scan");
+    let apart = group_by_cause(changes.clone(), &history.timeline.policy);
+    assert_eq!(lines(&apart), ["regression c10: Parse", "regression c10: Print", "regression c11: Load"]);
+
+    changes[1].span = 9..=11;
     let grouped = group_by_cause(changes, &history.timeline.policy);
     assert_eq!(lines(&grouped), ["regression c10: Parse Load", "regression c10: Print"]);
+}
+
+#[test]
+fn a_decision_covers_its_series_at_their_size_and_nothing_else() {
+    let (small, flat): (&[_], &[_]) = (&[(100.0, 10), (110.0, 10)], &[(100.0, 20)]);
+    let decided = History::of(&[("Parse", small), ("Print", flat)]);
+    let inbox = |parse, print| {
+        let now = History::of(&[("Parse", parse), ("Print", print)]);
+        now.after_dismissing(&decided, now.changes())
+    };
+    let dismissed = "1 regression c10: Parse";
+    assert_eq!(inbox(&[(100.0, 10), (115.0, 10)], flat), [dismissed]);
+    assert_eq!(inbox(&[(100.0, 12), (110.0, 8)], flat), ["1 regression c12: Parse"]);
+    assert_eq!(inbox(small, small), [dismissed, "2 after 1 regression c10: Print"]);
+    assert_eq!(inbox(small, &[(100.0, 11), (301.0, 9)]), [dismissed, "2 regression c11: Print"]);
+    assert_eq!(inbox(&[(100.0, 10), (301.0, 10)], flat), [dismissed, "2 after 1 regression c10: Parse"]);
+    assert_eq!(inbox(&[(100.0, 10), (110.0, 3), (121.0, 7)], flat), [dismissed, "2 regression c13: Parse"]);
+}
+
+#[test]
+fn causes_that_become_known_do_not_split_a_decided_change() {
+    let step: &[_] = &[(100.0, 10), (150.0, 10)];
+    let history = History::of(&[("Parse", step), ("Print", &[(100.0, 10), (140.0, 10)])]);
+    let mut changes = history.changes();
+    changes[0].series[0].cause = cause("scan");
+    changes[0].series[1].cause = cause("format");
+    let split = group_by_cause(changes, &history.timeline.policy);
+    assert_eq!(split.len(), 2);
+    assert_eq!(history.after_dismissing(&history, split), ["1 regression c10: Parse Print"]);
+}
+
+#[test]
+fn a_drift_stays_in_the_inbox_after_it_ends_until_it_is_undone() {
+    let ramp = (0..30).map(|index| (100.0 + index as f32, 1));
+    let drifting: Vec<_> = [(100.0, 20)].into_iter().chain(ramp).chain([(129.0, 20)]).collect();
+    let changes = History::of(&[("Parse", &drifting)]).changes();
+    let [drift] = &changes[..] else { panic!("{changes:?}") };
+    assert_eq!((drift.kind, drift.state()), (ChangeKind::Drift, ChangeState::Open));
+    assert!(drift.span.start().abs_diff(20) <= 2 && drift.span.end().abs_diff(49) <= 2, "{:?}", drift.span);
+
+    let undone = History::of(&[("Parse", &[&drifting[..], &[(100.0, 10)]].concat())]).changes();
+    assert!(matches!(&undone[..], [drift] if drift.state() == ChangeState::Recovered), "{undone:?}");
 }
 
 /// Ten profiles in each of 40 hours, in which a function's time per profile changes halfway.
@@ -265,6 +335,12 @@ fn a_rise_in_production_is_put_down_to_its_release_and_is_news_once() {
     assert_eq!(id, 8);
     let known = [Change { id, ..Change::in_production(step.clone()) }];
     assert!(news_in(&step, &known, 8).is_none());
+    let much_larger = ProductionStep { ratio: 4.0, ..step.clone() };
+    assert!(news_in(&much_larger, &known, 8).is_none());
+    let mut dismissed = known.clone();
+    dismissed[0].triage.state = ChangeState::Dismissed;
+    assert!(news_in(&step, &dismissed, 8).is_none());
+    assert!(matches!(news_in(&much_larger, &dismissed, 8), Some((9, _))));
     step.recovered = true;
     assert!(matches!(news_in(&step, &known, 9), Some((8, recovered)) if recovered.recovered));
 }

@@ -14,13 +14,21 @@ pub const RECOVERED_REMAINDER: f64 = 0.25;
 pub const MISSING_AFTER_POINTS: usize = 2;
 /// A series must have had this many points in a row to be missed, so that a one-off benchmark is not.
 pub const REGULAR_POINTS: usize = 3;
+/// Ratios cannot show a step within this many points of where their baseline changes.
+pub const BLIND_POINTS: usize = 2;
+/// At least this share of a shift must show in the best samples, as they were measured.
+pub const MIN_SHARE_MEASURED: f64 = 0.5;
+/// A shift that spares the best samples must have this many points on each side. Noise can do that for a while.
+pub const MEDIAN_ONLY_POINTS: usize = 20;
+/// A disturbed run has reached a step's faster level if it is within this share of the step from it.
+pub const NEAR_LEVEL_SHARE: f64 = 0.25;
 
 // A whole suite
 
-/// In a noisy series, a step is often placed this many points off.
-pub const NEARBY_POINTS: usize = 2;
-/// Series that step next to where this many times more do are taken for misplaced parts of that step.
-pub const HOST_TO_STRAYS: usize = 3;
+/// An unsure step joins a surer one in its package if its own range reaches at most this many points further.
+pub const JOINING_SLACK_POINTS: usize = 3;
+/// A step of this many series takes in every other that may be at its commit.
+pub const BROAD_STEP_SERIES: usize = 5;
 /// About how often the detector finds a step in pure noise, per series and point.
 pub const FALSE_STEPS_PER_POINT: f64 = 0.0005;
 /// A step is real if more series share it than chance gives, by this many standard deviations.
@@ -35,6 +43,12 @@ pub const BEYOND_DOUBT: f64 = 12.0;
 pub const MACHINE_MIN_TIMINGS: usize = 10;
 /// And when they are at least this share of all timings, in percent. One commit rarely touches so many.
 pub const MACHINE_MIN_PERCENT: usize = 80;
+/// A change is broad, and so may be the suite's own, if it has at least this share of all timings, in percent.
+pub const BROAD_PERCENT: usize = 40;
+/// A broad step is the machine's if its slower side has this many times the scatter of its faster one.
+pub const SCATTER_STEP_MULTIPLE: f64 = 2.5;
+/// Each side's scatter is the median of this many points.
+pub const SCATTER_STEP_POINTS: usize = 5;
 
 // Quiet jobs
 
@@ -46,6 +60,10 @@ pub const MIN_RHYTHM_GAPS: usize = 4;
 pub const QUIET_AFTER_GAPS: i32 = 3;
 /// And no sooner than this, which spans a long weekend.
 pub const MIN_QUIET: SignedDuration = SignedDuration::from_hours(4 * 24);
+/// A branch that is not the trunk is expected to go on once it has this many points.
+pub const LASTING_BRANCH_POINTS: usize = 10;
+/// And once they span this long. Few pull requests have both.
+pub const LASTING_BRANCH_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 // Knowing a change again
 
@@ -53,9 +71,15 @@ pub const MIN_QUIET: SignedDuration = SignedDuration::from_hours(4 * 24);
 pub const WITNESSES: usize = 5;
 /// As points arrive, a change may move by this many points or intervals and stay the same one.
 pub const MAX_MOVE: usize = 5;
+/// A decision covers a change until it has doubled. But an estimate wavers, so it may always grow by this much.
+pub const MIN_GROWTH: f64 = 0.03;
+/// And never by more than this logarithm, which is a quarter again, since that would be a regression by itself.
+pub const MAX_GROWTH: f64 = 0.22;
 
 // Production
 
+/// A step in a noisy function is often placed this many intervals off.
+pub const NEARBY_INTERVALS: usize = 2;
 /// How far back profiles are searched. It holds a few releases, and bounds the work.
 pub const PRODUCTION_WINDOW: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// Profiles are summed in the shortest of these intervals that gives fewer than [`MAX_INTERVALS`].

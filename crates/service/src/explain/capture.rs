@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use perftrail_bench::without_cpu_suffix;
+use perftrail_model::readable::last_suspect;
 use perftrail_model::{Change, ChangedSeries, Timeline};
 
 /// For the commit before the change and for its own: check it out, profile it, and attach the profile.
@@ -11,8 +12,8 @@ pub fn capture_commands(timeline: &Timeline, change: &Change, series: &ChangedSe
     let package_flag =
         if series.pkg.is_empty() { String::new() } else { format!(" --pkg {}", quoted(&series.pkg)) };
     let mut lines = Vec::new();
-    for commit in change.previous_commit.iter().chain(&change.commit) {
-        let point = timeline.points.iter().find(|point| point.commit == *commit);
+    for commit in change.previous_commit.as_deref().into_iter().chain(last_suspect(change)) {
+        let point = timeline.points.iter().find(|point| point.commit == commit);
         let run_id = point.and_then(|point| point.run_ids.last()).unwrap_or(&0);
         lines.push(format!("git switch --detach {}", quoted(commit)));
         lines.push(profiling_command(series, benchmark));

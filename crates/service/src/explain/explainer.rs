@@ -80,7 +80,7 @@ impl Explainer {
         change: &Change,
         chosen: Option<usize>,
     ) -> Result<(Explanation, DiffTree), ServiceError> {
-        let stream = self.index.streams(project.id)?.into_iter().find(|stream| stream.id == change.stream_id);
+        let stream = self.index.stream(project.id, Some(change.stream_id))?;
         let (Some(stream), ChangeKind::Regression | ChangeKind::Drift) = (stream, change.kind) else {
             let id = change.id;
             return Err(ServiceError::Conflict(format!(
@@ -89,7 +89,7 @@ impl Explainer {
         };
         let candidates = series_to_try(change, chosen)?;
         let timeline = timeline::load(&self.index, &stream)?;
-        let mut nearby = NearbyProfiles::around(change.commit_time, &self.archive, &self.index, &timeline)?;
+        let mut nearby = NearbyProfiles::around(change, &self.archive, &self.index, &timeline)?;
         for series in candidates {
             let Some(evidence) = nearby.evidence_for(series)? else { continue };
             let Some((diff, tree)) = nearby.compare(&evidence)? else { continue };

@@ -3,19 +3,25 @@
 use std::collections::{BTreeSet, HashMap};
 
 use perftrail_bench::{
-    Comparison, Estimate, Log, Metadata, Past, Sides, Warning, WarningCode, compare, judge_against_past,
-    readable,
+    Comparison, Estimate, Log, Metadata, Past, SeriesKey, Sides, Warning, WarningCode, compare,
+    judge_against_past, readable,
 };
-use perftrail_model::{Ancestry, Checked, NewRun, Project, Stream, Timeline};
+use perftrail_model::{Ancestry, Checked, NewRun, Point, Project, Stream, Timeline};
 use perftrail_text::count;
 
+use super::excuses::{Machine, Record, excuse_noise};
 use super::streams::History;
 use crate::derived::timeline;
 use crate::error::ServiceError;
+use crate::noise::{Conditions, Source};
 use crate::validate::parse_policy;
 
 /// How many points tell a series' level and noise.
 const PAST_POINTS: usize = 40;
+/// How many points at most are read to find that many calm ones.
+const MAX_POINTS_READ: usize = 120;
+/// How many points after the baseline tell whether its level has held.
+const LATER_POINTS: usize = 2;
 /// A message lists this many of the histories that exist.
 const MAX_SUGGESTED_STREAMS: usize = 5;
 
@@ -26,6 +32,14 @@ struct Baseline {
     /// How many commits it is before the merge base.
     distance: usize,
     is_on_other_branch: bool,
+}
+
+/// What the history knows of each series, and of the machine.
+struct Pasts {
+    past: Vec<Past>,
+    records: HashMap<SeriesKey, Record>,
+    mood_range: f64,
+    common_burst: f64,
 }
 
 impl History {
@@ -50,19 +64,23 @@ impl History {
             return Ok(Checked { comparison, baseline_run_ids: Vec::new() });
         };
         timeline.policy = policy;
+        let is_disturbed = timeline.disturbed();
         let point = &timeline.points[position];
-        if distance > 0 {
-            let message = format!(
-                "the merge base has no run, so the baseline is {}, {} earlier",
-                readable::commit(&point.commit),
-                count(distance, "commit")
-            );
-            comparison.warnings.push(Warning::new(WarningCode::OlderBaseline, message));
-        }
+        comparison.warnings.extend(older_baseline(&timeline, &is_disturbed, position, distance));
         comparison.metadata.baseline_commit = Some(point.commit.clone());
 
-        let past = self.past(&timeline, position)?;
-        let mut comparison = judge_against_past(comparison, past, |key| timeline.policy.renamed(key));
+        let Pasts { past, records, mood_range, common_burst } =
+            self.past(&timeline, &is_disturbed, position)?;
+        let renamed = |key: &SeriesKey| timeline.policy.renamed(key);
+        let mut comparison = judge_against_past(comparison, past, renamed);
+        let machine = Machine {
+            is_disturbed: timeline.is_disturbing(comparison.scatter, position),
+            mood_range,
+            common_burst,
+        };
+        excuse_noise(&mut comparison, &machine, |row| {
+            records.get(&row.key()).or_else(|| records.get(&renamed(&row.key())))
+        });
         timeline.policy.apply(&mut comparison);
         Ok(Checked { comparison, baseline_run_ids: point.run_ids.clone() })
     }
@@ -84,11 +102,12 @@ impl History {
                 continue;
             }
             let timeline = self.timeline(stream)?;
+            let distance_of = |point: &Point| distances.get(point.hash()).or(distances.get(&*point.commit));
             let ancestors = timeline
                 .points
                 .iter()
                 .enumerate()
-                .filter_map(|(position, point)| Some((*distances.get(point.commit.as_str())?, position)));
+                .filter_map(|(position, point)| Some((*distance_of(point)?, position)));
             let Some((distance, position)) = ancestors.min() else { continue };
             let is_on_other_branch = stream.key.branch != ancestry.branch;
             let candidate = Baseline { timeline, position, distance, is_on_other_branch };
@@ -100,30 +119,88 @@ impl History {
     }
 
     /// The past of each series that has a value at `position`, or not long before.
-    fn past(&self, timeline: &Timeline, position: usize) -> Result<Vec<Past>, ServiceError> {
+    fn past(
+        &self,
+        timeline: &Timeline,
+        is_disturbed: &[bool],
+        position: usize,
+    ) -> Result<Pasts, ServiceError> {
         let point = &timeline.points[position];
-        let recent = &timeline.points[(position + 1).saturating_sub(PAST_POINTS)..=position];
-        let matrix = timeline::levels(&self.index, timeline, recent)?;
-        let mut past = Vec::new();
+        let earliest = (position + 1).saturating_sub(MAX_POINTS_READ);
+        let first = (earliest..=position).rev().filter(|&other| !is_disturbed[other]).nth(PAST_POINTS - 1);
+        let window = first.unwrap_or(earliest)..timeline.points.len().min(position + 1 + LATER_POINTS);
+        let baseline = position - window.start;
+        let (points, is_disturbed) = (&timeline.points[window.clone()], &is_disturbed[window]);
+        let matrix = timeline::levels(&self.index, timeline, points)?;
+        let conditions =
+            Conditions::of(points, is_disturbed, &matrix, (0..points.len()).collect(), Source::Medians);
+
+        let mut pasts = Pasts {
+            past: Vec::new(),
+            records: HashMap::new(),
+            mood_range: conditions.mood_range(),
+            common_burst: conditions.common_burst,
+        };
         for (number, (stored_key, better)) in self.index.series(point.stream_id)?.into_iter().enumerate() {
             let Some(column) = matrix.column_of(&stored_key, &timeline.policy) else { continue };
             let Some((key, _)) = matrix.series.get_index(column) else { continue };
-            let values: Vec<_> = matrix
-                .column(column)
-                .iter()
-                .map(|level| f64::from(level.value))
-                .filter(|value| value.is_finite())
-                .collect();
+            let mut series = conditions.read(&key.unit, better, &matrix.column(column));
+            let later =
+                series.calm.split_off(series.calm.partition_point(|reading| reading.position <= baseline));
+            let later: Vec<_> = later.iter().map(|reading| reading.value).collect();
+            let doubtful = conditions.take_possible_burst(&mut series, later.first().copied());
+            let values = series.calm_values();
+
             let current = self.index.figures(&[point], number)?[0].value;
+            let is_trusted = series.calm.last().is_some_and(|last| last.position == baseline);
             let earlier = values.last().map(|&median| Estimate { n: 0, median, low: None, high: None });
-            if let Some(latest) = current.or(earlier) {
-                past.push(Past { key: key.clone(), better, latest, is_current: current.is_some(), values });
+            if let Some(latest) = current.filter(|_| is_trusted).or(earlier).or(current) {
+                let (is_current, latest_runs) = (current.is_some(), point.run_ids.len());
+                pasts.past.push(Past {
+                    key: key.clone(),
+                    better,
+                    latest,
+                    is_current,
+                    values,
+                    later,
+                    latest_runs,
+                });
+                pasts.records.insert(key.clone(), Record { series, doubtful });
             }
         }
         // Of two names that a rename joins, the current one comes last, and so wins.
-        past.sort_by_key(|past| past.is_current);
-        Ok(past)
+        pasts.past.sort_by_key(|past| past.is_current);
+        Ok(pasts)
     }
+}
+
+/// Says so if the timings are judged by another commit than the merge base. That is `distance` after `position`.
+fn older_baseline(
+    timeline: &Timeline,
+    is_disturbed: &[bool],
+    position: usize,
+    distance: usize,
+) -> Option<Warning> {
+    let commit = |position: usize| readable::commit(&timeline.points[position].commit);
+    let last_calm =
+        is_disturbed[..=position].iter().rposition(|is_disturbed| !is_disturbed).unwrap_or(position);
+    let message = if last_calm < position {
+        format!(
+            "the machine was disturbed in the run of {}, so timings are judged by {}, {} earlier",
+            commit(position),
+            commit(last_calm),
+            count(position - last_calm, "run")
+        )
+    } else if distance > 0 {
+        format!(
+            "the merge base has no run, so the baseline is {}, {} earlier",
+            commit(position),
+            count(distance, "commit")
+        )
+    } else {
+        return None;
+    };
+    Some(Warning::new(WarningCode::OlderBaseline, message))
 }
 
 fn why_no_history(own_key: &Metadata, streams: &[Stream]) -> String {

@@ -1,6 +1,7 @@
 //! Questions about benchmarks over time. [`History`] answers them, with a file here for each.
 
 mod check;
+mod excuses;
 mod series;
 mod sparklines;
 mod streams;

@@ -50,13 +50,13 @@ impl History {
         let matching = self.matching(timeline, query)?;
         for (key, members) in group_by(matching, |series| timeline.policy.renamed(&series.key)) {
             if let Some(points) = self.joined_points(timeline, &members)? {
-                found.push(history_series(stream_key, key, points, query));
+                found.push(history_series(stream_key, timeline, key, points, query));
                 continue;
             }
             // The rename cannot be right, so each series goes by its recorded name.
             for (key, members) in group_by(members, |series| series.key.clone()) {
                 let points = self.joined_points(timeline, &members)?.unwrap_or_default();
-                found.push(history_series(stream_key, key, points, query));
+                found.push(history_series(stream_key, timeline, key, points, query));
             }
         }
         Ok(found)
@@ -132,6 +132,7 @@ fn history_points(timeline: &Timeline, figures: &[Figures]) -> Vec<HistoryPoint>
                 commit_time: point.commit_time,
                 baseline_commit: point.baseline_commit.clone(),
                 baseline_moved: baseline_moves.contains(&position),
+                disturbed: timeline.is_disturbing(point.scatter, position),
                 run_ids: point.run_ids.clone(),
                 value: figures.value,
                 ratio: figures.ratio,
@@ -143,6 +144,7 @@ fn history_points(timeline: &Timeline, figures: &[Figures]) -> Vec<HistoryPoint>
 
 fn history_series(
     stream_key: &Metadata,
+    timeline: &Timeline,
     key: SeriesKey,
     mut points: Vec<HistoryPoint>,
     query: &HistoryQuery,
@@ -154,5 +156,17 @@ fn history_series(
     }
     let Metadata { repository, branch, goos, goarch, machine_type, tags, .. } = stream_key.clone();
     let SeriesKey { pkg, name, unit } = key;
-    HistorySeries { repository, branch, pkg, name, unit, goos, goarch, machine_type, tags, points }
+    HistorySeries {
+        repository,
+        branch,
+        pkg,
+        name,
+        unit,
+        goos,
+        goarch,
+        machine_type,
+        tags,
+        points,
+        off_branch: timeline.off_branch,
+    }
 }

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use jiff::Timestamp;
 use perftrail_bench::SeriesKey;
 use perftrail_model::{Level, Point, Stretch, Timeline};
 
@@ -18,10 +17,10 @@ const POINTS: usize = 48;
 #[derive(Clone, Copy)]
 pub enum Focus {
     Latest,
-    /// The commit of this time, mostly with what led up to it.
-    Commit(Timestamp),
-    /// Both sides of a change at this time, as the detector saw them.
-    Change(Timestamp),
+    /// The point at this position, mostly with what led up to it.
+    Commit(usize),
+    /// Both sides of a change at this position, as the detector saw them.
+    Change(usize),
 }
 
 /// The data of a small chart without axes.
@@ -107,9 +106,8 @@ impl<'a> Window<'a> {
         let mut fixed_baseline = None;
         let (focus, points_after) = match focus {
             Focus::Latest => (None, 0),
-            Focus::Commit(time) => (Some(timeline.position_at(time)), POINTS / 6),
-            Focus::Change(time) => {
-                let position = timeline.position_at(time);
+            Focus::Commit(position) => (Some(position), POINTS / 6),
+            Focus::Change(position) => {
                 if let Some(stretch) = stretches.iter().find(|stretch| stretch.positions.contains(&position))
                     && stretch.fixed_baseline.is_some()
                 {

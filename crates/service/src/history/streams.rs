@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use perftrail_bench::SeriesKey;
+use perftrail_bench::{Metadata, SeriesKey};
 use perftrail_model::{Project, Stream, Timeline};
 use perftrail_store::Index;
 
@@ -19,6 +19,16 @@ impl History {
     /// In the order of their first runs.
     pub fn streams(&self, project: &Project) -> Result<Vec<Stream>, ServiceError> {
         Ok(self.index.streams(project.id)?)
+    }
+
+    /// Without an id, the project's first stream.
+    pub fn stream(&self, project: &Project, id: Option<u64>) -> Result<Option<Stream>, ServiceError> {
+        Ok(self.index.stream(project.id, id)?)
+    }
+
+    /// The stream that a run with this metadata belongs to.
+    pub fn stream_of(&self, project: &Project, metadata: &Metadata) -> Result<Option<Stream>, ServiceError> {
+        Ok(self.index.stream_of(project.id, metadata)?)
     }
 
     pub fn timeline(&self, stream: &Stream) -> Result<Timeline, ServiceError> {

@@ -4,6 +4,7 @@
 //! and the decisions about it are events. [`InboxUpdater::update`] is the one step that looks for changes,
 //! [`Inbox`] reads what it has found, and [`Triager`] records what people decide.
 
+mod candidates;
 mod production;
 mod query;
 mod triage;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use perftrail_model::{Change, ChangeFilter, ChangeOrder, ChangeState, Project};
+use perftrail_model::{Change, ChangeFilter, ChangeOrder, ChangeState, Project, Stream};
 use perftrail_store::Index;
 
 use super::production::despite_an_outage;
@@ -39,7 +39,7 @@ impl Inbox {
         filter: &ChangeFilter,
     ) -> Result<Vec<Change>, ServiceError> {
         let mut changes = Vec::new();
-        for stream in self.index.streams(project.id)? {
+        for stream in self.index.streams_with_changes(project.id)? {
             if stream.key.is_on(&filter.repository, &filter.branch) {
                 changes.extend(self.index.changes(&stream)?);
             }
@@ -57,6 +57,11 @@ impl Inbox {
             (change.state(), change.kind, Reverse(weight(change).to_bits()), change.id)
         });
         Ok(changes)
+    }
+
+    /// The changes of one stream, in every state.
+    pub fn of_stream(&self, stream: &Stream) -> Result<Vec<Change>, ServiceError> {
+        Ok(self.index.changes(stream)?)
     }
 
     pub fn get(&self, project: &Project, id: u64) -> Result<Change, ServiceError> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use perftrail_model::{Change, ChangeState, Project, Triage};
+use perftrail_model::{Change, ChangeState, Project, Seen, Triage};
 use perftrail_store::Event;
 
 use super::query::Inbox;
@@ -30,14 +30,17 @@ impl Triager {
         self.journal.commit(|| {
             // Another server may have opened the change a moment ago.
             self.inbox_updater.update(project, UpdateScope::Everything)?;
-            let earlier = self.inbox.get(project, id)?.triage;
+            let change = self.inbox.get(project, id)?;
+            let seen = (triage.state != ChangeState::Open).then(|| Seen::of(&change));
+            let earlier = change.triage;
             let triage = Triage {
                 state: triage.state,
                 note: triage.note.clone().or(earlier.note),
                 link: triage.link.clone().or(earlier.link),
             };
-            Ok(Decision::Append(Event::ChangeTriaged { change_id: id, triage }, ()))
+            Ok(Decision::Append(Event::ChangeTriaged { change_id: id, triage, seen }, ()))
         })?;
+        self.inbox_updater.update(project, UpdateScope::Benchmarks)?;
         self.inbox.get(project, id)
     }
 }

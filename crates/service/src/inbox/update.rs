@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use perftrail_bench::Metadata;
-use perftrail_model::{Anchor, Change, Project, Stream, Timeline};
+use perftrail_model::{Change, Project, Seen, Stream, Timeline};
 use perftrail_store::Event;
 
+use super::candidates::add_candidates;
 use super::production;
 use crate::causes::benchmarks::add_causes;
 use crate::clock::Clock;
 use crate::derived::timeline;
-use crate::detect::{EarlierDecisions, Findings, assign_ids, find_changes, group_by_cause};
+use crate::detect::{
+    EarlierDecisions, assign_ids, find_changes, group_by_cause, is_trunk, quiet_change, quiet_from,
+};
 use crate::error::ServiceError;
 use crate::journal::{Decision, Journal};
 use crate::profiles::ProfileStore;
@@ -58,10 +61,12 @@ impl InboxUpdater {
 
     fn examine_streams(&self, project: &Project, only: Option<&Metadata>) -> Result<(), ServiceError> {
         let now = self.clock.now();
-        for stream in self.journal.index.streams(project.id)? {
-            let is_in_scope = only.is_none_or(|key| *key == stream.key);
-            let has_gone_quiet = stream.quiet_second.is_some_and(|second| second < now.as_second());
-            if is_in_scope && (!stream.is_examined || has_gone_quiet) {
+        let streams = match only {
+            Some(key) => Vec::from_iter(self.journal.index.stream_of(project.id, key)?),
+            None => self.journal.index.unexamined_streams(project.id, now.as_second())?,
+        };
+        for stream in streams {
+            if !stream.is_examined || stream.quiet_second.is_some_and(|second| second < now.as_second()) {
                 self.examine_stream(&stream, now)?;
             }
         }
@@ -71,42 +76,63 @@ impl InboxUpdater {
     fn examine_stream(&self, stream: &Stream, now: Timestamp) -> Result<(), ServiceError> {
         let index = &self.journal.index;
         let timeline = timeline::load(index, stream)?;
-        let Findings { mut changes, quiet_from } =
-            find_changes(&timeline, &timeline::levels(index, &timeline, &timeline.points)?, now);
-        add_causes(&self.journal.archive, index, &timeline, &mut changes)?;
-        let mut changes = group_by_cause(changes, &timeline.policy);
+        let mut found = find_changes(&timeline, &timeline::levels(index, &timeline, &timeline.points)?);
+        add_causes(&self.journal.archive, index, &timeline, &mut found)?;
+        let mut found = group_by_cause(found, &timeline.policy);
 
-        let anchors = self.journal.commit(|| self.decide_anchors(stream, &timeline, &changes))?;
-        for (change, anchor) in changes.iter_mut().zip(anchors) {
-            change.id = anchor.id;
+        let first_branch = index.first_stream_beside(stream)?.and_then(|first| first.key.branch);
+        let mut quiet_from =
+            quiet_from(&timeline, is_trunk(stream.key.branch.as_deref(), first_branch.as_deref()));
+        if quiet_from.take_if(|time| *time <= now).is_some() {
+            found.push(quiet_change(&timeline));
         }
-        Ok(index.set_changes(stream, &changes, quiet_from.map(Timestamp::as_second))?)
+
+        let mut changes = self.journal.commit(|| self.decide_anchors(stream, &timeline, &found))?;
+        index.read_commits(stream.project_id, stream.key.repository.as_deref(), |commits| {
+            changes.iter_mut().try_for_each(|change| add_candidates(change, &timeline, commits))
+        })?;
+        index.set_changes(stream, &changes, quiet_from.map(Timestamp::as_second))?;
+        self.bound_old_decisions(stream)
     }
 
-    /// The result is the anchor of each change. Only those that are new or have moved make an event.
+    /// The result is the changes with their ids. Only those that are new or have moved make an event.
     fn decide_anchors(
         &self,
         stream: &Stream,
         timeline: &Timeline,
-        changes: &[Change],
-    ) -> Result<Decision<Vec<Anchor>>, ServiceError> {
+        found: &[Change],
+    ) -> Result<Decision<Vec<Change>>, ServiceError> {
         let known = self.journal.index.anchors(stream)?;
         let earlier = EarlierDecisions {
             anchors: &known,
+            seen: &self.journal.index.seen(stream)?,
             last_id: self.journal.index.last_change_id()?,
             announces: stream.announces,
         };
-        let anchors = assign_ids(changes, timeline, &earlier);
-        let changed: Vec<_> = anchors.iter().filter(|anchor| !known.contains(anchor)).cloned().collect();
-        if changed.is_empty() {
-            return Ok(Decision::Done(anchors));
+        let (changes, mut anchors): (Vec<_>, Vec<_>) =
+            assign_ids(found.to_vec(), timeline, &earlier).into_iter().unzip();
+        anchors.retain(|anchor| !known.contains(anchor));
+        if anchors.is_empty() {
+            return Ok(Decision::Done(changes));
         }
-        let event = Event::ChangesAnchored {
-            project_id: stream.project_id,
-            stream: Box::new(stream.key.clone()),
-            anchors: changed,
+        let stream_key = Box::new(stream.key.clone());
+        let event = Event::ChangesAnchored { project_id: stream.project_id, stream: stream_key, anchors };
+        Ok(Decision::Append(event, changes))
+    }
+
+    /// The first release did not record what a decision covered. Such a one covers what its change shows now.
+    fn bound_old_decisions(&self, stream: &Stream) -> Result<(), ServiceError> {
+        let index = &self.journal.index;
+        let bound_next = || {
+            let Some(change) = index.decided_without_seen(stream)? else { return Ok(Decision::Done(false)) };
+            let seen = Some(Seen::of(&change));
+            Ok(Decision::Append(
+                Event::ChangeTriaged { change_id: change.id, triage: change.triage, seen },
+                true,
+            ))
         };
-        Ok(Decision::Append(event, anchors))
+        while index.decided_without_seen(stream)?.is_some() && self.journal.commit(bound_next)? {}
+        Ok(())
     }
 
     fn examine_production(&self, project: &Project, interval_seconds: i64) -> Result<(), ServiceError> {

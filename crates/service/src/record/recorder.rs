@@ -20,7 +20,7 @@ use crate::journal::{Decision, Journal};
 use crate::projects::Projects;
 use crate::runs::Runs;
 use crate::runs::publication::free_influx_nanosecond;
-use crate::validate::{check_link, check_note, parse_policy};
+use crate::validate::{check_lineage, check_link, check_note, parse_policy};
 
 const MAX_QUOTED_NAME_CHARS: usize = 200;
 
@@ -40,6 +40,7 @@ impl Recorder {
         let context = run.context;
         parse_policy(context.policy.as_deref())?;
         check_link(context.repository_url.as_deref())?;
+        check_lineage(&context.lineage)?;
         let raw_logs: Vec<RawLog> =
             run.logs.into_iter().map(|log| (describe(log.side, log.name, &log.raw), log.raw)).collect();
         let logs: Vec<_> = raw_logs.iter().map(|(log, _)| log.clone()).collect();
@@ -100,11 +101,21 @@ impl Recorder {
             return Ok(Decision::Done(Saved { value: earlier.id, is_new: false }));
         }
         let id = index.next_run_id()?;
-        let run = SavedRun {
+        let mut run = SavedRun {
             id,
             nanosecond: free_influx_nanosecond(index, project, &run.metadata)?,
             ..run.clone()
         };
+        // Each run reports much the same commits, so its event keeps only what is new.
+        run.context.lineage.commits =
+            index.read_commits(project.id, run.metadata.repository.as_deref(), |known| {
+                run.context
+                    .lineage
+                    .commits
+                    .iter()
+                    .filter_map(|commit| known.updated_by(commit).transpose())
+                    .collect()
+            })?;
         Ok(Decision::Append(Event::RunSaved(Box::new(run)), Saved { value: id, is_new: true }))
     }
 

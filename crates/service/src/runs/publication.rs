@@ -69,6 +69,11 @@ fn check_publishable(run: &Run) -> Result<(), ServiceError> {
             "run {id} is retracted, so it is not published; save its logs again to bring it back"
         )));
     }
+    if run.queued {
+        return Err(ServiceError::Conflict(format!(
+            "run {id} is a merge queue's, so it is not published; save a run of the branch itself"
+        )));
+    }
     if !run.is_publishable() {
         return Err(ServiceError::Conflict(format!(
             "run {id} was imported or has no baseline, so it has nothing to publish"

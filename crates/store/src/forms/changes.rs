@@ -15,10 +15,13 @@ use super::stored::{Stored, stored};
 #[derive(Serialize, Deserialize)]
 pub struct Change {
     kind: ChangeKind,
-    position: usize,
     commit: Option<String>,
     commit_time: Timestamp,
     previous_commit: Option<String>,
+    #[serde(default)]
+    candidates: Vec<Candidate>,
+    #[serde(default)]
+    has_all_candidates: bool,
     series: Vec<ChangedSeries>,
     owners: BTreeSet<String>,
     is_recovered: bool,
@@ -33,10 +36,11 @@ impl Convert<Change> for model::Change {
     fn convert(&self) -> Change {
         Change {
             kind: self.kind.convert(),
-            position: self.position,
             commit: self.commit.clone(),
             commit_time: self.commit_time,
             previous_commit: self.previous_commit.clone(),
+            candidates: self.candidates.convert(),
+            has_all_candidates: self.has_all_candidates,
             series: self.series.convert(),
             owners: self.owners.clone(),
             is_recovered: self.is_recovered,
@@ -48,9 +52,10 @@ impl Convert<Change> for model::Change {
 impl Convert<model::Change> for Change {
     fn convert(&self) -> model::Change {
         model::Change {
-            position: self.position,
             commit: self.commit.clone(),
             previous_commit: self.previous_commit.clone(),
+            candidates: self.candidates.convert(),
+            has_all_candidates: self.has_all_candidates,
             series: self.series.convert(),
             owners: self.owners.clone(),
             is_recovered: self.is_recovered,
@@ -59,6 +64,16 @@ impl Convert<model::Change> for Change {
         }
     }
 }
+
+#[derive(Serialize, Deserialize)]
+struct Candidate {
+    commit: String,
+    subject: Option<String>,
+    author: Option<String>,
+    tags: Vec<String>,
+    url: Option<String>,
+}
+mirror!(struct Candidate = model::Candidate { commit, subject, author, tags, url });
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -136,10 +151,14 @@ pub struct Anchor {
     kind: ChangeKind,
     commit: String,
     commit_time: Timestamp,
+    #[serde(default)]
+    other_end: Option<String>,
     witnesses: Vec<SeriesKey>,
+    #[serde(default)]
+    follows: Option<u64>,
     is_news: bool,
 }
-stored!(struct Anchor = model::Anchor { id, kind, commit, commit_time, witnesses, is_news });
+stored!(struct Anchor = model::Anchor { id, kind, commit, commit_time, other_end, witnesses, follows, is_news });
 
 /// Names one of an anchor's witnesses.
 #[derive(Serialize, Deserialize)]
@@ -158,6 +177,14 @@ pub struct Triage {
     link: Option<String>,
 }
 stored!(struct Triage = model::Triage { state, note, link });
+
+/// Is kept with the triage of a change that is accepted or dismissed.
+#[derive(Serialize, Deserialize)]
+pub struct Seen {
+    series: Vec<ChangedSeries>,
+    is_suite_wide: bool,
+}
+stored!(struct Seen = model::Seen { series, is_suite_wide });
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -20,7 +20,9 @@ pub struct Comparison {
     warnings: Vec<Warning>,
     results: Vec<Row>,
 }
-stored!(struct Comparison = bench::Comparison { metadata, run_id, url, summary, geomeans, warnings, results });
+stored!(struct Comparison = bench::Comparison {
+    metadata, run_id, url, summary, geomeans, warnings, results,
+} without { scatter });
 
 /// Is also kept in the table `runs`, so that a list need not read the comparisons.
 #[derive(Serialize, Deserialize)]
@@ -63,7 +65,7 @@ struct Row {
 mirror!(struct Row = bench::Row {
     pkg, name, unit, better, verdict, ratio, low, center, high, p, detectable, baseline, experiment, note,
     muted, cause, history,
-});
+} without { best });
 
 #[derive(Serialize, Deserialize)]
 struct Estimate {

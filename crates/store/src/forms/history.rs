@@ -1,11 +1,11 @@
 //! The stored forms of points, and of the rows that an import brings.
 
 use jiff::Timestamp;
-use perftrail_model::{self as model, Convert};
+use perftrail_model as model;
 use serde::{Deserialize, Serialize};
 
 use super::runs::RunContext;
-use super::stored::{Stored, decode_bytes, encode, stored};
+use super::stored::{decode_bytes, encode, stored};
 
 /// Is kept in the index's table `points`, whose own columns hold the two ids.
 #[derive(Serialize, Deserialize)]
@@ -16,39 +16,12 @@ pub struct Point {
     run_ids: Vec<u64>,
     run_time: Timestamp,
     context: RunContext,
+    #[serde(default)]
+    scatter: Option<f64>,
 }
-
-impl Stored for model::Point {
-    type Form = Point;
-}
-
-impl Convert<Point> for model::Point {
-    fn convert(&self) -> Point {
-        Point {
-            commit: self.commit.clone(),
-            commit_time: self.commit_time,
-            baseline_commit: self.baseline_commit.clone(),
-            run_ids: self.run_ids.clone(),
-            run_time: self.run_time,
-            context: self.context.convert(),
-        }
-    }
-}
-
-impl Convert<model::Point> for Point {
-    fn convert(&self) -> model::Point {
-        model::Point {
-            id: 0,
-            stream_id: 0,
-            commit: self.commit.clone(),
-            commit_time: self.commit_time,
-            baseline_commit: self.baseline_commit.clone(),
-            run_ids: self.run_ids.clone(),
-            run_time: self.run_time,
-            context: self.context.convert(),
-        }
-    }
-}
+stored!(struct Point = model::Point {
+    commit, commit_time, baseline_commit, run_ids, run_time, context, scatter,
+} without { id, stream_id });
 
 /// An imported run has one log in the archive, which is a JSON list of these.
 #[derive(Serialize, Deserialize)]

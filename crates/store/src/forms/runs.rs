@@ -45,7 +45,7 @@ stored!(struct Metadata = bench::Metadata {
     machine_type, cpu, tags,
 });
 
-/// Is kept with each run and each point. The index reads `history_branch` and `is_imported` in SQL.
+/// Is kept with each run and each point. The index reads some of its keys in SQL.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunContext {
@@ -54,10 +54,35 @@ pub struct RunContext {
     repository_url: Option<String>,
     is_backfill: bool,
     is_imported: bool,
+    lineage: Lineage,
 }
 stored!(struct RunContext = model::RunContext {
-    policy, history_branch, repository_url, is_backfill, is_imported,
+    policy, history_branch, repository_url, is_backfill, is_imported, lineage,
 });
+
+/// Is part of a run's context. Its `commits` are only those that the run was the first to report.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Lineage {
+    hash: Option<String>,
+    branch_tip: Option<String>,
+    commits: Vec<Commit>,
+    is_pull_request: bool,
+    is_queued: bool,
+}
+model::mirror!(struct Lineage = bench::Lineage { hash, branch_tip, commits, is_pull_request, is_queued });
+
+/// Is kept in a run's lineage, and in the index's table `commits`.
+#[derive(Serialize, Deserialize)]
+pub struct Commit {
+    id: String,
+    parents: Vec<String>,
+    after: Option<String>,
+    subject: Option<String>,
+    author: Option<String>,
+    tags: Vec<String>,
+}
+stored!(struct Commit = bench::Commit { id, parents, after, subject, author, tags });
 
 /// An entry in a run's list of logs.
 #[derive(Serialize, Deserialize)]

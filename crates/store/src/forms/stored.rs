@@ -23,8 +23,8 @@ impl<T: Stored> Stored for Box<T> {
 
 /// Declares the stored form of a type whose fields have the same names. It is written like `mirror!`.
 macro_rules! stored {
-    ($kind:ident $form:path = $model:path { $($member:ident),+ $(,)? }) => {
-        perftrail_model::mirror!($kind $form = $model { $($member),+ });
+    ($kind:ident $form:path = $model:path { $($member:ident),+ $(,)? } $($without:tt)*) => {
+        perftrail_model::mirror!($kind $form = $model { $($member),+ } $($without)*);
 
         impl $crate::forms::Stored for $model {
             type Form = $form;

@@ -1,9 +1,9 @@
 //! The inbox in the index, and what has been delivered where.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use perftrail_bench::Metadata;
-use perftrail_model::{Anchor, Change, DeliveryTarget, ProductionStep, Stream, Triage};
+use perftrail_model::{Anchor, Change, DeliveryTarget, ProductionStep, Seen, Stream, Triage};
 use rusqlite::{Row, params};
 
 use super::{Index, IndexWriter, stored_column};
@@ -17,14 +17,32 @@ impl Index {
         self.select(sql, [stream.id], |row| stored_column(row, "anchor"))
     }
 
+    /// For each of a stream's changes that is accepted or dismissed, what it showed then.
+    pub fn seen(&self, stream: &Stream) -> Result<HashMap<u64, Seen>, StoreError> {
+        let sql = "SELECT id, seen FROM changes WHERE stream_id = ? AND seen IS NOT NULL";
+        self.select(sql, [stream.id], |row| Ok((row.get("id")?, stored_column(row, "seen")?)))
+    }
+
     /// The changes that a stream showed when it was last examined.
     pub fn changes(&self, stream: &Stream) -> Result<Vec<Change>, StoreError> {
-        let sql = "SELECT anchor, triage, finding FROM changes
-            WHERE stream_id = ? AND finding IS NOT NULL ORDER BY id";
-        self.select(sql, [stream.id], |row| {
+        self.select_changes(stream, "TRUE")
+    }
+
+    /// One of those changes that is accepted or dismissed, but has no record of what it showed then.
+    pub fn decided_without_seen(&self, stream: &Stream) -> Result<Option<Change>, StoreError> {
+        Ok(self.select_changes(stream, "seen IS NULL AND triage ->> 'state' != 'open'")?.pop())
+    }
+
+    fn select_changes(&self, stream: &Stream, condition: &'static str) -> Result<Vec<Change>, StoreError> {
+        let sql = format!(
+            "SELECT anchor, triage, finding FROM changes
+             WHERE stream_id = ? AND finding IS NOT NULL AND {condition} ORDER BY id"
+        );
+        self.select(&sql, [stream.id], |row| {
             let anchor: Anchor = stored_column(row, "anchor")?;
             Ok(Change {
                 id: anchor.id,
+                follows: anchor.follows,
                 is_news: anchor.is_news,
                 stream_id: stream.id,
                 stream: stream.key.clone(),
@@ -114,11 +132,19 @@ impl IndexWriter<'_> {
         Ok(())
     }
 
-    pub fn triage(&self, change_id: u64, triage: &Triage) -> Result<(), StoreError> {
+    pub fn triage(&self, change_id: u64, triage: &Triage, seen: Option<&Seen>) -> Result<(), StoreError> {
         for table in ["changes", "production_changes"] {
             let sql = format!("UPDATE {table} SET triage = ? WHERE id = ?");
             self.transaction.execute(&sql, params![encode(triage)?, change_id])?;
         }
+        // A change that is open again may take in the series that its decision kept apart.
+        self.transaction.execute(
+            "UPDATE streams SET version = version + 1
+             WHERE ?1 IS NULL AND id = (SELECT stream_id FROM changes WHERE id = ?2 AND seen IS NOT NULL)",
+            params![seen.map(|_| true), change_id],
+        )?;
+        let seen = seen.map(encode).transpose()?;
+        self.transaction.execute("UPDATE changes SET seen = ? WHERE id = ?", params![seen, change_id])?;
         Ok(())
     }
 

@@ -1,15 +1,15 @@
 //! Benchmark history: streams of points, one for each commit.
 //!
 //! A stream numbers its series from 0. A point's results are stored as blobs of fixed-size cells, one cell
-//! for each series and one blob for each block of 64 numbers. They are stored twice: `levels` has the 8
+//! for each series and one blob for each block of 64 numbers. They are stored twice: `levels` has the 12
 //! bytes that the detector reads of everything, and `figures` the 56 that a history shows of one series.
 
 use foldhash::HashMap;
 use perftrail_bench::{Better, Estimate, Metadata, Row, SeriesKey, Verdict};
-use perftrail_model::{Figures, Level, Point, Ratio, Stream};
+use perftrail_model::{BranchPoints, Figures, Level, Point, Ratio, Stream, in_branch_order};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Index, IndexWriter, stored_column};
+use super::{Commits, Index, IndexWriter, stored_column};
 use crate::error::StoreError;
 use crate::forms::encode;
 
@@ -24,26 +24,11 @@ pub struct PointResults {
 }
 
 impl Index {
-    /// In the order of their first runs.
-    pub fn streams(&self, project_id: u64) -> Result<Vec<Stream>, StoreError> {
-        let sql = "SELECT id, key, version, version = examined_version, quiet_second, announces
-            FROM streams WHERE project_id = ? ORDER BY id";
-        self.select(sql, [project_id], |row| {
-            Ok(Stream {
-                id: row.get(0)?,
-                project_id,
-                key: stored_column(row, "key")?,
-                version: row.get(2)?,
-                is_examined: row.get(3)?,
-                quiet_second: row.get(4)?,
-                announces: row.get(5)?,
-            })
+    /// In the order of the stream's branch, whatever the order in which they were saved.
+    pub fn points(&self, stream: &Stream) -> Result<BranchPoints, StoreError> {
+        self.read_commits(stream.project_id, stream.key.repository.as_deref(), |commits| {
+            in_branch_order(points(commits.connection, stream.id)?, |commit| commits.predecessor(commit))
         })
-    }
-
-    /// By commit time, whatever the order in which they were saved.
-    pub fn points(&self, stream_id: u64) -> Result<Vec<Point>, StoreError> {
-        self.database.read(|connection| points(connection, stream_id))
     }
 
     /// A series' index in the list is its number.
@@ -81,14 +66,17 @@ impl Index {
     ) -> Result<(), StoreError> {
         self.database.read(|connection| {
             let mut query =
-                connection.prepare_cached("SELECT block, cells FROM levels WHERE point_id = ?")?;
+                connection.prepare_cached("SELECT block, cells, bests FROM levels WHERE point_id = ?")?;
             for (index, point) in points.iter().enumerate() {
                 let mut rows = query.query([point.id])?;
                 while let Some(row) = rows.next()? {
                     let first_number = row.get::<_, usize>(0)? * SERIES_IN_A_BLOCK;
                     let (cells, _) = row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?.as_chunks();
-                    for (number, cell) in (first_number..).zip(cells) {
-                        visit(index, number, decode_level(cell));
+                    let bests = row.get_ref(2)?.as_blob_or_null().map_err(rusqlite::Error::from)?;
+                    let (bests, _) = bests.unwrap_or_default().as_chunks();
+                    for (offset, cell) in cells.iter().enumerate() {
+                        let best = bests.get(offset).copied().map_or(f32::NAN, f32::from_le_bytes);
+                        visit(index, first_number + offset, Level { best, ..decode_level(cell) });
                     }
                 }
             }
@@ -96,7 +84,7 @@ impl Index {
         })
     }
 
-    /// The level of series `number` at each of `points`, which are all of its stream.
+    /// The level of series `number` at each of `points`, which are all of its stream. It has no `best`.
     pub fn levels(&self, points: &[&Point], number: usize) -> Result<Vec<Level>, StoreError> {
         let cells =
             self.cells("SELECT cells FROM levels WHERE point_id = ? AND block = ?", points, number)?;
@@ -143,18 +131,33 @@ impl IndexWriter<'_> {
     ) -> Result<(), StoreError> {
         let stream_id = self.touch_stream(project_id, metadata)?;
         self.delete_point(stream_id, metadata.commit.as_deref())?;
-        let later_points = points(self.transaction, stream_id)?
-            .iter()
-            .filter(|point| Some(point.commit_time) > metadata.commit_time)
-            .count();
-        self.transaction.execute(
-            "UPDATE streams SET announces = ? WHERE id = ?",
-            params![is_news && later_points < BACKFILL_DISTANCE, stream_id],
-        )?;
-        match results {
-            Some(results) => self.insert_point(stream_id, results),
-            None => Ok(()),
+        if let Some(results) = results {
+            self.insert_point(stream_id, results)?;
         }
+        let announces = is_news && !self.is_far_behind(project_id, stream_id, metadata)?;
+        self.transaction
+            .execute("UPDATE streams SET announces = ? WHERE id = ?", params![announces, stream_id])?;
+        Ok(())
+    }
+
+    /// Only a run that looks old by its time is worth the walk through its ancestry.
+    fn is_far_behind(
+        &self,
+        project_id: u64,
+        stream_id: u64,
+        metadata: &Metadata,
+    ) -> Result<bool, StoreError> {
+        let points = points(self.transaction, stream_id)?;
+        if points.iter().filter(|point| Some(point.commit_time) > metadata.commit_time).count()
+            < BACKFILL_DISTANCE
+        {
+            return Ok(false);
+        }
+        let commits =
+            Commits { connection: self.transaction, project_id, repository: metadata.repository.as_deref() };
+        let ordered = in_branch_order(points, |commit| commits.predecessor(commit))?.points;
+        let is_own = |point: &Point| Some(&point.commit) == metadata.commit.as_ref();
+        Ok(!ordered.iter().rev().take(BACKFILL_DISTANCE).any(is_own))
     }
 
     /// Creates the stream if need be, and marks it for examination. Returns its id.
@@ -191,7 +194,7 @@ impl IndexWriter<'_> {
     ) -> Result<(), StoreError> {
         let mut insert_point = self.transaction.prepare("INSERT INTO points VALUES (NULL, ?, ?, ?)")?;
         let point_id = insert_point.insert(params![stream_id, point.commit, encode(point)?])?;
-        let mut insert_levels = self.transaction.prepare_cached("INSERT INTO levels VALUES (?, ?, ?)")?;
+        let mut insert_levels = self.transaction.prepare_cached("INSERT INTO levels VALUES (?, ?, ?, ?)")?;
         let mut insert_figures = self.transaction.prepare_cached("INSERT INTO figures VALUES (?, ?, ?)")?;
         for (block, rows) in self.number_rows(stream_id, rows)?.chunks(SERIES_IN_A_BLOCK).enumerate() {
             if rows.iter().all(Option::is_none) {
@@ -199,7 +202,9 @@ impl IndexWriter<'_> {
             }
             let levels: Vec<u8> = rows.iter().flat_map(|row| encode_level(*row)).flatten().collect();
             let figures: Vec<u8> = rows.iter().flat_map(|row| encode_figures(*row)).flatten().collect();
-            insert_levels.execute(params![point_id, block, levels])?;
+            let bests: Vec<u8> =
+                rows.iter().flat_map(|row| row.map_or(Level::ABSENT, level_of).best.to_le_bytes()).collect();
+            insert_levels.execute(params![point_id, block, levels, bests])?;
             insert_figures.execute(params![point_id, block, figures])?;
         }
         Ok(())
@@ -245,9 +250,7 @@ fn points(connection: &Connection, stream_id: u64) -> Result<Vec<Point>, StoreEr
     let rows = query.query_and_then([stream_id], |row| {
         Ok(Point { id: row.get(0)?, stream_id, ..stored_column(row, "point")? })
     })?;
-    let mut points = rows.collect::<Result<Vec<_>, StoreError>>()?;
-    points.sort_by_key(|point| (point.commit_time, point.run_ids.first().copied()));
-    Ok(points)
+    rows.collect()
 }
 
 fn series(connection: &Connection, stream_id: u64) -> Result<Vec<(SeriesKey, Better)>, StoreError> {
@@ -268,7 +271,11 @@ fn level_of(row: &Row) -> Level {
     // A huge value must not become infinite, which would read as a failure.
     let narrow =
         |value: Option<f64>| value.map_or(f32::NAN, |value| (value as f32).clamp(f32::MIN, f32::MAX));
-    Level { value: narrow(row.experiment.map(|side| side.median)), ratio: narrow(row.center) }
+    Level {
+        value: narrow(row.experiment.map(|side| side.median)),
+        ratio: narrow(row.center),
+        best: narrow(row.best),
+    }
 }
 
 fn encode_level(row: Option<&Row>) -> [[u8; 4]; 2] {
@@ -277,7 +284,11 @@ fn encode_level(row: Option<&Row>) -> [[u8; 4]; 2] {
 }
 
 fn decode_level(&[a, b, c, d, e, f, g, h]: &[u8; 8]) -> Level {
-    Level { value: f32::from_le_bytes([a, b, c, d]), ratio: f32::from_le_bytes([e, f, g, h]) }
+    Level {
+        value: f32::from_le_bytes([a, b, c, d]),
+        ratio: f32::from_le_bytes([e, f, g, h]),
+        ..Level::ABSENT
+    }
 }
 
 /// The experiment's n, median, low and high, and then the ratio's low, center and high. NaN stands for none.

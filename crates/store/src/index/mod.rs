@@ -4,14 +4,17 @@
 mod access;
 mod attachments;
 mod changes;
+mod commits;
 mod history;
 mod memos;
 mod runs;
+mod streams;
 
 use std::path::Path;
 
 use rusqlite::{Connection, Row, Transaction};
 
+pub use self::commits::Commits;
 pub use self::history::PointResults;
 pub use self::memos::{CauseInputs, ProductionExamination};
 use crate::error::StoreError;
@@ -23,6 +26,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/index/002_access.sql"),
     include_str!("../../migrations/index/003_history.sql"),
     include_str!("../../migrations/index/004_causes.sql"),
+    include_str!("../../migrations/index/005_ancestry.sql"),
 ];
 
 /// What follows from the events up to its position: projects, tokens, runs, histories and the inbox.

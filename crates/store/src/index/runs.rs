@@ -119,7 +119,11 @@ impl Index {
     fn select_runs(&self, condition: &'static str, values: impl Params) -> Result<Vec<Run>, StoreError> {
         let sql = format!(
             "SELECT id, metadata, summary, retraction, damage, nanosecond,
-                    context ->> 'is_imported' IS TRUE AS imported
+                    context ->> 'is_imported' IS TRUE AS imported,
+                    context ->> '$.lineage.is_queued' IS TRUE AS queued,
+                    (SELECT details FROM commits
+                     WHERE commits.project_id = runs.project_id AND commits.repository = runs.repository
+                       AND commits.id = coalesce(context ->> '$.lineage.hash', metadata ->> 'commit')) AS details
              FROM runs WHERE {condition}"
         );
         self.select(&sql, values, |row| {
@@ -130,6 +134,8 @@ impl Index {
                 retracted: stored_column(row, "retraction")?,
                 damage: row.get("damage")?,
                 imported: row.get("imported")?,
+                queued: row.get("queued")?,
+                commit: stored_column(row, "details")?,
                 nanosecond: row.get("nanosecond")?,
             })
         })
@@ -139,6 +145,10 @@ impl Index {
 impl IndexWriter<'_> {
     /// `outcome` is the run's comparison, or why its logs could not be read.
     pub fn add_run(&self, run: &SavedRun, outcome: Result<&Comparison, &str>) -> Result<(), StoreError> {
+        // The commits have a table of their own.
+        let mut context = run.context.clone();
+        let commits = std::mem::take(&mut context.lineage.commits);
+        self.add_commits(run.project_id, run.metadata.repository.as_deref(), &commits)?;
         self.transaction.execute(
             "INSERT INTO runs (id, project_id, identity, commit_second, repository, branch, metadata, logs,
                                nanosecond, damage, context)
@@ -154,7 +164,7 @@ impl IndexWriter<'_> {
                 encode(&run.logs)?,
                 run.nanosecond,
                 outcome.err(),
-                encode(&run.context)?,
+                encode(&context)?,
             ],
         )?;
         if let Ok(comparison) = outcome {

@@ -13,16 +13,17 @@ use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
 use crate::dashboard::parts::forms::{self, Search};
 use crate::dashboard::parts::{history, instructions, navigation, text};
+use crate::links::Params;
 use crate::problem::Problem;
 
 const TILES_PER_PAGE: usize = 120;
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
-    let streams = context.service.history.streams(&context.project)?;
-    if streams.is_empty() {
+    if context.service.history.stream(&context.project, None)?.is_none() {
         return Ok(Page::new("Benchmarks", instructions::no_runs(context)));
     }
-    let stream = history::selected_stream(context, &streams)?;
+    let stream = &history::selected_stream(context)?;
+    let streams = history::streams_to_offer(context)?;
     let timeline = context.service.history.timeline(stream)?;
     let all_series = context.service.history.series_keys(&timeline)?;
     let matching = one_series_per_benchmark(context, &all_series);
@@ -39,7 +40,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
             p.faint { (count(matching.len(), "benchmark")) " on " (text::stream_name(&stream.key)) }
         }
         div.toolbar { (filter_form(context, &package_names, &units, &streams)) }
-        @if context.is_static_site() && streams.len() > 1 { (stream_tabs(context, &streams)) }
+        @if context.is_static_site() { (other_streams(context)?) }
         div.grid {
             @for (key, sparkline) in shown.iter().zip(&sparklines) {
                 (tile(context, stream, key, sparkline, &packages))
@@ -81,15 +82,22 @@ fn filter_form(
     forms::filters(context, &[], fields)
 }
 
-/// A static site has no forms, so these links are its way to the other streams.
-fn stream_tabs(context: &PageContext, streams: &[Stream]) -> Markup {
-    html! {
-        nav.tabs.toolbar aria-label="Branch and machine" {
-            @for (id, name) in streams.iter().map(history::stream_option) {
-                (navigation::tab(context, "stream", &id, html! { (name) }))
+/// A static site has no forms, so these links are its way to the other streams. Only its first page lists them.
+fn other_streams(context: &PageContext) -> Result<Markup, Problem> {
+    if context.params.get("stream").is_some() || context.params.get("page").is_some() {
+        let first_page = context.link("benchmarks", Params::default());
+        return Ok(html! { p.toolbar { a href=[first_page] { "Other branches and machines" } } });
+    }
+    let streams = context.service.history.streams(&context.project)?;
+    Ok(html! {
+        @if streams.len() > 1 {
+            nav.tabs.toolbar aria-label="Branch and machine" {
+                @for (id, name) in streams.iter().map(history::stream_option) {
+                    (navigation::tab(context, "stream", &id, html! { (name) }))
+                }
             }
         }
-    }
+    })
 }
 
 fn tile(

@@ -1,9 +1,11 @@
-//! The page `change`: one change's card, its cause, and all of the series that moved.
+//! The page `change`: one change's card, its cause, its candidates, and all of the series that moved.
 
 use maud::{Markup, html};
-use perftrail_model::{Change, ChangeKind, ChangedSeries, ExplainQuery, ProfileFilter};
+use perftrail_bench::readable::commit as short_commit;
+use perftrail_model::{Change, ChangeKind, ChangedSeries, ExplainQuery, ProfileFilter, readable};
 use perftrail_service::Sparkline;
 use perftrail_service::UpdateScope;
+use perftrail_text::count;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -36,6 +38,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         div.title { h1 { (title) } }
         (card(context, &change, &card_history))
         @if let Some(cause) = &cause { (cause.diagnosis.section(context, &cause.api_params)) }
+        (candidates(&change))
         @if change.series.len() > SERIES_PER_CARD {
             h2 { "All " (change.series.len()) " series" }
             (series_table(context, &change, shown, &table_history.sparklines))
@@ -57,6 +60,34 @@ fn load_cause(context: &PageContext, change: &Change) -> Result<Option<Cause>, P
     let question = ExplainQuery { change: Some(change.id), series, ..ExplainQuery::default() };
     let diagnosis = Diagnosis::load(context, &question, &ProfileFilter::default())?;
     Ok(Some(Cause { diagnosis, api_params: Params::of("change", change.id).maybe("series", series) }))
+}
+
+/// A commit of which only the id is known is on the card already.
+fn candidates(change: &Change) -> Markup {
+    if readable::suspects(change).is_none() {
+        return html! {};
+    }
+    html! {
+        h2 { (count(change.candidates.len(), "candidate")) }
+        @if !change.has_all_candidates {
+            p.faint { "There may be more: the runs did not report every commit between the measured ones." }
+        }
+        div.scroll { table {
+            thead { tr { th { "Commit" } th.wide { "Subject" } th { "Author" } } }
+            tbody {
+                @for candidate in &change.candidates {
+                    tr {
+                        td { a href=[&candidate.url] { code { (text::name(short_commit(&candidate.commit))) } } }
+                        td.wide {
+                            (candidate.subject.as_deref().unwrap_or_default())
+                            @for tag in &candidate.tags { " " span.badge.quiet { (text::name(tag)) } }
+                        }
+                        td { (candidate.author.as_deref().unwrap_or_default()) }
+                    }
+                }
+            }
+        } }
+    }
 }
 
 fn series_table(

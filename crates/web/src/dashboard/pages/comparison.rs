@@ -89,11 +89,12 @@ fn load_history(
     metadata: &Metadata,
     rows: &[&Row],
 ) -> Result<Option<StreamHistory>, Problem> {
-    let streams = context.service.history.streams(&context.project)?;
-    let stream_key = metadata.stream_key();
-    let Some(stream) = streams.iter().find(|stream| stream.key == stream_key) else { return Ok(None) };
-    let timeline = context.service.history.timeline(stream)?;
-    let focus = metadata.commit_time.map_or(Focus::Latest, Focus::Commit);
+    let Some(stream) = context.service.history.stream_of(&context.project, metadata)? else {
+        return Ok(None);
+    };
+    let timeline = context.service.history.timeline(&stream)?;
+    let position = |time| timeline.position_of(metadata.commit.as_deref().unwrap_or_default(), time);
+    let focus = metadata.commit_time.map(position).map_or(Focus::Latest, Focus::Commit);
     let requests: Vec<_> = rows.iter().map(|row| (row.key(), focus)).collect();
     let sparklines = context.service.history.sparklines(&timeline, &requests)?;
     Ok(Some(StreamHistory { stream_id: stream.id, timeline, sparklines }))

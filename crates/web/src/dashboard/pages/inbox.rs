@@ -56,8 +56,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let filter = ChangeFilter { all: true, sort, ..ChangeFilter::default() };
     context.service.inbox_updater.update(&context.project, UpdateScope::Everything)?;
     let changes = context.service.inbox.list(&context.project, &filter)?;
-    let streams = context.service.history.streams(&context.project)?;
-    if streams.is_empty() && changes.is_empty() {
+    if changes.is_empty() && context.service.history.stream(&context.project, None)?.is_none() {
         return Ok(Page::new("Inbox", instructions::no_runs(context)));
     }
     let state = context.params.get("state").unwrap_or(DEFAULT_STATE);

@@ -1,6 +1,6 @@
 //! The card that sums up a change, in the inbox and on the change's own page.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 use perftrail_bench::Verdict;
@@ -40,20 +40,19 @@ impl ChangeHistory {
         changes: &[&'a Change],
         shown_series: impl Fn(&'a Change) -> &'a [ChangedSeries],
     ) -> Result<Vec<Self>, Problem> {
-        let streams = context.service.history.streams(&context.project)?;
+        let stream_ids: BTreeSet<_> = changes.iter().map(|change| change.stream_id).collect();
         let mut by_change_id = BTreeMap::new();
-        for stream in &streams {
+        for id in stream_ids {
+            let Some(stream) = context.service.history.stream(&context.project, Some(id))? else { continue };
+            let timeline = context.service.history.timeline(&stream)?;
             let in_stream: Vec<&Change> =
-                changes.iter().copied().filter(|change| change.stream_id == stream.id).collect();
-            if in_stream.is_empty() {
-                continue;
-            }
+                changes.iter().copied().filter(|change| change.stream_id == id).collect();
             let mut requests = Vec::new();
             for change in &in_stream {
-                let focus = Focus::Change(change.commit_time);
+                let commit = change.commit.as_deref().unwrap_or_default();
+                let focus = Focus::Change(timeline.position_of(commit, change.commit_time));
                 requests.extend(shown_series(change).iter().map(|series| (series.key(), focus)));
             }
-            let timeline = context.service.history.timeline(stream)?;
             let sparklines = context.service.history.sparklines(&timeline, &requests)?;
 
             let mut remaining = sparklines.into_iter();
@@ -141,14 +140,18 @@ fn facts(context: &PageContext, change: &Change, repository_url: Option<&str>) -
     html! {
         p.facts {
             span { "#" (change.id) }
-            @match &change.commit {
+            @match readable::last_suspect(change) {
                 Some(commit) => span { (text::commits(repository_url, previous, commit)) },
                 None => span { (readable::commit_range(change)) },
             }
+            @if let Some(suspects) = readable::suspects(change) { span { (suspects) } }
             span { (text::date(change.commit_time)) }
             @for label in labels(change).take(MAX_LABELS) { span { (text::name(label)) } }
             @if let Some(link) = comparison_link(context, change) {
                 span { a href=(link) { "Compare the commits" } }
+            }
+            @if let Some(id) = change.follows {
+                span { a href=[context.link("change", Params::of("id", id))] { "Earlier decision: #" (id) } }
             }
         }
     }
@@ -164,7 +167,7 @@ fn labels(change: &Change) -> impl Iterator<Item = &String> {
 
 fn comparison_link(context: &PageContext, change: &Change) -> Option<String> {
     let params = Params::of("baseline", change.previous_commit.as_ref()?)
-        .maybe("experiment", change.commit.as_ref())
+        .maybe("experiment", readable::last_suspect(change))
         .with("stream", change.stream_id);
     context.link("compare", params)
 }

@@ -15,15 +15,21 @@ use crate::links::Params;
 use crate::problem::Problem;
 
 /// The stream that the parameter `stream` names, or the first one if there is no such parameter.
-pub fn selected_stream<'a>(context: &PageContext, streams: &'a [Stream]) -> Result<&'a Stream, Problem> {
-    let stream = match context.params.parsed::<u64>("stream")? {
-        Some(id) => streams.iter().find(|stream| stream.id == id),
-        None => streams.first(),
-    };
+pub fn selected_stream(context: &PageContext) -> Result<Stream, Problem> {
+    let stream = context.service.history.stream(&context.project, context.params.parsed("stream")?)?;
     stream.ok_or_else(|| {
         let detail = "this project has no such branch and machine; open the list of benchmarks";
         Problem::new(StatusCode::NOT_FOUND, detail)
     })
+}
+
+/// The streams that a page's form offers. A static site has no forms, and must not read all streams for each page.
+pub fn streams_to_offer(context: &PageContext) -> Result<Vec<Stream>, Problem> {
+    if context.is_static_site() {
+        Ok(Vec::new())
+    } else {
+        Ok(context.service.history.streams(&context.project)?)
+    }
 }
 
 /// The value and label of a stream's option in a drop-down list.

@@ -136,11 +136,14 @@ impl<'a> ChartDrawer<'a> {
             for &(point, Interval { low, center, high }) in &line.points {
                 let (x, y) = plot.position((seconds(point.commit_time), center));
                 let (commit_index, _) = self.commits.insert_full((line.stream_index, &point.commit), point);
-                let text = if low < high {
+                let mut text = if low < high {
                     format!("{} ({} to {})", format(center), format(low), format(high))
                 } else {
                     format(center)
                 };
+                if point.disturbed {
+                    text += ", on a disturbed machine";
+                }
                 tooltips.push(TooltipPoint { x, y, stream_index: line.stream_index, commit_index, text });
             }
         }
@@ -162,7 +165,8 @@ impl<'a> ChartDrawer<'a> {
 
     /// There is no rule if the change is outside the chart, or did not move this series.
     fn change_rule(&self, change: &Change, series: &HistorySeries) -> Option<Rule> {
-        let x = seconds(change.commit_time);
+        let point = series.points.iter().find(|point| Some(&point.commit) == change.commit.as_ref());
+        let x = seconds(point.map_or(change.commit_time, |point| point.commit_time));
         if !self.time_axis.contains(x) {
             return None;
         }

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use perftrail_model::{Change, ChangeFilter, HistoryPoint, HistoryQuery, HistorySeries, Stream};
+use perftrail_model::{Change, HistoryPoint, HistoryQuery, HistorySeries, Stream, rising_times};
 use perftrail_service::UpdateScope;
 
 use crate::dashboard::context::PageContext;
-use crate::dashboard::parts::history::selected_stream;
+use crate::dashboard::parts::history::{selected_stream, streams_to_offer};
 use crate::links::Params;
 use crate::problem::Problem;
 
@@ -42,13 +42,14 @@ pub struct BenchmarkHistory {
 impl BenchmarkHistory {
     pub fn load(context: &PageContext) -> Result<Self, Problem> {
         let params = &context.params;
-        let all_streams = context.service.history.streams(&context.project)?;
-        let main_stream = selected_stream(context, &all_streams)?.clone();
+        let main_stream = selected_stream(context)?;
+        context.service.inbox_updater.update(&context.project, UpdateScope::Stream(&main_stream.key))?;
+        let changes = context.service.inbox.of_stream(&main_stream)?;
         let main_id = main_stream.id;
         let name: String = params.required("name")?;
         let pkg = params.get_owned("pkg").unwrap_or_default();
         let overlay_ids = overlay_ids(params);
-        let (overlays, other_streams): (Vec<_>, Vec<_>) = all_streams
+        let (overlays, other_streams): (Vec<_>, Vec<_>) = streams_to_offer(context)?
             .into_iter()
             .filter(|stream| stream.id != main_id)
             .partition(|stream| overlay_ids.contains(&stream.id));
@@ -65,11 +66,6 @@ impl BenchmarkHistory {
         }
         let whole_span = commit_times(&streams).min().zip(commit_times(&streams).max());
         let is_truncated = keep_latest_points(&mut streams, params.time("since")?, params.time("until")?);
-
-        context.service.inbox_updater.update(&context.project, UpdateScope::Benchmarks)?;
-        let mut changes =
-            context.service.inbox.without_impacts(&context.project, &ChangeFilter::every_state())?;
-        changes.retain(|change| change.stream_id == main_id);
         Ok(Self { name, pkg, streams, other_streams, changes, whole_span, is_truncated })
     }
 
@@ -91,7 +87,12 @@ fn overlay_ids(params: &Params) -> BTreeSet<u64> {
 
 fn load_series(context: &PageContext, stream: Stream, query: &HistoryQuery) -> Result<StreamSeries, Problem> {
     let timeline = context.service.history.timeline(&stream)?;
-    let series = context.service.history.series_in(&stream.key, &timeline, query)?;
+    let mut series = context.service.history.series_in(&stream.key, &timeline, query)?;
+    // The charts' axis is time, and a line must follow the branch even where a commit's clock was wrong.
+    for points in series.iter_mut().map(|series| &mut series.points) {
+        let times = rising_times(&points.iter().map(|point| point.commit_time).collect::<Vec<_>>());
+        points.iter_mut().zip(times).for_each(|(point, time)| point.commit_time = time);
+    }
     Ok(StreamSeries { stream, repository_url: timeline.repository_url().map(str::to_owned), series })
 }
 

@@ -1,0 +1,77 @@
+//! The commits that runs have reported, by which histories are ordered and changes list their candidates.
+
+use perftrail_bench::Commit;
+use rusqlite::{Connection, params};
+
+use super::{Index, IndexWriter, stored_column};
+use crate::error::StoreError;
+use crate::forms::encode;
+
+/// The commits of one repository, as one read of the index sees them.
+pub struct Commits<'a> {
+    pub(super) connection: &'a Connection,
+    pub(super) project_id: u64,
+    pub(super) repository: Option<&'a str>,
+}
+
+impl Commits<'_> {
+    /// Also for a commit that no run has reported, which then has only its id.
+    pub fn get(&self, id: &str) -> Result<Commit, StoreError> {
+        let sql = "SELECT details FROM commits WHERE project_id = ? AND repository = ? AND id = ?";
+        let mut query = self.connection.prepare_cached(sql)?;
+        let mut rows = query.query(params![self.project_id, self.repository, id])?;
+        rows.next()?.map_or_else(|| Ok(Commit::bare(id)), |row| stored_column(row, "details"))
+    }
+
+    /// See [`Commit::predecessor`].
+    pub fn predecessor(&self, id: &str) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT predecessor FROM commits WHERE project_id = ? AND repository = ? AND id = ?";
+        let mut query = self.connection.prepare_cached(sql)?;
+        let mut rows = query.query(params![self.project_id, self.repository, id])?;
+        Ok(rows.next()?.map_or(Ok(None), |row| row.get(0))?)
+    }
+
+    /// What the index would hold of a commit after this account of it. None if that is what it holds now.
+    pub fn updated_by(&self, account: &Commit) -> Result<Option<Commit>, StoreError> {
+        let known = self.get(&account.id)?;
+        let mut updated = known.clone();
+        updated.learn_from(account);
+        Ok((updated != known).then_some(updated))
+    }
+}
+
+impl Index {
+    pub fn read_commits<T>(
+        &self,
+        project_id: u64,
+        repository: Option<&str>,
+        read: impl FnOnce(&Commits) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        self.database.read(|connection| read(&Commits { connection, project_id, repository }))
+    }
+}
+
+impl IndexWriter<'_> {
+    pub fn add_commits(
+        &self,
+        project_id: u64,
+        repository: Option<&str>,
+        accounts: &[Commit],
+    ) -> Result<(), StoreError> {
+        let known = Commits { connection: self.transaction, project_id, repository };
+        let mut put =
+            self.transaction.prepare_cached("INSERT OR REPLACE INTO commits VALUES (?, ?, ?, ?, ?)")?;
+        for account in accounts {
+            if let Some(commit) = known.updated_by(account)? {
+                put.execute(params![
+                    project_id,
+                    repository,
+                    commit.id,
+                    commit.predecessor(),
+                    encode(&commit)?
+                ])?;
+            }
+        }
+        Ok(())
+    }
+}
