@@ -25,7 +25,10 @@ proptest! {
     ) {
         let shared_result = "\npkg: z\nBenchmarkZ 1 1 x";
         let [old, new] = logs.map(|lines| [Log::from_bytes("log", lines.join("\n") + shared_result)]);
-        let comparison = compare(Sides::read(("old", &old), ("new", &new)).unwrap());
+        let mut comparison = compare(Sides::read(("old", &old), ("new", &new)).unwrap());
+        // Only a stored history has a use for these.
+        comparison.scatter = None;
+        comparison.results.iter_mut().for_each(|row| row.best = None);
         // JSON has no NaN or infinity, so this also shows that none got in.
         let json = serde_json::to_string(&AsDocument(&comparison)).unwrap();
         let read_back: Comparison = serde_json::from_str::<documents::Comparison>(&json).unwrap().convert();

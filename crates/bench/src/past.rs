@@ -95,7 +95,7 @@ fn unsettled_level(rows: &[Row]) -> Option<Warning> {
          record that commit again to settle it",
         count(unsettled, "result")
     );
-    (unsettled > 0).then(|| Warning::new(WarningCode::ShortHistory, message))
+    (unsettled > 0).then(|| Warning::new(WarningCode::OlderBaseline, message))
 }
 
 /// Fills in a row's baseline and figures from its history.

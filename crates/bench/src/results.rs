@@ -11,9 +11,9 @@ use crate::error::ReadError;
 use crate::metadata::Field;
 use crate::own_commit::OwnCommit;
 use crate::plan::MeasurementPlan;
+use crate::quote;
 use crate::unit::{Better, UnitFacts};
 use crate::warning::{Place, Warning, WarningCode, Warnings};
-use crate::{quote, readable};
 
 // These bound the memory that a log can claim. The messages of `ReadError` repeat both figures.
 pub(crate) const MAX_SERIES: usize = 1_000_000;
@@ -302,8 +302,8 @@ impl Results {
             let message = format!(
                 "these results are of commit {}, and earlier ones of {}, yet all count as one run; \
                  give each commit's files on their own",
-                readable::commit(&commit.id),
-                readable::commit(&first.id)
+                quote::word(&commit.id),
+                quote::word(&first.id)
             );
             self.warn(place, WarningCode::MixedConfiguration, message);
         }

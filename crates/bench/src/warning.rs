@@ -48,7 +48,7 @@ pub enum WarningCode {
     Undecided,
     /// `check` found no stored run to use as the baseline.
     NoHistory,
-    /// `check` used a commit before the merge base, which has no run.
+    /// `check` used commits before the merge base, which has no run that can be trusted.
     OlderBaseline,
     /// `check` has too few points of history to judge some results.
     ShortHistory,

@@ -1,10 +1,5 @@
 //! What CI systems say about the commit that they build. A new system is one more entry in `SYSTEMS`.
 
-use anyhow::Result;
-use perftrail_measure::git::{self, MergeBase};
-
-use crate::trigger::Trigger;
-
 /// A CI system, as the names of the variables in which it describes a job.
 ///
 /// Of several names for one value, the first that is set counts. A name that starts with `teamcity.` is a
@@ -20,9 +15,9 @@ pub(crate) struct CiSystem {
     /// Is set only in a job for a pull request.
     pub pull_request: &'static [&'static str],
     /// The branch that a pull request is to be merged into.
-    base_branch: &'static [&'static str],
+    pub base_branch: &'static [&'static str],
     /// The commit of that branch that the job builds on.
-    merge_base: &'static [&'static str],
+    pub merge_base: &'static [&'static str],
 }
 
 const SYSTEMS: [CiSystem; 3] = [
@@ -66,26 +61,6 @@ impl CiSystem {
     pub fn detect() -> Option<&'static Self> {
         SYSTEMS.iter().find(|system| variable(system.marker).is_some())
     }
-}
-
-/// Finds where the checkout left `branch`. Without a `branch`, that is the one that the CI system's pull
-/// request or merge queue is for, or else the default branch.
-///
-/// The error suggests `commit_flag` as the way to give a commit instead.
-pub fn merge_base(branch: Option<&str>, commit_flag: &str) -> Result<MergeBase> {
-    if branch.is_none()
-        && let Some(system) = CiSystem::detect()
-    {
-        let (branch, commit) = match Trigger::detect() {
-            Trigger::MergeQueue { branch, base_commit } => (Some(branch), base_commit),
-            _ => (first_set(system.base_branch), first_set(system.merge_base)),
-        };
-        return match commit {
-            Some(commit) => Ok(MergeBase { commit, branch }),
-            None => git::merge_base(branch.as_deref(), commit_flag),
-        };
-    }
-    git::merge_base(branch, commit_flag)
 }
 
 /// The value of the first of a [`CiSystem`]'s names that has one.

@@ -28,7 +28,8 @@ pub struct Rebuilt {
 /// ClickHouse is shared with other servers, so it is only given what it lacks.
 pub fn rebuild(storage: &Storage, runtime: Handle) -> Result<Rebuilt, ServiceError> {
     check_present(&storage.archive)?;
-    check_not_too_new(storage)?;
+    // Any other fault of the indexes is what a rebuild is there to repair.
+    storage.check_not_newer()?;
     let scratch_folder = TempDir::with_prefix_in("rebuild-", &storage.folder)
         .map_err(|cause| StoreError::Folder { path: storage.folder.clone(), cause })?;
     let scratch = Storage { folder: scratch_folder.path().to_owned(), ..storage.clone() };
@@ -68,21 +69,6 @@ pub fn copy_archive(
 fn check_present(archive: &ArchiveLocation) -> Result<(), ServiceError> {
     if matches!(archive, ArchiveLocation::Folder(folder) if !folder.exists()) {
         return Err(ServiceError::NotFound(format!("there is no archive at {archive}; check --data")));
-    }
-    Ok(())
-}
-
-/// A newer perftrail may be using the indexes. Any other fault is what a rebuild is there to repair.
-fn check_not_too_new(storage: &Storage) -> Result<(), StoreError> {
-    if storage.index_file().exists()
-        && let Err(error @ StoreError::TooNew { .. }) = Index::open(&storage.index_file())
-    {
-        return Err(error);
-    }
-    if storage.profiles_file().exists()
-        && let Err(error @ StoreError::TooNew { .. }) = SqliteIndex::open(&storage.profiles_file())
-    {
-        return Err(error);
     }
     Ok(())
 }

@@ -49,6 +49,7 @@ impl Service {
     pub fn open_with_clock(storage: Storage, runtime: Handle, clock: Clock) -> Result<Self, ServiceError> {
         let is_profiles_only = storage.profiles_only;
         let archive = Archive::open(&storage.archive, runtime.clone())?;
+        storage.check_not_newer()?;
         let index = Arc::new(Index::open(&storage.index_file())?);
         let journal = Arc::new(Journal::resume(archive.clone(), index.clone(), is_profiles_only)?);
         let profiles = Arc::new(ProfileStore::new(storage, archive.clone(), runtime, clock.clone()));

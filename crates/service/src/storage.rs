@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use perftrail_store::ArchiveLocation;
-use perftrail_store::profiles::clickhouse;
+use perftrail_store::profiles::{SqliteIndex, clickhouse};
+use perftrail_store::{ArchiveLocation, Index, StoreError};
 
 const ARCHIVE_FOLDER: &str = "archive";
 const INDEX_FILE: &str = "index.sqlite";
@@ -37,6 +37,12 @@ impl Storage {
     /// Whether anything was ever stored through this folder.
     pub(crate) fn is_used(&self) -> bool {
         [ARCHIVE_FOLDER, INDEX_FILE, ACCESS_FILE].iter().any(|name| self.folder.join(name).exists())
+    }
+
+    /// A newer perftrail may be using the folder. Then none of its files may be migrated or replaced.
+    pub(crate) fn check_not_newer(&self) -> Result<(), StoreError> {
+        Index::check_not_newer(&self.index_file())?;
+        SqliteIndex::check_not_newer(&self.profiles_file())
     }
 
     pub(crate) fn index_file(&self) -> PathBuf {

@@ -51,6 +51,15 @@ impl Database {
         Ok(Self { path: path.to_owned(), idle_readers: Mutex::default(), writer: Mutex::new(writer) })
     }
 
+    /// Refuses a file that a newer release has migrated, and changes nothing. Any other fault shows on opening.
+    pub fn check_not_newer(path: &Path, migrations: &[&str]) -> Result<(), StoreError> {
+        let found = || version(&connect(path)?, path, migrations.len() as u32);
+        match path.exists().then(found) {
+            Some(Err(error @ StoreError::TooNew { .. })) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// All of the query's statements see the same state.
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
         let idle_readers = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);

@@ -11,7 +11,7 @@ fn a_gap_keeps_its_index() {
         "sheet.csv",
         "commit;allocs\r\na;0\r\nb;0\r\nc;\r\nd;0\r\ne;0\r\nf;2,5\r\ng;2,5\r\nh;2,5\r\ni;2,5\r\n",
     );
-    let step = json!({"index": 5, "before": 0.0, "after": 2.5, "ratio": null});
+    let step = json!({"index": 5, "earliest": 5, "latest": 5, "before": 0.0, "after": 2.5, "ratio": null});
     let found = workspace.run("detect sheet.csv --format json").says("skipped column `commit`").json();
     assert_eq!(found, json!({"id": "allocs", "changes": [5], "steps": [step], "drifts": []}));
     workspace.run("detect old.txt").exits(2).says("old.txt: it has no series");

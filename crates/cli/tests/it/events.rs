@@ -32,7 +32,8 @@ fn a_merge_queue_is_checked_against_its_base_and_makes_no_branch() {
     let workspace = Workspace::with_git();
     (0..6).for_each(|number| drop(commit_and_record(&workspace, 1000 + number)));
     workspace.git("checkout --quiet -b stable");
-    let base = (0..6).map(|number| commit_and_record(&workspace, 600 + number)).last().unwrap();
+    (0..6).for_each(|number| drop(commit_and_record(&workspace, 600 + number)));
+    let base = workspace.git("rev-parse HEAD");
     let queue = format!("gh-readonly-queue/stable/pr-5-{base}");
     workspace.git(&format!("checkout --quiet -b {queue}"));
     let tried = workspace.commit();

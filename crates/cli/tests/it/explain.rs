@@ -119,12 +119,17 @@ fn profiles_on_runs_split_a_change_by_cause_and_price_it_in_production() {
             json!([change["id"], change["state"], change["cause"]["name"], names(&change["series"])])
         }))
     };
-    let expected =
-        [json!([2, "open", "a.com/shop.hash", ["A", "B"]]), json!([1, "accepted", "a.com/shop.sort", ["C"]])];
-    assert_eq!(inbox(), expected);
+    // A decision covers the series that were seen, whatever their causes turn out to be.
+    let accepted = [json!([1, "accepted", "a.com/shop.sort", ["C", "A", "B"]])];
+    assert_eq!(inbox(), accepted);
     workspace.run("rebuild").exits(0);
-    assert_eq!(inbox(), expected);
+    assert_eq!(inbox(), accepted);
     workspace.run("changes reopen 1").exits(0);
+    let split =
+        [json!([1, "open", "a.com/shop.sort", ["C"]]), json!([2, "open", "a.com/shop.hash", ["A", "B"]])];
+    assert_eq!(inbox(), split);
+    workspace.run("rebuild").exits(0);
+    assert_eq!(inbox(), split);
     let by_impact = workspace.json("changes --sort impact");
     assert_eq!(
         (&by_impact["changes"][0]["id"], &by_impact["changes"][0]["impact"]["share"]),

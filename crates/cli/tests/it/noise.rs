@@ -98,7 +98,7 @@ fn what_is_beyond_all_noise_shows_even_in_disturbed_runs() {
     check(&workspace, 13, CALM, unchanged).exits(0).says("judged by c10");
     check(&workspace, 13, CALM, first_at(130)).exits(1);
     record(&workspace, 14..=17, DISTURBED, first_at(1000));
-    assert_eq!(inbox(&workspace, "--all"), ["regression open c10..c14 1"]);
+    assert_eq!(inbox(&workspace, "--all"), ["regression open c13..c14 1"]);
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use perftrail_model::{Anchor, Change, ChangeKind, ChangedSeries, Seen, Timeline};
+use perftrail_model::{Anchor, Change, ChangedSeries, Seen, Timeline};
 
 use super::decisions::claim;
+use super::moves::{distance, is_at_commit};
 use super::tuning::{MAX_MOVE, WITNESSES};
 
 /// What has been decided before, as far as it bears on one stream's changes.
@@ -67,23 +68,6 @@ pub fn assign_ids(
     known.into_iter().map(with_anchor).collect()
 }
 
-/// How many points lie between where an anchor was and where a change is. None if it cannot have moved there.
-pub fn distance(anchor: &Anchor, change: &Change, timeline: &Timeline) -> Option<usize> {
-    if is_at_commit(anchor, change) {
-        return Some(0);
-    }
-    let position = timeline.position_of(&anchor.commit, anchor.commit_time);
-    let other_end = anchor.other_end.as_ref().and_then(|commit| timeline.find(commit)).unwrap_or(position);
-    let (first, last) = (position.min(other_end), position.max(other_end));
-    let gap = first.saturating_sub(*change.span.end()).max(change.span.start().saturating_sub(last));
-    match change.kind {
-        ChangeKind::Regression | ChangeKind::Improvement | ChangeKind::Drift => Some(gap),
-        // Late uploads can move the start of an episode back, but a later start is a new episode.
-        ChangeKind::Failure | ChangeKind::Missing => (*change.span.end() <= position).then_some(gap),
-        ChangeKind::Quiet => None,
-    }
-}
-
 /// Pairs changes with anchors, the best fits first. Each is used once.
 fn match_anchors<'a>(
     changes: &[Change],
@@ -122,10 +106,6 @@ fn fit(anchor: &Anchor, change: &Change, timeline: &Timeline) -> Option<Fit> {
         return None;
     }
     Some(Fit { is_at_other_commit, witness: witness.unwrap_or(WITNESSES), distance, id: anchor.id })
-}
-
-fn is_at_commit(anchor: &Anchor, change: &Change) -> bool {
-    change.commit.as_ref() == Some(&anchor.commit)
 }
 
 fn anchor_at(change: &Change, id: u64, is_news: bool) -> Anchor {

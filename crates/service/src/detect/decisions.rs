@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use perftrail_bench::{SeriesKey, Verdict};
 use perftrail_model::{Anchor, Change, ChangeKind, ChangedSeries, Seen, Timeline};
 
-use super::anchors::distance;
+use super::moves::distance;
 use super::suite::sum_up;
 use super::tuning::{MAX_GROWTH, MAX_MOVE, MIN_GROWTH};
 

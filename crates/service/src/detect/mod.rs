@@ -16,7 +16,7 @@
 //! # Adding a kind of change
 //!
 //! 1. Add a variant to `ChangeKind` in the `model` crate, in its order of importance. The compiler then
-//!    points to its stored form, its document, its headline, its card in the dashboard, and `anchors.rs`,
+//!    points to its stored form, its document, its headline, its card in the dashboard, and `moves.rs`,
 //!    which says how far it may move and stay the same change.
 //! 2. If one series can show it, return a `Sighting` of it in `series.rs`. A statistical finding needs a
 //!    `strength`, as a step has, so that `suite.rs` can drop what chance explains. A plain fact, as from
@@ -32,6 +32,7 @@ mod anchors;
 mod causes;
 mod decisions;
 mod grouping;
+mod moves;
 pub mod production;
 mod quiet;
 mod series;

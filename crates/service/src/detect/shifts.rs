@@ -84,7 +84,7 @@ fn shifts_in(conditions: &Conditions, series: &Readings) -> Vec<Shift> {
     let mut shifts = Vec::new();
     // `share` is how much of the shift lies between the two sides.
     let mut add_if_measured = |shift: Shift, sides: [&[Reading]; 2], share: f64| {
-        if shows_in_best_samples(series, sides, share * (shift.after - shift.before)) {
+        if was_measured(series, sides, share * (shift.after - shift.before)) {
             let measured = series.cost(median_value(sides[1]) / median_value(sides[0]));
             let went_with_suite = !series.is_exact && conditions.went_with_suite(sides, measured);
             shifts.push(Shift { went_with_suite, ..shift });
@@ -134,9 +134,9 @@ fn median_value(side: &[Reading]) -> f64 {
     median_of(&side.iter().map(|reading| reading.value).collect::<Vec<_>>())
 }
 
-/// Noise only slows, so a shift that is real also moves the best samples of the best runs, as they were measured.
-/// One in the medians alone counts once it has held for long.
-fn shows_in_best_samples(series: &Readings, [before, after]: [&[Reading]; 2], rise: f64) -> bool {
+/// Taking off a mood also moves the series that it did not touch, so a shift must show in what was measured. And
+/// noise only slows, so it must show in the best samples of the best runs too, unless it has held for long.
+fn was_measured(series: &Readings, [before, after]: [&[Reading]; 2], rise: f64) -> bool {
     let best_quartile = |side: &[Reading]| {
         let mut bests: Vec<_> = side.iter().map(|reading| reading.best).collect();
         bests.sort_unstable_by(|a, b| series.better.loss(*a).total_cmp(&series.better.loss(*b)));
@@ -144,9 +144,8 @@ fn shows_in_best_samples(series: &Readings, [before, after]: [&[Reading]; 2], ri
     };
     let shows =
         |level: &dyn Fn(&[Reading]) -> f64| (level(after) - level(before)) / rise >= MIN_SHARE_MEASURED;
-    series.is_exact
-        || shows(&best_quartile)
-        || before.len().min(after.len()) >= MEDIAN_ONLY_POINTS && shows(&median_value)
+    let has_held_long = before.len().min(after.len()) >= MEDIAN_ONLY_POINTS;
+    series.is_exact || shows(&median_value) && (has_held_long || shows(&best_quartile))
 }
 
 /// Disturbed runs within a step's span still say something. Noise only slows, so one that reaches the faster

@@ -65,8 +65,13 @@ impl Inbox {
     }
 
     pub fn get(&self, project: &Project, id: u64) -> Result<Change, ServiceError> {
-        let all = self.list(project, &ChangeFilter::every_state())?;
-        all.into_iter().find(|change| change.id == id).ok_or_else(|| {
+        let mut found = match self.index.stream_of_change(project.id, id)? {
+            Some(stream) => self.index.changes(&stream)?,
+            None => self.index.production_changes(project.id)?,
+        };
+        found.retain(|change| change.id == id);
+        despite_an_outage(add_impacts(&self.profiles, project, &mut found))?;
+        found.pop().ok_or_else(|| {
             ServiceError::NotFound(format!(
                 "project {} has no change {id}, or its history no longer shows it; \
                  see `perftrail changes --all`",

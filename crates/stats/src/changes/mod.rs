@@ -97,10 +97,8 @@ pub fn detect_changes(values: &[f64]) -> Changes {
     let mut steps = Vec::new();
     for (&[start, index, end], step) in steps::edges_of(&found, values.len()).array_windows().zip(found) {
         let (before, after) = (level(start..index, index - 1), level(index..end, index));
-        let size = || (median_of(&scaled[index..end]) - median_of(&scaled[start..index])).abs();
-        // A slope is never quite straight, and what remains of it looks like small steps.
-        let is_remainder = slopes.iter().any(|slope| slope.may_hold(index))
-            && size() < tuning::OBVIOUS_STEP_SPREADS * spread;
+        let size = (median_of(&scaled[index..end]) - median_of(&scaled[start..index])).abs();
+        let is_remainder = slopes.iter().any(|slope| slope.may_leave(index, size, spread));
         if before != after && !is_remainder {
             steps.push(Step { index, place: step.place, before, after, strength: step.t });
         }

@@ -41,10 +41,13 @@ impl Slope {
         self.points.end == next.points.start && self.rise * next.rise > 0.0
     }
 
-    /// Whether an index is on the slope, as far as its ends are known. The longer it is, the less they are.
-    pub fn may_hold(&self, index: usize) -> bool {
+    /// Whether a step of this size may be only what remains of the slope, which is never quite straight.
+    /// The longer it is, the less its ends are known.
+    pub fn may_leave(&self, index: usize, size: f64, spread: f64) -> bool {
         let margin = (self.points.len() / tuning::SLOPE_LENGTH_PER_MARGIN).max(MIN_LEVEL_POINTS);
-        self.points.start <= index + margin && index <= self.points.end + margin
+        let per_point = self.rise.abs() / self.points.len() as f64;
+        (self.points.start.saturating_sub(margin)..=self.points.end + margin).contains(&index)
+            && size < tuning::OBVIOUS_STEP_SPREADS * spread + tuning::REMAINDER_SLOPE_POINTS * per_point
     }
 }
 

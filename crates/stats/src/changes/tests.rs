@@ -101,7 +101,7 @@ fn large_steps_are_placed_exactly_whatever_the_blips() {
         let at = 5 + (dice.unit() * (points - 8) as f64) as usize;
         let size = 10.0 * 10_f64.powf(dice.unit());
         let mut values = dice.series(points, |index| if index < at { 0.0 } else { size });
-        if trial % 2 == 0 {
+        if trial.is_multiple_of(2) {
             values[at - 1] = ((2.0 + 2.0 * dice.unit()) / 100.0).exp();
         }
         indexes(&values).contains(&at)

@@ -157,3 +157,5 @@ pub const DRIFT_CORRELATION_BIAS: f64 = 4.0;
 pub const MAX_DRIFT_CORRELATION: f64 = 0.9;
 /// The ends of a slope are known to about its length over this.
 pub const SLOPE_LENGTH_PER_MARGIN: usize = 4;
+/// A step on a slope must be obvious even beyond what the slope gains in this many points.
+pub const REMAINDER_SLOPE_POINTS: f64 = 2.0;

@@ -40,6 +40,11 @@ pub struct IndexWriter<'a> {
 }
 
 impl Index {
+    /// Refuses a file of a newer release, without migrating an older one.
+    pub fn check_not_newer(path: &Path) -> Result<(), StoreError> {
+        Database::check_not_newer(path, MIGRATIONS)
+    }
+
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         Ok(Self { database: Database::open(path, MIGRATIONS)? })
     }

@@ -30,6 +30,12 @@ impl Index {
         Ok(self.select_streams("project_id = ? AND key = ?", params![project_id, key])?.pop())
     }
 
+    /// None for a change in production, and for an id that no change of the project has.
+    pub fn stream_of_change(&self, project_id: u64, change_id: u64) -> Result<Option<Stream>, StoreError> {
+        let condition = "project_id = ? AND id = (SELECT stream_id FROM changes WHERE id = ?)";
+        Ok(self.select_streams(condition, [project_id, change_id.min(i64::MAX as u64)])?.pop())
+    }
+
     /// The first stream of the repository that `stream` is of.
     pub fn first_stream_beside(&self, stream: &Stream) -> Result<Option<Stream>, StoreError> {
         // The plus keeps SQLite from reading the whole project through its index.

@@ -16,6 +16,8 @@ use crate::links::Params;
 use crate::problem::Problem;
 
 const RUNS_PER_PAGE: usize = 100;
+/// Each page of the list reads all of its runs, and a static site has every page.
+const MAX_RUNS_ON_A_STATIC_SITE: u32 = 1000;
 const MAX_SUGGESTED_COMMITS: usize = 200;
 
 /// A property of runs that the page can be filtered by, with the parameter `key`.
@@ -33,7 +35,8 @@ const FACETS: [Facet; 3] = [
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     // All runs are fetched, since the filters offer the values of all.
-    let filter = RunFilter { all: true, ..RunFilter::default() };
+    let limit = context.is_static_site().then_some(MAX_RUNS_ON_A_STATIC_SITE);
+    let filter = RunFilter { all: true, limit, ..RunFilter::default() };
     let mut runs = context.service.runs.list(&context.project, &filter)?.runs;
     runs.sort_by_key(|run| Reverse(run.metadata.commit_time));
     let (Some(latest), Some(earliest)) = (runs.first(), runs.last()) else {
@@ -58,6 +61,9 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
             (run_table(context, shown))
         }
         (pager)
+        @if limit.is_some_and(|limit| runs.len() == limit as usize) {
+            p.centred.faint { "Earlier runs are left out. " code { "perftrail runs" } " lists them all." }
+        }
     };
     Ok(Page::new("Runs", body))
 }
