@@ -15,6 +15,8 @@ SCRIPTS = [
     "profiles",
     "history",
     "noise",
+    "placement",
+    "branches",
     "dashboard",
     "clickhouse",
     "limits",

@@ -1,12 +1,14 @@
 //! The steps and drifts of one series, at the positions of its timeline.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use perftrail_bench::Better;
 use perftrail_model::{ChangeKind, Level, LevelMatrix, Timeline};
 use perftrail_stats::{Drift, Step, detect_changes, median_of};
 
-use super::tuning::{BLIND_POINTS, MEDIAN_ONLY_POINTS, MIN_SHARE_MEASURED, NEAR_LEVEL_SHARE};
+use super::tuning::{
+    BLIND_POINTS, MEDIAN_ONLY_POINTS, MIN_SHARE_MEASURED, NEAR_LEVEL_SHARE, POINTS_BESIDE_A_STEP,
+};
 use crate::noise::{Conditions, Reading, Readings, Source};
 
 /// A move from one level to another. Its fields are those of a `Sighting`.
@@ -109,7 +111,8 @@ fn shifts_in(conditions: &Conditions, series: &Readings) -> Vec<Shift> {
         let sides = [&series.calm[start..index], &series.calm[index..end]];
         let cost = series.cost(after / before);
         if !series.is_timing || conditions.has_outlasted_noise(sides[usize::from(cost > 0.0)], cost.abs()) {
-            add_if_measured(shift, sides, 1.0);
+            let level = without_drifts(start..end, index, &changes.drifts);
+            add_if_measured(shift, [&series.calm[level.start..index], &series.calm[index..level.end]], 1.0);
         }
     }
     for Drift { start, end, before, after, strength } in changes.drifts {
@@ -128,6 +131,15 @@ fn shifts_in(conditions: &Conditions, series: &Readings) -> Vec<Shift> {
         add_if_measured(shift, [&part[..quarter], &part[part.len() - quarter..]], share);
     }
     shifts
+}
+
+/// The part of `around` that is level on both sides of the step at `index`. On a slope that is only a few points.
+fn without_drifts(around: Range<usize>, index: usize, drifts: &[Drift]) -> Range<usize> {
+    let earlier_end = drifts.iter().filter(|drift| drift.start < index).map(|drift| drift.end).max();
+    let later_start = drifts.iter().filter(|drift| drift.end >= index).map(|drift| drift.start).min();
+    let start = earlier_end.unwrap_or(0).min(index.saturating_sub(POINTS_BESIDE_A_STEP));
+    let end = later_start.unwrap_or(usize::MAX).max(index + POINTS_BESIDE_A_STEP);
+    start.max(around.start)..end.min(around.end)
 }
 
 fn median_value(side: &[Reading]) -> f64 {

@@ -20,6 +20,8 @@ pub const BLIND_POINTS: usize = 2;
 pub const MIN_SHARE_MEASURED: f64 = 0.5;
 /// A shift that spares the best samples must have this many points on each side. Noise can do that for a while.
 pub const MEDIAN_ONLY_POINTS: usize = 20;
+/// On a slope, a step is measured by this many points on each side.
+pub const POINTS_BESIDE_A_STEP: usize = 3;
 /// A disturbed run has reached a step's faster level if it is within this share of the step from it.
 pub const NEAR_LEVEL_SHARE: f64 = 0.25;
 
