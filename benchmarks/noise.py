@@ -51,7 +51,7 @@ def collect(folder: Path) -> None:
             binary = Path(scratch, str(number))
             subprocess.run(["go", "test", "-c", "-o", binary, package], check=True)
             pattern = "|".join(f"^Benchmark{name.replace('/', '$/^')}$" for name in names.split("|"))
-            flags = "run=^$ count=6 benchtime=12ms cpu=1 benchmem".split()
+            flags = ["run=^$", "count=6", "benchtime=12ms", "cpu=1", "benchmem"]
             commands.append([str(binary), f"-test.bench={pattern}", *(f"-test.{flag}" for flag in flags)])
         for run in range(RUNS_TO_COLLECT):
             log = b"".join(subprocess.run(each, check=True, capture_output=True).stdout for each in commands)
@@ -68,14 +68,15 @@ def read_runs(folder: Path) -> list[str]:
 
 def slowed(log: str, ratios: dict[Benchmark, float]) -> tuple[str, list[Benchmark]]:
     """The log with some benchmarks' times multiplied, and all of its benchmarks."""
-    lines, benchmarks, package = [], {}, ""
+    lines, benchmarks, package = [], [], ""
     for line in log.splitlines():
         package = line.removeprefix("pkg: ") if line.startswith("pkg: ") else package
         if result := RESULT.match(line):
-            benchmark = benchmarks.setdefault((package, result[2]), (package, result[2]))
+            benchmark = (package, result[2])
+            benchmarks.append(benchmark)
             line = f"{result[1]}{float(result[3]) * ratios.get(benchmark, 1)} ns/op{line[result.end() :]}"
         lines.append(line)
-    return "\n".join(lines), list(benchmarks)
+    return "\n".join(lines), list(dict.fromkeys(benchmarks))
 
 
 class Store:

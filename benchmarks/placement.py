@@ -78,7 +78,7 @@ def ranges_of_found_steps(results: list[tuple[Series, Series]]) -> list[tuple[in
 
 
 def percent(outcomes: list[bool]) -> float:
-    return 100 * sum(outcomes) / len(outcomes)
+    return 100 * sum(outcomes) / max(len(outcomes), 1)
 
 
 def main() -> int:

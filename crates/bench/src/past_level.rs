@@ -71,7 +71,9 @@ impl Past {
             let distance = (latest / median_of(settled)).ln().abs();
             let agrees =
                 |other: &f64| (other / latest).ln().abs() < (NOISE_FLOOR + 3.0 * noise).min(distance / 3.0);
-            let is_plain = || (suite_held_still || self.latest_runs > 1) && self.is_faster_than_ever(noise);
+            let is_plain = || {
+                (suite_held_still || self.latest_runs > 1) && self.outruns(&level[..level.len() - 1], noise)
+            };
             if distance > new_level_distance(noise) {
                 if agrees(previous) {
                     level = self.last_values(2);
@@ -85,13 +87,13 @@ impl Past {
         level
     }
 
-    /// Whether even the slow end of the latest point's interval beats every earlier point. Noise only slows.
-    fn is_faster_than_ever(&self, noise: f64) -> bool {
+    /// Whether even the slow end of the latest point's interval beats every point of a level. Noise only slows.
+    fn outruns(&self, level: &[f64], noise: f64) -> bool {
         let Some((low, high)) = self.latest.interval() else { return false };
         let slow_end = if self.better == Better::Lower { high } else { low };
         let is_beaten =
             |earlier: &f64| self.better.loss((earlier / slow_end).ln()) > new_level_distance(noise);
-        self.values[..self.values.len() - 1].iter().all(is_beaten)
+        level.iter().all(is_beaten)
     }
 }
 

@@ -13,6 +13,7 @@ mod github_comment;
 mod lineage;
 mod merge_base;
 mod metadata;
+mod push;
 mod repository;
 mod step_summary;
 mod trigger;

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use perftrail_bench::{Commit, Lineage, Metadata, readable};
 use perftrail_measure::{ancestry, git};
 
-use crate::environment::{CiSystem, first_set, variable};
-use crate::trigger::{Trigger, github_event};
+use crate::environment::{CiSystem, first_set};
+use crate::push::Push;
+use crate::trigger::Trigger;
 
 /// It is empty for a commit that neither git nor the CI system knows.
 pub fn lineage(metadata: &Metadata, warn: fn(&str)) -> Lineage {
@@ -18,18 +19,21 @@ pub fn lineage(metadata: &Metadata, warn: fn(&str)) -> Lineage {
     let built = system.and_then(|system| first_set(system.commit));
     let hash = git::commit_hash(commit).or_else(|| built.clone().filter(|built| built == commit));
     let trigger = Trigger::detect();
-    let is_pull_request = trigger == Trigger::PullRequest
-        && system.and_then(|system| first_set(system.branch)).as_ref() == Some(branch);
+    let is_pull_request = matches!(&trigger, Trigger::PullRequest { branch: own } if own == branch);
     let Some(hash) = hash else { return Lineage { is_pull_request, ..Lineage::default() } };
 
     let own_line = ancestry::first_parent_line(&hash);
     let is_built = built.as_ref() == Some(&hash);
     let is_queued = is_in_merge_queue(metadata);
-    let branch_tip = match trigger {
-        Trigger::MergeQueue { base_commit, .. } if is_queued => base_commit,
+    let is_trial_merge = is_pull_request && own_line.first().is_some_and(|commit| commit.parents.len() > 1);
+    let branch_tip = if is_queued {
+        // The commit that it builds on may itself be waiting in the queue, so only git can tell.
+        ancestry::tips_of(branch).into_iter().next()
+    } else if is_trial_merge {
         // Each push to a pull request is tried in a merge of its own, so those merges make no line.
-        _ if is_pull_request && own_line.first().is_some_and(|commit| commit.parents.len() > 1) => None,
-        _ => Some(branch_tip(&hash, branch, is_built)),
+        None
+    } else {
+        Some(branch_tip(&hash, branch, is_built && !matches!(trigger, Trigger::Tag { .. })))
     };
     let other_tip = branch_tip.as_ref().filter(|tip| **tip != hash);
     let tips_line = other_tip.map(|tip| ancestry::first_parent_line(tip)).unwrap_or_default();
@@ -41,11 +45,9 @@ pub fn lineage(metadata: &Metadata, warn: fn(&str)) -> Lineage {
         ));
     }
 
-    let mut accounts = [own_line, tips_line].concat();
-    if is_built {
-        let pushed = pushed_commits(&hash, &accounts);
-        accounts.extend(pushed);
-    }
+    let push = Push::ending_in(&hash).filter(|_| is_built);
+    let pushed = push.map(|push| push.linked_commits(&own_line)).unwrap_or_default();
+    let accounts = [own_line, tips_line, pushed].concat();
     Lineage { hash: Some(hash), branch_tip, commits: combined(&accounts), is_pull_request, is_queued }
 }
 
@@ -75,40 +77,6 @@ fn branch_tip(hash: &str, branch: &str, is_built: bool) -> String {
 fn branches_off(own_line: &[Commit], tips_line: &[Commit]) -> bool {
     let on_branch: HashSet<_> = tips_line.iter().map(|commit| &commit.id).collect();
     own_line.iter().position(|commit| on_branch.contains(&commit.id)).is_some_and(|distance| distance > 0)
-}
-
-/// What the CI system says of the push that ends in `hash`. It bridges the gaps of a shallow clone.
-fn pushed_commits(hash: &str, from_git: &[Commit]) -> Vec<Commit> {
-    let event = github_event();
-    let mut commits = Vec::new();
-    let mut before = variable("CI_COMMIT_BEFORE_SHA");
-    if event["after"] == hash {
-        before = event["before"].as_str().filter(|_| event["forced"] != true).map(str::to_owned);
-        for listed in event["commits"].as_array().into_iter().flatten() {
-            let (message, author) = (listed["message"].as_str(), listed["author"]["name"].as_str());
-            commits.extend(listed["id"].as_str().map(|id| Commit::described(id, message, author)));
-        }
-    } else if let Some(title) = variable("CI_COMMIT_TITLE") {
-        let author = variable("CI_COMMIT_AUTHOR");
-        let name = author.as_deref().and_then(|author| author.split(" <").next());
-        let tags = variable("CI_COMMIT_TAG").into_iter().collect();
-        commits.push(Commit { tags, ..Commit::described(hash, Some(&title), name) });
-    }
-    // A new branch has no commit before its push, which both systems write as zeros.
-    before = before.filter(|id| id.contains(|digit| digit != '0'));
-
-    // Where git's own line ends short of the push's start, its last known commit needs the bridge.
-    let has_reached_start = from_git.iter().any(|commit| commit.parents.first() == before.as_ref());
-    if let Some(edge) = from_git.last().and_then(Commit::predecessor)
-        && !has_reached_start
-        && commits.iter().all(|commit| commit.id != *edge)
-    {
-        commits.insert(0, Commit::bare(edge));
-    }
-    for commit in &mut commits {
-        commit.after = before.replace(commit.id.clone());
-    }
-    commits
 }
 
 /// Each commit once. Earlier accounts win.

@@ -173,9 +173,10 @@ impl SourcedMetadata {
             Trigger::Branch if is_other_checkout => self
                 .add_branch_of_commit(branch.as_deref(), "the job's branch is not known to hold the commit"),
             // This event is for a pull request, but builds the tip of its base unless told otherwise.
-            Trigger::PullRequest if is_for_base_branch() && self.metadata.commit == built_commit => {
+            Trigger::PullRequest { .. } if is_for_base_branch() && self.metadata.commit == built_commit => {
                 self.offer(Field::Branch, variable("GITHUB_REF_NAME"), system.name)
             }
+            Trigger::PullRequest { branch } => self.offer(Field::Branch, Some(branch), system.name),
             _ => self.offer(Field::Branch, branch, system.name),
         }
     }

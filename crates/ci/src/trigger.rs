@@ -9,20 +9,15 @@ use crate::environment::{CiSystem, first_set, variable};
 const QUEUE_PREFIX: &str = "gh-readonly-queue/";
 
 /// The kind of event that a job runs for.
-#[derive(PartialEq)]
 pub(crate) enum Trigger {
     /// A push, a schedule or a person started it, for a branch.
     Branch,
-    PullRequest,
+    /// A fork's branch is named like `owner:main`, so that it never joins the repository's own of that name.
+    PullRequest { branch: String },
     /// The job's ref is a tag, and so no branch. GitHub may say which branch it was made on.
-    Tag {
-        branch: Option<String>,
-    },
+    Tag { branch: Option<String> },
     /// It tries a commit that will be the tip of `branch` if it passes.
-    MergeQueue {
-        branch: String,
-        base_commit: Option<String>,
-    },
+    MergeQueue { branch: String, base_commit: Option<String> },
 }
 
 impl Trigger {
@@ -44,7 +39,9 @@ impl Trigger {
         } else if is_tag {
             Self::Tag { branch: branch_name(&event["base_ref"]) }
         } else if first_set(system.pull_request).is_some() {
-            Self::PullRequest
+            let branch =
+                fork_owner(system, &event, &name).map_or(name.clone(), |owner| format!("{owner}:{name}"));
+            Self::PullRequest { branch }
         } else {
             Self::of_queue_branch(&name).unwrap_or(Self::Branch)
         }
@@ -54,6 +51,18 @@ impl Trigger {
         let (branch, entry) = name.strip_prefix(QUEUE_PREFIX)?.rsplit_once("/pr-")?;
         let base_commit = entry.split_once('-').map(|(_, commit)| commit.to_owned());
         Some(Self::MergeQueue { branch: branch.to_owned(), base_commit })
+    }
+}
+
+/// None for a pull request within one repository.
+fn fork_owner(system: &CiSystem, event: &Value, branch: &str) -> Option<String> {
+    let on_github = |side: &str| event["pull_request"][side]["repo"]["full_name"].as_str().map(str::to_owned);
+    let source = on_github("head").or_else(|| variable("CI_MERGE_REQUEST_SOURCE_PROJECT_PATH"));
+    let target = on_github("base").or_else(|| variable("CI_MERGE_REQUEST_PROJECT_PATH"));
+    match source.filter(|source| target.or_else(|| first_set(system.repository)).as_ref() != Some(source)) {
+        Some(fork) => Some(fork.rsplit_once('/').map_or(fork.clone(), |(owner, _)| owner.to_owned())),
+        // No branch can be merged into itself.
+        None => (first_set(system.base_branch).as_deref() == Some(branch)).then(|| "fork".to_owned()),
     }
 }
 

@@ -49,7 +49,7 @@ pub fn in_branch_order<Error>(
     let mut lines = Lines { predecessor, spots: HashMap::new(), lengths: Vec::new(), unreached };
 
     // The latest run knows best where the branch is. An earlier one counts only if it saw further.
-    points.sort_by_key(|point| Reverse(point.run_ids.last().copied()));
+    points.sort_by_key(|point| Reverse(run_that_saw_tip(point)));
     for tip in points.iter().filter_map(|point| point.context.lineage.branch_tip.as_ref()) {
         lines.follow(tip)?;
     }
@@ -69,6 +69,12 @@ pub fn in_branch_order<Error>(
     }
     let points = merged_by_time(chains);
     Ok(BranchPoints { off_branch: all - points.len(), points })
+}
+
+/// A job that is run again still takes its own commit for the tip, which only its first run could know.
+fn run_that_saw_tip(point: &Point) -> Option<u64> {
+    let is_own_tip = point.context.lineage.branch_tip.as_deref() == Some(point.hash());
+    if is_own_tip { point.run_ids.first() } else { point.run_ids.last() }.copied()
 }
 
 impl<Error, Predecessor: FnMut(&str) -> Result<Option<String>, Error>> Lines<Predecessor> {

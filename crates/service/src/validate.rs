@@ -27,8 +27,15 @@ pub fn check_link(link: Option<&str>) -> Result<(), ServiceError> {
 }
 
 pub fn check_lineage(Lineage { hash, branch_tip, commits, .. }: &Lineage) -> Result<(), ServiceError> {
-    let texts_of = |Commit { id, parents, after, subject, author, .. }: &Commit| {
-        [id].into_iter().chain(parents).chain(after).chain(subject).chain(author).map(String::len).max()
+    let texts_of = |Commit { id, parents, after, subject, author, tags }: &Commit| {
+        [id].into_iter()
+            .chain(parents)
+            .chain(after)
+            .chain(subject)
+            .chain(author)
+            .chain(tags)
+            .map(String::len)
+            .max()
     };
     let longest =
         commits.iter().filter_map(texts_of).chain([hash, branch_tip].into_iter().flatten().map(String::len));

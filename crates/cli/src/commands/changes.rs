@@ -126,15 +126,19 @@ fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
     let change = client.change(id)?;
     let changes = std::slice::from_ref(&change);
     let page = || {
-        let rows = change.series.iter().take(args.limit.unwrap_or(SHOWN_ROWS) as usize).map(series_cells);
+        let limit = args.limit.unwrap_or(SHOWN_ROWS) as usize;
+        let rows = change.series.iter().take(limit).map(series_cells);
         let mut page = overview(changes);
         page.table(Table::new(&["Package", "Benchmark", "Unit", "Change", "Verdict"]).with_rows(rows));
         if suspects(&change).is_some() {
-            let rows = change.candidates.iter().take(args.limit.unwrap_or(SHOWN_ROWS) as usize);
+            let rows = change.candidates.iter().take(limit);
             page.table(
                 Table::new(&["Candidate", "Subject", "Author", "Tags", "Link"])
                     .with_rows(rows.map(candidate_cells)),
             );
+        }
+        if change.series.len().max(change.candidates.len()) > limit {
+            page.line(format!("Each table shows its first {limit} rows; --limit shows more."));
         }
         page
     };

@@ -202,3 +202,47 @@ fn a_branch_inherits_history_up_to_its_fork() {
     let history = workspace.json("history Parse --branch release");
     assert_eq!(texts(&history["series"][0]["points"], "commit"), [&on_main[..4], &[own]].concat());
 }
+
+#[test]
+fn a_decision_goes_with_the_commit_that_a_force_push_removed() {
+    let workspace = Workspace::with_git();
+    let commit_and_record = |subject: &str, seconds: std::ops::Range<i32>, level: u32| {
+        for second in seconds {
+            record(&workspace, &workspace.commit_at(subject, second), level + second as u32 % 3);
+        }
+    };
+    commit_and_record("Good", 0..8, 1000);
+    commit_and_record("Bad", 8..11, 1500);
+    workspace.run("changes dismiss 1").exits(0);
+    workspace.git("reset --quiet --hard HEAD~3");
+    commit_and_record("Good", 11..14, 1000);
+    commit_and_record("Other", 14..17, 1600);
+    let changes = workspace.json("changes");
+    assert_eq!(
+        [&changes["changes"][0]["id"], &changes["changes"][0]["candidates"][0]["subject"]],
+        [&json!(2), &json!("Other")]
+    );
+}
+
+#[test]
+fn neither_a_repeated_job_nor_gitlabs_last_tip_brings_back_what_a_force_push_replaced() {
+    let workspace = Workspace::with_git();
+    (0..3).for_each(|number| drop(workspace.commit_at("Work", number)));
+    let job = |name: &str, commit: &str, before: &str, level: u32| {
+        if !workspace.path(name).exists() {
+            workspace.git(&format!("clone --quiet --depth 1 file://{} {name}", workspace.path("").display()));
+        }
+        workspace.write("log.txt", timings("Parse", level));
+        let mut command = workspace.command("record ../log.txt --data ../.perftrail --repository shop");
+        command.envs([("GITLAB_CI", "true"), ("CI_COMMIT_REF_NAME", "main"), ("CI_COMMIT_TITLE", "Work")]);
+        command.envs([("CI_COMMIT_SHA", commit), ("CI_COMMIT_BEFORE_SHA", before)]);
+        Outcome::of(command.current_dir(workspace.path(name))).exits(0);
+    };
+    let replaced = workspace.commit_at("Replaced", 4);
+    job("first.git", &replaced, &"0".repeat(40), 1000);
+    workspace.git("reset --quiet --hard HEAD~");
+    let amended = workspace.commit_at("Amended", 5);
+    job("second.git", &amended, &replaced, 1000);
+    job("first.git", &replaced, &"0".repeat(40), 1001);
+    assert_eq!(workspace.history_of_main(), [amended]);
+}

@@ -50,8 +50,15 @@ fn a_merge_queue_is_checked_against_its_base_and_makes_no_branch() {
     let points = || rows(&workspace.json("history Parse --branch stable")["series"][0]["points"]).len();
     assert_eq!((branches(&workspace), points()), (vec![json!("main"), json!("stable")], 6));
 
+    // The next entry builds on this one, which may still fail.
+    let stacked = workspace.commit();
+    let event = json!({"merge_group": {"base_ref": "refs/heads/stable", "base_sha": tried}});
+    in_github(&workspace, "record log.txt", &[("GITHUB_REF_NAME", &queue), ("GITHUB_SHA", &stacked)], &event)
+        .exits(0);
+    assert_eq!(points(), 6);
+
     // Once the commit has reached the branch, its run counts.
-    workspace.git("checkout --quiet -B stable");
+    workspace.git("checkout --quiet -B stable HEAD~");
     commit_and_record(&workspace, 800);
     assert_eq!(points(), 8);
 }
@@ -104,6 +111,24 @@ fn a_checkout_that_is_not_the_events_commit_is_not_saved_as_that() {
         saved_as(run(&format!("compare log.txt log.txt --save --baseline-commit {older}"))),
         ["main", &tip]
     );
+}
+
+#[test]
+fn a_forks_branch_never_joins_the_repositorys_own() {
+    let workspace = Workspace::with_git();
+    commit_and_record(&workspace, 1000);
+    workspace.git("checkout --quiet --detach");
+    let proposed = workspace.commit();
+    let variables = [("GITHUB_HEAD_REF", "main"), ("GITHUB_BASE_REF", "main"), ("GITHUB_SHA", &*proposed)];
+    let event = json!({"pull_request": {"head": {"repo": {"full_name": "guest/shop"}}}});
+    in_github(&workspace, "record log.txt", &variables, &event).exits(0);
+    in_github(&workspace, "record log.txt", &variables, &json!({})).exits(0);
+    let mut in_gitlab = workspace.command("record log.txt");
+    in_gitlab.envs([("GITLAB_CI", "true"), ("CI_COMMIT_REF_NAME", "main"), ("CI_MERGE_REQUEST_IID", "7")]);
+    in_gitlab
+        .envs([("CI_PROJECT_PATH", "team/shop"), ("CI_MERGE_REQUEST_SOURCE_PROJECT_PATH", "other/shop")]);
+    Outcome::of(&mut in_gitlab).exits(0);
+    assert_eq!(branches(&workspace), ["main", "guest:main", "fork:main", "other:main"]);
 }
 
 #[test]

@@ -86,6 +86,7 @@ fn a_dismissed_drift_opens_anew_once_it_has_grown() {
     assert!((sizes[0] - 1.41).abs() < 0.02 && (sizes[1] - 1.10).abs() < 0.02, "{sizes:?}");
     assert!(workspace.run("changes").stdout.contains("beyond what was decided in change 1"));
     workspace.run("changes accept 2").exits(0);
+    workspace.run("changes reopen 1").exits(2).says("reopen that one instead");
     workspace.run("rebuild").exits(0);
     let decided = json!([[2, "drift", "accepted", 1], [1, "drift", "dismissed", null]]);
     assert_eq!(states(&record_until(141..=145)), decided);
@@ -157,4 +158,26 @@ fn a_step_where_the_baseline_moves_is_found_in_the_medians() {
         }
         assert_eq!(inbox(&workspace, "--all"), [format!("regression {state} c{}..c{step} 1", step - 1)]);
     }
+}
+
+#[test]
+fn a_commit_that_lands_again_is_not_covered_by_the_first_decision() {
+    let workspace = Workspace::new();
+    for commit in 1..=24 {
+        record(&workspace, commit, &[if matches!(commit, 15..=17 | 21..) { 130 } else { 100 }]);
+        if commit == 17 {
+            workspace.run("changes dismiss 1").exits(0);
+        }
+    }
+    assert_eq!(inbox(&workspace, "--all"), ["regression open c20..c21 1", "regression dismissed c14..c15 1"]);
+}
+
+#[test]
+fn a_fix_that_is_one_commit_old_is_protected() {
+    let workspace = Workspace::new();
+    let suite = |first| [first, 1000, 1000, 1000, 1000, 1000];
+    (1..=21).for_each(|commit| {
+        record(&workspace, commit, &suite(if (11..=20).contains(&commit) { 1500 } else { 1000 }))
+    });
+    check(&workspace, 21, &suite(1500)).exits(1);
 }

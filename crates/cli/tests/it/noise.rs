@@ -127,6 +127,35 @@ fn moods_that_have_passed_before_are_no_change() {
 }
 
 #[test]
+fn one_reverted_regression_of_the_suite_is_no_mood() {
+    let workspace = Workspace::new();
+    record(&workspace, 1..=10, CALM, unchanged);
+    record(&workspace, 11..=13, CALM, |_| 150);
+    record(&workspace, 14..=24, CALM, unchanged);
+    check(&workspace, 24, CALM, |_| 130).exits(1);
+    record(&workspace, 25..=27, CALM, |_| 130);
+    assert_eq!(
+        inbox(&workspace, "--all"),
+        ["regression open c24..c25 12", "regression recovered c10..c11 12"]
+    );
+}
+
+#[test]
+fn a_later_step_of_the_suite_does_not_excuse_one_of_a_single_series() {
+    let workspace = Workspace::new();
+    let noise = |commit: u32| Noise { slowdown: if commit.is_multiple_of(4) { 4 } else { 0 }, scatter: 1 };
+    for commit in 1..=45 {
+        let level = |index| match index {
+            0 if commit >= 15 => 130,
+            1.. if commit >= 25 => 120,
+            _ => 100,
+        };
+        record(&workspace, commit..=commit, noise(commit), level);
+    }
+    assert_eq!(inbox(&workspace, ""), ["regression open c24..c25 11", "regression open c14..c15 1"]);
+}
+
+#[test]
 fn a_machine_that_is_always_noisy_still_gets_answers() {
     let workspace = Workspace::new();
     record(&workspace, 1..=12, DISTURBED, unchanged);

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use perftrail_model::{Anchor, Change, ChangedSeries, Seen, Timeline};
 
 use super::decisions::claim;
-use super::moves::{distance, is_at_commit};
-use super::tuning::{MAX_MOVE, WITNESSES};
+use super::moves::{PlacedAnchor, is_at_commit};
+use super::tuning::WITNESSES;
 
 /// What has been decided before, as far as it bears on one stream's changes.
 pub struct EarlierDecisions<'a> {
@@ -75,9 +75,10 @@ fn match_anchors<'a>(
     anchors: &[&'a Anchor],
 ) -> Vec<Option<&'a Anchor>> {
     let mut candidates = Vec::new();
-    for (index, change) in changes.iter().enumerate() {
-        for &anchor in anchors {
-            if let Some(fit) = fit(anchor, change, timeline) {
+    for &anchor in anchors {
+        let placed = PlacedAnchor::new(anchor, timeline);
+        for (index, change) in changes.iter().enumerate() {
+            if let Some(fit) = fit(&placed, change) {
                 candidates.push((fit, index, anchor));
             }
         }
@@ -94,11 +95,8 @@ fn match_anchors<'a>(
 }
 
 /// None if the anchor cannot be this change's.
-fn fit(anchor: &Anchor, change: &Change, timeline: &Timeline) -> Option<Fit> {
-    if anchor.kind != change.kind {
-        return None;
-    }
-    let distance = distance(anchor, change, timeline).filter(|distance| *distance <= MAX_MOVE)?;
+fn fit(placed: &PlacedAnchor, change: &Change) -> Option<Fit> {
+    let (anchor, distance) = (placed.anchor, placed.distance_to(change)?);
     let is_at_other_commit = !is_at_commit(anchor, change);
     let witness =
         anchor.witnesses.iter().position(|key| change.series.iter().any(|series| series.key() == *key));

@@ -8,9 +8,9 @@ use std::collections::HashMap;
 use perftrail_bench::{SeriesKey, Verdict};
 use perftrail_model::{Anchor, Change, ChangeKind, ChangedSeries, Seen, Timeline};
 
-use super::moves::distance;
+use super::moves::PlacedAnchor;
 use super::suite::sum_up;
-use super::tuning::{MAX_GROWTH, MAX_MOVE, MIN_GROWTH};
+use super::tuning::{MAX_GROWTH, MIN_GROWTH};
 
 /// Whether a change of one size is much larger than one that was decided. Sizes are logarithms of ratios.
 pub fn has_outgrown(size: f64, decided_size: f64) -> bool {
@@ -21,13 +21,9 @@ pub fn has_outgrown(size: f64, decided_size: f64) -> bool {
 ///
 /// None if the history no longer shows any of them. The changes that are left near it get a link to it.
 pub fn claim(anchor: &Anchor, seen: &Seen, found: &mut Vec<Change>, timeline: &Timeline) -> Option<Change> {
-    let mut nearby: Vec<_> = found
-        .iter_mut()
-        .filter(|change| change.kind == anchor.kind)
-        .filter_map(|change| {
-            Some((distance(anchor, change, timeline).filter(|distance| *distance <= MAX_MOVE)?, change))
-        })
-        .collect();
+    let placed = PlacedAnchor::new(anchor, timeline);
+    let mut nearby: Vec<_> =
+        found.iter_mut().filter_map(|change| Some((placed.distance_to(change)?, change))).collect();
     nearby.sort_by_key(|(distance, _)| *distance);
 
     let mut unclaimed: HashMap<_, _> = seen.series.iter().map(|series| (identity(series), series)).collect();

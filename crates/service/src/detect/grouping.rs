@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
+use perftrail_bench::involves_time;
 use perftrail_model::ChangeKind;
 
 use super::series::Sighting;
@@ -88,13 +89,13 @@ fn add_support(support: &mut [f64], sighting: &Sighting, sign: f64) {
 fn members_at(position: usize, nearby: &[(usize, &Sighting)]) -> (RangeInclusive<usize>, Vec<usize>) {
     let likely: Vec<_> =
         nearby.iter().map(|(_, found)| *found).filter(|found| found.span.contains(&position)).collect();
-    let least_width = likely.iter().map(|found| width(&found.span)).min().unwrap_or(1);
+    let is_broad = likely.len() >= BROAD_STEP_SERIES;
+    let least_width = trusted_width(&likely, is_broad);
     let sharpest = || likely.iter().filter(|found| width(&found.span) < 2 * least_width);
     let span = hull(sharpest().map(|found| &found.span).chain([&(position..=position)]));
 
     // A series that could have stepped elsewhere would get a commit that it says little of. So the less it has
     // in common with the others, the surer it must be. In a broad step, a second cause is unlikely anyway.
-    let is_broad = likely.len() >= BROAD_STEP_SERIES;
     let packages: HashSet<_> = sharpest().map(|found| &found.series.pkg).collect();
     let benchmarks: HashSet<_> = sharpest().map(|found| (&found.series.pkg, &found.series.name)).collect();
     let belongs = |found: &Sighting| {
@@ -105,6 +106,15 @@ fn members_at(position: usize, nearby: &[(usize, &Sighting)]) -> (RangeInclusive
     };
     let members = nearby.iter().filter(|(_, found)| belongs(found)).map(|(index, _)| *index).collect();
     (span, members)
+}
+
+/// Of many timings, one is sharp by chance, so a typical one counts instead. A counter is as sharp as it looks.
+fn trusted_width(sightings: &[&Sighting], is_broad: bool) -> usize {
+    let mut widths: Vec<_> = sightings.iter().map(|found| width(&found.span)).collect();
+    widths.sort_unstable();
+    let of_all = widths.get(if is_broad { widths.len() / 2 } else { 0 }).copied().unwrap_or(1);
+    let counters = sightings.iter().filter(|found| !involves_time(&found.series.unit));
+    counters.map(|found| width(&found.span)).fold(of_all, usize::min)
 }
 
 fn width(span: &RangeInclusive<usize>) -> usize {

@@ -6,7 +6,7 @@ use perftrail_bench::{Better, SeriesKey, Treatment, Verdict};
 use perftrail_model::{ChangeKind, ChangedSeries, Level};
 
 use super::shifts::{Comparable, Shift};
-use super::tuning::{MISSING_AFTER_POINTS, RECOVERED_REMAINDER, REGULAR_POINTS};
+use super::tuning::{MAX_RECOVERED_CHANGE, MISSING_AFTER_POINTS, RECOVERED_REMAINDER, REGULAR_POINTS};
 
 /// One series' share of a change.
 pub struct Sighting {
@@ -19,8 +19,8 @@ pub struct Sighting {
     pub series: ChangedSeries,
     /// A step's size in standard errors. It is infinite for what is no matter of chance.
     pub strength: f64,
-    /// The machine has moods, and the whole suite moved much as this series did.
-    pub went_with_suite: bool,
+    /// A mood or a burst could do this to one series, so it counts only as part of a broad change.
+    pub needs_the_suite: bool,
 }
 
 /// One series, with its level at each point of the timeline and the policy's word on it.
@@ -58,8 +58,11 @@ impl Series<'_> {
                 if series.verdict == Verdict::Regressed && !series.recovered {
                     // This is 0 at the old level, and 1 at the regressed one.
                     let remainder = (moved.end - earlier.start) / (earlier.end - earlier.start);
-                    series.recovered = remainder <= RECOVERED_REMAINDER;
-                    is_only_a_return |= remainder.abs() <= RECOVERED_REMAINDER;
+                    let is_near = remainder.abs() <= RECOVERED_REMAINDER
+                        && (earlier.start == 0.0
+                            || (moved.end / earlier.start - 1.0).abs() <= MAX_RECOVERED_CHANGE);
+                    series.recovered = is_near || remainder <= 0.0;
+                    is_only_a_return |= is_near;
                 }
             }
             if !is_only_a_return {
@@ -86,12 +89,12 @@ impl Series<'_> {
 
     fn sighting_of(
         &self,
-        Shift { kind, span, possible, before, after, strength, went_with_suite }: Shift,
+        Shift { kind, span, possible, before, after, strength, needs_the_suite }: Shift,
     ) -> Sighting {
         let verdict =
             if self.better.is_worse(before, after) { Verdict::Regressed } else { Verdict::Improved };
         let ratio = Some(after / before).filter(|ratio| ratio.is_finite());
-        Sighting { kind, span, possible, series: self.changed(verdict, ratio), strength, went_with_suite }
+        Sighting { kind, span, possible, series: self.changed(verdict, ratio), strength, needs_the_suite }
     }
 
     fn fact(&self, kind: ChangeKind, position: usize, verdict: Verdict) -> Sighting {
@@ -102,7 +105,7 @@ impl Series<'_> {
             possible,
             series: self.changed(verdict, None),
             strength: f64::INFINITY,
-            went_with_suite: false,
+            needs_the_suite: false,
         }
     }
 

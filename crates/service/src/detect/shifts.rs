@@ -19,7 +19,7 @@ pub struct Shift {
     pub before: f64,
     pub after: f64,
     pub strength: f64,
-    pub went_with_suite: bool,
+    pub needs_the_suite: bool,
 }
 
 /// The sets of a timeline's points whose levels can be compared with each other.
@@ -89,15 +89,11 @@ fn shifts_in(conditions: &Conditions, series: &Readings) -> Vec<Shift> {
         if was_measured(series, sides, share * (shift.after - shift.before)) {
             let measured = series.cost(median_value(sides[1]) / median_value(sides[0]));
             let went_with_suite = !series.is_exact && conditions.went_with_suite(sides, measured);
-            shifts.push(Shift { went_with_suite, ..shift });
+            shifts.push(Shift { needs_the_suite: shift.needs_the_suite || went_with_suite, ..shift });
         }
     };
 
-    let edges: Vec<_> = [0]
-        .into_iter()
-        .chain(changes.steps.iter().map(|step| step.index))
-        .chain([series.calm.len()])
-        .collect();
+    let edges = changes.edges(series.calm.len());
     for (step, &[start, index, end]) in changes.steps.iter().zip(edges.array_windows()) {
         // The step may as well be at any point that was left out right before its first one.
         let positions = |indexes: &RangeInclusive<usize>| {
@@ -106,11 +102,12 @@ fn shifts_in(conditions: &Conditions, series: &Readings) -> Vec<Shift> {
         let Step { before, after, strength, .. } = *step;
         let (span, possible) = (positions(&step.place.likely), positions(&step.place.possible));
         let possible = *span.start().min(possible.start())..=*span.end().max(possible.end());
-        let kind = ChangeKind::Regression;
-        let shift = Shift { kind, span, possible, before, after, strength, went_with_suite: false };
-        let sides = [&series.calm[start..index], &series.calm[index..end]];
         let cost = series.cost(after / before);
-        if !series.is_timing || conditions.has_outlasted_noise(sides[usize::from(cost > 0.0)], cost.abs()) {
+        let slower_level = if cost > 0.0 { &series.calm[index..end] } else { &series.calm[start..index] };
+        let needs_the_suite = series.is_timing && conditions.may_be_bursts(slower_level, cost.abs());
+        let shift =
+            Shift { kind: ChangeKind::Regression, span, possible, before, after, strength, needs_the_suite };
+        if !series.is_timing || conditions.has_outlasted_scatter(slower_level, cost.abs()) {
             let level = without_drifts(start..end, index, &changes.drifts);
             add_if_measured(shift, [&series.calm[level.start..index], &series.calm[index..level.end]], 1.0);
         }
@@ -118,7 +115,7 @@ fn shifts_in(conditions: &Conditions, series: &Readings) -> Vec<Shift> {
     for Drift { start, end, before, after, strength } in changes.drifts {
         let (kind, span) = (ChangeKind::Drift, position(start)..=position(end));
         let shift =
-            Shift { kind, possible: span.clone(), span, before, after, strength, went_with_suite: false };
+            Shift { kind, possible: span.clone(), span, before, after, strength, needs_the_suite: false };
         // A step within the drift must not hide it, so only its longest part without one counts here.
         let longest_part = edges
             .array_windows()

@@ -1,10 +1,11 @@
 //! What a whole stream shows: one change for each commit and kind, and not one for each series.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 
+use indexmap::IndexMap;
 use perftrail_bench::{Policy, Verdict, involves_time};
 use perftrail_model::{Change, ChangeKind, ChangedSeries, LevelMatrix, Point, Timeline};
-use perftrail_stats::{NOISE_FLOOR, median_of};
+use perftrail_stats::NOISE_FLOOR;
 use rayon::prelude::*;
 
 use super::grouping::{Group, group};
@@ -75,30 +76,33 @@ fn all_sightings(timeline: &Timeline, levels: &LevelMatrix) -> Vec<Sighting> {
         .collect()
 }
 
-/// A few series that only went along with the suite are no change of their own. When most of the suite steps,
+/// A few series that noise can explain are no change of their own. When most of the suite steps,
 /// that is one, unless its samples show that the machine became noisy or calm just then.
 fn drop_what_the_machine_explains(group: &mut Group, timeline: &Timeline, timings: usize) {
     let moved: Vec<_> = group.sightings.iter().filter(|found| &*found.series.unit == TIMING_UNIT).collect();
     if moved.len() < BROAD_STEP_SERIES || 100 * moved.len() < BROAD_PERCENT * timings {
-        group.sightings.retain(|found| !found.went_with_suite);
+        group.sightings.retain(|found| !found.needs_the_suite);
         return;
     }
-    let scatter = |points: &mut dyn Iterator<Item = &Point>| {
-        let known: Vec<_> = points.take(SCATTER_STEP_POINTS).filter_map(|point| point.scatter).collect();
-        if known.is_empty() { f64::NAN } else { median_of(&known) }
-    };
-    let is_disturbed = timeline.disturbed();
-    let calm = |positions: Range<usize>| {
-        positions.filter(|&position| !is_disturbed[position]).map(|position| &timeline.points[position])
-    };
-    let before = scatter(&mut calm(0..*group.span.start()).rev());
-    let after = scatter(&mut calm(*group.span.end()..timeline.points.len()));
-    let is_slower =
-        2 * moved.iter().filter(|found| found.series.verdict == Verdict::Regressed).count() > moved.len();
-    let (slower, faster) = if is_slower { (after, before) } else { (before, after) };
-    if group.kind == ChangeKind::Regression && slower > SCATTER_STEP_MULTIPLE * faster.max(NOISE_FLOOR) {
+    let regressed = moved.iter().filter(|found| found.series.verdict == Verdict::Regressed).count();
+    if group.kind == ChangeKind::Regression
+        && is_step_in_scatter(timeline, &group.span, 2 * regressed > moved.len())
+    {
         group.sightings.retain(|found| !involves_time(&found.series.unit));
     }
+}
+
+/// Whether even the calmest runs on a step's slower side scatter far more than those on its faster one.
+fn is_step_in_scatter(timeline: &Timeline, span: &RangeInclusive<usize>, is_slower_after: bool) -> bool {
+    let scatters = |points: &mut dyn Iterator<Item = &Point>| -> Vec<f64> {
+        points.take(SCATTER_STEP_POINTS).filter_map(|point| point.scatter).collect()
+    };
+    let before = scatters(&mut timeline.points[..*span.start()].iter().rev());
+    let after = scatters(&mut timeline.points[*span.end()..].iter());
+    let (slower, faster) = if is_slower_after { (after, before) } else { (before, after) };
+    let calmest = |scatters: Vec<f64>| scatters.into_iter().reduce(f64::min);
+    let is_far_more = |(slower, faster): (f64, f64)| slower > SCATTER_STEP_MULTIPLE * faster.max(NOISE_FLOOR);
+    calmest(slower).zip(calmest(faster)).is_some_and(is_far_more)
 }
 
 /// Even a rare false step fills the inbox of a large suite. So a step must be shared by more series than
@@ -120,12 +124,25 @@ fn drop_what_chance_explains(sightings: &mut Vec<Sighting>, series: usize, point
 /// `timings` is how many series of the stream are timings.
 fn change_of(Group { kind, span, sightings }: Group, timeline: &Timeline, timings: usize) -> Change {
     let mut change = change_at(kind, timeline, span);
-    let along_with_suite = sightings.iter().filter(|sighting| sighting.went_with_suite).count();
-    let is_the_suites = 2 * along_with_suite > sightings.len();
-    change.series = sightings.into_iter().map(|sighting| sighting.series).collect();
+    let within_noise = sightings.iter().filter(|sighting| sighting.needs_the_suite).count();
+    let is_the_suites = 2 * within_noise > sightings.len();
+    change.series = each_series_once(sightings);
     change.machine_may_be_the_cause = is_the_suites || nearly_all_moved_one_way(&change.series, timings);
     sum_up(&mut change, &timeline.policy);
     change
+}
+
+/// A series may drift twice within one change. Its ratios then add up.
+fn each_series_once(sightings: Vec<Sighting>) -> Vec<ChangedSeries> {
+    let mut all = IndexMap::<_, ChangedSeries>::new();
+    for Sighting { series, .. } in sightings {
+        let add = |known: &mut ChangedSeries| {
+            known.ratio = known.ratio.zip(series.ratio).map(|(first, second)| first * second);
+            known.recovered &= series.recovered;
+        };
+        all.entry((series.key(), series.verdict)).and_modify(add).or_insert(series);
+    }
+    all.into_values().collect()
 }
 
 /// A step goes by the end of its span, which the cause cannot be after. A drift goes by its start, since its end

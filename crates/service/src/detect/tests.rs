@@ -150,6 +150,8 @@ fn a_return_to_the_old_level_recovers_a_regression_and_is_no_improvement() {
     let partly = History::of(&[("Parse", &[(100.0, 10), (150.0, 10), (130.0, 10)])]).changes();
     assert_eq!(lines(&partly), ["regression c10: Parse", "improvement c20: Parse"]);
     assert_eq!(partly[0].state(), ChangeState::Open);
+    let mostly = History::of(&[("Parse", &[(100.0, 10), (1000.0, 10), (170.0, 10)])]).changes();
+    assert_eq!(mostly[0].state(), ChangeState::Open);
 }
 
 #[test]
@@ -298,6 +300,17 @@ fn a_drift_stays_in_the_inbox_after_it_ends_until_it_is_undone() {
 
     let undone = History::of(&[("Parse", &[&drifting[..], &[(100.0, 10)]].concat())]).changes();
     assert!(matches!(&undone[..], [drift] if drift.state() == ChangeState::Recovered), "{undone:?}");
+}
+
+#[test]
+fn a_series_that_drifts_twice_in_one_change_is_listed_once() {
+    let ramp = |from: f32, points: usize| (0..points).map(move |index| (from + index as f32, 1));
+    let twice: Vec<_> = ramp(100.0, 20).chain([(120.0, 20)]).chain(ramp(120.0, 20)).collect();
+    let history = History::of(&[("Parse", &twice), ("Print", &ramp(100.0, 60).collect::<Vec<_>>())]);
+    let changes = history.changes();
+    assert_eq!(lines(&changes), ["drift c0: Print Parse"]);
+    assert!((changes[0].series[1].ratio.unwrap() - 1.39).abs() < 0.05, "{changes:?}");
+    assert_eq!(history.after_dismissing(&history, changes), ["1 drift c0: Print Parse"]);
 }
 
 /// Ten profiles in each of 40 hours, in which a function's time per profile changes halfway.

@@ -10,6 +10,8 @@ use jiff::SignedDuration;
 /// A regression has recovered once no more than this share of it remains. Noise keeps a level from
 /// returning exactly.
 pub const RECOVERED_REMAINDER: f64 = 0.25;
+/// And once it is within this share of its old level, since a quarter of a large regression is still one.
+pub const MAX_RECOVERED_CHANGE: f64 = 0.1;
 /// A series is missing after this many points without it, so that one partial upload is no alarm.
 pub const MISSING_AFTER_POINTS: usize = 2;
 /// A series must have had this many points in a row to be missed, so that a one-off benchmark is not.
@@ -49,8 +51,8 @@ pub const MACHINE_MIN_PERCENT: usize = 80;
 pub const BROAD_PERCENT: usize = 40;
 /// A broad step is the machine's if its slower side has this many times the scatter of its faster one.
 pub const SCATTER_STEP_MULTIPLE: f64 = 2.5;
-/// Each side's scatter is the median of this many points.
-pub const SCATTER_STEP_POINTS: usize = 5;
+/// Each side's scatter is the least of this many points.
+pub const SCATTER_STEP_POINTS: usize = 30;
 
 // Quiet jobs
 

@@ -20,6 +20,9 @@ pub fn add_candidates(change: &mut Change, timeline: &Timeline, commits: &Commit
     for position in change.span.clone().rev() {
         let previous = position.checked_sub(1).map(|previous| &timeline.points[previous]);
         is_complete &= add_commits_between(previous, &timeline.points[position], commits, &mut found)?;
+        if found.len() > MAX_CANDIDATES {
+            break;
+        }
     }
     change.has_all_candidates = is_complete && found.len() <= MAX_CANDIDATES;
     found.truncate(MAX_CANDIDATES);

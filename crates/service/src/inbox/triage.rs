@@ -1,8 +1,9 @@
 //! People's decisions about changes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use perftrail_model::{Change, ChangeState, Project, Seen, Triage};
+use perftrail_model::{Change, ChangeState, ChangedSeries, Project, Seen, Triage};
 use perftrail_store::Event;
 
 use super::query::Inbox;
@@ -31,6 +32,9 @@ impl Triager {
             // Another server may have opened the change a moment ago.
             self.inbox_updater.update(project, UpdateScope::Everything)?;
             let change = self.inbox.get(project, id)?;
+            if triage.state == ChangeState::Open {
+                self.check_not_outgrown(project, &change)?;
+            }
             let seen = (triage.state != ChangeState::Open).then(|| Seen::of(&change));
             let earlier = change.triage;
             let triage = Triage {
@@ -42,5 +46,24 @@ impl Triager {
         })?;
         self.inbox_updater.update(project, UpdateScope::Benchmarks)?;
         self.inbox.get(project, id)
+    }
+
+    /// A change that has outgrown its decision lives on in a later one. Both cannot have the same series.
+    fn check_not_outgrown(&self, project: &Project, change: &Change) -> Result<(), ServiceError> {
+        let Some(stream) = self.journal.index.stream(project.id, Some(change.stream_id))? else {
+            return Ok(());
+        };
+        let own: HashSet<_> = change.series.iter().map(ChangedSeries::key).collect();
+        let has_taken_over = |other: &Change| {
+            other.follows == Some(change.id) && other.series.iter().any(|series| own.contains(&series.key()))
+        };
+        match self.inbox.of_stream(&stream)?.into_iter().rfind(has_taken_over) {
+            Some(later) => Err(ServiceError::Conflict(format!(
+                "change {} has grown into change {later}; reopen that one instead",
+                change.id,
+                later = later.id
+            ))),
+            None => Ok(()),
+        }
     }
 }

@@ -75,6 +75,7 @@ impl InboxUpdater {
 
     fn examine_stream(&self, stream: &Stream, now: Timestamp) -> Result<(), ServiceError> {
         let index = &self.journal.index;
+        self.bound_old_decisions(stream)?;
         let timeline = timeline::load(index, stream)?;
         let mut found = find_changes(&timeline, &timeline::levels(index, &timeline, &timeline.points)?);
         add_causes(&self.journal.archive, index, &timeline, &mut found)?;
@@ -120,7 +121,8 @@ impl InboxUpdater {
         Ok(Decision::Append(event, changes))
     }
 
-    /// The first release did not record what a decision covered. Such a one covers what its change shows now.
+    /// The first release did not record what a decision covered. Such a one covers what its change last
+    /// showed, or in an index that has been rebuilt, what it shows first.
     fn bound_old_decisions(&self, stream: &Stream) -> Result<(), ServiceError> {
         let index = &self.journal.index;
         let bound_next = || {

@@ -9,8 +9,8 @@ use super::moods::Moods;
 use super::series::{Reading, Readings, Source, shared_cost};
 use super::tuning::{
     BURST_NOISE_MULTIPLE, HARMLESS_SCATTER, MAX_MOOD_SENSITIVITY, MAX_POINTS_FOR_SCATTER, MAX_REACH,
-    MAX_WITNESSES, MIN_REACH, POINTS_BEYOND_A_BURST, POINTS_BEYOND_REACH, POINTS_PER_SCATTER,
-    REACH_PER_BURST, REACH_PER_SCATTER, REFERENCE_POINTS,
+    MAX_WITNESSES, MIN_REACH, POINTS_BESIDE_A_MOOD, POINTS_BEYOND_A_BURST, POINTS_BEYOND_REACH,
+    POINTS_PER_SCATTER, REACH_PER_BURST, REACH_PER_SCATTER, REFERENCE_POINTS,
 };
 
 /// What noise did in some runs whose levels can be compared with each other.
@@ -109,26 +109,35 @@ impl<'a> Conditions<'a> {
     /// Whether a timing's slower level, which costs this much more than its other, has outlasted the noise.
     ///
     /// The more the runs' samples scatter beside the step, the longer that takes.
-    pub fn has_outlasted_noise(&self, slower_level: &[Reading], cost: f64) -> bool {
+    pub fn has_outlasted_scatter(&self, slower_level: &[Reading], cost: f64) -> bool {
         let known: Vec<_> =
             slower_level.iter().filter_map(|reading| self.points[reading.position].scatter).collect();
         let scatter = if known.is_empty() { 0.0 } else { median_of(&known) };
         let for_scatter = if scatter < HARMLESS_SCATTER { 0.0 } else { POINTS_PER_SCATTER * scatter / cost };
-        let is_like_a_burst = cost <= REACH_PER_BURST * self.common_burst;
-        let needed = for_scatter.min(MAX_POINTS_FOR_SCATTER);
-        slower_level.len() as f64 >= needed
-            && (!is_like_a_burst || slower_level.len() >= POINTS_BEYOND_A_BURST)
+        slower_level.len() as f64 >= for_scatter.min(MAX_POINTS_FOR_SCATTER)
+    }
+
+    /// Whether such a level may be only a few of the machine's bursts in a row.
+    pub fn may_be_bursts(&self, slower_level: &[Reading], cost: f64) -> bool {
+        cost <= REACH_PER_BURST * self.common_burst && slower_level.len() < POINTS_BEYOND_A_BURST
     }
 
     /// Whether a series that moved by `cost` between two sets of points only went along with a moody machine.
-    pub fn went_with_suite(&self, sides: [&[Reading]; 2], cost: f64) -> bool {
+    pub fn went_with_suite(&self, [before, after]: [&[Reading]; 2], cost: f64) -> bool {
         let suite_cost = |side: &[Reading]| {
             let costs = side.iter().map(|reading| self.moods.suite_costs[reading.position]);
             let known: Vec<_> = costs.filter(|cost| cost.is_finite()).collect();
             (!known.is_empty()).then(|| median_of(&known))
         };
-        let moved = || Some(suite_cost(sides[1])? - suite_cost(sides[0])?);
-        self.moods.range > 0.0 && moved().is_some_and(|moved| MAX_MOOD_SENSITIVITY * moved / cost >= 1.0)
+        let explains = |before, after| {
+            let moved = suite_cost(after).zip(suite_cost(before)).map(|(after, before)| after - before);
+            moved.is_some_and(|moved| MAX_MOOD_SENSITIVITY * moved / cost >= 1.0)
+        };
+        let just_before = &before[before.len().saturating_sub(POINTS_BESIDE_A_MOOD)..];
+        let just_after = &after[..after.len().min(POINTS_BESIDE_A_MOOD)];
+        // Far from the step, the suite may have had a change of its own. That excuses only what a mood could.
+        cost.abs() <= MAX_MOOD_SENSITIVITY * self.moods.range && explains(just_before, just_after)
+            || cost.abs() <= self.moods.range && explains(before, after)
     }
 
     /// Whether a disturbed run is slower than the series' level before it by more than noise can explain.

@@ -4,8 +4,8 @@ use perftrail_stats::{detect_changes, median_of};
 
 use super::series::{Readings, shared_cost};
 use super::tuning::{
-    BEYOND_MOODS, MIN_MOOD_RANGE, MIN_TIMINGS_FOR_MOODS, PASSING_MOOD_POINTS, POINTS_PER_FREAK_MOOD,
-    SUITE_STEP_MARGIN,
+    BEYOND_MOODS, MAX_SPELL_POINTS, MIN_MOOD_RANGE, MIN_TIMINGS_FOR_MOODS, PASSING_MOOD_POINTS,
+    POINTS_PER_FREAK_MOOD, SUITE_STEP_MARGIN,
 };
 
 /// How much slower than usual the machine was in each calm run.
@@ -27,11 +27,10 @@ impl Moods {
             return moods;
         }
         let changes = detect_changes(&suite.iter().map(|cost| cost.exp()).collect::<Vec<_>>());
-        let mut edges: Vec<_> =
-            [0].into_iter().chain(changes.steps.iter().map(|step| step.index)).chain([suite.len()]).collect();
+        let mut edges = changes.edges(suite.len());
 
         // A drift of the whole suite is reported like any other, so it must not be taken off as a mood.
-        let mut flat = suite;
+        let mut flat = suite.clone();
         for drift in &changes.drifts {
             let rise = (drift.after / drift.before).ln();
             for (index, cost) in flat.iter_mut().enumerate().skip(drift.start) {
@@ -39,7 +38,7 @@ impl Moods {
                     rise * (index.min(drift.end) - drift.start) as f64 / (drift.end - drift.start) as f64;
             }
         }
-        let range = range_within_levels(&flat, &edges).max(range_of_returning_levels(&flat, &edges));
+        let range = range_of_spells(&suite).max(range_of_returning_levels(&flat, &edges));
         if range < MIN_MOOD_RANGE {
             return moods;
         }
@@ -71,15 +70,22 @@ fn suite_costs(timings: &[Readings], points: usize) -> (Vec<usize>, Vec<f64>) {
     with_enough.map(|(position, costs)| (position, shared_cost(costs))).unzip()
 }
 
-fn range_within_levels(costs: &[f64], edges: &[usize]) -> f64 {
-    let mut residuals = Vec::new();
-    for &[start, end] in edges.array_windows() {
-        let level = median_of(&costs[start..end]);
-        residuals.extend(costs[start..end].iter().map(|cost| cost - level));
-    }
-    residuals.sort_unstable_by(f64::total_cmp);
-    let freaks = (1 + residuals.len() / POINTS_PER_FREAK_MOOD).min(residuals.len() / 2);
-    (residuals[residuals.len() - 1 - freaks] - residuals[freaks]).max(0.0)
+/// From the fast spells that have come and gone to the slow ones. A spell is a row of points on one side of their
+/// neighbours' median, so steps and slopes make none. The greatest may have been a commit and its revert.
+fn range_of_spells(costs: &[f64]) -> f64 {
+    let over_neighbours = |index: usize| {
+        let half = MAX_SPELL_POINTS.min(index).min(costs.len() - 1 - index);
+        costs[index] - median_of(&costs[index - half..=index + half])
+    };
+    let residuals: Vec<_> = (0..costs.len()).map(over_neighbours).collect();
+    let usual_peak = |sign: f64| {
+        let spells = residuals.split(|residual| sign * residual <= 0.0);
+        let mut peaks: Vec<_> =
+            spells.map(|spell| spell.iter().fold(0.0, |peak, one| one.abs().max(peak))).collect();
+        peaks.sort_unstable_by(|a, b| b.total_cmp(a));
+        peaks.get(1 + costs.len() / POINTS_PER_FREAK_MOOD).copied().unwrap_or(0.0)
+    };
+    usual_peak(1.0) + usual_peak(-1.0)
 }
 
 /// A slower level that passed may have been a commit and its revert. Two of them are the machine's habit.

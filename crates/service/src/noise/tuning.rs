@@ -61,7 +61,9 @@ pub const POINTS_BEYOND_REACH: usize = 3;
 pub const MIN_TIMINGS_FOR_MOODS: usize = 8;
 /// A machine whose moods span less than this has none.
 pub const MIN_MOOD_RANGE: f64 = 0.02;
-/// The moods' range leaves out the highest and the lowest point, and one more for each this many points.
+/// A spell of up to this many points stands out from its neighbours. A longer one is a level.
+pub const MAX_SPELL_POINTS: usize = 10;
+/// The moods' range leaves out the slowest and the fastest spell, and one more for each this many points.
 pub const POINTS_PER_FREAK_MOOD: usize = 30;
 /// A step of the whole suite is no mood if it is this many times the moods' range.
 pub const BEYOND_MOODS: f64 = 1.5;
@@ -69,6 +71,8 @@ pub const BEYOND_MOODS: f64 = 1.5;
 pub const PASSING_MOOD_POINTS: f64 = 8.0;
 /// One benchmark may feel a mood this many times as much as the suite does.
 pub const MAX_MOOD_SENSITIVITY: f64 = 2.0;
+/// What the suite did at one series' step is taken from this many points on each side.
+pub const POINTS_BESIDE_A_MOOD: usize = 15;
 /// This many points on each side of a step of the suite keep their values, since each series may step at
 /// another of them.
 pub const SUITE_STEP_MARGIN: usize = 2;

@@ -34,11 +34,6 @@ pub fn robust_mean(values: &[f64], series_spread: f64) -> f64 {
     Level::new(values, series_spread).mean
 }
 
-/// The points of a level, with its outliers pulled in.
-pub fn without_outliers(values: &[f64], series_spread: f64) -> Vec<f64> {
-    Level::new(values, series_spread).values
-}
-
 /// How well the two levels beside a step support it.
 pub struct Evidence {
     /// The step's worst score in its four tests. Below 1 it fails; the lower, the worse.

@@ -3,7 +3,8 @@
 //! 1. Segment under a capped squared loss, which shrugs off spikes (`grid`).
 //! 2. Learn the series' own noise from the residuals, second modes included, and segment again (`noise`).
 //! 3. Find the stretches that slope (`slopes`). If there are any, take them off and segment again.
-//! 4. Drop the steps that are small against their neighbourhood (`steps`, `evidence`).
+//! 4. Drop the steps that are small against their neighbourhood (`steps`, `evidence`), and add those of
+//!    levels that are short but plain (`short_levels`).
 //! 5. Place the rest, each with the range that holds it (`placement`, `likelihood`).
 //!
 //! All constants are in `tuning`. Levels are passed around as *edges*: the index at which each level
@@ -17,6 +18,7 @@ mod noise;
 mod placement;
 mod robust;
 mod scale;
+mod short_levels;
 mod slopes;
 mod steps;
 #[cfg(test)]
@@ -66,6 +68,13 @@ pub struct Drift {
 pub struct Changes {
     pub steps: Vec<Step>,
     pub drifts: Vec<Drift>,
+}
+
+impl Changes {
+    /// The index at which each level starts, and then `points`, the length of the series.
+    pub fn edges(&self, points: usize) -> Vec<usize> {
+        [0].into_iter().chain(self.steps.iter().map(|step| step.index)).chain([points]).collect()
+    }
 }
 
 /// Finds the steps and drifts in `values`, which are finite and in order of time.

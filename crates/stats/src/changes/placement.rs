@@ -4,7 +4,9 @@ use std::ops::RangeInclusive;
 
 use super::evidence::robust_mean;
 use super::likelihood::{BellNoise, LearnedNoise, Noise};
-use super::tuning::{self, MAX_MOVE_POINTS, MIN_LEVEL_POINTS};
+use super::tuning::{self, DOUBTFUL_POINTS, MAX_MOVE_POINTS, MIN_LEVEL_POINTS};
+
+const _: () = assert!(DOUBTFUL_POINTS <= MIN_LEVEL_POINTS);
 
 /// Where the first point after a step may be.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,23 +30,32 @@ pub fn place(values: &[f64], edges: &mut [usize], spread: f64, inflation: f64) -
     let levels = edges.array_windows().map(|&[start, end]| robust_mean(&values[start..end], spread));
     let means: Vec<_> = levels.collect();
 
-    // A point on the wrong side of a step must not teach that such residuals are usual.
-    let learned = LearnedNoise::fit(&residuals(values, edges, &means, 1), spread, inflation);
+    let learned = LearnedNoise::fit(&sure_residuals(values, edges, &means, spread), spread, inflation);
     let places = move_steps(values, edges, &means, &learned);
-    match BellNoise::fit(&residuals(values, edges, &means, 0), means.len()) {
+    match BellNoise::fit(&residuals(values, edges, &means), means.len()) {
         Some(bell) => move_steps(values, edges, &means, &bell),
         None => places,
     }
 }
 
-/// Leaves out `margin` points on each side of every step.
-fn residuals(values: &[f64], edges: &[usize], means: &[f64], margin: usize) -> Vec<f64> {
-    let mut residuals = Vec::with_capacity(values.len());
-    for (&[start, end], mean) in edges.array_windows().zip(means) {
-        let start = if start > 0 { start + margin } else { start };
-        let end = if end < values.len() { end - margin } else { end };
-        residuals.extend(values[start..end].iter().map(|value| value - mean));
+fn residuals(values: &[f64], edges: &[usize], means: &[f64]) -> Vec<f64> {
+    let levels = edges.array_windows().zip(means);
+    levels
+        .flat_map(|(&[start, end], mean)| values[start..end].iter().map(move |value| value - mean))
+        .collect()
+}
+
+/// A point on the wrong side of a step must not teach that such residuals are usual.
+fn sure_residuals(values: &[f64], edges: &[usize], means: &[f64], spread: f64) -> Vec<f64> {
+    let mut residuals = residuals(values, edges, means);
+    for &step in &edges[1..edges.len() - 1] {
+        for residual in &mut residuals[step - DOUBTFUL_POINTS..step + DOUBTFUL_POINTS] {
+            if residual.abs() > tuning::LOSS_CAP_SPREADS * spread {
+                *residual = f64::NAN;
+            }
+        }
     }
+    residuals.retain(|residual| !residual.is_nan());
     residuals
 }
 

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::evidence::without_outliers;
 use super::lines::Lines;
-use super::tuning::{self, MIN_DRIFT_POINTS, MIN_LEVEL_POINTS};
+use super::robust::unsorted_median;
+use super::tuning::{self, MIN_DRIFT_POINTS, MIN_LEVEL_POINTS, SPIKE_NEIGHBOURS};
 
 /// A straight stretch of a series.
 #[derive(Clone)]
@@ -56,8 +56,7 @@ pub fn find(values: &[f64], stairs: &[usize], spread: f64, inflation: f64) -> Ve
     if values.len() < MIN_DRIFT_POINTS {
         return Vec::new();
     }
-    let levels = stairs.array_windows().map(|&[start, end]| without_outliers(&values[start..end], spread));
-    let values: Vec<_> = levels.flatten().collect();
+    let values = without_spikes(values, spread);
     let fit = Pieces::new(&values, stairs, inflation);
 
     let mut slopes = Vec::<Slope>::new();
@@ -69,6 +68,23 @@ pub fn find(values: &[f64], stairs: &[usize], spread: f64, inflation: f64) -> Ve
     }
     let drifts = slopes.chunk_by(Slope::is_continued_by).filter(|parts| is_beyond_wandering(parts, spread));
     drifts.flatten().cloned().collect()
+}
+
+/// Pulls each value in to the median of its neighbours. That leaves steps and the foot of a slope as they are.
+fn without_spikes(values: &[f64], spread: f64) -> Vec<f64> {
+    let reach = tuning::WINSOR_SPREADS * spread;
+    let pulled_in = |index: usize| {
+        let half = (SPIKE_NEIGHBOURS / 2).min(index).min(values.len() - 1 - index);
+        let around = &values[index - half..=index + half];
+        if around.iter().all(|other| (other - values[index]).abs() <= reach) {
+            return values[index];
+        }
+        let scratch = &mut [0.0; SPIKE_NEIGHBOURS][..around.len()];
+        scratch.copy_from_slice(around);
+        let median = unsorted_median(scratch);
+        values[index].clamp(median - reach, median + reach)
+    };
+    (0..values.len()).map(pulled_in).collect()
 }
 
 /// The strength of slopes that make up one drift, in standard errors.

@@ -2,7 +2,7 @@
 
 use super::evidence::Evidence;
 use super::placement::{Place, place};
-use super::robust::median_and_spread;
+use super::short_levels::{add_excursions, landing};
 use super::tuning::{self, MIN_LEVEL_POINTS};
 
 /// A step that has passed its tests.
@@ -16,6 +16,7 @@ pub struct Edge {
 
 /// `edges` are those of the levels that fit best, and `inflation` is their noise's.
 pub fn settle(values: &[f64], mut edges: Vec<usize>, spread: f64, inflation: f64) -> Vec<Edge> {
+    add_excursions(values, &mut edges, spread);
     let mut steps = Vec::new();
     for _ in 0..tuning::PLACEMENT_ROUNDS {
         let evidence = drop_weak_steps(values, &mut edges, spread, inflation);
@@ -71,32 +72,14 @@ fn drop_weak_steps(values: &[f64], edges: &mut Vec<usize>, spread: f64, inflatio
     evidence
 }
 
-/// A landing is two points that agree, between the levels of a step and far from both. It is too short for a
-/// level, but it is no spike either, so it shows two steps.
 fn split_at_landings(values: &[f64], steps: Vec<Edge>, spread: f64) -> Vec<Edge> {
     let edges = edges_of(&steps, values.len());
-    let far = (tuning::LANDING_SPREADS * spread).max(tuning::MIN_STEP);
     let mut split = Vec::<Edge>::new();
     for (&[start, index, end], step) in edges.array_windows().zip(steps) {
         let start = split.last().map_or(start, |earlier| earlier.index);
-        let (before, _) = median_and_spread(&values[start..index]);
-        let (after, _) = median_and_spread(&values[index..end]);
-        let between = before.min(after) + far..before.max(after) - far;
-        // If other points stray as far from their levels, these two may only be noise.
-        let strays = values[start..end].iter().filter(|value| between.contains(value)).count();
-        let is_landing = |&first: &usize| {
-            let pair = &values[first..first + 2];
-            pair.iter().all(|value| between.contains(value)) && (pair[0] - pair[1]).abs() < far / 2.0
-        };
-        let near = index.saturating_sub(2).max(start + 1)..=index.min(end - MIN_LEVEL_POINTS);
-        match near.filter(|_| strays == 2).find(is_landing) {
-            Some(first) => {
-                split.extend([first, first + 2].map(|index| Edge {
-                    index,
-                    place: Place::at(index),
-                    t: step.t,
-                }));
-            }
+        let sharp = |index| Edge { index, place: Place::at(index), t: step.t };
+        match landing(values, [start, index, end], spread) {
+            Some(points) => split.extend([sharp(points.start), sharp(points.end)]),
             None => split.push(step),
         }
     }

@@ -126,11 +126,35 @@ fn the_range_of_a_small_step_holds_it() {
 }
 
 #[test]
-fn two_steps_two_points_apart_are_both_found() {
+fn steps_at_neighbouring_points_are_both_found() {
     assert_eq!(indexes(&noisy(&[(100.0, 20), (130.0, 2), (300.0, 20)])), [20, 22]);
-    // One point between the levels may be a spike, so the range covers both of its sides.
-    let steps = detect_changes(&noisy(&[(100.0, 20), (150.0, 1), (200.0, 20)])).steps;
+    assert_eq!(indexes(&noisy(&[(100.0, 20), (130.0, 1), (300.0, 20)])), [20, 21]);
+    // Where there are spikes, one point between the levels may be another, so the range covers both of its sides.
+    let steps = detect_changes(&noisy(&[(100.0, 9), (40.0, 1), (100.0, 10), (150.0, 1), (200.0, 20)])).steps;
     assert!(matches!(&steps[..], [step] if step.place.likely == (20..=21)), "{steps:?}");
+}
+
+#[test]
+fn a_revert_and_a_second_landing_are_steps_of_their_own() {
+    assert_eq!(indexes(&noisy(&[(100.0, 15), (130.0, 3), (100.0, 20)])), [15, 18]);
+    assert_eq!(indexes(&noisy(&[(100.0, 15), (130.0, 3), (100.0, 3), (130.0, 10)])), [15, 18, 21]);
+    let steps = detect_changes(&noisy(&[(100.0, 18), (130.0, 1), (100.0, 1), (130.0, 10)])).steps;
+    assert!(matches!(&steps[..], [step] if step.place.likely == (18..=20)), "{steps:?}");
+}
+
+#[test]
+fn the_foot_of_a_slope_is_no_step_however_little_noise_there_is() {
+    let mut dice = Dice(5);
+    for noise in [0.0, 0.05, 0.1, 0.2, 0.5] {
+        let mut has_step = |_: &i32| {
+            let value = |index: u32| {
+                ((0.8 * f64::from(index.saturating_sub(29)) + noise * dice.normal()) / 100.0).exp()
+            };
+            !indexes(&(0..75).map(value).collect::<Vec<_>>()).is_empty()
+        };
+        let with_step = (0..100).filter(&mut has_step).count();
+        assert!(with_step <= 2, "{with_step} at {noise}%");
+    }
 }
 
 #[test]

@@ -127,8 +127,15 @@ pub const UNLIKELY_SHARE: f64 = 0.05;
 pub const IMPOSSIBLE_SHARE: f64 = 0.002;
 /// How often at most the steps are tested and placed. Each round removes levels that turn out too short.
 pub const PLACEMENT_ROUNDS: usize = 3;
-/// Two points show two steps if they are this many spreads from the levels on both sides.
-pub const LANDING_SPREADS: f64 = 8.0;
+/// Far residuals within this many points of a step teach nothing of the noise, as they may be on its wrong side.
+pub const DOUBTFUL_POINTS: usize = 3;
+
+// Short levels
+
+/// A point strays if it is this many spreads from its level.
+pub const STRAY_SPREADS: f64 = 8.0;
+/// A single point between two levels shows two steps only if it is this far from both.
+pub const MIN_LONE_LANDING: f64 = 0.06;
 
 // Drift
 
@@ -140,6 +147,8 @@ pub const SLOPE_PENALTY_PER_LN_POINTS: f64 = 1.5;
 pub const SLOPE_GRID_EDGES: usize = 20;
 /// Bounds the work on a series with very many steps. The grid of levels gives one slope fewer than this.
 pub const MAX_PLACES_IN_A_PIECE: usize = 300;
+/// A slope is fitted to values that are pulled in to the median of this many points around them.
+pub const SPIKE_NEIGHBOURS: usize = 7;
 /// The shortest stretch that can be said to drift.
 pub const MIN_DRIFT_POINTS: usize = 10;
 /// The least that a slope must add up to. It is above the 2% floor, as machines drift too.

@@ -60,7 +60,7 @@ stored!(struct RunContext = model::RunContext {
     policy, history_branch, repository_url, is_backfill, is_imported, lineage,
 });
 
-/// Is part of a run's context. Its `commits` are only those that the run was the first to report.
+/// Is part of a run's context. Its `commits` are only those of which the run had something new to say.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Lineage {

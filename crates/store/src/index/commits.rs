@@ -7,6 +7,9 @@ use super::{Index, IndexWriter, stored_column};
 use crate::error::StoreError;
 use crate::forms::encode;
 
+/// A force push is looked for only this far back, which bounds the work of each save.
+const MAX_REPLACED_COMMITS: usize = 200;
+
 /// The commits of one repository, as one read of the index sees them.
 pub struct Commits<'a> {
     pub(super) connection: &'a Connection,
@@ -36,7 +39,24 @@ impl Commits<'_> {
         let known = self.get(&account.id)?;
         let mut updated = known.clone();
         updated.learn_from(account);
+        // GitLab does not say that a push was forced, and the tip before such a one may be a descendant.
+        if let Some(earlier) = updated.after.as_ref().filter(|_| known.after.is_none())
+            && self.line_reaches(earlier, &account.id)?
+        {
+            updated.after = None;
+        }
         Ok((updated != known).then_some(updated))
+    }
+
+    fn line_reaches(&self, start: &str, ancestor: &str) -> Result<bool, StoreError> {
+        let mut next = Some(start.to_owned());
+        for _ in 0..MAX_REPLACED_COMMITS {
+            match next {
+                Some(commit) if commit != ancestor => next = self.predecessor(&commit)?,
+                found => return Ok(found.is_some()),
+            }
+        }
+        Ok(false)
     }
 }
 

@@ -19,8 +19,9 @@ impl Index {
 
     /// The latest saved first.
     pub fn runs(&self, project_id: u64, filter: &RunFilter) -> Result<Vec<Run>, StoreError> {
+        // The plus makes SQLite read by id and stop at the limit, instead of sorting the whole project.
         self.select_runs(
-            "project_id = ?1 AND (?2 IS NULL OR repository = ?2) AND (?3 IS NULL OR branch = ?3)
+            "+project_id = ?1 AND (?2 IS NULL OR repository = ?2) AND (?3 IS NULL OR branch = ?3)
              AND (?4 IS NULL OR commit_second >= ?4) AND (?5 IS NULL OR commit_second <= ?5)
              AND (?6 OR retraction IS NULL) AND (?7 IS NULL OR id < ?7)
              ORDER BY id DESC LIMIT coalesce(?8, -1)",

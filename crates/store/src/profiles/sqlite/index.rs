@@ -16,12 +16,12 @@ pub struct SqliteIndex {
 }
 
 impl SqliteIndex {
-    /// Creates the file if it is missing, and applies the migrations that it lacks.
     /// Refuses a file of a newer release, without migrating an older one.
     pub fn check_not_newer(path: &Path) -> Result<(), StoreError> {
         Database::check_not_newer(path, MIGRATIONS)
     }
 
+    /// Creates the file if it is missing, and applies the migrations that it lacks.
     pub fn open(path: &Path) -> Result<Self, StoreError> {
         Ok(Self { database: Database::open(path, MIGRATIONS)? })
     }
