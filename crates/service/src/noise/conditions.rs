@@ -117,9 +117,10 @@ impl<'a> Conditions<'a> {
         slower_level.len() as f64 >= for_scatter.min(MAX_POINTS_FOR_SCATTER)
     }
 
-    /// Whether such a level may be only a few of the machine's bursts in a row.
+    /// Whether such a level may be only the machine's bursts or moods, a few times in a row.
     pub fn may_be_bursts(&self, slower_level: &[Reading], cost: f64) -> bool {
-        cost <= REACH_PER_BURST * self.common_burst && slower_level.len() < POINTS_BEYOND_A_BURST
+        cost <= (REACH_PER_BURST * self.common_burst).max(MAX_MOOD_SENSITIVITY * self.moods.range)
+            && slower_level.len() < POINTS_BEYOND_A_BURST
     }
 
     /// Whether a series that moved by `cost` between two sets of points only went along with a moody machine.

@@ -86,7 +86,7 @@ impl Noise for LearnedNoise {
                 seen += share * (-0.5 * widths * widths).exp();
             }
         }
-        let stretch = (spreads / tuning::SQUEEZE_SPREADS).hypot(1.0);
+        let stretch = ((spreads / tuning::SQUEEZE_SPREADS).powi(2) + 1.0).sqrt();
         let seen = seen / (tuning::BANDWIDTH_SPREADS * TAU.sqrt() * stretch);
         let widths = spreads / tuning::TAIL_WIDTH_SPREADS;
         let unseen = self.tail_share / (PI * tuning::TAIL_WIDTH_SPREADS * (1.0 + widths * widths));
@@ -95,5 +95,7 @@ impl Noise for LearnedNoise {
 }
 
 fn squeeze(spreads: f64) -> f64 {
-    tuning::SQUEEZE_SPREADS * (spreads / tuning::SQUEEZE_SPREADS).asinh()
+    let size = spreads.abs() / tuning::SQUEEZE_SPREADS;
+    // This is `asinh`, which the standard library makes exact near zero at several times the cost.
+    (tuning::SQUEEZE_SPREADS * (size + (size * size + 1.0).sqrt()).ln()).copysign(spreads)
 }

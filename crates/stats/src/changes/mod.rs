@@ -30,7 +30,7 @@ use std::ops::Range;
 use self::grid::Grid;
 use self::noise::{capped_losses, learned_losses, variance_inflation};
 pub use self::placement::Place;
-use self::robust::unsorted_median;
+use self::robust::median_of;
 use self::scale::Scale;
 use self::slopes::Slope;
 
@@ -83,7 +83,7 @@ pub fn detect_changes(values: &[f64]) -> Changes {
         return Changes::default();
     }
     let scale = Scale::of(values);
-    let mut scaled = scale.apply(values);
+    let mut scaled = scale.apply_to_all(values);
     let mut spread = noise::spread(&scaled).max(tuning::MIN_SPREAD);
     let (mut edges, mut inflation) = segment(&scaled, spread);
 
@@ -106,7 +106,7 @@ pub fn detect_changes(values: &[f64]) -> Changes {
     let mut steps = Vec::new();
     for (&[start, index, end], step) in steps::edges_of(&found, values.len()).array_windows().zip(found) {
         let (before, after) = (level(start..index, index - 1), level(index..end, index));
-        let size = (median_of(&scaled[index..end]) - median_of(&scaled[start..index])).abs();
+        let size = (scale.apply(after) - scale.apply(before)).abs();
         let is_remainder = slopes.iter().any(|slope| slope.may_leave(index, size, spread));
         if before != after && !is_remainder {
             steps.push(Step { index, place: step.place, before, after, strength: step.t });
@@ -118,7 +118,7 @@ pub fn detect_changes(values: &[f64]) -> Changes {
 
 /// The usual relative difference of a value from its level, whatever steps the series has.
 pub fn usual_noise(values: &[f64]) -> f64 {
-    noise::spread(&Scale::of(values).apply(values))
+    noise::spread(&Scale::of(values).apply_to_all(values))
 }
 
 fn drift_of(parts: &[Slope], scale: Scale) -> Drift {
@@ -151,8 +151,4 @@ fn segment(scaled: &[f64], spread: f64) -> (Vec<usize>, f64) {
     }
     let edges = segments.iter().map(|segment| segment.start).chain([scaled.len()]).collect();
     (edges, inflation)
-}
-
-fn median_of(values: &[f64]) -> f64 {
-    unsorted_median(&mut values.to_vec())
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::evidence::robust_mean;
 use super::likelihood::{BellNoise, LearnedNoise, Noise};
-use super::tuning::{self, DOUBTFUL_POINTS, MAX_MOVE_POINTS, MIN_LEVEL_POINTS};
+use super::tuning::{self, DOUBTFUL_POINTS, MAX_MOVE_POINTS, MIN_LEVEL_POINTS, MIN_MOVE_POINTS};
 
 const _: () = assert!(DOUBTFUL_POINTS <= MIN_LEVEL_POINTS);
 
@@ -31,9 +31,11 @@ pub fn place(values: &[f64], edges: &mut [usize], spread: f64, inflation: f64) -
     let means: Vec<_> = levels.collect();
 
     let learned = LearnedNoise::fit(&sure_residuals(values, edges, &means, spread), spread, inflation);
-    let places = move_steps(values, edges, &means, &learned);
+    let variance = residuals(values, edges, &means).iter().map(|residual| residual * residual).sum::<f64>()
+        / values.len() as f64;
+    let places = move_steps(values, edges, &means, variance * inflation, &learned);
     match BellNoise::fit(&residuals(values, edges, &means), means.len()) {
-        Some(bell) => move_steps(values, edges, &means, &bell),
+        Some(bell) => move_steps(values, edges, &means, variance * inflation, &bell),
         None => places,
     }
 }
@@ -59,12 +61,20 @@ fn sure_residuals(values: &[f64], edges: &[usize], means: &[f64], spread: f64) -
     residuals
 }
 
-fn move_steps(values: &[f64], edges: &mut [usize], means: &[f64], noise: &impl Noise) -> Vec<Place> {
+fn move_steps(
+    values: &[f64],
+    edges: &mut [usize],
+    means: &[f64],
+    variance: f64,
+    noise: &impl Noise,
+) -> Vec<Place> {
     let mut places = Vec::new();
     for (step, &[before, after]) in (1..).zip(means.array_windows()) {
         let (start, end) = (edges[step - 1], edges[step + 1]);
-        let first = (start + 1).max(edges[step].saturating_sub(MAX_MOVE_POINTS));
-        let last = (end - 1).min(edges[step] + MAX_MOVE_POINTS);
+        let reach = tuning::MOVE_POINTS_PER_VARIANCE * variance / (after - before).powi(2);
+        let reach = (reach as usize).clamp(MIN_MOVE_POINTS, MAX_MOVE_POINTS);
+        let first = (start + 1).max(edges[step].saturating_sub(reach));
+        let last = (end - 1).min(edges[step] + reach);
         let chances = Chances::of(values, first..=last, [before, after], noise);
         edges[step] =
             chances.likeliest(first.max(start + MIN_LEVEL_POINTS)..=last.min(end - MIN_LEVEL_POINTS));

@@ -9,6 +9,10 @@ pub fn unsorted_median(values: &mut [f64]) -> f64 {
     if is_even { upper.midpoint(lower.iter().copied().fold(f64::MIN, f64::max)) } else { upper }
 }
 
+pub fn median_of(values: &[f64]) -> f64 {
+    unsorted_median(&mut values.to_vec())
+}
+
 /// The spread is the median absolute deviation, scaled to be the standard deviation of normal noise.
 pub fn median_and_spread(values: &[f64]) -> (f64, f64) {
     let mut scratch = values.to_vec();

@@ -22,12 +22,15 @@ impl Scale {
         Self::Asinh { typical: if sizes.is_empty() { 1.0 } else { unsorted_median(&mut sizes) } }
     }
 
-    pub fn apply(self, values: &[f64]) -> Vec<f64> {
-        let scaled = |value: &f64| match self {
+    pub fn apply(self, value: f64) -> f64 {
+        match self {
             Self::Logarithm => value.ln(),
             Self::Asinh { typical } => (value / typical).clamp(-MAX_RELATIVE_SIZE, MAX_RELATIVE_SIZE).asinh(),
-        };
-        values.iter().map(scaled).collect()
+        }
+    }
+
+    pub fn apply_to_all(self, values: &[f64]) -> Vec<f64> {
+        values.iter().map(|value| self.apply(*value)).collect()
     }
 
     pub fn undo(self, scaled: f64) -> f64 {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::robust::median_and_spread;
+use super::robust::median_of;
 use super::tuning::{self, MIN_LEVEL_POINTS};
 
 /// Adds to `edges` those of each excursion: a level that a revert ended, which is too short to pay for two steps.
@@ -32,8 +32,8 @@ pub fn landing(values: &[f64], [start, index, end]: [usize; 3], spread: f64) -> 
     {
         return None;
     }
-    let (before, _) = median_and_spread(&values[start..block.start]);
-    let (after, _) = median_and_spread(&values[block.end..end]);
+    let before = median_of(&values[start..block.start]);
+    let after = median_of(&values[block.end..end]);
     // A single point must be too large to be a blip.
     let least = if block.len() == 1 { tuning::MIN_LONE_LANDING } else { 0.0 };
     let far = stray_distance(spread).max(least);
@@ -51,7 +51,10 @@ fn only_stray_block(values: &[f64], edges: &[usize], spread: f64) -> Option<Rang
     let far = stray_distance(spread);
     let mut strays = Vec::new();
     for &[start, end] in edges.array_windows() {
-        let (level, _) = median_and_spread(&values[start..end]);
+        if values[start..end].iter().all(|value| (value - values[start]).abs() <= far / 2.0) {
+            continue;
+        }
+        let level = median_of(&values[start..end]);
         strays.extend((start..end).filter(|&index| (values[index] - level).abs() > far));
     }
     let block = *strays.first()?..strays.last()? + 1;

@@ -121,6 +121,10 @@ pub const PLACEMENT_DEGREES_OF_FREEDOM: f64 = 15.0;
 pub const SQUEEZE_SPREADS: f64 = 15.0;
 /// How many points a step may move either way. That bounds the work, and the range that a step can have.
 pub const MAX_MOVE_POINTS: usize = 30;
+/// A step of one standard deviation would need this many points, and one of twice that a quarter as many.
+pub const MOVE_POINTS_PER_VARIANCE: f64 = 80.0;
+/// However sharp a step is, it may move this far, past a few spikes.
+pub const MIN_MOVE_POINTS: usize = 5;
 /// The probability that lies outside a step's likely range.
 pub const UNLIKELY_SHARE: f64 = 0.05;
 /// The probability that lies outside its possible range.
