@@ -49,6 +49,7 @@ pub struct Row {
 #[derive(Debug, Clone, PartialEq)]
 pub struct PastNoise {
     /// At up to 20 earlier commits, oldest first: the medians, or ratios where only those were imported.
+    /// A check has only the runs that it trusts, without their bursts.
     pub values: Vec<f32>,
     pub are_ratios: bool,
     /// The usual relative difference of one run from its level; `None` while the history is too short.

@@ -124,6 +124,7 @@ documented!(struct Estimate = bench::Estimate { n, median, low, high });
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct PastNoise {
     /// At up to 20 earlier commits, oldest first: the medians, or ratios where only those were imported.
+    /// A check has only the runs that it trusts, without their bursts.
     values: Vec<f32>,
     are_ratios: bool,
     /// The usual relative difference of one run from its level; null while the history is too short.

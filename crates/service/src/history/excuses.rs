@@ -12,6 +12,8 @@ use crate::noise::{Conditions, Disturbance, Readings, shared_cost};
 
 /// A slowdown within this many times its series' usual noise is none.
 const NOISE_MULTIPLE: f64 = 3.0;
+/// The best samples bear out a slowdown if they show half of it, or this much.
+const PLAIN_SLOWDOWN: f64 = 0.1;
 
 /// What the history knows of the machine.
 pub struct Machine {
@@ -128,7 +130,8 @@ impl<'a> Slowdown<'a> {
 
     /// Whether it is flagged, and its best samples bear that out.
     fn is_slow(&self) -> bool {
-        self.is_flagged() && self.cost >= self.noise().max(self.of_median / 2.0).min(self.of_median)
+        self.is_flagged()
+            && self.cost >= self.noise().max(PLAIN_SLOWDOWN.min(self.of_median / 2.0)).min(self.of_median)
     }
 
     fn leave_unjudged(&mut self, note: &str) {
