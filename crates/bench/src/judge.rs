@@ -17,7 +17,7 @@ const FALSE_DISCOVERY_RATE: f64 = 0.01;
 /// The fewest samples a side with which the rank test can reach [`SIGNIFICANCE`].
 pub(crate) const MIN_SAMPLES: usize = 4;
 /// A change within this many times its series' usual noise between runs is at most a suspect.
-pub(crate) const NOISE_MULTIPLE: f64 = 3.0;
+pub const NOISE_MULTIPLE: f64 = 3.0;
 
 /// What is known about one row besides its figures, which decides the rule that it is judged by.
 #[derive(Debug, Clone, Copy)]

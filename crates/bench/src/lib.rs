@@ -63,6 +63,7 @@ pub use formats::series::{PlainSeries, read_series};
 pub use gate::{Gate, GateOutcome};
 pub use geomeans::Geomean;
 pub use inputs::{InputError, LogSet, PROFILES_FOLDER};
+pub use judge::NOISE_MULTIPLE;
 pub use log::{Content, Log};
 pub use metadata::{Field, Metadata, MetadataError};
 pub use names::without_cpu_suffix;

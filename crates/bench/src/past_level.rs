@@ -2,6 +2,7 @@
 
 use perftrail_stats::{NOISE_FLOOR, detect_changes, median_of, usual_noise};
 
+use crate::judge::NOISE_MULTIPLE;
 use crate::results::SeriesKey;
 use crate::row::Estimate;
 use crate::unit::{Better, involves_time};
@@ -69,8 +70,9 @@ impl Past {
             && !settled.is_empty()
         {
             let distance = (latest / median_of(settled)).ln().abs();
-            let agrees =
-                |other: &f64| (other / latest).ln().abs() < (NOISE_FLOOR + 3.0 * noise).min(distance / 3.0);
+            let agrees = |other: &f64| {
+                (other / latest).ln().abs() < (NOISE_FLOOR + NOISE_MULTIPLE * noise).min(distance / 3.0)
+            };
             let is_plain = || {
                 (suite_held_still || self.latest_runs > 1) && self.outruns(&level[..level.len() - 1], noise)
             };

@@ -25,9 +25,14 @@ pub fn median(sorted: &[f64]) -> f64 {
 
 /// The median of values in any order, or 0 if there are none.
 pub fn median_of(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    if sorted.is_empty() { 0.0 } else { median(&sorted) }
+    if values.is_empty() { 0.0 } else { unsorted_median(&mut values.to_vec()) }
+}
+
+/// In linear time. It reorders `values`, which must not be empty.
+pub(crate) fn unsorted_median(values: &mut [f64]) -> f64 {
+    let is_even = values.len().is_multiple_of(2);
+    let (lower, &mut upper, _) = values.select_nth_unstable_by(values.len() / 2, f64::total_cmp);
+    if is_even { upper.midpoint(lower.iter().copied().fold(f64::MIN, f64::max)) } else { upper }
 }
 
 /// The commonest value, or the smallest of several that are equally common.

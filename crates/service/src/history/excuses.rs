@@ -1,6 +1,6 @@
 //! Keeps `check` from failing a run for what the machine did to it.
 
-use perftrail_bench::{Comparison, Row, Verdict, Warning, WarningCode, measure_command};
+use perftrail_bench::{Comparison, NOISE_MULTIPLE, Row, Verdict, Warning, WarningCode, measure_command};
 use perftrail_stats::NOISE_FLOOR;
 use perftrail_text::count;
 
@@ -10,8 +10,6 @@ use crate::noise::tuning::{
 };
 use crate::noise::{Conditions, Disturbance, Readings, shared_cost};
 
-/// A slowdown within this many times its series' usual noise is none.
-const NOISE_MULTIPLE: f64 = 3.0;
 /// The best samples bear out a slowdown if they show half of it, or this much.
 const PLAIN_SLOWDOWN: f64 = 0.1;
 

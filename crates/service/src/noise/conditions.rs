@@ -149,10 +149,10 @@ impl<'a> Conditions<'a> {
     /// Takes the latest calm value out of a series if it may be a burst, and the `next` does not bear it out.
     pub fn take_possible_burst(&self, series: &mut Readings, next: Option<f64>) -> Option<f64> {
         let latest = *series.calm.last().filter(|_| series.is_timing)?;
-        let cost = slowdown(series, &latest)?;
+        let cost = slowdown(series, &latest).filter(|cost| *cost <= REACH_PER_BURST * self.common_burst)?;
         let least = BURST_NOISE_MULTIPLE * usual_noise(&series.calm_values());
         let is_borne_out = next.is_some_and(|next| series.cost(latest.value / next) < cost / 2.0);
-        let may_be_a_burst = cost > least && cost <= REACH_PER_BURST * self.common_burst && !is_borne_out;
+        let may_be_a_burst = cost > least && !is_borne_out;
         series.calm.pop_if(|_| may_be_a_burst).map(|reading| reading.value)
     }
 

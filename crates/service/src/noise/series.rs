@@ -112,7 +112,7 @@ impl Readings {
     }
 }
 
-/// What most of a suite has suffered, from the cost of each timing. They are sorted, and must not be empty.
+/// What most of a suite has suffered, from the cost of each timing. It sorts them, and needs at least one.
 ///
 /// It is the mean of a low stretch of them, since noise adds to some timings, and a commit to few.
 pub fn shared_cost(costs: &mut [f64]) -> f64 {

@@ -30,9 +30,9 @@ use std::ops::Range;
 use self::grid::Grid;
 use self::noise::{capped_losses, learned_losses, variance_inflation};
 pub use self::placement::Place;
-use self::robust::median_of;
 use self::scale::Scale;
 use self::slopes::Slope;
+use crate::summary::median_of;
 
 /// A sudden, lasting change from one level to another.
 #[derive(Debug, Clone, PartialEq)]

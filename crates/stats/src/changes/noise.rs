@@ -5,8 +5,8 @@
 use std::f64::consts::{PI, TAU};
 
 use super::grid::{Grid, Segment};
-use super::robust::unsorted_median;
 use super::tuning::{self, CELLS_PER_SPREAD};
+use crate::summary::unsorted_median;
 
 /// Estimates the noise's standard deviation from the differences of neighbours, which steps hardly touch.
 pub fn spread(values: &[f64]) -> f64 {

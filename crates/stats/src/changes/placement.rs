@@ -30,9 +30,10 @@ pub fn place(values: &[f64], edges: &mut [usize], spread: f64, inflation: f64) -
     let levels = edges.array_windows().map(|&[start, end]| robust_mean(&values[start..end], spread));
     let means: Vec<_> = levels.collect();
 
-    let learned = LearnedNoise::fit(&sure_residuals(values, edges, &means, spread), spread, inflation);
-    let variance = residuals(values, edges, &means).iter().map(|residual| residual * residual).sum::<f64>()
-        / values.len() as f64;
+    let first_residuals = residuals(values, edges, &means);
+    let variance =
+        first_residuals.iter().map(|residual| residual * residual).sum::<f64>() / values.len() as f64;
+    let learned = LearnedNoise::fit(&sure_residuals(first_residuals, edges, spread), spread, inflation);
     let places = move_steps(values, edges, &means, variance * inflation, &learned);
     match BellNoise::fit(&residuals(values, edges, &means), means.len()) {
         Some(bell) => move_steps(values, edges, &means, variance * inflation, &bell),
@@ -48,8 +49,7 @@ fn residuals(values: &[f64], edges: &[usize], means: &[f64]) -> Vec<f64> {
 }
 
 /// A point on the wrong side of a step must not teach that such residuals are usual.
-fn sure_residuals(values: &[f64], edges: &[usize], means: &[f64], spread: f64) -> Vec<f64> {
-    let mut residuals = residuals(values, edges, means);
+fn sure_residuals(mut residuals: Vec<f64>, edges: &[usize], spread: f64) -> Vec<f64> {
     for &step in &edges[1..edges.len() - 1] {
         for residual in &mut residuals[step - DOUBTFUL_POINTS..step + DOUBTFUL_POINTS] {
             if residual.abs() > tuning::LOSS_CAP_SPREADS * spread {

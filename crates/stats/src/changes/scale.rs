@@ -1,7 +1,7 @@
 //! The scale on which the detector works, where equal differences are equal relative changes.
 
-use super::robust::unsorted_median;
 use super::tuning::MAX_RELATIVE_SIZE;
+use crate::summary::unsorted_median;
 
 /// Turns a series' values into the detector's, and back.
 #[derive(Clone, Copy)]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::robust::median_of;
 use super::tuning::{self, MIN_LEVEL_POINTS};
+use crate::summary::median_of;
 
 /// Adds to `edges` those of each excursion: a level that a revert ended, which is too short to pay for two steps.
 pub fn add_excursions(values: &[f64], edges: &mut Vec<usize>, spread: f64) {

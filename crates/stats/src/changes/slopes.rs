@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::lines::Lines;
-use super::robust::unsorted_median;
 use super::tuning::{self, MIN_DRIFT_POINTS, MIN_LEVEL_POINTS, SPIKE_NEIGHBOURS};
+use crate::summary::unsorted_median;
 
 /// A straight stretch of a series.
 #[derive(Clone)]
