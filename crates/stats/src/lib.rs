@@ -7,6 +7,7 @@
 //! - A suite of samples: [`benjamini_hochberg_cutoff`] corrects for many tests, and [`SerialCorrelation`]
 //!   for a machine whose speed wanders.
 //! - A series over time: [`detect_changes`] finds its [`Step`]s and [`Drift`]s.
+//! - A line of commits that can be measured: [`search`] finds where it steps up.
 //! - More values than can be kept: a [`Sketch`] gives their percentiles.
 //!
 //! Samples are slices of finite values, never empty, and sorted ascending where a parameter is
@@ -19,6 +20,7 @@ mod discoveries;
 mod distributions;
 mod mann_whitney;
 mod ratio_quantiles;
+pub mod search;
 mod sequential;
 mod serial;
 mod sketch;

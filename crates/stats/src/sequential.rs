@@ -86,6 +86,10 @@ impl ConfidenceSequence {
         Self { center: trimmed.mean, variance, degrees, count }
     }
 
+    pub(crate) fn standard_error(&self) -> f64 {
+        (self.variance / self.count).sqrt()
+    }
+
     /// How far the interval reaches each way. The truth ever lies outside with probability `error_rate`.
     pub fn reach(&self, error_rate: f64, tuning: Tuning) -> f64 {
         let spread = self.mixture_spread(tuning);
