@@ -22,6 +22,7 @@ SCRIPTS = [
     "limits",
     "causes",
     "gate",
+    "bisection",
     "builds",
 ]
 

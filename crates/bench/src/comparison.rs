@@ -1,9 +1,12 @@
 //! A whole comparison: its rows, their totals and its warnings.
 
+use foldhash::HashSet;
+
 use crate::geomeans::{Geomean, geomeans};
 use crate::judge::NOISE_MULTIPLE;
 use crate::metadata::Metadata;
 use crate::row::{PastNoise, Row};
+use crate::unit::{TIME, is_throughput};
 use crate::verdict::Verdict;
 use crate::warning::Warning;
 
@@ -65,6 +68,18 @@ impl Comparison {
             }
         }
         self.summary = Summary::of(&self.results);
+    }
+
+    /// The regressions that are worth following up: times first, and then the worst first. A throughput is
+    /// left out if its benchmark's time is among them, since it only follows from that.
+    pub fn regressions(&self) -> Vec<&Row> {
+        let is_time = |row: &Row| &*row.unit == TIME;
+        let mut rows: Vec<_> = self.results.iter().filter(|row| row.verdict == Verdict::Regressed).collect();
+        let timed: HashSet<_> =
+            rows.iter().filter(|row| is_time(row)).map(|row| (&row.pkg, &row.name)).collect();
+        rows.retain(|row| !is_throughput(&row.unit) || !timed.contains(&(&row.pkg, &row.name)));
+        rows.sort_by(|a, b| is_time(b).cmp(&is_time(a)).then(a.cmp_importance(b)));
+        rows
     }
 
     /// Brings the summary and the geomeans up to date after the results have changed.

@@ -81,6 +81,6 @@ pub use sequential::{
 pub use series_changes::{LevelShift, SeriesChanges};
 pub use sides::{PairError, Sides};
 pub use spreadsheet::write_rows;
-pub use unit::{Better, INSTRUCTIONS, involves_time};
+pub use unit::{Better, INSTRUCTIONS, TIME, involves_time, is_throughput};
 pub use verdict::Verdict;
 pub use warning::{Place, Warning, WarningCode};

@@ -67,7 +67,7 @@ fn replace_samples(side: &mut Results, key: &SeriesKey, processes: &[Process]) {
 }
 
 /// The pairs that both sides have, in the experiment's order.
-fn pairs(baseline: &[Process], experiment: &[Process]) -> Vec<Pair> {
+pub(crate) fn pairs(baseline: &[Process], experiment: &[Process]) -> Vec<Pair> {
     let partners: HashMap<_, _> =
         baseline.iter().rev().filter_map(|process| Some((process.pair?, process))).collect();
     let pair_of = |process: &Process| {

@@ -131,7 +131,7 @@ pub(crate) fn judge_rounds(
     wanted.warning(plan)
 }
 
-fn differences(pairs: &[Pair], unit: &str) -> Vec<f64> {
+pub(crate) fn differences(pairs: &[Pair], unit: &str) -> Vec<f64> {
     let difference = |&Pair { baseline, experiment, .. }: &Pair| {
         let change = experiment - baseline;
         if change == 0.0 || (unit == "B/op" && change.abs() < STRAY_BYTES) {

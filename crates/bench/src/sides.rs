@@ -11,8 +11,10 @@ use crate::log::Log;
 use crate::metadata::Field;
 use crate::names::without_cpu_suffix;
 use crate::pooling::pool_runs;
+use crate::processes::pairs;
 use crate::quote;
 use crate::results::{MAX_SERIES, Results, SeriesKey};
+use crate::sequential::differences;
 
 /// The baseline's logs may state these fields too, but then they describe its run and not the experiment's.
 const EXPERIMENT_ONLY_FIELDS: [Field; 5] =
@@ -99,6 +101,14 @@ impl Sides {
     /// The baseline's samples of a series and the experiment's, in order of measurement.
     pub fn samples(&self, key: &SeriesKey) -> [Vec<f64>; 2] {
         [&self.baseline, &self.experiment].map(|side| side.series.get(key).cloned().unwrap_or_default())
+    }
+
+    /// For each round of a measurement, the logarithm of the experiment's value over the baseline's.
+    pub fn differences(&self, key: &SeriesKey) -> Vec<f64> {
+        match [&self.baseline, &self.experiment].map(|side| side.processes.get(key)) {
+            [Some(baseline), Some(experiment)] => differences(&pairs(baseline, experiment), &key.unit),
+            _ => Vec::new(),
+        }
     }
 
     /// How widely a typical timing's samples scatter, on the worse side. Other work on the machine raises it.

@@ -117,6 +117,14 @@ impl TidiedUnit {
     }
 }
 
+/// The unit of a benchmark's time.
+pub const TIME: &str = "sec/op";
+
+/// Whether a unit is an amount per second, and so follows from a time.
+pub fn is_throughput(unit: &str) -> bool {
+    unit.ends_with("/s")
+}
+
 /// Durations and rates vary from run to run even when a few samples happen to agree.
 pub fn involves_time(unit: &str) -> bool {
     const TIME_WORDS: [&str; 11] =

@@ -2,18 +2,17 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use perftrail_bench::{
     Comparison, Gate, Policy, Row, Verdict, Warning, WarningCode, filter_for, involves_time, measure_command,
 };
-use perftrail_measure::{Checkouts, Ending, Interrupted, Measurement, Options, Runner, measure};
-use perftrail_service::sidecar::name_causes;
+use perftrail_measure::{Checkouts, Interrupted, Measurement, Options, Runner, measure};
 use perftrail_text::count;
 use regex::Regex;
 
-use crate::inputs::Input;
-use crate::measuring::{MeasuringArgs, Terminal, announce, as_inputs};
+use crate::measuring::{MeasuringArgs, announce, as_inputs, explain_with_diff};
 use crate::output;
+use crate::progress::Terminal;
 
 /// What it takes to measure the checkout against its baseline.
 pub struct Confirmation<'a> {
@@ -94,13 +93,12 @@ impl Confirmation<'_> {
         };
         let Measurement { mut comparison, logs, folders, ending, .. } =
             measure(&options, &checkouts, &runner, &terminal)?;
-        match ending {
-            Ending::Finished => {}
-            Ending::Interrupted => bail!(Interrupted),
-            Ending::Failed(error) => return Err(error),
-        }
-        let profiles = as_inputs(logs, &folders)?.each_ref().map(Input::load_profiles);
-        output::warnings(name_causes(&mut comparison, &profiles));
+        ending.into_result()?;
+        explain_with_diff(
+            &mut comparison,
+            &as_inputs(logs, &folders)?,
+            [&checkouts.baseline, checkouts.experiment()],
+        );
         Ok(comparison)
     }
 

@@ -11,7 +11,7 @@ pub enum Exit {
     /// The command could not do its work. clap uses the same code for bad usage.
     Failure = 2,
     /// The gate neither passed nor found a regression: it could judge nothing, met another verdict of
-    /// `--fail-on`, or was interrupted.
+    /// `--fail-on`, or was interrupted. A bisection ends so unless it names a commit.
     Unjudged = 3,
 }
 

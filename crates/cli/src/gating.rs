@@ -1,8 +1,9 @@
 //! What `compare`, `check` and `measure` share: the gate, and telling the pull request.
 
 use anyhow::{Context, Result};
-use perftrail_bench::{Comparison, Gate, GateOutcome, Verdict};
+use perftrail_bench::{Comparison, Gate, GateOutcome, SeriesKey, Verdict};
 use perftrail_ci::{CommentOutcome, append_step_summary, has_step_summary, upsert_comment};
+use perftrail_profile::diff::Diff;
 use perftrail_text::count;
 
 use crate::exit::Exit;
@@ -72,7 +73,12 @@ impl GateArgs {
 
     /// Applies the gate, and returns the exit code. It also reports to GitHub, since a failed job runs no
     /// further step that could.
-    pub fn conclude(&self, gate: Option<&Gate>, comparison: &Comparison) -> Result<Exit> {
+    pub fn conclude(
+        &self,
+        gate: Option<&Gate>,
+        comparison: &Comparison,
+        diffs: &[(SeriesKey, Diff)],
+    ) -> Result<Exit> {
         let mut exit = Exit::Done;
         if let Some(gate) = gate {
             let outcome = gate.evaluate(&comparison.results);
@@ -85,7 +91,7 @@ impl GateArgs {
             exit = exit_code(&outcome);
         }
         if self.github_comment.is_some() || has_step_summary() {
-            self.report_to_github(&pull_request::report(comparison, gate))?;
+            self.report_to_github(&pull_request::report(comparison, gate, diffs))?;
         }
         Ok(exit)
     }
@@ -110,7 +116,7 @@ impl GateArgs {
     }
 }
 
-fn percent(text: &str) -> Result<f64, &'static str> {
+pub fn percent(text: &str) -> Result<f64, &'static str> {
     match text.trim().trim_end_matches('%').parse::<f64>() {
         Ok(number) if number.is_finite() && number >= 0.0 => Ok(number),
         _ => Err("write a percentage of 0 or more, like 5 or 2.5"),

@@ -29,6 +29,11 @@ impl Input {
         Self::find(path, LogSet::load)
     }
 
+    /// Logs that were never files.
+    pub fn of_logs(logs: Vec<Log>) -> Self {
+        Self { label: String::new(), logs, profiles: Vec::new() }
+    }
+
     /// Loads several paths as one side.
     pub fn load_all(paths: &[PathBuf]) -> Result<Self> {
         let mut sets = Vec::new();
@@ -44,7 +49,11 @@ impl Input {
 
     /// Parses the profiles. They are an extra, so one that cannot be read is only a warning.
     pub fn load_profiles(&self) -> Vec<LoadedProfile> {
-        let (loaded, errors) = sidecar::load(&self.profiles);
+        self.load_profiles_keeping_lines(false)
+    }
+
+    pub fn load_profiles_keeping_lines(&self, keeps_lines: bool) -> Vec<LoadedProfile> {
+        let (loaded, errors) = sidecar::load(&self.profiles, keeps_lines);
         output::warnings(errors);
         loaded
     }

@@ -19,7 +19,9 @@ mod listen;
 mod measuring;
 mod metadata;
 mod output;
+mod progress;
 mod publish;
+mod ranges;
 mod saving;
 mod storage;
 mod view;
@@ -29,8 +31,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    admin, changes, check, compare, consume, demo, detect, examples, explain, functions, history, influx,
-    measure, migrate, profile, rebuild, record, reference, report, runs, serve,
+    admin, backfill, bisect, changes, check, compare, consume, demo, detect, examples, explain, functions,
+    history, influx, measure, migrate, profile, rebuild, record, reference, report, runs, serve,
 };
 use crate::exit::Exit;
 
@@ -52,6 +54,10 @@ enum Command {
     Measure(Box<measure::Args>),
     /// Gate: judge results by the stored history of the merge base
     Check(Box<check::Args>),
+    /// Find the commit, the function and the lines behind a slowdown
+    Bisect(Box<bisect::Args>),
+    /// Measure and record past commits
+    Backfill(Box<backfill::Args>),
     /// List saved runs, show one, get its raw logs back, or retract it
     Runs(runs::Args),
     /// Save one commit's results that have no baseline
@@ -100,6 +106,8 @@ fn main() -> ExitCode {
         Command::Compare(args) => compare::run(&args),
         Command::Measure(args) => measure::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Bisect(args) => bisect::run(&args),
+        Command::Backfill(args) => backfill::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Runs(args) => runs::run(&args),
         Command::Record(args) => record::run(&args),

@@ -1,16 +1,15 @@
-//! What `measure` and `check --confirm` share: the flags of a measurement, and showing its progress.
+//! What the commands that measure share: their flags, and explaining the result.
 
-use std::cell::Cell;
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use indicatif::ProgressBar;
-use perftrail_bench::{Gate, Log, Policy, readable};
-use perftrail_measure::{Checkouts, HarnessKind, Mode, Options, Progress, Reporter};
-use perftrail_service::sidecar::SidecarProfile;
-use perftrail_text::{TimeError, count, parse_duration, printable};
+use perftrail_bench::{Comparison, Gate, Log, Policy, SeriesKey, readable};
+use perftrail_measure::{Checkouts, HarnessKind, Mode, Options, source_diff};
+use perftrail_profile::diff::{Diff, Patch};
+use perftrail_service::sidecar::{SidecarProfile, name_causes};
+use perftrail_text::{TimeError, parse_duration};
 use strum::VariantNames;
 
 use crate::inputs::Input;
@@ -39,7 +38,7 @@ pub struct MeasuringArgs {
     results_path: Option<PathBuf>,
     /// Beyond the first six rounds, start none after this long [default: 1m, or 10m with a COMMAND]
     #[arg(long, env = "PERFTRAIL_BUDGET", value_name = "DURATION", value_parser = budget)]
-    budget: Option<Duration>,
+    pub budget: Option<Duration>,
     /// Give up on a build or a run that takes longer
     #[arg(
         long,
@@ -52,6 +51,19 @@ pub struct MeasuringArgs {
     /// A shell command that writes a profile to {profile}; it runs once on each side, to name the cause
     #[arg(long, value_name = "COMMAND")]
     profile: Option<String>,
+}
+
+/// The flag that says what is measured.
+#[derive(clap::Args)]
+pub struct ModeArgs {
+    /// What to measure; instructions repeat on any machine, and have a default threshold of 1
+    #[arg(
+        long,
+        env = "PERFTRAIL_MODE",
+        default_value = "time",
+        value_parser = PossibleValuesParser::new(Mode::VARIANTS).try_map(|name| name.parse::<Mode>())
+    )]
+    pub mode: Mode,
 }
 
 impl MeasuringArgs {
@@ -130,54 +142,29 @@ pub fn announce(checkouts: &Checkouts) {
 
 /// The two sides of a measurement as `compare` would read them from `--output`.
 pub fn as_inputs(logs: [Vec<Log>; 2], folders: &[PathBuf; 2]) -> Result<[Input; 2]> {
-    let mut inputs = logs.map(|logs| Input { label: String::new(), logs, profiles: Vec::new() });
+    let mut inputs = logs.map(Input::of_logs);
     for (input, folder) in inputs.iter_mut().zip(folders) {
         input.profiles = SidecarProfile::find(folder)?;
     }
     Ok(inputs)
 }
 
-/// Shows a measurement's progress on standard error, with a spinner during the rounds.
-pub struct Terminal {
-    spinner: ProgressBar,
-    /// The fewest undecided benchmarks that have been reported. A look that leaves no fewer is no news.
-    fewest_undecided: Cell<usize>,
-}
-
-impl Default for Terminal {
-    fn default() -> Self {
-        Self { spinner: ProgressBar::new_spinner(), fewest_undecided: Cell::new(usize::MAX) }
+/// Names the causes of a measurement's regressions, with the help of git's diff between its two commits.
+/// Returns what the profiles say, and that diff.
+pub fn explain_with_diff(
+    comparison: &mut Comparison,
+    inputs: &[Input; 2],
+    [old, new]: [&str; 2],
+) -> (Vec<(SeriesKey, Diff)>, Option<String>) {
+    if comparison.summary.regressed == 0 || inputs.iter().all(|input| input.profiles.is_empty()) {
+        return (Vec::new(), None);
     }
-}
-
-impl Reporter for Terminal {
-    fn progress(&self, progress: Progress) {
-        match progress {
-            Progress::Building(side) => self.note(&format!("Building the {side}")),
-            Progress::Command(command) => self.note(&format!("  {command}")),
-            Progress::Planned { benchmark, design, command } => {
-                self.note(&format!("{benchmark} runs in {design}: {command}"));
-            }
-            Progress::Running { round, what } => {
-                self.spinner.set_message(format!("Round {round}: {}", printable(what)));
-            }
-            Progress::Judged { rounds, elapsed, undecided } if undecided < self.fewest_undecided.get() => {
-                self.fewest_undecided.set(undecided);
-                let seconds = elapsed.as_secs_f64();
-                let undecided = count(undecided, "benchmark");
-                self.note(&format!("After {rounds} rounds in {seconds:.0} s: {undecided} undecided"));
-            }
-            Progress::Judged { .. } => {}
-            Progress::RoundsEnded => self.spinner.finish_and_clear(),
-            Progress::Profiling(what) => self.note(&format!("Profiling {what}")),
-        }
-    }
-
-    fn note(&self, message: &str) {
-        self.spinner.suspend(|| output::status(message));
-    }
-
-    fn warning(&self, message: &str) {
-        self.spinner.suspend(|| output::warning(message));
-    }
+    let text = source_diff(old, new)
+        .inspect_err(|error| output::warning(format_args!("no lines are shown: {error:#}")))
+        .ok();
+    let patch = text.as_deref().map(Patch::parse);
+    let profiles = inputs.each_ref().map(|input| input.load_profiles_keeping_lines(true));
+    let causes = name_causes(comparison, &profiles, patch.as_ref());
+    output::warnings(causes.warnings);
+    (causes.diffs, text)
 }

@@ -18,9 +18,8 @@ use crate::output;
 #[derive(clap::Args)]
 #[command(next_help_heading = "History")]
 pub struct ContextArgs {
-    /// Thresholds, mutes, owners and renames [default: perftrail.toml, here or above within the repository]
-    #[arg(long, env = "PERFTRAIL_POLICY", value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    policy: PolicyArgs,
     /// Let this branch's history start from that of another
     #[arg(long, env = "PERFTRAIL_HISTORY_BRANCH", value_name = "BRANCH")]
     history_branch: Option<String>,
@@ -32,9 +31,17 @@ pub struct ContextArgs {
     backfill: bool,
 }
 
-impl ContextArgs {
-    /// Reads the policy file. The context holds its text, which is saved with the run.
-    pub fn load(&self) -> Result<(RunContext, Policy)> {
+/// The flag that names the policy file.
+#[derive(clap::Args)]
+pub struct PolicyArgs {
+    /// Thresholds, mutes, owners and renames [default: perftrail.toml, here or above within the repository]
+    #[arg(long, env = "PERFTRAIL_POLICY", value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+impl PolicyArgs {
+    /// The file's text, if there is a file, and the policy.
+    pub fn load(&self) -> Result<(Option<String>, Policy)> {
         let here = std::env::current_dir()?;
         let text = match self.policy.clone().or_else(|| Policy::find_file(&here)) {
             Some(file) => Some(Policy::read_text(&file).with_context(|| file.display().to_string())?),
@@ -42,6 +49,14 @@ impl ContextArgs {
         };
         let policy =
             Policy::parse(text.as_deref().unwrap_or_default()).map_err(|problem| anyhow!(problem))?;
+        Ok((text, policy))
+    }
+}
+
+impl ContextArgs {
+    /// Reads the policy file. The context holds its text, which is saved with the run.
+    pub fn load(&self) -> Result<(RunContext, Policy)> {
+        let (text, policy) = self.policy.load()?;
         let context = RunContext {
             policy: text,
             history_branch: non_empty_owned(&self.history_branch),
@@ -60,10 +75,7 @@ pub fn save(
     metadata: &Metadata,
     context: &RunContext,
 ) -> Result<Saved<Comparison>> {
-    let repository_url =
-        context.repository_url.clone().or_else(|| repository_url(metadata.repository.as_ref()?));
-    let lineage = lineage(metadata, |message| output::warning(message));
-    let saved = send(client, inputs, metadata, &RunContext { repository_url, lineage, ..context.clone() })?;
+    let saved = send(client, inputs, metadata, &with_lineage(context, metadata))?;
     let verb = if saved.is_new { "Saved" } else { "Already saved" };
     output::status(format_args!(
         "{verb} as run {} in {}",
@@ -74,6 +86,17 @@ pub fn save(
         output::status(url);
     }
     Ok(saved)
+}
+
+/// Adds where the run's commit stands in its repository, and that repository's web page.
+pub fn with_lineage(context: &RunContext, metadata: &Metadata) -> RunContext {
+    let repository_url =
+        context.repository_url.clone().or_else(|| repository_url(metadata.repository.as_ref()?));
+    RunContext {
+        repository_url,
+        lineage: lineage(metadata, |message| output::warning(message)),
+        ..context.clone()
+    }
 }
 
 /// Saves the logs, and attaches the profiles that lie next to them.

@@ -11,25 +11,26 @@ const MAX_LINE_COMMITS: usize = 1000;
 
 /// The commit and its first parents, the latest first.
 pub fn first_parent_line(hash: &str) -> Vec<Commit> {
-    let log = query(&[
+    let mut line = log(&["--first-parent", &format!("--max-count={MAX_LINE_COMMITS}")], &[hash]);
+    if let Some(last) = line.last_mut().filter(|last| last.parents.is_empty()) {
+        last.parents = recorded_parents(&last.id);
+    }
+    line
+}
+
+/// The commits that `git log` lists with these options, for these revisions.
+pub(crate) fn log(options: &[&str], revisions: &[&str]) -> Vec<Commit> {
+    let format = [
         "log",
-        "--first-parent",
-        &format!("--max-count={MAX_LINE_COMMITS}"),
         "--no-show-signature",
         "--no-color",
         "--encoding=UTF-8",
         "--decorate=short",
         "--decorate-refs=refs/tags/",
         "--format=%H%x00%P%x00%D%x00%aN%x00%s",
-        "--end-of-options",
-        hash,
-        "--",
-    ]);
-    let mut line: Vec<_> = log.unwrap_or_default().lines().filter_map(parse_commit).collect();
-    if let Some(last) = line.last_mut().filter(|last| last.parents.is_empty()) {
-        last.parents = recorded_parents(&last.id);
-    }
-    line
+    ];
+    let log = query(&[&format, options, &["--end-of-options"], revisions, &["--"]].concat());
+    log.unwrap_or_default().lines().filter_map(parse_commit).collect()
 }
 
 fn parse_commit(line: &str) -> Option<Commit> {

@@ -5,11 +5,11 @@
 //! parallelism, so only a benchmark that is one busy thread on both sides gets duets.
 
 use anyhow::{Context, Result, bail};
-use perftrail_bench::involves_time;
+use perftrail_bench::{TIME, involves_time};
 
 use crate::cores::any_core;
 use crate::first_runs::FirstRuns;
-use crate::harness::{Reading, TIME, Work};
+use crate::harness::{Reading, Work};
 use crate::subject::{Run, Subject};
 
 /// The timed CPU seconds of each side. Most of the noise is that of starting a process, so one duet of this
@@ -44,6 +44,7 @@ const MIN_TIMED_SHARE: f64 = 0.9;
 const DUETS_FOR_SHARE: usize = 5;
 
 /// How one benchmark's duets run.
+#[derive(Clone)]
 pub(crate) struct Duet {
     pub work: Work,
     /// The work of a second, short duet, which measures what the process costs besides its operations.

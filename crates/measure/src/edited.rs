@@ -18,30 +18,42 @@ use crate::site::Site;
 /// A message names at most this many files.
 const MAX_NAMED: usize = 5;
 
-/// Returns each side's benchmarks. A file with which the baseline does not build stays the baseline's own.
+/// Returns each side's benchmarks.
 pub(crate) fn build_both(site: &Site, harness: &dyn Harness) -> Result<[Vec<Benchmark>; 2]> {
     let experiment = build(site, harness, Side::Experiment)?;
+    let (baseline, overlay) = build_overlaid(site, harness)?;
+    overlay.report();
+    Ok([baseline, experiment])
+}
+
+/// Builds the baseline against an experiment that is built already.
+pub(crate) fn build_baseline(site: &Site, harness: &dyn Harness) -> Result<Vec<Benchmark>> {
+    Ok(build_overlaid(site, harness)?.0)
+}
+
+/// A file with which the baseline does not build stays the baseline's own.
+fn build_overlaid<'a>(site: &'a Site, harness: &dyn Harness) -> Result<(Vec<Benchmark>, Overlay<'a>)> {
     let mut overlay =
         Overlay::lay(site, harness).context("cannot give the baseline the experiment's benchmarks")?;
-    loop {
-        let error = match build(site, harness, Side::Baseline) {
-            Ok(baseline) => {
-                overlay.report();
-                return Ok([baseline, experiment]);
-            }
+    let mut restored = Vec::new();
+    let benchmarks = loop {
+        match build(site, harness, Side::Baseline) {
+            Ok(benchmarks) => break benchmarks,
             Err(error) if error.is::<Interrupted>() || overlay.originals.is_empty() => return Err(error),
-            Err(error) => error,
-        };
-        let restored = overlay.restore_culprits(&format!("{error:#}"))?;
+            Err(error) => restored.extend(overlay.restore_culprits(&format!("{error:#}"))?),
+        }
+    };
+    if !restored.is_empty() {
         site.reporter.warning(&format!(
             "the baseline does not build with the experiment's {}, and keeps its own; \
              a benchmark that was edited there may do other work on each side",
             listed(restored.iter())
         ));
     }
+    Ok((benchmarks, overlay))
 }
 
-fn build(site: &Site, harness: &dyn Harness, side: Side) -> Result<Vec<Benchmark>> {
+pub(crate) fn build(site: &Site, harness: &dyn Harness, side: Side) -> Result<Vec<Benchmark>> {
     site.reporter.progress(Progress::Building(side));
     scripts::build(site, side)?;
     harness.build(site, side).with_context(|| format!("the {side}'s build failed"))

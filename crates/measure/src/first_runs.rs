@@ -28,6 +28,7 @@ const HEAP_FILLS: f64 = 2.0;
 const MAX_HEAP_FILL_SECONDS: f64 = 1.0;
 
 /// What the first runs have shown of a benchmark. Each figure is that of the side for which it is larger.
+#[derive(Clone)]
 pub(crate) struct FirstRuns {
     pub operation_seconds: f64,
     /// The CPU time of a process outside its timed part.

@@ -25,6 +25,15 @@ pub fn commit_hash(revision: &str) -> Option<String> {
     query(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")])
 }
 
+/// As [`commit_hash`]. The error calls the revision `role`, and ends in `remedy`.
+pub fn known_commit(revision: &str, role: &str, remedy: &str) -> Result<String> {
+    match commit_hash(revision) {
+        Some(hash) => Ok(hash),
+        None if is_shallow() => bail!("git does not know {role} `{revision}`; {SHALLOW_REMEDY}"),
+        None => bail!("git does not know {role} `{revision}`; fetch it, or {remedy}"),
+    }
+}
+
 /// The committer's date, in RFC 3339.
 pub fn commit_time(hash: &str) -> Option<String> {
     query(&["show", "--no-patch", "--no-show-signature", "--format=%cI", hash])
@@ -53,6 +62,12 @@ pub fn root() -> Option<String> {
 /// The path from [`root`] down to the current folder.
 pub(crate) fn current_subfolder() -> Option<String> {
     query(&["rev-parse", "--show-prefix"])
+}
+
+/// Whether a tracked file differs from `HEAD`.
+pub fn has_uncommitted_changes() -> bool {
+    let status = query(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]);
+    status.is_some_and(|changes| !changes.is_empty())
 }
 
 pub fn is_shallow() -> bool {

@@ -4,14 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use perftrail_bench::{Better, Log};
+use perftrail_bench::{Better, Log, TIME};
 
 use crate::output::Output;
 use crate::side::Side;
 use crate::site::{Invocation, Site};
 
-/// The unit of a benchmark's time.
-pub(crate) const TIME: &str = "sec/op";
 /// The settings of a harness's output that describe the machine.
 const MACHINE_SETTINGS: [&str; 3] = ["goos", "goarch", "cpu"];
 
@@ -56,6 +54,9 @@ pub(crate) trait Harness {
     /// How the instructions of one operation are told from those of the harness.
     fn counting(&self, benchmark: &Benchmark) -> Result<Counting>;
 }
+
+/// A benchmark's package and name.
+pub(crate) type BenchmarkKey = (String, String);
 
 /// One benchmark of one side, which runs in a process of its own.
 #[derive(Debug, Clone)]

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, bail};
 
 use crate::first_runs::FirstRuns;
 use crate::harness::{Counting, Purpose, Work};
+use crate::options::Mode;
 use crate::side::Side;
 use crate::site::{Invocation, Site};
 use crate::subject::{FailedIn, Subject};
 
 /// What a count is blind to, which the user is told.
-pub(crate) const BLIND_SPOTS: &str = "A count of instructions does not see waiting, the kernel's work, cache \
+const BLIND_SPOTS: &str = "A count of instructions does not see waiting, the kernel's work, cache \
     misses, mispredicted branches, lost parallelism or Go's garbage collector";
 /// The iterations of the short run. With only one, Go would set up once, not twice.
 const SHORT_ITERATIONS: u64 = 2;
@@ -34,8 +35,18 @@ pub(crate) enum Counter {
 pub(crate) type Counts = BTreeMap<String, f64>;
 
 impl Counter {
+    /// None unless the options ask for instructions.
+    pub fn for_mode(site: &Site) -> Result<Option<Self>> {
+        if site.options.mode != Mode::Instructions {
+            return Ok(None);
+        }
+        let counter = Self::find(site)?;
+        site.reporter.note(&format!("Counting instructions with {counter}. {BLIND_SPOTS}"));
+        Ok(Some(counter))
+    }
+
     /// The quicker of the tools that work here.
-    pub fn find(site: &Site) -> Result<Self> {
+    fn find(site: &Site) -> Result<Self> {
         let folder = site.checkouts.scratch_path("counter");
         fs::create_dir_all(&folder)?;
         let works = |counter: &Self| {

@@ -12,17 +12,17 @@ use walkdir::WalkDir;
 
 use crate::checkouts::Checkouts;
 use crate::edited::build_both;
-use crate::instructions::{BLIND_SPOTS, Counter};
-use crate::options::{Mode, Options};
+use crate::instructions::Counter;
+use crate::options::Options;
 use crate::process::Runner;
 use crate::profiling::profile_regressions;
 use crate::reporter::{Progress, Reporter};
-use crate::rounds::{Ending, run_rounds};
+use crate::rounds::{Ending, Goal, run_rounds};
 use crate::side::Side;
 use crate::site::Site;
 use crate::stopping::Judgement;
 use crate::trials::Trials;
-use crate::whole_runs::WholeRuns;
+use crate::whole_runs::{CommandRounds, WholeRuns};
 use crate::{harnesses, scripts};
 
 /// The outcome of at least one complete round. Each array has the baseline first.
@@ -48,19 +48,17 @@ pub fn measure(
 ) -> Result<Measurement> {
     let site = Site { options, checkouts, runner, reporter };
     checkouts.warn_of_absolute_paths(options.command);
-    let has_own_command = options.harness.is_none() && !options.command.is_empty();
-    let (judgement, ending) = if has_own_command { with_command(site)? } else { with_harness(site)? };
-    let Judgement { logs, mut comparison, stated_metadata, .. } = judgement;
-    comparison.warnings.extend(unfinished_warning(&ending));
+    let (judgement, ending) =
+        if options.has_own_command() { with_command(site)? } else { with_harness(site)? };
 
     if let Some(script) = options.profile_script
         && matches!(ending, Ending::Finished)
-        && (comparison.summary.regressed > 0 || options.is_kept)
+        && (judgement.comparison.summary.regressed > 0 || options.is_kept)
     {
         scripts::profile_both(&site, script);
     }
     let folders = Side::BOTH.map(|side| checkouts.side_path(side, ""));
-    Ok(Measurement { comparison, stated_metadata, logs, folders, ending })
+    Ok(Measurement::new(judgement, folders, ending))
 }
 
 fn with_command(site: Site) -> Result<(Judgement, Ending)> {
@@ -70,19 +68,16 @@ fn with_command(site: Site) -> Result<(Judgement, Ending)> {
             scripts::build(&site, side)?;
         }
     }
-    run_rounds(&site, &mut WholeRuns::new(site), Instant::now())
+    run_rounds(&site, &mut WholeRuns::new(site, CommandRounds::default()), Instant::now(), Goal::Verdicts)
 }
 
 fn with_harness(site: Site) -> Result<(Judgement, Ending)> {
     let harness = harnesses::choose(&site)?;
-    let counter = if site.options.mode == Mode::Instructions { Some(Counter::find(&site)?) } else { None };
-    if let Some(counter) = counter {
-        site.reporter.note(&format!("Counting instructions with {counter}. {BLIND_SPOTS}"));
-    }
+    let counter = Counter::for_mode(&site)?;
     let benchmarks = build_both(&site, &*harness)?;
     let started = Instant::now();
-    let mut trials = Trials::plan(site, &*harness, &benchmarks, counter)?;
-    let (judgement, ending) = run_rounds(&site, &mut trials, started)?;
+    let mut trials = Trials::plan(site, &*harness, &benchmarks, counter, &mut |_| None)?;
+    let (judgement, ending) = run_rounds(&site, &mut trials, started, Goal::Verdicts)?;
     if site.options.profile_script.is_none() && matches!(ending, Ending::Finished) {
         profile_regressions(
             &site,
@@ -95,6 +90,12 @@ fn with_harness(site: Site) -> Result<(Judgement, Ending)> {
 }
 
 impl Measurement {
+    pub(crate) fn new(judgement: Judgement, folders: [PathBuf; 2], ending: Ending) -> Self {
+        let Judgement { logs, mut comparison, stated_metadata, .. } = judgement;
+        comparison.warnings.extend(unfinished_warning(&ending));
+        Self { comparison, stated_metadata, logs, folders, ending }
+    }
+
     /// Writes the logs and profiles to `folder/baseline` and `folder/experiment`, where `compare` finds them.
     pub fn write_raw_results(&self, folder: &Path) -> Result<()> {
         for side in Side::BOTH {

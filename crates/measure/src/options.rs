@@ -7,6 +7,7 @@ use perftrail_bench::{MIN_COUNTED_ROUNDS, MIN_ROUNDS, Policy};
 use regex::Regex;
 
 /// The settings of one measurement. Each command runs in a side's counterpart of the current folder.
+#[derive(Clone, Copy)]
 pub struct Options<'a> {
     /// The program that runs the benchmarks once, and its arguments. In them, `{undecided}` becomes a
     /// regular expression for the benchmarks that still need rounds. For [`HarnessKind::Command`] it is
@@ -32,6 +33,13 @@ pub struct Options<'a> {
     pub policy: &'a Policy,
     /// Only the benchmarks that match are run and judged.
     pub filter: Option<&'a Regex>,
+}
+
+impl Options<'_> {
+    /// Whether the user's command runs the whole suite, so that no harness is needed.
+    pub fn has_own_command(&self) -> bool {
+        self.harness.is_none() && !self.command.is_empty()
+    }
 }
 
 /// A way to build, list and run benchmarks that perftrail knows.

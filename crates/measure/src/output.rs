@@ -7,6 +7,8 @@ use perftrail_text::excerpt;
 const TAIL_LINES: usize = 40;
 const TAIL_BYTES: usize = 1 << 16;
 const TAIL_LINE_CHARS: usize = 400;
+/// A failure's reason is the first line of its output with one of these words, in lower case.
+const TELLING_WORDS: [&str; 5] = ["panic", "error", ".go:", "assert", "fatal"];
 
 /// All that is known of a command that has ended.
 pub(crate) struct Output {
@@ -31,6 +33,13 @@ impl Output {
         }
         format!(". Its output ends:\n{}", lines.join("\n"))
     }
+}
+
+/// The line that says most about a failure, whose message may end in a [`Output::tail`].
+pub(crate) fn telling_line(message: &str) -> String {
+    let is_telling = |line: &&str| TELLING_WORDS.iter().any(|word| line.to_lowercase().contains(word));
+    let reason = message.lines().skip(1).find(is_telling).or(message.split(". It").next());
+    reason.unwrap_or_default().trim().to_owned()
 }
 
 /// The end of a stream, without colours and safe to print.

@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use bytes::Bytes;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use perftrail_bench::{Comparison, PROFILES_FOLDER, Verdict};
+use perftrail_bench::{Comparison, PROFILES_FOLDER};
+use perftrail_profile::{ReadOptions, read, read_file, without_folders};
+use walkdir::WalkDir;
 
 use crate::harness::{Purpose, Work};
 use crate::instructions::Counter;
@@ -29,11 +32,8 @@ const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// The verdicts stand without profiles, so a failure is only a warning. `spare` is what is left of the budget.
 pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Comparison, spare: Duration) {
-    let mut regressed: Vec<_> =
-        comparison.results.iter().filter(|row| row.verdict == Verdict::Regressed).collect();
-    regressed.sort_by(|a, b| a.cmp_importance(b));
     let mut worst: Vec<(&Trial, f64)> = Vec::new();
-    for row in regressed.into_iter().filter(|row| row.muted.is_none()) {
+    for row in comparison.regressions().into_iter().filter(|row| row.muted.is_none()) {
         let is_of_row =
             |trial: &Trial| trial.records[0].pkg == *row.pkg && trial.records[0].name == *row.name;
         if worst.len() < MAX_PROFILED && !worst.iter().any(|(trial, _)| is_of_row(trial)) {
@@ -56,6 +56,32 @@ pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Co
             }
         }
     }
+    use_repository_paths(site);
+}
+
+/// Rewrites both sides' profiles so that their paths are the repository's, since the worktrees will be gone.
+pub(crate) fn use_repository_paths(site: &Site) {
+    for side in Side::BOTH {
+        let own = [site.checkouts.worktree(side), site.checkouts.side_path(side, "")];
+        let spellings =
+            own.iter().flat_map(|folder| [folder.canonicalize().ok(), Some(folder.clone())]).flatten();
+        let folders: Vec<_> =
+            spellings.map(|folder| folder.to_string_lossy().trim_end_matches('/').to_owned()).collect();
+        let files = WalkDir::new(site.checkouts.side_path(side, PROFILES_FOLDER)).into_iter().flatten();
+        for file in files.filter(|entry| entry.file_type().is_file()) {
+            if let Err(error) = rewrite(file.path(), &folders) {
+                site.reporter
+                    .warning(&format!("a profile of the {side} keeps its temporary paths: {error:#}"));
+            }
+        }
+    }
+}
+
+fn rewrite(file: &Path, folders: &[String]) -> Result<()> {
+    let content = Bytes::from(without_folders(&read_file(file)?, folders)?);
+    // A format that counts its own bytes would no longer be readable.
+    read(&content, &ReadOptions::default())?;
+    Ok(fs::write(file, content)?)
 }
 
 /// `work_at` gives the work for a profiler's samples per second.

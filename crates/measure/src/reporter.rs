@@ -18,6 +18,8 @@ pub trait Reporter {
 /// A step that a measurement has reached. The variants are in the order in which they first occur.
 #[derive(Debug, Clone, Copy)]
 pub enum Progress<'a> {
+    /// One of many commits, by its hash.
+    BuildingCommit(&'a str),
     Building(Side),
     /// A command that perftrail chose is starting.
     Command(&'a str),

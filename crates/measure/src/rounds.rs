@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use perftrail_bench::{Log, Thresholds};
 
+use crate::harness::BenchmarkKey;
 use crate::process::Interrupted;
 use crate::reporter::Progress;
 use crate::site::Site;
-use crate::stopping::{Judgement, Undecided, judge};
+use crate::stopping::{Judgement, Undecided, is_slowdown, judge};
 
 /// This bounds the logs. It also keeps the names of the `pair-N` folders in order.
 const MAX_ROUNDS: usize = 999;
@@ -24,9 +25,27 @@ pub enum Ending {
 }
 
 impl Ending {
-    fn after(error: anyhow::Error) -> Self {
+    pub(crate) fn after(error: anyhow::Error) -> Self {
         if error.is::<Interrupted>() { Self::Interrupted } else { Self::Failed(error) }
     }
+
+    /// For a caller that has no use for rounds which ended early.
+    pub fn into_result(self) -> Result<()> {
+        match self {
+            Self::Finished => Ok(()),
+            Self::Interrupted => Err(Interrupted.into()),
+            Self::Failed(error) => Err(error),
+        }
+    }
+}
+
+/// What the rounds are for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Goal {
+    /// A verdict on every benchmark.
+    Verdicts,
+    /// Once one slowdown is shown, only benchmarks that lean the same way get more rounds, for as long again.
+    Slowdowns,
 }
 
 /// The benchmarks of both sides, as far as rounds are concerned.
@@ -38,6 +57,9 @@ pub(crate) trait Suite {
         undecided: Option<&Undecided>,
         deadline: Option<Instant>,
     ) -> Result<()>;
+
+    /// Runs one more round of one benchmark. If that fails, the error is either returned or left in the logs.
+    fn run_benchmark(&mut self, benchmark: &BenchmarkKey, varies_layout: bool) -> Result<()>;
 
     /// Once the time is up, runs the few rounds that a shown slowdown still needs in order to count.
     fn confirm(&mut self, _undecided: &Undecided) -> Result<()> {
@@ -56,9 +78,10 @@ pub(crate) fn run_rounds(
     site: &Site,
     suite: &mut dyn Suite,
     started: Instant,
+    goal: Goal,
 ) -> Result<(Judgement, Ending)> {
     let mut thresholds = Thresholds { percent: site.options.threshold_percent, exceptions: Vec::new() };
-    let ending = until_decided(site, suite, started, &mut thresholds);
+    let ending = until_decided(site, suite, started, goal, &mut thresholds);
     site.reporter.progress(Progress::RoundsEnded);
     let ending = ending?;
     Ok((judge(|thresholds| suite.logs(thresholds), &mut thresholds, site.options)?, ending))
@@ -68,16 +91,17 @@ fn until_decided(
     site: &Site,
     suite: &mut dyn Suite,
     started: Instant,
+    goal: Goal,
     thresholds: &mut Thresholds,
 ) -> Result<Ending> {
     let options = site.options;
     let min_rounds = options.mode.min_rounds();
-    let deadline = started.checked_add(options.budget);
+    let mut budget = options.budget;
     let mut undecided = None;
     let mut next_look = started;
     for round in 1..=MAX_ROUNDS {
         let round_started = Instant::now();
-        match suite.run_round(round, undecided.as_ref(), deadline) {
+        match suite.run_round(round, undecided.as_ref(), started.checked_add(budget)) {
             Ok(()) => {}
             Err(error) if round == 1 => return Err(error),
             Err(error) => return Ok(Ending::after(error)),
@@ -87,7 +111,13 @@ fn until_decided(
         let look_started = Instant::now();
         // The first look decides nothing. It fails early if the sides have no benchmark in common.
         if round == 1 || round == min_rounds || (round > min_rounds && look_started >= next_look) {
-            let left = judge(|thresholds| suite.logs(thresholds), thresholds, options)?.undecided;
+            let Judgement { undecided: mut left, comparison, .. } =
+                judge(|thresholds| suite.logs(thresholds), thresholds, options)?;
+            let has_slowdown = comparison.results.iter().any(|row| is_slowdown(row, options));
+            if goal == Goal::Slowdowns && round >= min_rounds && has_slowdown {
+                left.retain(|_, doubt| doubt.leans_slower);
+                budget = budget.min(2 * started.elapsed());
+            }
             next_look = Instant::now() + look_started.elapsed() * ROUNDS_PER_LOOK_TIME;
             if round >= min_rounds {
                 let elapsed = started.elapsed();
@@ -102,7 +132,7 @@ fn until_decided(
             }
         }
         let next_round_time = if suite.can_stop_midway() { Duration::ZERO } else { round_time };
-        if round >= min_rounds && started.elapsed() + next_round_time >= options.budget {
+        if round >= min_rounds && started.elapsed() + next_round_time >= budget {
             break;
         }
     }

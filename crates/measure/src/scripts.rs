@@ -5,6 +5,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use perftrail_bench::PROFILES_FOLDER;
 
+use crate::profiling::use_repository_paths;
 use crate::reporter::Progress;
 use crate::side::Side;
 use crate::site::{Invocation, Site};
@@ -25,6 +26,7 @@ pub(crate) fn profile_both(site: &Site, script: &str) {
             site.reporter.warning(&format!("the {side} was not profiled: {error:#}"));
         }
     }
+    use_repository_paths(site);
 }
 
 fn profile(site: &Site, side: Side, script: &str) -> Result<()> {

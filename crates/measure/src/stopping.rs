@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use perftrail_bench::{
-    Comparison, Exception, Field, Log, Row, Sides, Thresholds, compare, is_shown_slower, looks_slower,
-    matches_filter, needs_rounds,
+    Comparison, Exception, Field, Log, Row, Sides, Thresholds, Verdict, compare, is_shown_slower,
+    looks_slower, matches_filter, needs_rounds,
 };
 
+use crate::harness::BenchmarkKey;
 use crate::options::Options;
 
-/// The benchmarks that may or may not be worse by more than the threshold, by package and name.
-pub(crate) type Undecided = BTreeMap<(String, String), Doubt>;
+/// The benchmarks that may or may not be worse by more than the threshold.
+pub(crate) type Undecided = BTreeMap<BenchmarkKey, Doubt>;
 
 /// What is known of an undecided benchmark.
 #[derive(Default)]
@@ -66,6 +67,13 @@ pub(crate) fn judge(
         doubt.is_shown |= is_shown_slower(row);
     }
     Ok(Judgement { logs, comparison, stated_metadata, undecided })
+}
+
+/// Whether a result is shown to be worse by more than the threshold, and the policy does not mute it.
+pub(crate) fn is_slowdown(row: &Row, options: &Options) -> bool {
+    row.verdict == Verdict::Regressed
+        && row.muted.is_none()
+        && 100.0 * row.distance() > options.threshold_percent
 }
 
 /// What the policy says of a series. One that the filter leaves out is as good as muted.

@@ -9,7 +9,7 @@ use perftrail_bench::{
 
 use crate::duet::Duet;
 use crate::first_runs::FirstRuns;
-use crate::harness::{Benchmark, Purpose, Reading, Value};
+use crate::harness::{Benchmark, BenchmarkKey, Purpose, Reading, Value};
 use crate::instructions::{Counter, counted_work};
 use crate::process::Interrupted;
 use crate::reporter::Progress;
@@ -34,7 +34,32 @@ pub(crate) struct Trial<'a> {
     spent_seconds: f64,
 }
 
+/// A trial without its builds, from which it can go on later.
+pub(crate) struct PausedTrial {
+    first_runs: FirstRuns,
+    design: Design,
+    records: [MeasuredBenchmark; 2],
+    spent_seconds: f64,
+}
+
+impl PausedTrial {
+    /// The same benchmark for another pair of commits, which is spared the first runs.
+    pub fn without_rounds(&self) -> Self {
+        let records = self.records.each_ref().map(|record| MeasuredBenchmark {
+            series: Vec::new(),
+            round_layouts: Vec::new(),
+            ..record.clone()
+        });
+        Self { first_runs: self.first_runs.clone(), design: self.design.clone(), records, spent_seconds: 0.0 }
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.records[0].round_layouts.len()
+    }
+}
+
 /// How a round is run.
+#[derive(Clone)]
 pub(crate) enum Design {
     /// A short slice of one side, and then of the other.
     Turns,
@@ -66,6 +91,16 @@ impl<'a> Trial<'a> {
         Ok(trial)
     }
 
+    pub fn resume(subject: Subject<'a>, paused: PausedTrial) -> Self {
+        let PausedTrial { first_runs, design, records, spent_seconds } = paused;
+        Self { subject, first_runs, design, varies_layout: false, records, spent_seconds }
+    }
+
+    pub fn pause(self) -> PausedTrial {
+        let Self { first_runs, design, records, spent_seconds, .. } = self;
+        PausedTrial { first_runs, design, records, spent_seconds }
+    }
+
     fn announce(&self, design: &str) -> Result<()> {
         let Subject { site, harness, .. } = self.subject;
         let (work, purpose) = match &self.design {
@@ -83,8 +118,7 @@ impl<'a> Trial<'a> {
         Ok(())
     }
 
-    /// Its package and name.
-    pub fn key(&self) -> (String, String) {
+    pub fn key(&self) -> BenchmarkKey {
         (self.records[0].pkg.clone(), self.records[0].name.clone())
     }
 

@@ -1,7 +1,7 @@
 //! A suite whose harness is known, so that each benchmark runs on its own.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
@@ -9,8 +9,9 @@ use perftrail_bench::{Log, MeasuredBenchmark, MeasurementLog, Thresholds, matche
 use perftrail_text::excerpt;
 
 use crate::calm::CalmWatch;
-use crate::harness::{Benchmark, Harness};
+use crate::harness::{Benchmark, BenchmarkKey, Harness};
 use crate::instructions::Counter;
+use crate::output::telling_line;
 use crate::process::Interrupted;
 use crate::reporter::Progress;
 use crate::rounds::Suite;
@@ -19,10 +20,8 @@ use crate::side::Side;
 use crate::site::Site;
 use crate::stopping::Undecided;
 use crate::subject::{FailedIn, Skipped, Subject};
-use crate::trial::{LAYOUTS, Trial, empty_record, record_alone};
+use crate::trial::{LAYOUTS, PausedTrial, Trial, empty_record, record_alone};
 
-/// A failure's reason is the first line of its output with one of these words, in lower case.
-const TELLING_WORDS: [&str; 5] = ["panic", "error", "_test.go:", "assert", "fatal"];
 /// Once this many trials are planned, they stand for all. First rounds of up to this long need no warning.
 const TRIALS_FOR_FORECAST: usize = 3;
 const LONG: Duration = Duration::from_secs(120);
@@ -42,12 +41,13 @@ pub(crate) struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    /// Does the first runs of every benchmark that the filter takes.
+    /// Does the first runs of every benchmark that the filter takes, unless `earlier` has its trial.
     pub fn plan(
         site: Site<'a>,
         harness: &'a dyn Harness,
         listed: &'a [Vec<Benchmark>; 2],
         counter: Option<Counter>,
+        earlier: &mut dyn FnMut(&BenchmarkKey) -> Option<PausedTrial>,
     ) -> Result<Self> {
         let mut suite = Self {
             site,
@@ -65,6 +65,10 @@ impl<'a> Trials<'a> {
             match sides {
                 [Some(baseline), Some(experiment)] => {
                     let subject = Subject { site, harness, benchmarks: [baseline, experiment] };
+                    if let Some(paused) = earlier(&(experiment.pkg.clone(), experiment.name.clone())) {
+                        suite.trials.push(Trial::resume(subject, paused));
+                        continue;
+                    }
                     if counter.is_some() {
                         harness
                             .counting(experiment)
@@ -133,10 +137,7 @@ impl<'a> Trials<'a> {
             return Ok((side, None));
         }
         self.site.reporter.warning(&format!("{}: {error:#}", subject.name()));
-        let message = error.root_cause().to_string();
-        let is_telling = |line: &&str| TELLING_WORDS.iter().any(|word| line.to_lowercase().contains(word));
-        let reason = message.lines().skip(1).find(is_telling).or(message.split(". It").next());
-        let failure = reason.map(|reason| reason.trim().to_owned());
+        let failure = Some(telling_line(&error.root_cause().to_string()));
         Ok((side, Some(MeasuredBenchmark { failure, ..empty_record(subject.benchmarks[side as usize]) })))
     }
 
@@ -220,6 +221,20 @@ impl Suite for Trials<'_> {
         Ok(())
     }
 
+    fn run_benchmark(&mut self, benchmark: &BenchmarkKey, varies_layout: bool) -> Result<()> {
+        let Some(index) = self.trials.iter().position(|trial| trial.key() == *benchmark) else {
+            return Ok(());
+        };
+        if varies_layout {
+            self.vary_layout(index)?;
+        }
+        while self.trials[index].prefers_calm() && !self.calm.look() && self.calm.is_worth_waiting() {
+            self.site.runner.pause(CALM_INTERVAL)?;
+        }
+        self.run_trial(index)?;
+        Ok(())
+    }
+
     fn confirm(&mut self, undecided: &Undecided) -> Result<()> {
         // A trial that fails is removed, which moves only those after it.
         for index in (0..self.trials.len()).rev() {
@@ -281,6 +296,9 @@ fn build_layouts(subject: &Subject) -> Result<bool> {
     site.reporter
         .note(&format!("{} looks slower; confirming that in other layouts of the code", subject.name()));
     for (layout, side) in (1..LAYOUTS).flat_map(|layout| Side::BOTH.map(|side| (layout, side))) {
+        if Path::new(&benchmarks[side as usize].program_in(layout)).exists() {
+            continue;
+        }
         match harness.build_layout(site, side, benchmarks[side as usize], layout) {
             Ok(()) => {}
             Err(error) if error.is::<Interrupted>() => return Err(error),

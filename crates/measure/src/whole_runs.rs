@@ -8,6 +8,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail};
 use perftrail_bench::{Log, LogSet, MeasurementLog, Thresholds, without_cpu_suffix};
 
+use crate::harness::BenchmarkKey;
 use crate::reporter::Progress;
 use crate::rounds::Suite;
 use crate::side::Side;
@@ -19,28 +20,31 @@ const ALL_BENCHMARKS: &str = ".";
 /// Beyond this the pattern would not fit in an argument, and would spare little anyway.
 const MAX_PATTERN_BYTES: usize = 32_000;
 
-/// The logs of the complete rounds.
+/// Runs the user's command in rounds.
 pub(crate) struct WholeRuns<'a> {
     site: Site<'a>,
+    pub done: CommandRounds,
+}
+
+/// The complete rounds of a command, from which they can go on later.
+#[derive(Default)]
+pub(crate) struct CommandRounds {
     logs: [Vec<Log>; 2],
+    count: usize,
     /// How long the latest round took.
     round_seconds: f64,
 }
 
 impl Suite for WholeRuns<'_> {
     fn run_round(&mut self, round: usize, undecided: Option<&Undecided>, _: Option<Instant>) -> Result<()> {
-        let started = Instant::now();
-        let pattern = undecided.map_or(ALL_BENCHMARKS.to_owned(), pattern_for);
-        let round_logs = Side::in_turns(|side| {
-            self.site.reporter.progress(Progress::Running { round, what: &format!("the {side}") });
-            self.run_side(side, round, &pattern)
-                .with_context(|| format!("the {side} failed in round {round}"))
-        })?;
-        for (side_logs, new_logs) in self.logs.iter_mut().zip(round_logs) {
-            side_logs.extend(new_logs);
+        if round <= self.done.count {
+            return Ok(());
         }
-        self.round_seconds = started.elapsed().as_secs_f64();
-        Ok(())
+        self.run_both(&undecided.map_or(ALL_BENCHMARKS.to_owned(), |undecided| pattern_for(undecided.keys())))
+    }
+
+    fn run_benchmark(&mut self, benchmark: &BenchmarkKey, _varies_layout: bool) -> Result<()> {
+        self.run_both(&pattern_for([benchmark].into_iter()))
     }
 
     fn can_stop_midway(&self) -> bool {
@@ -48,16 +52,31 @@ impl Suite for WholeRuns<'_> {
     }
 
     fn logs(&self, thresholds: &Thresholds) -> [Vec<Log>; 2] {
-        let round_seconds = Some(self.round_seconds);
+        let round_seconds = Some(self.done.round_seconds);
         let own =
             MeasurementLog { thresholds: thresholds.clone(), round_seconds, ..Default::default() }.to_log();
-        self.logs.clone().map(|logs| [logs, vec![own.clone()]].concat())
+        self.done.logs.clone().map(|logs| [logs, vec![own.clone()]].concat())
     }
 }
 
 impl<'a> WholeRuns<'a> {
-    pub fn new(site: Site<'a>) -> Self {
-        Self { site, logs: Default::default(), round_seconds: 0.0 }
+    pub fn new(site: Site<'a>, done: CommandRounds) -> Self {
+        Self { site, done }
+    }
+
+    fn run_both(&mut self, pattern: &str) -> Result<()> {
+        let started = Instant::now();
+        let round = self.done.count + 1;
+        let round_logs = Side::in_turns(|side| {
+            self.site.reporter.progress(Progress::Running { round, what: &format!("the {side}") });
+            self.run_side(side, round, pattern).with_context(|| format!("the {side} failed in round {round}"))
+        })?;
+        for (side_logs, new_logs) in self.done.logs.iter_mut().zip(round_logs) {
+            side_logs.extend(new_logs);
+        }
+        self.done.count = round;
+        self.done.round_seconds = started.elapsed().as_secs_f64();
+        Ok(())
     }
 
     /// Runs the benchmarks once, and checks that their results can be read.
@@ -108,11 +127,9 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
 /// A regular expression that makes a harness run at least these benchmarks.
 ///
 /// Go matches each part of a name on its own, so only the first parts are named.
-fn pattern_for(undecided: &Undecided) -> String {
-    let first_parts: BTreeSet<_> = undecided
-        .keys()
-        .map(|(_, name)| without_cpu_suffix(name).split('/').next().unwrap_or(name))
-        .collect();
+fn pattern_for<'a>(benchmarks: impl Iterator<Item = &'a BenchmarkKey>) -> String {
+    let first_parts: BTreeSet<_> =
+        benchmarks.map(|(_, name)| without_cpu_suffix(name).split('/').next().unwrap_or(name)).collect();
     let pattern = first_parts.into_iter().map(regex::escape).collect::<Vec<_>>().join("|");
     if pattern.len() <= MAX_PATTERN_BYTES { pattern } else { ALL_BENCHMARKS.to_owned() }
 }

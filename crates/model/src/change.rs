@@ -11,6 +11,7 @@ use perftrail_profile::TreeFunction;
 use perftrail_profile::diff::{Diff, stable_key};
 use strum::Display;
 
+use crate::bisection::{Bisection, Culprit};
 use crate::functions::ProfileFilter;
 
 /// No series counts for more than a change by this logarithm, about twentyfold, when changes are ranked.
@@ -19,7 +20,7 @@ const MAX_SIZE: f64 = 3.0;
 /// Something that happened to a history and deserves a look, such as a regression at a commit.
 ///
 /// This is the one model of a regression, from the detector to the page. The detector fills in what the
-/// history shows; `id` and `triage` come from earlier decisions; `impact` and `url` are added for a reader.
+/// history shows; `id`, `triage` and `bisection` come from earlier decisions; `impact` and `url` are added for a reader.
 #[derive(Debug, Clone)]
 pub struct Change {
     /// It is 0 until the change is matched with an [`Anchor`].
@@ -58,6 +59,8 @@ pub struct Change {
     /// A new run showed it, and not an import or a backfill, so it is announced.
     pub is_news: bool,
     pub triage: Triage,
+    /// Once it has one, `commit`, `previous_commit` and `candidates` are as that has narrowed them.
+    pub bisection: Option<Bisection>,
     pub impact: Option<Impact>,
     /// Its page on the dashboard.
     pub url: Option<String>,
@@ -86,6 +89,7 @@ impl Change {
             is_recovered: false,
             is_news: false,
             triage: Triage::default(),
+            bisection: None,
             impact: None,
             url: None,
         }
@@ -119,13 +123,16 @@ impl Change {
         }
     }
 
-    /// The function that stepped in production, or else the cause of the worst series that has one.
+    /// The function that stepped in production, or else the cause at its culprit or of the worst series that has one.
     pub fn cause(&self) -> Option<Cause> {
         match &self.production {
             Some(step) => {
                 Some(Cause { function: step.function.clone(), share: 1.0, ratio: Some(step.ratio) })
             }
-            None => self.series.iter().find_map(|series| series.cause.clone()),
+            None => match self.culprit() {
+                Some(Culprit { cause: Some(cause), .. }) => Some(cause.clone()),
+                _ => self.series.iter().find_map(|series| series.cause.clone()),
+            },
         }
     }
 

@@ -11,6 +11,7 @@
 //! data and routes change independently. Internal to perftrail: no stable Rust API.
 
 mod access;
+mod bisection;
 mod branch_order;
 mod change;
 mod convert;
@@ -24,6 +25,7 @@ mod run;
 mod timeline;
 
 pub use access::{NewProject, Project, Scope, Token, TokenState};
+pub use bisection::{Bisection, BisectionOutcome, Culprit, NewBisection};
 pub use branch_order::{BranchPoints, in_branch_order, rising_times};
 pub use change::{
     Anchor, Candidate, Cause, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries,

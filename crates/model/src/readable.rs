@@ -1,11 +1,12 @@
 //! Changes, runs and causes in the words that the terminal, the pages and the webhook share.
 
 use perftrail_bench::readable;
-use perftrail_profile::Unit;
-use perftrail_profile::diff::{Diff, Per};
-use perftrail_text::{excerpt, grouped};
+use perftrail_profile::diff::{Diff, Hunk, HunkLine, Per};
+use perftrail_profile::{Unit, split_place};
+use perftrail_text::{count, excerpt, grouped};
 
-use crate::change::{Change, ChangeKind, Impact};
+use crate::bisection::BisectionOutcome;
+use crate::change::{Change, ChangeKind, ChangeState, Impact};
 use crate::run::Run;
 
 const MAX_QUOTED_NAME_CHARS: usize = 200;
@@ -82,6 +83,29 @@ pub fn suspects(change: &Change) -> Option<String> {
     }
 }
 
+/// The command that narrows an open change down to one commit, if it spans several and none has been run.
+pub fn bisect_command(change: &Change) -> Option<String> {
+    let spans_several = change.candidates.len() > 1 || !change.has_all_candidates;
+    let is_due = change.state() == ChangeState::Open && change.bisection.is_none();
+    (change.can_be_bisected() && spans_several && is_due).then(|| format!("perftrail bisect {}", change.id))
+}
+
+/// What a bisection made of a change, such as `did not reproduce on Xeon`.
+pub fn bisection(change: &Change) -> Option<String> {
+    let bisection = change.bisection.as_ref()?;
+    let finding = match (bisection.outcome, &bisection.culprits[..]) {
+        (BisectionOutcome::NoChange, _) => "did not reproduce".to_owned(),
+        (_, []) => format!("narrowed to {}", count(bisection.candidates.len(), "commit")),
+        (_, [_]) => "confirmed".to_owned(),
+        (_, [_, others @ ..]) => {
+            let others: Vec<_> =
+                others.iter().map(|culprit| readable::commit(&culprit.commit.commit)).collect();
+            format!("confirmed, as is {},", others.join(" and "))
+        }
+    };
+    Some(format!("{finding} on {}", bisection.machine_type.as_deref().unwrap_or("another machine")))
+}
+
 /// What a run found, or why it does not count.
 pub fn outcome(run: &Run) -> String {
     if run.retracted.is_some() {
@@ -97,8 +121,9 @@ pub fn outcome(run: &Run) -> String {
     }
 }
 
-/// A Go function's name without the folders of its import path. Other names stay as they are.
+/// A Go function's name without the folders of its import path, and py-spy's without its file and line.
 pub fn short_name(name: &str) -> &str {
+    let name = split_place(name).filter(|place| place.line.is_some()).map_or(name, |place| place.name);
     // Type parameters and receivers can hold slashes too.
     let path = name.split(['[', '(', ' ', ':']).next().unwrap_or(name);
     match path.rfind('/') {
@@ -142,9 +167,40 @@ pub fn diff_basis(diff: &Diff) -> String {
     let basis = match diff.per {
         Per::Operation => "Values are per operation",
         Per::Transaction => "Values are per transaction",
-        Per::Baseline => "The experiment is scaled so that the typical function is unchanged",
+        Per::Baseline => "The experiment is scaled so that the unchanged functions cost the same",
+        Per::Ratio => "The experiment is scaled to the given ratio",
     };
-    format!("{basis}, from about {} and {} samples.", grouped(diff.samples[0]), grouped(diff.samples[1]))
+    let [baseline, experiment] = diff.samples.map(grouped);
+    let kind = match diff.sample_type.name.as_str() {
+        "samples" => String::new(),
+        name => {
+            format!(" of {}", excerpt(&name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"), 40))
+        }
+    };
+    format!("{basis}, from about {baseline} and {experiment} samples{kind}.")
+}
+
+/// A hunk as a diff would show it, with each line's number and its cost before and after.
+pub fn hunk_lines(diff: &Diff, hunk: &Hunk) -> Vec<String> {
+    let cost = |value: f64| if value == 0.0 { String::new() } else { diff_amount(diff, value) };
+    let row = |sign: char, number: &str, before: &str, after: &str, text: &str| {
+        format!("{sign}{number:>5} {before:>9} {after:>9}  {text}").trim_end().to_owned()
+    };
+    let mut lines = vec![row('@', "Line", "Before", "After", &excerpt(&hunk.file, MAX_QUOTED_NAME_CHARS))];
+    let mut last = None;
+    for HunkLine { line, old_line, text, baseline, experiment } in &hunk.lines {
+        if line.zip(last).is_some_and(|(line, last): (u32, u32)| line > last + 1) {
+            lines.push(row(' ', "…", "", "", ""));
+        }
+        last = line.or(last);
+        let (sign, number) = match (old_line, line) {
+            (None, line) => ('+', line),
+            (old_line, None) => ('-', old_line),
+            (_, line) => (' ', line),
+        };
+        lines.push(row(sign, &number.unwrap_or(0).to_string(), &cost(*baseline), &cost(*experiment), text));
+    }
+    lines
 }
 
 pub fn impact(impact: &Impact) -> String {

@@ -4,6 +4,7 @@
 //! allocate only for what is new.
 
 use std::hash::BuildHasher;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -27,6 +28,9 @@ pub struct NewFrame<'a> {
     pub package: &'a str,
     pub name: &'a str,
     pub file: &'a str,
+    /// The line at which the function begins.
+    pub start_line: Option<u32>,
+    /// The line that was running.
     pub line: Option<u32>,
     /// The role that the file itself states, which overrides both `in_app` and the user's prefixes.
     pub stated_role: Option<Role>,
@@ -43,6 +47,7 @@ pub struct NewFrame<'a> {
 /// [`push`](Self::push), collects its samples in tracks, and hands those to [`finish`](Self::finish).
 pub struct Builder<'a> {
     in_app_prefixes: &'a [String],
+    pub keeps_lines: bool,
     hasher: RandomState,
     functions: Vec<FunctionInfo>,
     /// Indexes into `functions`, hashed by package and name, so that a lookup needs no owned key.
@@ -59,10 +64,11 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(in_app_prefixes: &'a [String]) -> Self {
+    pub fn new(in_app_prefixes: &'a [String], keeps_lines: bool) -> Self {
         let empty_stack = Stack { parent: StackId::EMPTY, frame: FrameId(u32::MAX), depth: 0 };
         Self {
             in_app_prefixes,
+            keeps_lines,
             hasher: RandomState::default(),
             functions: Vec::new(),
             function_ids: HashTable::new(),
@@ -94,7 +100,8 @@ impl<'a> Builder<'a> {
         frame.file = truncate_name(frame.file);
         let function = self.intern_function(&frame);
         let role = self.role_of(&frame);
-        Ok(self.intern_frame(Frame { function, role }, self.hasher.hash_one(frame.variant)))
+        let line = frame.line.filter(|_| self.keeps_lines).and_then(NonZeroU32::new);
+        Ok(self.intern_frame(Frame { function, role, line }, self.hasher.hash_one(frame.variant)))
     }
 
     /// Interns a copy of a frame that is never charged.
@@ -169,7 +176,7 @@ impl<'a> Builder<'a> {
             functions: std::mem::take(&mut self.functions),
             frames: self.frames.clone(),
             stacks: std::mem::take(&mut self.stacks),
-            ..Self::new(&[])
+            ..Self::new(&[], false)
         };
         let part = part.finish(format, sample_types.to_vec(), std::mem::take(tracks))?;
         take_part(&part);
@@ -224,7 +231,7 @@ impl<'a> Builder<'a> {
             functions.push(FunctionInfo {
                 function: Function { package: intern_text(texts, frame.package), name: frame.name.into() },
                 file: intern_text(texts, frame.file),
-                line: frame.line,
+                line: frame.start_line.or(frame.line),
             });
         }
         id

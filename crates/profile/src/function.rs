@@ -73,6 +73,20 @@ impl Function {
     }
 }
 
+/// The parts of a name like `tax (shop/pricing.py:31)`, as py-spy writes it in folded stacks.
+pub struct PlacedName<'a> {
+    pub name: &'a str,
+    pub file: &'a str,
+    pub line: Option<u32>,
+}
+
+/// None for a name without a source file in it.
+pub fn split_place(name: &str) -> Option<PlacedName<'_>> {
+    let (name, place) = name.strip_suffix(')')?.rsplit_once(" (")?;
+    let (file, line) = place.rsplit_once(':').map_or((place, None), |(file, line)| (file, line.parse().ok()));
+    file.contains('.').then_some(PlacedName { name, file, line })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

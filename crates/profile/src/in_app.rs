@@ -52,6 +52,12 @@ pub fn by_source_file(path: &str) -> bool {
     !path.is_empty() && !is_library
 }
 
+/// The same where a Python file may be given from its place on the import path, as py-spy gives it.
+pub fn by_relative_file(path: &str) -> bool {
+    let top_module = path.split(['/', '.']).next().unwrap_or_default();
+    by_source_file(path) && !(path.ends_with(".py") && PYTHON_MODULES.contains(top_module))
+}
+
 /// The rule for Go: application code is neither in the standard library nor in a dependency's folder.
 pub fn by_go_package(package: &str, path: &str) -> bool {
     let top_package = package.split('/').next().unwrap_or_default();

@@ -4,6 +4,7 @@
 //! and two stacks share a prefix exactly when they share a node.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -83,16 +84,25 @@ pub(crate) struct FunctionInfo {
     pub line: Option<u32>,
 }
 
+impl Format {
+    /// Whether a function's own line is where it begins. Otherwise it is just one that was sampled.
+    pub(crate) fn has_start_lines(self) -> bool {
+        matches!(self, Self::Pprof | Self::V8)
+    }
+}
+
 /// An index into [`Profile::frames`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct FrameId(pub u32);
 
-/// A function as it appears on a stack. One function can have several frames, with different roles.
+/// A function as it appears on a stack. One function can have several frames, with different roles or lines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Frame {
     /// An index into [`Profile::functions`].
     pub function: u32,
     pub role: Role,
+    /// The line that was running, if the format has it and the reader was asked to keep it.
+    pub line: Option<NonZeroU32>,
 }
 
 /// Whose code a frame is, which decides who is charged with its samples.

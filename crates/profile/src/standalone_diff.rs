@@ -1,6 +1,6 @@
-//! Compares two sets of profiles about which nothing else is known, such as two files.
+//! Compares two sets of profiles that belong to no run or release, such as two files.
 
-use crate::diff::{Basis, Diff, Differ, Incomparable, Source};
+use crate::diff::{Basis, Diff, Differ, Incomparable, Patch, Source};
 use crate::model::Profile;
 
 /// Why two sets of profiles could not be compared.
@@ -15,17 +15,19 @@ pub enum StandaloneDiffError {
 
 /// Compares the old profiles with the new ones. Each side needs at least one.
 ///
-/// If all of them are of the same transaction, costs are compared per transaction. Otherwise nothing says
-/// how much work each side did, and the typical function is taken to be unchanged.
+/// `ratio` is the new side's cost over the old one's for equal work. Without it, profiles that are all of
+/// the same transaction are compared per transaction, and others by the functions that did not change.
 pub fn standalone_diff(
     sides: &[Vec<Profile>; 2],
     sample_type: Option<&str>,
+    ratio: Option<f64>,
+    patch: Option<&Patch>,
 ) -> Result<Diff, StandaloneDiffError> {
     let transaction = &sides[0][0].origin.transaction;
     let is_per_transaction = transaction.is_some()
         && sides.iter().flatten().all(|profile| profile.origin.transaction == *transaction);
 
-    let mut differ = Differ::default();
+    let mut differ = Differ::new(patch);
     for (side, profiles) in sides.iter().enumerate() {
         let weight = if is_per_transaction { 1.0 / profiles.len() as f64 } else { 1.0 };
         for profile in profiles {
@@ -36,7 +38,11 @@ pub fn standalone_diff(
             differ.add(side, source);
         }
     }
-    let basis = if is_per_transaction { Basis::Transaction } else { Basis::TypicalFunction };
+    let basis = match ratio {
+        Some(ratio) => Basis::Ratio(ratio),
+        None if is_per_transaction => Basis::Transaction,
+        None => Basis::Unknown,
+    };
     let (diff, _) = differ.finish(basis)?;
     Ok(diff)
 }

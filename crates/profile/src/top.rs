@@ -4,6 +4,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::function::Function;
+use crate::lines::{LineRanking, LineUsage};
 use crate::model::{Profile, SampleType, Selection};
 use crate::usage::{FunctionUsage, Usage};
 
@@ -14,12 +15,15 @@ pub struct Top {
     /// The value of all samples.
     pub total: i64,
     pub functions: Vec<FunctionUsage>,
+    /// The same for lines. It is empty unless the profiles have kept them.
+    pub lines: Vec<LineUsage>,
 }
 
 /// A [`Top`] under construction, which adds up profiles, or parts of one, in a single sample type.
 #[derive(Default)]
 pub struct TopBuilder {
     usages: IndexMap<Function, Usage, RandomState>,
+    lines: LineRanking,
     total: i64,
     has_timeline: bool,
 }
@@ -29,6 +33,7 @@ impl TopBuilder {
         let total = profile.selected_samples(selection).map(|sample| sample.value).sum();
         self.total = self.total.saturating_add(total);
         self.has_timeline |= profile.has_timeline();
+        self.lines.add(profile, selection);
         for row in profile.summarise(selection) {
             self.usages.entry(row.function).or_default().add(&row.usage);
         }
@@ -36,7 +41,7 @@ impl TopBuilder {
 
     /// Ranks the functions by their self cost, then by their total, then by package and name.
     pub fn finish(self, sample_type: SampleType) -> Top {
-        let Self { mut usages, total, has_timeline } = self;
+        let Self { mut usages, lines, total, has_timeline } = self;
         let has_app = usages.values().any(|usage| usage.in_app);
         for usage in usages.values_mut() {
             if !has_timeline {
@@ -52,6 +57,6 @@ impl TopBuilder {
         usages
             .sort_unstable_by(|a, a_usage, b, b_usage| weight(b_usage).cmp(&weight(a_usage)).then(a.cmp(b)));
         let functions = usages.into_iter().map(|(function, usage)| FunctionUsage::new(function, usage));
-        Top { sample_type, total, functions: functions.collect() }
+        Top { sample_type, total, functions: functions.collect(), lines: lines.finish() }
     }
 }

@@ -24,7 +24,7 @@ fn cause(before: &str, after: &str) -> Option<String> {
         .map(|line| line.rsplit_once(' ').unwrap())
         .map(|(stack, count)| format!("{stack} {}|", count.parse::<u32>().unwrap() * 3 / 2))
         .collect::<String>();
-    let diff = compare([&format!("{before}|{REST}"), &longer], Basis::TypicalFunction, None).unwrap();
+    let diff = compare([&format!("{before}|{REST}"), &longer], Basis::Unknown, None).unwrap();
     diff.cause().map(|cause| cause.function.name.to_string())
 }
 
@@ -88,6 +88,19 @@ fn the_function_that_made_the_difference_is_the_cause() {
             Some("tax"),
         ),
         ("a new function", "main;api 1000", "main;api 1000|main;api;audit 900", Some("audit")),
+        (
+            "an untouched callee that is now called",
+            "main;round 1000|main;cart;format 300",
+            "main;round 1400|main;round;format;digits 900|main;round;format 300|main;cart;format 300",
+            Some("round"),
+        ),
+        (
+            "two changes below one entry point",
+            "main;tax 1000|main;cart 1000",
+            "main;tax 3000|main;cart 2200",
+            Some("tax"),
+        ),
+        ("one that got faster", "main;tax 9000", "main;tax 3000", None),
         ("a waiting thread", "work;Condition.wait 1000", "work;Condition.wait 9000", None),
         ("inlined", "main;tax 200|main;tax;mix 1500", "main;tax 1700", None),
         ("no longer inlined", "main;tax 1700", "main;tax 200|main;tax;mix 1500", None),
@@ -102,6 +115,19 @@ fn the_function_that_made_the_difference_is_the_cause() {
     ];
     for (case, before, after, expected) in cases {
         assert_eq!(cause(before, after).as_deref(), expected, "{case}");
+    }
+}
+
+#[test]
+fn a_slowdown_in_most_of_the_profile_is_not_scaled_away() {
+    let side = |factor: u32| {
+        let steps = ["a", "b", "c", "d", "e", "f"].map(|step| format!("main;sort;{step} {}|", 150 * factor));
+        steps.concat() + "main;load 100"
+    };
+    for basis in [Basis::Unknown, Basis::Ratio(6.4)] {
+        let diff = compare([&side(1), &side(7)], basis, None).unwrap();
+        assert!((diff.experiment / diff.baseline - 6.4).abs() < 0.1, "{diff:?}");
+        assert_eq!(&*diff.cause().unwrap().function.name, "sort");
     }
 }
 
@@ -122,7 +148,7 @@ fn a_benchmark_is_scaled_by_its_time_per_operation_and_split_from_the_others() {
 
 #[test]
 fn profiles_that_cannot_be_compared_say_why() {
-    let refusal = |sides| compare(sides, Basis::TypicalFunction, None).unwrap_err().to_string();
+    let refusal = |sides| compare(sides, Basis::Unknown, None).unwrap_err().to_string();
     assert!(refusal(["a;b 500", "c;d 500"]).contains("no function in common"));
     assert!(refusal(["a;b 500", "a;b 3"]).starts_with("the experiment has too few samples"));
     let of_another = compare(["p.BenchmarkB;p.sum 500"; 2], Basis::Operation([1.0, 2.0]), Some("A"));

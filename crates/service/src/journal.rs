@@ -124,6 +124,9 @@ impl Journal {
             Event::ChangeTriaged { change_id, triage, seen } => {
                 write(&|index| index.triage(*change_id, triage, seen.as_ref()))
             }
+            Event::ChangeBisected { change_id, bisection } => {
+                write(&|index| index.set_bisection(*change_id, bisection))
+            }
             Event::Delivered { target, id } => write(&|index| index.add_delivery(*target, *id)),
         }
     }

@@ -52,7 +52,7 @@ pub use self::derived::attached::read_profiles;
 pub use self::error::ServiceError;
 pub use self::explain::{Explainer, FunctionInBenchmarks};
 pub use self::history::{Focus, History, Sparkline};
-pub use self::inbox::{Inbox, InboxUpdater, Triager, UpdateScope};
+pub use self::inbox::{Bisections, Inbox, InboxUpdater, Triager, UpdateScope};
 pub use self::ingest::{Consumed, Ingest, LinkTemplates, Message, Retention};
 pub use self::profiles::{FunctionOverview, ProfileStore, Profiles};
 pub use self::projects::Projects;

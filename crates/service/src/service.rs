@@ -11,7 +11,7 @@ use crate::deliveries::Deliveries;
 use crate::error::ServiceError;
 use crate::explain::Explainer;
 use crate::history::History;
-use crate::inbox::{Inbox, InboxUpdater, Triager};
+use crate::inbox::{Bisections, Inbox, InboxUpdater, Triager};
 use crate::ingest::Ingest;
 use crate::journal::Journal;
 use crate::profiles::ProfileStore;
@@ -32,6 +32,7 @@ pub struct Service {
     pub inbox_updater: InboxUpdater,
     pub inbox: Inbox,
     pub triager: Triager,
+    pub bisections: Bisections,
     pub explainer: Explainer,
     pub deliveries: Deliveries,
     pub ingest: Ingest,
@@ -59,7 +60,13 @@ impl Service {
         let comparisons = CommitComparisons::new(runs.clone());
         let history = History { index: index.clone() };
         let inbox = Inbox { index: index.clone(), profiles: profiles.clone() };
-        let explainer = Explainer { archive, index, inbox: inbox.clone(), profiles: profiles.clone() };
+        let explainer = Explainer {
+            archive,
+            index,
+            runs: runs.clone(),
+            inbox: inbox.clone(),
+            profiles: profiles.clone(),
+        };
 
         // These parts change things.
         let projects = Projects { journal: journal.clone() };
@@ -68,6 +75,12 @@ impl Service {
             InboxUpdater { journal: journal.clone(), profiles: profiles.clone(), clock: clock.clone() };
         let triager =
             Triager { journal: journal.clone(), inbox: inbox.clone(), inbox_updater: inbox_updater.clone() };
+        let bisections = Bisections {
+            journal: journal.clone(),
+            runs: runs.clone(),
+            inbox: inbox.clone(),
+            inbox_updater: inbox_updater.clone(),
+        };
         let ingest = Ingest { projects: projects.clone(), profiles: profiles.clone(), clock: clock.clone() };
         let deliveries = Deliveries { journal: journal.clone(), inbox: inbox.clone() };
         let recorder = Recorder {
@@ -87,6 +100,7 @@ impl Service {
             inbox_updater,
             inbox,
             triager,
+            bisections,
             explainer,
             deliveries,
             ingest,

@@ -4,19 +4,20 @@
 //! name the package, and a file called `BenchmarkNAME.…` names the benchmark. Nothing here needs a store.
 //! A comparison stands without its profiles, so most problems are returned as warnings.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use percent_encoding::percent_decode_str;
-use perftrail_bench::{Comparison, Log, PROFILES_FOLDER, Row, Verdict};
+use perftrail_bench::{Comparison, Log, PROFILES_FOLDER, Row, SeriesKey, Verdict};
 use perftrail_model::ProfileTarget;
 use perftrail_model::readable::short_name;
 use perftrail_profile::Profile;
+use perftrail_profile::diff::{Diff, Patch};
 use walkdir::WalkDir;
 
 use crate::causes::benchmarks::{Measured, compare_benchmark};
 use crate::derived::attached::read_profiles;
-use crate::error::ServiceError;
 
 /// Each cause takes a diff of whole profiles, so only this many of the worst regressions get one.
 const MAX_EXPLAINED: usize = 100;
@@ -69,8 +70,8 @@ impl SidecarProfile {
         perftrail_profile::read_file(&self.path).map_err(|error| self.error(&error))
     }
 
-    fn load(&self) -> Result<LoadedProfile, SidecarError> {
-        let profiles = read_profiles(&self.read()?, &[]).map_err(|error| self.error(&error))?;
+    fn load(&self, keeps_lines: bool) -> Result<LoadedProfile, SidecarError> {
+        let profiles = read_profiles(&self.read()?, &[], keeps_lines).map_err(|error| self.error(&error))?;
         Ok(LoadedProfile { target: self.target.clone(), profiles })
     }
 
@@ -97,11 +98,11 @@ fn target_of(relative_path: &str) -> Option<ProfileTarget> {
 }
 
 /// Parses one side's profiles. Also returns the errors of those that had to be left out.
-pub fn load(sidecars: &[SidecarProfile]) -> (Vec<LoadedProfile>, Vec<SidecarError>) {
+pub fn load(sidecars: &[SidecarProfile], keeps_lines: bool) -> (Vec<LoadedProfile>, Vec<SidecarError>) {
     let mut loaded = Vec::new();
     let mut errors = Vec::new();
     for sidecar in sidecars {
-        match sidecar.load() {
+        match sidecar.load(keeps_lines) {
             Ok(profile) => loaded.push(profile),
             Err(error) => errors.push(error),
         }
@@ -109,29 +110,35 @@ pub fn load(sidecars: &[SidecarProfile]) -> (Vec<LoadedProfile>, Vec<SidecarErro
     (loaded, errors)
 }
 
-/// Sets the `cause` of each regression that both sides have a profile of; the baseline's come first.
-///
-/// Returns a warning for each regression whose profiles could not be compared.
+/// What the profiles say of a comparison's regressions.
+#[derive(Default)]
+pub struct Causes {
+    /// For each regression that both sides have a profile of, the most important first.
+    pub diffs: Vec<(SeriesKey, Diff)>,
+    /// One for each regression whose profiles could not be compared.
+    pub warnings: Vec<String>,
+}
+
+/// Explains the regressions, and sets the `cause` of each that has a sure one. The baseline's profiles come first.
 #[must_use]
-pub fn name_causes(comparison: &mut Comparison, sides: &[Vec<LoadedProfile>; 2]) -> Vec<String> {
-    let mut regressed: Vec<_> =
-        comparison.results.iter_mut().filter(|row| row.verdict == Verdict::Regressed).collect();
-    regressed.sort_by(|a, b| a.cmp_importance(b));
-    let mut warnings = Vec::new();
-    for row in regressed.into_iter().take(MAX_EXPLAINED) {
-        let Some((baseline, experiment)) = row.medians() else { continue };
-        // With paired runs the ratio is not that of the medians, and it is the ratio that needs explaining.
-        let experiment = row.ratio.map_or(experiment, |ratio| baseline * ratio);
-        let measured = Measured { key: row.key(), values: [baseline, experiment] };
-        row.cause = match cause_of(&measured, sides.each_ref().map(|side| covering(side, row))) {
-            Ok(cause) => cause.map(Into::into),
-            Err(reason) => {
-                warnings.push(format!("{} has no cause: {reason}", row.name));
-                None
-            }
-        };
+pub fn name_causes(
+    comparison: &mut Comparison,
+    sides: &[Vec<LoadedProfile>; 2],
+    patch: Option<&Patch>,
+) -> Causes {
+    let mut causes = Causes::default();
+    for row in comparison.regressions().into_iter().take(MAX_EXPLAINED) {
+        let Some(measured) = Measured::of(row) else { continue };
+        match compare_benchmark(&measured, sides.each_ref().map(|side| covering(side, row)), patch) {
+            Ok(compared) => causes.diffs.extend(compared.map(|(diff, _)| (measured.key, diff))),
+            Err(reason) => causes.warnings.push(format!("{} has no cause: {reason}", row.name)),
+        }
     }
-    warnings
+    let by_series: HashMap<_, _> = causes.diffs.iter().map(|(series, diff)| (series, diff)).collect();
+    for row in comparison.results.iter_mut().filter(|row| row.verdict == Verdict::Regressed) {
+        row.cause = by_series.get(&row.key()).and_then(|diff| cause_of(diff)).map(Into::into);
+    }
+    causes
 }
 
 /// The profiles of one side that cover the row's benchmark.
@@ -141,9 +148,7 @@ fn covering<'a>(side: &'a [LoadedProfile], row: &Row) -> Vec<&'a Profile> {
 }
 
 /// The function behind a regression and its share of it, like `parse (85%)`, if one stands out.
-fn cause_of(measured: &Measured, sides: [Vec<&Profile>; 2]) -> Result<Option<String>, ServiceError> {
-    let Some((diff, _)) = compare_benchmark(measured, sides)? else { return Ok(None) };
-    let Some(cause) = diff.cause() else { return Ok(None) };
-    let percent = 100.0 * cause.share.unwrap_or(0.0);
-    Ok(Some(format!("{} ({percent:.0}%)", short_name(&cause.function.name))))
+fn cause_of(diff: &Diff) -> Option<String> {
+    let cause = diff.cause()?;
+    Some(format!("{} ({:.0}%)", short_name(&cause.function.name), 100.0 * cause.share.unwrap_or(0.0)))
 }

@@ -48,7 +48,7 @@ fn after_a_backfill_the_inbox_waits_for_its_update() {
     assert!(service.inbox.list(&project, &ChangeFilter::every_state()).unwrap().is_empty());
     assert!(service.deliveries.unannounced_changes().unwrap().is_empty());
     let first_change = ExplainQuery { change: Some(1), ..ExplainQuery::default() };
-    assert!(service.explainer.explain(&project, &first_change, &ProfileFilter::default()).is_err());
+    assert!(service.explainer.explain(&project, &first_change, &ProfileFilter::default(), None).is_err());
     assert_eq!(count_events(&folder), saved);
 
     // The second update finds nothing new.

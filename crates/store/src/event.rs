@@ -2,7 +2,8 @@
 
 use perftrail_bench::Metadata;
 use perftrail_model::{
-    Anchor, Attachment, DeliveryTarget, ProductionStep, Project, Retraction, SavedRun, Seen, Token, Triage,
+    Anchor, Attachment, Bisection, DeliveryTarget, ProductionStep, Project, Retraction, SavedRun, Seen,
+    Token, Triage,
 };
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,11 @@ pub enum Event {
         /// None if the change is open again. The first release did not record it.
         #[serde(default, with = "as_stored")]
         seen: Option<Seen>,
+    },
+    ChangeBisected {
+        change_id: u64,
+        #[serde(with = "as_stored")]
+        bisection: Bisection,
     },
     /// The id is that of a change for the webhook, and that of a run for InfluxDB.
     Delivered {

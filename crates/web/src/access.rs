@@ -136,7 +136,7 @@ fn needed_scope(method: &Method, route: &str) -> Scope {
         Some(rest) if rest.is_empty() || rest.starts_with("/tokens") => Scope::Admin,
         _ if route == PROJECTS_ROUTE => Scope::Admin,
         _ if method.is_safe() => Scope::Read,
-        Some("/check") => Scope::Read,
+        Some("/check" | "/explanation") => Scope::Read,
         Some("/profiles") => Scope::Ingest,
         None if [ENVELOPE_ROUTE, "/ingest", "/push.v1.PusherService/Push"].contains(&route) => Scope::Ingest,
         _ => Scope::Write,

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use indexmap::IndexSet;
 use perftrail_bench::{Comparison, Log, Metadata};
 use perftrail_model::{
-    Ancestry, Attachment, Change, ChangeFilter, Checked, HistoryQuery, HistorySeries, Import, ProfileTarget,
-    Publication, Run, RunContext, RunFilter, RunPage, Saved, Side, StoredLog, Triage,
+    Ancestry, Attachment, Change, ChangeFilter, Checked, HistoryQuery, HistorySeries, Import, NewBisection,
+    ProfileTarget, Publication, Run, RunContext, RunFilter, RunPage, Saved, Side, StoredLog, Triage,
 };
 use reqwest::blocking::multipart::{Form, Part};
 
@@ -105,6 +105,10 @@ impl Client {
 
     pub fn triage(&self, id: u64, triage: &Triage) -> Result<Change, ClientError> {
         self.post(&self.route(&format!("changes/{id}/triage"), &[]), &triage.to_document())
+    }
+
+    pub fn save_bisection(&self, id: u64, bisection: &NewBisection) -> Result<Change, ClientError> {
+        self.post(&self.route(&format!("changes/{id}/bisection"), &[]), &bisection.to_document())
     }
 
     /// Fetches the static site by following links from the inbox, and returns how many pages it has.

@@ -77,7 +77,12 @@ impl Client {
         &self,
         subject: &ExplainQuery,
         filter: &ProfileFilter,
+        patch: Option<String>,
     ) -> Result<Explanation, ClientError> {
-        self.get(&self.route("explanation", &[query(subject.to_document())?, query(filter.to_document())?]))
+        let route = self.route("explanation", &[query(subject.to_document())?, query(filter.to_document())?]);
+        match patch {
+            Some(patch) => self.post_file(&route, patch.into()),
+            None => self.get(&route),
+        }
     }
 }

@@ -9,6 +9,7 @@ use perftrail_model::{self as model, Convert};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::bisection::Bisection;
 use super::comparison::Verdict;
 use super::trees::TreeFunction;
 use crate::documented::{Documented, documented};
@@ -41,6 +42,12 @@ pub struct Change {
     /// An accepted or dismissed change at about the same commit, whose decision does not cover this one.
     #[serde(default)]
     follows: Option<u64>,
+    /// What `perftrail bisect` found. `commit`, `previous_commit` and `candidates` are as that has narrowed them.
+    #[serde(default)]
+    bisection: Option<Bisection>,
+    /// The command that finds the commit, while the change spans several.
+    #[serde(default)]
+    bisect_command: Option<String>,
     packages: BTreeSet<Arc<str>>,
     owners: BTreeSet<String>,
     /// Nearly all timings on this machine moved together.
@@ -49,7 +56,7 @@ pub struct Change {
     /// The link given in triage.
     link: Option<String>,
     url: Option<String>,
-    /// That of the worst series that has one.
+    /// That of its culprit, or else of the worst series that has one.
     cause: Option<Cause>,
     /// What the cause costs in production.
     impact: Option<Impact>,
@@ -82,6 +89,8 @@ impl Convert<Change> for model::Change {
             candidates: self.candidates.convert(),
             has_all_candidates: self.has_all_candidates,
             follows: self.follows,
+            bisection: self.bisection.convert(),
+            bisect_command: model::readable::bisect_command(self),
             packages: self.packages(),
             owners: self.owners.clone(),
             machine_may_be_the_cause: self.machine_may_be_the_cause,
@@ -96,7 +105,7 @@ impl Convert<Change> for model::Change {
     }
 }
 
-/// `packages` and `cause` follow from the rest, and a client has no use for the store's own fields.
+/// `packages`, `cause` and `bisect_command` follow from the rest, and a client has no use for the store's own fields.
 impl Convert<model::Change> for Change {
     fn convert(&self) -> model::Change {
         let is_recovered = matches!(self.state, State::Recovered);
@@ -117,6 +126,7 @@ impl Convert<model::Change> for Change {
             candidates: self.candidates.convert(),
             has_all_candidates: self.has_all_candidates,
             follows: self.follows,
+            bisection: self.bisection.convert(),
             production: self.production.convert(),
             series: self.series.convert(),
             owners: self.owners.clone(),

@@ -1,5 +1,7 @@
 //! The functions behind a slowdown.
 
+use std::sync::Arc;
+
 use perftrail_model::{self as model, BySide, Convert};
 use perftrail_profile::diff;
 use serde::{Deserialize, Serialize};
@@ -93,13 +95,15 @@ pub enum Per {
     Transaction,
     /// The baseline's profiles as they are, with the experiment's scaled to them.
     Baseline,
+    /// The baseline's profiles as they are, with the experiment's scaled to a ratio that was measured.
+    Ratio,
 }
-documented!(enum Per = diff::Per { Operation, Transaction, Baseline });
+documented!(enum Per = diff::Per { Operation, Transaction, Baseline, Ratio });
 
 /// A function that may explain a diff.
 ///
 /// Its figures cover what it answers for: its own code, the library code that it calls, and the functions
-/// that it calls more often.
+/// that it calls anew or more often. Two suspects may answer for the same time, where either could be the cause.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Suspect {
     #[serde(flatten)]
@@ -108,22 +112,63 @@ pub struct Suspect {
     baseline: f64,
     /// The cost of what it answers for, in the experiment.
     experiment: f64,
-    /// How much that cost grew, without time that only moved between functions.
+    /// How much that cost grew.
     change: f64,
     /// The standard error of `change`.
     error: f64,
-    /// The share of the slowdown that `change` explains; null if there is no slowdown.
+    /// The share of the slowdown that `change` explains, from 0 to 1; null if there is no slowdown.
     share: Option<f64>,
     /// Its total, with all that it calls, over the same in the baseline; null for a new function.
     ratio: Option<f64>,
-    /// Its change is beyond chance, and explains at least a quarter of the slowdown.
+    /// Its change is real, explains at least a quarter of the slowdown, and fits no other function as well.
     is_cause: bool,
-    /// The baseline does not have it, and its time did not just move there from another function.
+    /// The baseline does not run it, and its time did not just move there from another function.
     is_new: bool,
+    /// Whether the source's diff touches it; null without one.
+    #[serde(default)]
+    is_edited: Option<bool>,
+    /// With a diff of the source: its lines that have a cost.
+    #[serde(default)]
+    lines: Vec<LineCost>,
+    /// Of an edited function: the edit that costs most.
+    #[serde(default)]
+    hunk: Option<Hunk>,
 }
 documented!(struct Suspect = diff::Suspect {
-    function, baseline, experiment, change, error, share, ratio, is_cause, is_new,
+    function, baseline, experiment, change, error, share, ratio, is_cause, is_new, is_edited, lines, hunk,
 });
+
+/// What one line of the source costs on each side, with all that it calls.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct LineCost {
+    file: Arc<str>,
+    /// Its number in the experiment; null if it was removed or rewritten.
+    line: Option<u32>,
+    /// Its number in the baseline; null if it is new, or had no cost there.
+    old_line: Option<u32>,
+    baseline: f64,
+    experiment: f64,
+}
+documented!(struct LineCost = diff::LineCost { file, line, old_line, baseline, experiment });
+
+/// An edit with the lines around it. Their numbers jump where lines between are left out.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Hunk {
+    file: Arc<str>,
+    lines: Vec<HunkLine>,
+}
+documented!(struct Hunk = diff::Hunk { file, lines });
+
+/// A line of a hunk. One whose `old_line` is null was added, and one whose `line` is null removed.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct HunkLine {
+    line: Option<u32>,
+    old_line: Option<u32>,
+    text: String,
+    baseline: f64,
+    experiment: f64,
+}
+documented!(struct HunkLine = diff::HunkLine { line, old_line, text, baseline, experiment });
 
 /// A call tree of the experiment in which each node also has its total in the baseline, on the same scale.
 #[derive(Serialize, Deserialize, ToSchema)]

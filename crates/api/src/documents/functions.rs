@@ -240,5 +240,21 @@ pub struct Top {
     /// The value of all samples.
     total: i64,
     functions: Vec<FunctionUsage>,
+    /// Only with `--lines`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    lines: Vec<LineUsage>,
 }
-documented!(struct Top = profile::Top { sample_type, total, functions });
+documented!(struct Top = profile::Top { sample_type, total, functions, lines });
+
+/// One line of a function, with its cost.
+#[derive(Serialize, Deserialize)]
+pub struct LineUsage {
+    package: Arc<str>,
+    name: Arc<str>,
+    file: Arc<str>,
+    line: u32,
+    #[serde(rename = "self")]
+    own: i64,
+    total: i64,
+}
+documented!(struct LineUsage = profile::LineUsage { package, name, file, line, own, total });

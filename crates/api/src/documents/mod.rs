@@ -4,6 +4,7 @@
 //! private fields: they are only ever converted from and to the model.
 
 mod access;
+mod bisection;
 mod changes;
 mod comparison;
 mod examples;
@@ -17,6 +18,7 @@ mod site;
 mod trees;
 
 pub use self::access::*;
+pub use self::bisection::*;
 pub use self::changes::*;
 pub use self::comparison::*;
 pub use self::examples::*;

@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use perftrail_api::{AsDocument, Client};
 use perftrail_bench::readable;
-use perftrail_model::readable::{commit_range, headline, impact, short_name, suspects};
+use perftrail_model::readable::{
+    bisect_command, bisection, commit_range, headline, impact, short_name, suspects,
+};
 use perftrail_model::{
     Candidate, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, RunFilter, Triage,
 };
@@ -173,14 +175,18 @@ fn overview(changes: &[Change]) -> Page {
         "Packages",
         "What",
         "Cause",
+        "Bisected",
         "Cost",
         "Owners",
         "Note",
     ];
-    Table::new(&headings).with_rows(changes.iter().map(overview_cells)).into()
+    let mut page = Page::from(Table::new(&headings).with_rows(changes.iter().map(overview_cells)));
+    let commands = changes.iter().filter_map(bisect_command).map(|command| [Cell::text(command)]);
+    page.table(Table::new(&["To find the commit"]).with_rows(commands));
+    page
 }
 
-fn overview_cells(change: &Change) -> [Cell; 13] {
+fn overview_cells(change: &Change) -> [Cell; 14] {
     let style = if change.kind == ChangeKind::Improvement { output::GOOD } else { output::BAD };
     let packages = change.packages();
     let packages = if packages.len() > MAX_NAMED_PACKAGES {
@@ -201,6 +207,7 @@ fn overview_cells(change: &Change) -> [Cell; 13] {
         Cell::text(packages),
         Cell::text(headline(change)),
         Cell::maybe(change.cause(), |cause| Cell::text(short_name(&cause.function.name))),
+        Cell::maybe(bisection(change), Cell::text),
         Cell::maybe(change.impact.as_ref().map(impact), Cell::label),
         Cell::text(owners.join(" ")),
         Cell::text(note_and_link.join(" ")),

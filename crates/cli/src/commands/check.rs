@@ -105,7 +105,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let view = output::comparison::Options { all: args.view.all, gate: gate.as_ref(), ..Default::default() };
     output::comparison::print(&comparison, &args.output, &view)?;
-    let exit = args.gate.conclude(gate.as_ref(), &comparison);
+    let exit = args.gate.conclude(gate.as_ref(), &comparison, &[]);
     if !args.confirm {
         suggest_measuring(gate.as_ref(), &comparison, Some(&base.commit));
     }
@@ -161,7 +161,7 @@ fn add_causes(
             baseline.extend(fetch_profiles(client, run_id)?);
         }
     }
-    output::warnings(name_causes(comparison, &[baseline, experiment]));
+    output::warnings(name_causes(comparison, &[baseline, experiment], None).warnings);
     Ok(())
 }
 
@@ -173,7 +173,7 @@ fn fetch_profiles(client: &Client, run_id: u64) -> Result<Vec<LoadedProfile>> {
             continue;
         }
         let raw = client.raw_attachment(&attachment)?;
-        let profiles = read_profiles(&raw, &attachment.in_app)?;
+        let profiles = read_profiles(&raw, &attachment.in_app, false)?;
         let target = ProfileTarget {
             pkg: Some(attachment.pkg),
             benchmark: Some(attachment.benchmark),

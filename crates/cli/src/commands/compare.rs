@@ -77,7 +77,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         Comparison { metadata, ..compare_here(sides, &policy) }
     };
     args.view.apply(&mut comparison)?;
-    output::warnings(name_causes(&mut comparison, &profiles));
+    output::warnings(name_causes(&mut comparison, &profiles, None).warnings);
 
     if args.output.format == Format::Influx {
         output::warnings(&comparison.warnings);
@@ -87,7 +87,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         output::comparison::print(&comparison, &args.output, &view)?;
     }
     // A comment that cannot be delivered does not hold back the points.
-    let exit = args.gate.conclude(gate.as_ref(), &comparison);
+    let exit = args.gate.conclude(gate.as_ref(), &comparison, &[]);
     if !is_interleaved {
         suggest_measuring(gate.as_ref(), &comparison, comparison.metadata.baseline_commit.as_deref());
     }

@@ -3,13 +3,12 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anstyle::Style;
 use anyhow::{Context, Result, bail};
 use clap::ArgGroup;
 use perftrail_api::AsDocument;
-use perftrail_model::readable::{diff_amount, diff_basis, name_in_verdict, short_name};
+use perftrail_measure::{Range, source_diff};
 use perftrail_model::{Attachment, Example, ExplainQuery, Explanation};
-use perftrail_profile::diff::{Diff, Suspect};
+use perftrail_profile::diff::{Diff, Patch};
 use perftrail_profile::{Profile, StandaloneDiffError, standalone_diff};
 use perftrail_service::read_profiles;
 use perftrail_text::table::{Cell, Table, write_csv};
@@ -18,11 +17,13 @@ use crate::args::{InAppArgs, OutputArgs, max_rows};
 use crate::exit::Exit;
 use crate::filters::ProfileFilterArgs;
 use crate::inputs::read_profile;
+use crate::output::causes::add_diff;
 use crate::output::{self, Page};
 use crate::storage::StoreArgs;
 
 /// People see this many functions, unless `--limit` says otherwise.
 const SCREENFUL: u32 = 5;
+const MAX_RATIO: f64 = 1e9;
 
 /// The arguments of `perftrail explain`, which has three kinds of subject.
 #[derive(clap::Args)]
@@ -48,6 +49,12 @@ pub struct Args {
     /// Which of the change's series, counted from 0 [default: the worst that has a cause]
     #[arg(long, value_name = "N", requires = "change")]
     series: Option<usize>,
+    /// The commits behind the two sides: marks the edited functions, and shows the lines
+    #[arg(long, value_name = "OLD..NEW")]
+    diff: Option<String>,
+    /// With --profiles: how much slower NEW was measured to be, like 1.4 or +40%
+    #[arg(long, conflicts_with_all = ["change", "releases"], value_parser = ratio, allow_hyphen_values = true)]
+    ratio: Option<f64>,
     #[command(flatten)]
     in_app: InAppArgs,
     #[command(flatten)]
@@ -60,8 +67,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let filter = args.filter.to_filter();
+    let patch = args.diff.as_deref().map(read_diff).transpose()?;
     let mut explanation = if let [old, new] = &args.profiles[..] {
-        compare_files([old, new], &args.in_app.prefixes(), filter.sample_type.as_deref())?
+        compare_files([old, new], args, filter.sample_type.as_deref(), patch.as_deref())?
     } else {
         let query = ExplainQuery {
             change: args.change,
@@ -69,7 +77,7 @@ pub fn run(args: &Args) -> Result<Exit> {
             baseline: args.releases.first().cloned(),
             experiment: args.releases.get(1).cloned(),
         };
-        args.store.client()?.explain(&query, &filter)?
+        args.store.client()?.explain(&query, &filter, patch)?
     };
     explanation.diff.functions.truncate(max_rows(args.output.limit_for_people(SCREENFUL)));
     let csv = |out: &mut dyn Write| write_rows(out, &explanation.diff);
@@ -77,9 +85,29 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn compare_files(paths: [&Path; 2], in_app: &[String], sample_type: Option<&str>) -> Result<Explanation> {
-    let sides = [read_side(paths[0], in_app)?, read_side(paths[1], in_app)?];
-    match standalone_diff(&sides, sample_type) {
+fn read_diff(range: &str) -> Result<String> {
+    let Range { old, new } = Range::parse(range)?;
+    source_diff(&old, &new)
+}
+
+fn ratio(text: &str) -> Result<f64, &'static str> {
+    let ratio = match text.trim().strip_suffix('%') {
+        Some(percent) => percent.trim().parse().map(|percent: f64| 1.0 + percent / 100.0),
+        None => text.trim().trim_end_matches('x').parse(),
+    };
+    let is_plausible = |ratio: &f64| (1.0 / MAX_RATIO..=MAX_RATIO).contains(ratio);
+    ratio.ok().filter(is_plausible).ok_or("write the new cost over the old one, like 1.4 or +40%")
+}
+
+fn compare_files(
+    paths: [&Path; 2],
+    args: &Args,
+    sample_type: Option<&str>,
+    patch: Option<&str>,
+) -> Result<Explanation> {
+    let in_app = args.in_app.prefixes();
+    let [old, new] = paths.map(|path| read_side(path, &in_app, patch.is_some()));
+    match standalone_diff(&[old?, new?], sample_type, args.ratio, patch.map(Patch::parse).as_ref()) {
         Ok(diff) => Ok(diff.into()),
         Err(StandaloneDiffError::NoSampleType { side, problem }) => {
             bail!("{}: {problem}", paths[side].display())
@@ -89,7 +117,7 @@ fn compare_files(paths: [&Path; 2], in_app: &[String], sample_type: Option<&str>
 }
 
 /// The profiles in a file, or in the files of a folder. There is at least one.
-fn read_side(path: &Path, in_app: &[String]) -> Result<Vec<Profile>> {
+fn read_side(path: &Path, in_app: &[String], keeps_lines: bool) -> Result<Vec<Profile>> {
     let files = if path.is_dir() { visible_files(path)? } else { vec![path.to_owned()] };
     if files.is_empty() {
         bail!("{} has no files; give a profile, or a folder of them", path.display());
@@ -98,7 +126,7 @@ fn read_side(path: &Path, in_app: &[String]) -> Result<Vec<Profile>> {
     for file in files {
         let name = || file.display().to_string();
         let raw = read_profile(&file).with_context(name)?;
-        profiles.extend(read_profiles(&raw, in_app).with_context(name)?);
+        profiles.extend(read_profiles(&raw, in_app, keeps_lines).with_context(name)?);
     }
     Ok(profiles)
 }
@@ -117,8 +145,17 @@ fn visible_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 fn write_rows(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
-    let headings =
-        ["fingerprint", "package", "name", "is_cause", "baseline", "experiment", "change", "error"];
+    let headings = [
+        "fingerprint",
+        "package",
+        "name",
+        "is_cause",
+        "baseline",
+        "experiment",
+        "change",
+        "error",
+        "is_edited",
+    ];
     let rows = diff.functions.iter().map(|suspect| {
         [
             Cell::figure(&suspect.function.fingerprint),
@@ -129,59 +166,21 @@ fn write_rows(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
             Cell::exact(suspect.experiment),
             Cell::exact(suspect.change),
             Cell::exact(suspect.error),
+            Cell::maybe(suspect.is_edited, Cell::label),
         ]
     });
     write_csv(out, &headings, rows)
 }
 
 fn page(explanation: &Explanation) -> Page {
-    let diff = &explanation.diff;
-    // The first function is shown whatever it did, and the others only if they got slower.
-    let slower = diff.functions.iter().skip(1).filter(|suspect| suspect.change > 0.0);
-    let rows = diff.functions.first().into_iter().chain(slower).map(|suspect| suspect_cells(diff, suspect));
     let Explanation { profiles, examples, .. } = explanation;
     let mut sources = source_rows(explanation, "before", &profiles.baseline, &examples.baseline);
     sources.extend(source_rows(explanation, "after", &profiles.experiment, &examples.experiment));
 
     let mut page = Page::default();
-    page.heading(heading(explanation), Style::new());
-    page.table(
-        Table::new(&["Function", "Before", "After", "Change", "±", "Explains", "Where"]).with_rows(rows),
-    );
-    page.line(diff_basis(diff));
+    add_diff(&mut page, &explanation.diff, None, usize::MAX);
     page.table(Table::new(&["Examples", "From", "Profile"]).with_rows(sources));
     page
-}
-
-/// The summary quotes the cause in a code span, which a backtick in the name must not end.
-fn heading(explanation: &Explanation) -> String {
-    let Some(cause) = explanation.diff.cause() else { return explanation.summary.clone() };
-    let name = name_in_verdict(&cause.function.name);
-    explanation.summary.replacen(&name, &name.replace('`', "'"), 1)
-}
-
-fn suspect_cells(diff: &Diff, suspect: &Suspect) -> [Cell; 7] {
-    let function = &suspect.function;
-    let amount = |value| diff_amount(diff, value);
-    let novelty = if suspect.is_new { " (new)" } else { "" };
-    let sign = if suspect.change > 0.0 { "+" } else { "" };
-    let share = match suspect.share {
-        Some(share) if suspect.is_cause => format!("{:.0}%", 100.0 * share),
-        _ => "unclear".to_owned(),
-    };
-    let place = function.file.as_ref().map(|file| match function.line {
-        Some(line) => format!("{file}:{line}"),
-        None => file.to_string(),
-    });
-    [
-        Cell::text(format!("{}{novelty}", short_name(&function.name))),
-        Cell::figure(amount(suspect.baseline)),
-        Cell::figure(amount(suspect.experiment)),
-        Cell::figure(format!("{sign}{}", amount(suspect.change))),
-        Cell::figure(amount(suspect.margin())),
-        Cell::figure(share),
-        Cell::maybe(place, Cell::text),
-    ]
 }
 
 /// A row for each of one side's profiles that the user could open: the benchmark's, then production's.

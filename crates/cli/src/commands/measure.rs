@@ -4,23 +4,21 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use perftrail_api::Client;
 use perftrail_bench::{Comparison, Field, Metadata};
 use perftrail_ci::merge_base;
 use perftrail_measure::{Checkouts, Ending, Interrupted, Measurement, Mode, Options, Runner, measure};
 use perftrail_model::{RunContext, Side};
-use perftrail_service::sidecar::name_causes;
-use strum::VariantNames;
 
 use crate::args::{Format, OutputArgs, non_empty};
 use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
-use crate::measuring::{MeasuringArgs, Terminal, announce, as_inputs};
+use crate::measuring::{MeasuringArgs, ModeArgs, announce, as_inputs, explain_with_diff};
 use crate::metadata::MetadataArgs;
 use crate::output;
 use crate::output::pull_request;
+use crate::progress::Terminal;
 use crate::saving::{ContextArgs, save};
 use crate::storage::StoreArgs;
 use crate::view::ViewArgs;
@@ -42,14 +40,8 @@ pub struct Args {
     /// The branch to find the merge base with [default: the pull request's, else the default branch]
     #[arg(long, env = "PERFTRAIL_BASE_BRANCH", value_name = "BRANCH")]
     base_branch: Option<String>,
-    /// What to measure; instructions repeat on any machine, and have a default threshold of 1
-    #[arg(
-        long,
-        env = "PERFTRAIL_MODE",
-        default_value = "time",
-        value_parser = PossibleValuesParser::new(Mode::VARIANTS).try_map(|name| name.parse::<Mode>())
-    )]
-    mode: Mode,
+    #[command(flatten)]
+    mode: ModeArgs,
     /// Keep the raw results in this new folder, for `perftrail compare DIR/baseline DIR/experiment`
     #[arg(long = "output", value_name = "DIR")]
     folder: Option<PathBuf>,
@@ -98,7 +90,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn check_arguments(args: &Args) -> Result<()> {
-    args.measuring.check(&args.command, args.mode)?;
+    args.measuring.check(&args.command, args.mode.mode)?;
     if let Some(folder) = &args.folder
         && folder.read_dir().is_ok_and(|mut files| files.next().is_some())
     {
@@ -112,7 +104,7 @@ fn check_arguments(args: &Args) -> Result<()> {
 
 fn measure_and_report(args: &Args) -> Result<Exit> {
     // Whatever could refuse the result does so before the long part.
-    let threshold = if args.mode == Mode::Instructions { COUNTED_THRESHOLD } else { DEFAULT_THRESHOLD };
+    let threshold = if args.mode.mode == Mode::Instructions { COUNTED_THRESHOLD } else { DEFAULT_THRESHOLD };
     let gate = args.gate.to_measuring_gate(threshold);
     let (context, policy) = args.context.load()?;
     let runner = Runner::new(args.measuring.timeout)?;
@@ -129,7 +121,7 @@ fn measure_and_report(args: &Args) -> Result<Exit> {
 
     announce(&checkouts);
     let options = Options {
-        mode: args.mode,
+        mode: args.mode.mode,
         is_kept: args.save || args.folder.is_some(),
         filter: args.view.filter.as_ref(),
         ..args.measuring.options(&args.command, gate.as_ref(), &policy)
@@ -140,14 +132,19 @@ fn measure_and_report(args: &Args) -> Result<Exit> {
     let written = args.folder.as_ref().map_or(Ok(()), |folder| measurement.write_raw_results(folder));
     let Measurement { mut comparison, stated_metadata, logs, folders, ending } = measurement;
     let inputs = as_inputs(logs, &folders)?;
-    let profiles = inputs.each_ref().map(Input::load_profiles);
     // Only now are there logs, which may state metadata of their own.
     comparison.metadata = gather_metadata(args, &checkouts, &stated_metadata)?;
     let saved = client.map_or(Ok(()), |client| save_run(&client, &inputs, &mut comparison, &context));
-    output::warnings(name_causes(&mut comparison, &profiles));
-    let view = output::comparison::Options { all: args.view.all, gate: gate.as_ref(), ..Default::default() };
+    let (diffs, _) =
+        explain_with_diff(&mut comparison, &inputs, [&checkouts.baseline, checkouts.experiment()]);
+    let view = output::comparison::Options {
+        all: args.view.all,
+        gate: gate.as_ref(),
+        diffs: &diffs,
+        ..Default::default()
+    };
     output::comparison::print(&comparison, &args.output, &view)?;
-    let gated = args.gate.conclude(gate.as_ref(), &comparison);
+    let gated = args.gate.conclude(gate.as_ref(), &comparison, &diffs);
     Ok(final_exit(ending, written.and(saved).and(gated)))
 }
 

@@ -4,6 +4,8 @@
 //! and an arm of the match in `main.rs`. Then add it to the snapshot of flags, and to `docs/reference.md`.
 
 pub mod admin;
+pub mod backfill;
+pub mod bisect;
 pub mod changes;
 pub mod check;
 pub mod compare;

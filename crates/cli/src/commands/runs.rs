@@ -114,7 +114,7 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
         let note = retraction.note.as_deref().unwrap_or("no note");
         output::warning(format_args!("run {id} was retracted at {:.0}: {note}", retraction.time));
     }
-    let options = output::comparison::Options { all: view.all, with_metadata: true, gate: None };
+    let options = output::comparison::Options { all: view.all, with_metadata: true, ..Default::default() };
     output::comparison::print(&comparison, args, &options)
 }
 

@@ -4,9 +4,12 @@ use anstyle::Style;
 use anyhow::Result;
 use perftrail_api::AsDocument;
 use perftrail_bench::readable::Packages;
-use perftrail_bench::{Comparison, Gate, Geomean, NOISE_FLOOR, Verdict, readable, write_rows};
+use perftrail_bench::{Comparison, Gate, Geomean, NOISE_FLOOR, SeriesKey, Verdict, readable, write_rows};
+use perftrail_profile::diff::Diff;
 use perftrail_text::count;
+use serde::Serialize;
 
+use super::causes::{Explained, add_diffs, explained};
 use super::comparison_tables::{
     by_importance, geomean_table, metadata_table, section_heading, verdict_table,
 };
@@ -26,6 +29,17 @@ pub struct Options<'a> {
     pub with_metadata: bool,
     /// Markdown and JUnit say what passed and failed this gate, and tables what could have been shown.
     pub gate: Option<&'a Gate>,
+    /// The regressions that are explained down to their lines.
+    pub diffs: &'a [(SeriesKey, Diff)],
+}
+
+/// The API's document, with what only a measurement knows.
+#[derive(Serialize)]
+struct Document<'a> {
+    #[serde(flatten)]
+    comparison: AsDocument<'a, Comparison>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    explanations: Vec<Explained>,
 }
 
 /// Prints the comparison, and then its warnings.
@@ -36,10 +50,10 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, options: &Options) -> R
     match args.format {
         Format::Html => print_text(perftrail_web::comparison_report(comparison))?,
         Format::Junit => print_text(junit::report(comparison, options.gate))?,
-        Format::Markdown => print_text(pull_request::report(comparison, options.gate))?,
+        Format::Markdown => print_text(pull_request::report(comparison, options.gate, options.diffs))?,
         format => stdout::print_document(
             format,
-            &AsDocument(comparison),
+            &Document { comparison: AsDocument(comparison), explanations: explained(options.diffs) },
             |out| write_rows(out, &comparison.results),
             || page(comparison, options),
         )?,
@@ -91,6 +105,7 @@ fn page(comparison: &Comparison, options: &Options) -> Page {
         let remedy = if is_limited { "drop --limit to see more" } else { "--all lists them" };
         page.line(format!("{} not shown; {remedy}.", count(hidden, "result")));
     }
+    add_diffs(&mut page, options.diffs);
     if options.with_metadata {
         page.table(metadata_table(&comparison.metadata));
     }

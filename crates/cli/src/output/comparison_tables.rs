@@ -28,14 +28,14 @@ const RESULT_HEADINGS: [&str; 15] = [
 ];
 
 /// The results, the most important first. Those of one verdict stay together.
-pub(super) fn by_importance(comparison: &Comparison) -> Vec<&Row> {
+pub fn by_importance(comparison: &Comparison) -> Vec<&Row> {
     let mut rows: Vec<_> = comparison.results.iter().collect();
     rows.sort_by(|a, b| a.cmp_importance(b));
     rows
 }
 
 /// The title and colour of the section that lists one verdict's results.
-pub(super) fn section_heading(verdict: Verdict) -> (&'static str, Style) {
+pub fn section_heading(verdict: Verdict) -> (&'static str, Style) {
     match verdict {
         Verdict::Regressed => ("Regressed", BAD),
         Verdict::Failed => ("Failed", BAD),
@@ -49,7 +49,7 @@ pub(super) fn section_heading(verdict: Verdict) -> (&'static str, Style) {
 }
 
 /// The table of a section, whose rows all have this verdict. A gate also says what it could have shown.
-pub(super) fn verdict_table(verdict: Verdict, rows: &[&Row], packages: &Packages, is_gate: bool) -> Table {
+pub fn verdict_table(verdict: Verdict, rows: &[&Row], packages: &Packages, is_gate: bool) -> Table {
     if verdict == Verdict::Failed {
         return failure_table(rows, packages);
     }

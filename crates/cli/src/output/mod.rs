@@ -4,8 +4,9 @@
 //! document as JSON, exact values as CSV, or a [`Page`] for people. Comparisons have further formats, in
 //! [`comparison`].
 
+pub mod causes;
 pub mod comparison;
-mod comparison_tables;
+pub mod comparison_tables;
 pub mod gate;
 mod junit;
 mod page;
@@ -14,6 +15,6 @@ pub mod pull_request;
 mod stderr;
 mod stdout;
 
-pub use self::page::{BAD, GOOD, Page};
+pub use self::page::{BAD, DOUBTFUL, GOOD, Page};
 pub use self::stderr::{error, show_service_warnings, start_log, status, warning, warnings};
 pub use self::stdout::{check_plain_format, print, print_document, print_table};

@@ -3,7 +3,8 @@
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
-use perftrail_text::table::Table;
+use perftrail_text::table::{FAINT, Table};
+use perftrail_text::{inert, printable};
 
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -22,6 +23,7 @@ enum Block {
     Heading(String, Style),
     Line(String),
     Table(Table),
+    Diff(Vec<String>),
 }
 
 impl Page {
@@ -40,6 +42,11 @@ impl Page {
         }
     }
 
+    /// Lines of source, each of which starts with its sign and number. They may be users' text.
+    pub fn diff(&mut self, lines: Vec<String>) {
+        self.blocks.push(Block::Diff(lines.iter().map(|line| inert(&printable(line))).collect()));
+    }
+
     pub(super) fn write_text(&self, out: &mut dyn Write, colour: bool) -> io::Result<()> {
         for (index, block) in self.blocks.iter().enumerate() {
             // A blank line separates blocks, except a table from its heading.
@@ -52,23 +59,53 @@ impl Page {
                 Block::Heading(text, style) if colour => writeln!(out, "{style}{text}{style:#}")?,
                 Block::Heading(text, _) | Block::Line(text) => writeln!(out, "{text}")?,
                 Block::Table(table) => table.write_text(out, colour)?,
+                Block::Diff(lines) => {
+                    for line in lines {
+                        let style = if colour { style_of(line) } else { Style::new() };
+                        writeln!(out, "  {style}{line}{style:#}")?;
+                    }
+                }
             }
         }
         Ok(())
     }
 
+    /// As a part of a longer document, whose title is another.
+    pub(super) fn to_markdown_section(&self) -> String {
+        let mut text = Vec::new();
+        self.write_markdown_under("###", &mut text).expect("memory takes any text");
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
     pub(super) fn write_markdown(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_markdown_under("##", out)
+    }
+
+    fn write_markdown_under(&self, first_heading: &str, out: &mut dyn Write) -> io::Result<()> {
         for (index, block) in self.blocks.iter().enumerate() {
             if index > 0 {
                 writeln!(out)?;
             }
             match block {
-                Block::Heading(text, _) => writeln!(out, "{} {text}", if index == 0 { "##" } else { "###" })?,
+                Block::Heading(text, _) => {
+                    writeln!(out, "{} {text}", if index == 0 { first_heading } else { "###" })?
+                }
                 Block::Line(text) => writeln!(out, "{text}")?,
                 Block::Table(table) => table.write_markdown(out)?,
+                // No line can close the fence, since each starts with its number.
+                Block::Diff(lines) => writeln!(out, "```diff\n{}\n```", lines.join("\n"))?,
             }
         }
         Ok(())
+    }
+}
+
+fn style_of(diff_line: &str) -> Style {
+    match diff_line.chars().next() {
+        Some('+') => GOOD,
+        Some('-') => BAD,
+        Some('@') => FAINT,
+        _ => Style::new(),
     }
 }
 

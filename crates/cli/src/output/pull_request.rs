@@ -1,12 +1,15 @@
 //! A comparison as Markdown for a pull request: the verdict, the regressions, and the rest folded.
 
 use perftrail_bench::readable::{self, Packages};
-use perftrail_bench::{Comparison, Gate, GateOutcome, Row, Verdict, Warning, WarningCode};
+use perftrail_bench::{Comparison, Gate, GateOutcome, Row, SeriesKey, Verdict, Warning, WarningCode};
+use perftrail_profile::diff::Diff;
 use perftrail_text::table::{Cell, Table, markdown_code};
 use perftrail_text::{count, excerpt, grouped};
 
+use super::causes::add_diffs;
 use super::comparison_tables::{by_importance, geomean_table, section_heading, verdict_table};
 use super::gate::{failure_reason, undecided_remedy};
+use super::page::Page;
 
 /// GitHub refuses a comment of 65,536 characters, and a marker is added.
 const MAX_BYTES: usize = 64_000;
@@ -36,11 +39,12 @@ const ROW_LIMITS: [RowLimits; 7] = [
 ];
 
 /// The fullest report that fits in a comment.
-pub fn report(comparison: &Comparison, gate: Option<&Gate>) -> String {
+pub fn report(comparison: &Comparison, gate: Option<&Gate>, diffs: &[(SeriesKey, Diff)]) -> String {
     let headline = headline(comparison, gate);
+    let causes = causes(diffs);
     let ranked = by_importance(comparison);
     for limits in &ROW_LIMITS {
-        let text = headline.clone() + &details(comparison, &ranked, limits, gate.is_some());
+        let text = headline.clone() + &details(comparison, &ranked, &causes, limits, gate.is_some());
         if text.len() <= MAX_BYTES {
             return text;
         }
@@ -81,11 +85,20 @@ fn headline(comparison: &Comparison, gate: Option<&Gate>) -> String {
 }
 
 /// All that follows the headline.
-fn details(comparison: &Comparison, ranked: &[&Row], limits: &RowLimits, is_gate: bool) -> String {
+fn details(
+    comparison: &Comparison,
+    ranked: &[&Row],
+    causes: &str,
+    limits: &RowLimits,
+    is_gate: bool,
+) -> String {
     let packages = Packages::of(ranked.iter().map(|row| &*row.pkg));
     let mut text = commits_line(comparison).unwrap_or_default();
     for rows in ranked.chunk_by(|a, b| a.verdict == b.verdict) {
         text += &verdict_section(rows, &packages, limits, is_gate);
+        if rows[0].verdict == Verdict::Regressed {
+            text += causes;
+        }
     }
     let geomeans: Vec<_> = comparison
         .geomeans
@@ -100,6 +113,14 @@ fn details(comparison: &Comparison, ranked: &[&Row], limits: &RowLimits, is_gate
         text += &warnings_section(&comparison.warnings, limits.folded.max(MIN_WARNINGS));
     }
     text
+}
+
+/// The functions and hunks behind the worst regressions. It is left out if it would crowd out the results.
+fn causes(diffs: &[(SeriesKey, Diff)]) -> String {
+    let mut page = Page::default();
+    add_diffs(&mut page, diffs);
+    let section = page.to_markdown_section();
+    if section.is_empty() || section.len() > MAX_BYTES / 2 { String::new() } else { format!("\n{section}") }
 }
 
 /// Says what was compared on which machine, if both commits are known.

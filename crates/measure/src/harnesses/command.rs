@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use perftrail_bench::TIME;
 
-use crate::harness::{Benchmark, Counting, Harness, Reading, Request, TIME, Value};
+use crate::harness::{Benchmark, Counting, Harness, Reading, Request, Value};
 use crate::output::Output;
 use crate::side::Side;
 use crate::site::{Invocation, Site};

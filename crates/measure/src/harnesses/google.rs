@@ -6,12 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use perftrail_bench::LogSet;
+use perftrail_bench::{LogSet, TIME};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::native::{after_own_flags, mentions, tell_apart};
-use crate::harness::{Benchmark, Counting, Harness, Reading, Request, TIME};
+use crate::harness::{Benchmark, Counting, Harness, Reading, Request};
 use crate::output::Output;
 use crate::side::Side;
 use crate::site::{Invocation, Site};

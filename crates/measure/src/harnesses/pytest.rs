@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use perftrail_bench::LogSet;
+use perftrail_bench::{LogSet, TIME};
 use serde::Deserialize;
 
-use crate::harness::{Benchmark, Counting, Harness, Purpose, Reading, Request, TIME};
+use crate::harness::{Benchmark, Counting, Harness, Purpose, Reading, Request};
 use crate::output::Output;
 use crate::side::Side;
 use crate::site::{Invocation, Site};

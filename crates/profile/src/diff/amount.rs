@@ -1,6 +1,7 @@
 //! A cost on both sides of a diff, and the arithmetic that tells a change in it from noise.
 
-use std::ops::{Add, Sub};
+use std::iter::Sum;
+use std::ops::{Add, AddAssign, Sub};
 
 /// The index of the baseline in a pair of values.
 pub const BASELINE: usize = 0;
@@ -9,9 +10,9 @@ pub const EXPERIMENT: usize = 1;
 pub const SIDES: [usize; 2] = [BASELINE, EXPERIMENT];
 
 /// By what share a function's time differs between two runs of the same code, beyond sampling error.
-const RUN_NOISE: f64 = 0.04;
+pub const RUN_NOISE: f64 = 0.04;
 /// The same for a count of instructions.
-const COUNTED_NOISE: f64 = 0.002;
+pub const COUNTED_NOISE: f64 = 0.002;
 
 /// A cost on each side, with the variance that sampling gives it.
 #[derive(Debug, Clone, Copy, Default)]
@@ -73,6 +74,18 @@ impl Add for Amount {
             variance: SIDES.map(|side| self.variance[side] + other.variance[side]),
             is_counted: self.is_counted || other.is_counted,
         }
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::default(), Add::add)
     }
 }
 

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::amount::{Amount, SIDES};
 use super::merge::{MergedTree, NO_FUNCTION, ROOT};
-use super::names::is_criterion_loop;
+use super::names::{is_anonymous, is_criterion_loop};
 
 /// The sides are of one program if a function that both have holds this share of either side's total.
 const MIN_OVERLAP: f64 = 0.1;
@@ -12,13 +12,12 @@ const MIN_OVERLAP: f64 = 0.1;
 /// A tree of application functions, with the library functions that they call as leaves.
 ///
 /// Library code below such a leaf is folded into it, and application code that a library calls back hangs
-/// from the nearest application caller. A recursion is folded into its outermost call.
+/// from the nearest application caller. A recursion is folded into its outermost call, and a closure into the
+/// function around it.
 pub struct Calls {
     /// The first is the root, and a parent comes before its children.
     pub nodes: Vec<Call>,
     pub function_count: usize,
-    /// The relative variance of the factor that brought the sides to one scale.
-    pub scale_variance: f64,
 }
 
 /// A node of [`Calls`].
@@ -43,7 +42,8 @@ impl Call {
 }
 
 impl Calls {
-    pub fn new(merged: &MergedTree) -> Self {
+    /// The functions that `is_inlined` marks, by their index, count as part of whatever calls them.
+    pub fn new(merged: &MergedTree, is_inlined: &[bool]) -> Self {
         let root = Call {
             parent: ROOT,
             function: NO_FUNCTION,
@@ -52,8 +52,7 @@ impl Calls {
             is_runtime: false,
             is_harness: true,
         };
-        let mut calls =
-            Self { nodes: vec![root], function_count: merged.functions.len(), scale_variance: 0.0 };
+        let mut calls = Self { nodes: vec![root], function_count: merged.functions.len() };
         let has_app = merged.functions.values().any(|function| function.shown.in_app);
         let mut call_ids = HashMap::default();
         // The call that each node of the merged tree went into.
@@ -66,8 +65,15 @@ impl Calls {
             let is_below_library = calls.nodes[above].is_library;
             let caller = if is_below_library { calls.nodes[above].parent } else { above };
 
+            let is_closure = || {
+                let around = merged.functions.get_index(calls.nodes[caller].function);
+                is_anonymous(&function.shown.name)
+                    && around.is_some_and(|(_, around)| around.shown.file == function.shown.file)
+            };
             let call = if is_below_library && !is_app {
                 above
+            } else if caller != ROOT && (is_inlined.get(node.function) == Some(&true) || is_closure()) {
+                caller
             } else if let Some(outer) = calls.find_on_path(caller, node.function) {
                 outer
             } else {
@@ -130,15 +136,9 @@ impl Calls {
         sums
     }
 
-    /// The cost of each function's own code together with the library code that it calls.
-    pub fn charged_by_function(&self) -> Vec<Amount> {
-        let mut sums = vec![Amount::default(); self.function_count];
-        for (_, call) in self.below_root() {
-            let owner =
-                if call.is_called_library() { self.nodes[call.parent].function } else { call.function };
-            sums[owner] = sums[owner] + call.self_amount;
-        }
-        sums
+    /// The call that is charged with a call's own cost: for a library's, that is its caller.
+    pub fn owner(&self, call: usize) -> usize {
+        if self.nodes[call].is_called_library() { self.nodes[call].parent } else { call }
     }
 
     /// Whether the sides have enough in common to be profiles of one program.
@@ -151,10 +151,5 @@ impl Calls {
             let is_large = SIDES.iter().any(|&side| amount.value[side] >= MIN_OVERLAP * total.value[side]);
             !call.is_runtime && is_on_both_sides && is_large
         })
-    }
-
-    /// The standard error of an amount's change, including the uncertainty of the scale.
-    pub fn standard_error(&self, amount: &Amount) -> f64 {
-        (amount.variance_against(1.0) + self.scale_variance * amount.baseline().powi(2)).sqrt()
     }
 }

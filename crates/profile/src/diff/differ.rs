@@ -1,11 +1,14 @@
 //! Collects both sides of a diff, checks that they can be compared, and runs the steps in order.
 
-use super::blame;
 use super::calls::Calls;
+use super::edits::Edits;
+use super::hunk::Hunk;
 use super::merge::{MergedTree, Side, Source};
-use super::scale::{self, Basis};
+use super::patch::Patch;
+use super::scale::{Basis, Scale};
 use super::suspects::{self, Suspect};
 use super::tree::DiffTree;
+use super::{blame, moves};
 use crate::model::SampleType;
 
 const SIDE_NAMES: [&str; 2] = ["baseline", "experiment"];
@@ -14,8 +17,9 @@ const MIN_SAMPLES: f64 = 10.0;
 
 /// A diff under construction, to which any number of profiles are added for each side.
 #[derive(Default)]
-pub struct Differ {
+pub struct Differ<'a> {
     merged: MergedTree,
+    patch: Option<&'a Patch>,
 }
 
 /// The difference between two sets of profiles, and the functions that explain it.
@@ -43,6 +47,8 @@ pub enum Per {
     Transaction,
     /// The baseline's profiles as they are, with the experiment's scaled to them.
     Baseline,
+    /// The baseline's profiles as they are, with the experiment's scaled to a ratio that was measured.
+    Ratio,
 }
 
 /// Why two sets of profiles cannot be compared. A `&str` in a variant is the name of the side at fault.
@@ -78,9 +84,21 @@ impl Diff {
     pub fn cause(&self) -> Option<&Suspect> {
         self.functions.first().filter(|first| first.is_cause)
     }
+
+    /// The costliest edit in the likeliest function, if that function got slower.
+    pub fn hunk(&self) -> Option<&Hunk> {
+        self.functions.first().filter(|first| first.change > 0.0)?.hunk.as_ref()
+    }
 }
 
-impl Differ {
+impl<'a> Differ<'a> {
+    /// `patch` is how the source changed, if that is known. The profiles should then have kept their lines.
+    pub fn new(patch: Option<&'a Patch>) -> Self {
+        let mut merged = MergedTree::default();
+        merged.keeps_lines = patch.is_some();
+        Self { merged, patch }
+    }
+
     /// Adds samples to a side: 0 for the baseline, or 1 for the experiment.
     pub fn add(&mut self, side: usize, source: Source) {
         self.merged.add(side, source);
@@ -89,7 +107,7 @@ impl Differ {
     /// The stable key of each of the baseline's functions that can be a cause, with the share of the baseline
     /// that the function and its callees take. It needs no experiment.
     pub fn shares(&self) -> Vec<(&str, f64)> {
-        let calls = Calls::new(&self.merged);
+        let calls = Calls::new(&self.merged, &[]);
         let total = calls.total().baseline();
         let mut shares = Vec::new();
         for ((key, function), amount) in self.merged.functions.iter().zip(calls.totals_by_function()) {
@@ -104,24 +122,28 @@ impl Differ {
     pub fn finish(self, basis: Basis) -> Result<(Diff, DiffTree), Incomparable> {
         let merged = self.merged;
         let sample_type = check_comparable(&merged.sides)?;
-        let mut calls = Calls::new(&merged);
+        let calls = Calls::new(&merged, &[]);
         if !calls.sides_overlap() {
             return Err(Incomparable::NothingInCommon);
         }
-        let factors = scale::apply(&mut calls, basis, merged.relative_variance_of_totals());
-        let total = calls.total();
-        let blamed = blame::assign(&calls);
+        let known_scale = Scale::known(basis, calls.total(), merged.relative_variance_of_totals());
+        let calls = Calls::new(&merged, &moves::moved_functions(&calls, known_scale));
+        let edits = self.patch.map(|patch| Edits::new(patch, &merged));
+        let blame = blame::assign(&merged, &calls, known_scale, edits.as_ref());
+        let total = blame.scale.apply(calls.total());
+        let factors = blame.scale.factors;
         let diff = Diff {
             sample_type: sample_type.clone(),
             per: match basis {
                 Basis::Operation(_) | Basis::Instructions(_) => Per::Operation,
                 Basis::Transaction => Per::Transaction,
-                Basis::TypicalFunction => Per::Baseline,
+                Basis::Ratio(_) => Per::Ratio,
+                Basis::Unknown => Per::Baseline,
             },
             baseline: total.baseline(),
             experiment: total.experiment(),
             samples: merged.sides.each_ref().map(|side| side.samples.round() as u64),
-            functions: suspects::rank(&merged, &calls, total, blamed),
+            functions: suspects::rank(&merged, &calls, &blame, edits.as_ref()),
         };
         Ok((diff, DiffTree::new(merged, sample_type, factors)))
     }

@@ -1,11 +1,14 @@
 //! Merges both sides' samples into one tree, in which a function is known by its stable key.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::amount::Amount;
 use super::names::{benchmark_of, is_collector, is_criterion_loop, is_runtime, stable_key};
 use super::tick::tick_weight;
+use crate::lines::innermost_lines;
 use crate::model::{FunctionInfo, Profile, Role, SampleType, Selection, StackId, Unit};
 use crate::tree::TreeFunction;
 
@@ -34,6 +37,8 @@ pub struct MergedTree {
     /// The first is the root, and a parent comes before its children.
     pub nodes: Vec<MergedNode>,
     pub sides: [Side; 2],
+    /// Whether to fill in the functions' `places`.
+    pub keeps_lines: bool,
     /// The index of each node, by its parent and its function.
     node_ids: HashMap<(usize, usize), usize>,
 }
@@ -44,6 +49,16 @@ pub struct MergedFunction {
     pub shown: TreeFunction,
     /// It can be named as a cause, which a runtime's own work cannot.
     pub is_blamable: bool,
+    pub places: [Place; 2],
+}
+
+/// Where a function is in one side's source, as far as the profiles tell.
+#[derive(Default)]
+pub struct Place {
+    /// The line at which it begins, in a format that has that.
+    pub start: Option<u32>,
+    /// The weighted cost of each line, with all that it calls.
+    pub costs: BTreeMap<u32, f64>,
 }
 
 /// A function as it is reached by one path of calls, on either side.
@@ -109,6 +124,7 @@ impl Default for MergedTree {
             functions: IndexMap::new(),
             nodes: vec![MergedNode { parent: ROOT, function: NO_FUNCTION, self_amount: Amount::default() }],
             sides: Default::default(),
+            keeps_lines: false,
             node_ids: HashMap::default(),
         }
     }
@@ -122,7 +138,9 @@ impl MergedTree {
         // A profile in which no benchmark appears counts whole.
         let has_benchmarks = || profile.functions().any(|function| benchmark_of(function).is_some());
         let benchmark = if benchmark.is_some() && has_benchmarks() { benchmark } else { None };
-        let stacks = self.intern_stacks(profile, benchmark);
+        let functions: Vec<_> =
+            profile.functions.iter().map(|info| self.intern_function(info, benchmark)).collect();
+        let stacks = self.intern_stacks(profile, &functions);
         let tick = tick_weight(profile, selection.sample_type);
         let is_wall_with_app = sample_type.name == "wall" && stacks.iter().any(|stack| stack.has_app);
         let waits: Vec<bool> = profile
@@ -132,6 +150,7 @@ impl MergedTree {
 
         let summary = &mut self.sides[side];
         let mut total = 0.0;
+        let mut counted = Vec::new();
         for sample in profile.selected_samples(&selection) {
             if sample.stack == StackId::EMPTY {
                 continue;
@@ -153,10 +172,23 @@ impl MergedTree {
             summary.has_negative |= sample.value < 0;
             summary.samples += value / tick;
             total += value;
+            counted.extend(self.keeps_lines.then_some(sample));
         }
         summary.source_totals.push(SourceTotal { weight, total });
         if !summary.sample_types.contains(sample_type) {
             summary.sample_types.push(sample_type.clone());
+        }
+        if self.keeps_lines {
+            let indexes: Vec<_> = functions.iter().map(|function| function.index).collect();
+            for ((index, line), value) in innermost_lines(profile, counted.into_iter(), &indexes) {
+                *self.functions[index].places[side].costs.entry(line).or_default() += weight * value as f64;
+            }
+            for (info, index) in profile.functions.iter().zip(indexes) {
+                let start = &mut self.functions[index].places[side].start;
+                // A closure begins after the function around it.
+                *start =
+                    info.line.filter(|_| profile.format.has_start_lines()).into_iter().chain(*start).min();
+            }
         }
     }
 
@@ -166,9 +198,7 @@ impl MergedTree {
     }
 
     /// Gives each of the profile's stacks a node, and returns the traits of each by its id.
-    fn intern_stacks(&mut self, profile: &Profile, benchmark: Option<&str>) -> Vec<StackTraits> {
-        let functions: Vec<_> =
-            profile.functions.iter().map(|info| self.intern_function(info, benchmark)).collect();
+    fn intern_stacks(&mut self, profile: &Profile, functions: &[FunctionTraits]) -> Vec<StackTraits> {
         let mut stacks = vec![StackTraits::default()];
         for stack in &profile.stacks[1..] {
             let caller = stacks[stack.parent.0 as usize];
@@ -194,8 +224,11 @@ impl MergedTree {
         let entry = self.functions.entry(stable_key(&function.package, &function.name));
         let index = entry.index();
         let shown = TreeFunction::new(info);
-        let merged = entry
-            .or_insert(MergedFunction { shown: shown.clone(), is_blamable: !is_runtime(&function.name) });
+        let merged = entry.or_insert(MergedFunction {
+            shown: shown.clone(),
+            is_blamable: !is_runtime(&function.name),
+            places: Default::default(),
+        });
         // The shortest name is not a closure's. Of equal ones, the later knows where the code is now.
         if shown.name.len() <= merged.shown.name.len() {
             merged.shown = TreeFunction { in_app: merged.shown.in_app, ..shown };

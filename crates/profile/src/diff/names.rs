@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::function::Function;
+use crate::function::{Function, split_place};
 
 /// Matches the parts of a name that can change while the function stays the same.
 static UNSTABLE_PARTS: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,6 +17,8 @@ static UNSTABLE_PARTS: LazyLock<Regex> = LazyLock::new(|| {
         r"::h[0-9a-f]{16}$|\.llvm\.\d+$|\.(isra|constprop|part|cold)(\.\d+)?",
         // Rust's closures.
         r"::\{\{?closure(#\d+)?\}\}?",
+        // Python's inner functions and comprehensions.
+        r"\.<locals>\..*",
         // Java's lambdas and anonymous classes.
         r"\$\$Lambda[$/][\w/.]*|\$\d+$",
         // A line number.
@@ -30,7 +32,7 @@ const SOURCE_EXTENSIONS: [&str; 8] = [".py", ".js", ".mjs", ".cjs", ".ts", ".rb"
 /// A key that is equal for one function in any two profiles. A closure has the key of the function around it.
 pub fn stable_key(package: &str, name: &str) -> String {
     let (package, name) = match split_place(name) {
-        Some(file_and_name) if package.is_empty() => file_and_name,
+        Some(place) if package.is_empty() => (place.file, place.name),
         _ => (package, name),
     };
     // A name like `[libc.so.6]` has nothing but its brackets.
@@ -42,14 +44,22 @@ pub fn stable_key(package: &str, name: &str) -> String {
     format!("{module}:{name}")
 }
 
-/// Splits `tax (shop/pricing.py:31)`, as in py-spy's folded stacks, into the file and the name.
-fn split_place(name: &str) -> Option<(&str, &str)> {
-    let (name, place) = name.strip_suffix(')')?.rsplit_once(" (")?;
-    if !place.contains('.') {
-        return None;
-    }
-    let file = place.rsplit_once(':').map_or(place, |(file, _line)| file);
-    Some((file, name))
+/// Whether a function has no name of its own, so that it is best known by the function around it.
+pub fn is_anonymous(name: &str) -> bool {
+    let name = split_place(name).map_or(name, |place| place.name);
+    ["(anonymous)", "<lambda>", "<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>"].contains(&name)
+}
+
+/// The word by which the source defines a function, such as `Get` for `example.com/db.(*Table[int]).Get`.
+pub fn identifier(name: &str) -> String {
+    let name = UNSTABLE_PARTS.replace_all(split_place(name).map_or(name, |place| place.name), "");
+    name.rsplit(['.', ':', ' ']).next().unwrap_or_default().to_owned()
+}
+
+/// Whether Python calls this method for an operator or the like, so that no caller names it.
+pub fn is_special_method(name: &str) -> bool {
+    let word = identifier(name);
+    word.starts_with("__") && word.ends_with("__") && !["__init__", "__new__"].contains(&&*word)
 }
 
 /// The last part of a package or file, which is the only one that does not depend on where it is installed.
@@ -101,6 +111,7 @@ mod tests {
             ],
             [("main", "main.run-range1"), ("", "main.run")],
             [("shop.pricing", "tax"), ("", "tax (/tmp/b/shop/pricing.py:31)")],
+            [("shop.pricing", "tax"), ("", "tax.<locals>.<genexpr> (shop/pricing.py:33)")],
             [("file:///tmp/a/orders.js", "price"), ("srv.app:orders", "price")],
             [("shop", "a::b::{{closure}}::h0123456789abcdef"), ("shop", "a::b")],
         ];

@@ -1,12 +1,13 @@
 //! Ranks the blamed functions, and decides which of them can be called a cause.
 
-use std::cmp::Ordering;
-
+use indexmap::IndexMap;
 use perftrail_stats::NOISE_FLOOR;
 
 use super::amount::Amount;
-use super::blame::Blamed;
+use super::blame::{Blame, Finding};
 use super::calls::Calls;
+use super::edits::Edits;
+use super::hunk::{Hunk, LineCost, lines_and_hunk};
 use super::merge::MergedTree;
 use crate::tree::TreeFunction;
 
@@ -14,9 +15,11 @@ use crate::tree::TreeFunction;
 const MAX_SUSPECTS: usize = 100;
 /// The share of the slowdown that a function must explain to be called its cause.
 const MIN_CAUSE_SHARE: f64 = 0.25;
-/// A function that the baseline lacks is new only if this share of its cost is growth. Otherwise its time
-/// mostly moved there, as after a rename.
-const MIN_NEW_SHARE: f64 = 0.75;
+const MIN_SECOND_CAUSE_SHARE: f64 = 0.4;
+/// How likely it must be against its rivals.
+const MIN_CAUSE_PROBABILITY: f64 = 0.75;
+/// A rival that is at least this likely is listed next to the finding.
+const MIN_LISTED_PROBABILITY: f64 = 0.03;
 /// The least share of all instructions by which a cause has grown.
 const COUNTED_FLOOR: f64 = 0.005;
 /// Sets the threshold of [`significant_z`], so that about 1% of comparisons have a false cause.
@@ -25,7 +28,7 @@ const FALSE_CAUSE_FACTOR: f64 = 15.0;
 /// A function that may explain a diff.
 ///
 /// Its figures cover what it answers for: its own code, the library code that it calls, and the functions
-/// that it calls more often.
+/// that it calls anew or more often. Two suspects may answer for the same time, where either could be the cause.
 #[derive(Debug, Clone)]
 pub struct Suspect {
     pub function: TreeFunction,
@@ -33,18 +36,24 @@ pub struct Suspect {
     pub baseline: f64,
     /// The cost of what it answers for, in the experiment.
     pub experiment: f64,
-    /// How much that cost grew, without time that only moved between functions.
+    /// How much that cost grew.
     pub change: f64,
     /// The standard error of `change`.
     pub error: f64,
-    /// The share of the slowdown that `change` explains; `None` if there is no slowdown.
+    /// The share of the slowdown that `change` explains, from 0 to 1; `None` if there is no slowdown.
     pub share: Option<f64>,
     /// Its total, with all that it calls, over the same in the baseline; `None` for a new function.
     pub ratio: Option<f64>,
-    /// Its change is beyond chance, and explains at least a quarter of the slowdown.
+    /// Its change is real, explains at least a quarter of the slowdown, and fits no other function as well.
     pub is_cause: bool,
-    /// The baseline does not have it, and its time did not just move there from another function.
+    /// The baseline does not run it, and its time did not just move there from another function.
     pub is_new: bool,
+    /// Whether the source's diff touches it; `None` without one.
+    pub is_edited: Option<bool>,
+    /// With a diff of the source: its lines that have a cost, in their order.
+    pub lines: Vec<LineCost>,
+    /// Of an edited function: the edit that costs most.
+    pub hunk: Option<Hunk>,
 }
 
 impl Suspect {
@@ -54,53 +63,141 @@ impl Suspect {
     }
 }
 
-/// What suspects are sorted by, the greatest first. The fields count in their order.
-#[derive(PartialEq, PartialOrd)]
-struct Rank {
-    is_cause: bool,
-    is_blamable_growth: bool,
-    /// The change, discounted by how much of it could be error.
-    trusted_change: f64,
+/// What the suspects of one diff are measured against.
+struct Ranker<'a> {
+    merged: &'a MergedTree,
+    blame: &'a Blame,
+    edits: Option<&'a Edits<'a>>,
+    function_totals: Vec<Amount>,
+    slowdown: f64,
+    noise_floor: f64,
+    needed_z: f64,
 }
 
-/// Gives the likeliest causes, the likeliest first. `total` is the cost of the whole scaled tree.
-pub fn rank(merged: &MergedTree, calls: &Calls, total: Amount, blamed: Vec<Blamed>) -> Vec<Suspect> {
-    let slowdown = total.change();
+/// Gives the likeliest causes, the likeliest first.
+pub fn rank(merged: &MergedTree, calls: &Calls, blame: &Blame, edits: Option<&Edits>) -> Vec<Suspect> {
+    let scale = blame.scale;
+    let total = scale.apply(calls.total());
     let noise_floor = if total.is_counted { COUNTED_FLOOR } else { NOISE_FLOOR } * total.baseline();
-    let candidates = blamed.iter().filter(|blamed| blamed.amount.experiment() >= noise_floor).count();
-    let needed_z = significant_z(candidates);
-    let function_totals = calls.totals_by_function();
+    let candidates =
+        blame.unclaimed.iter().filter(|it| scale.apply(**it).experiment() >= noise_floor).count();
+    let ranker = Ranker {
+        merged,
+        blame,
+        edits,
+        function_totals: calls.totals_by_function(),
+        slowdown: total.change(),
+        noise_floor,
+        needed_z: significant_z(candidates + blame.findings.len()),
+    };
+    ranker.order().into_iter().take(MAX_SUSPECTS).map(|(function, it)| ranker.suspect(function, it)).collect()
+}
 
-    let mut ranked = Vec::with_capacity(blamed.len());
-    for Blamed { function: index, amount, change } in blamed {
-        let function = &merged.functions[index];
-        let function_total = function_totals[index];
-        let error = calls.standard_error(&amount);
-        let share = if slowdown > 0.0 { Some(change / slowdown.max(change)) } else { None };
-        let is_cause = function.is_blamable
-            && change >= (needed_z * error).max(noise_floor)
-            && slowdown >= noise_floor
-            && share.is_some_and(|share| share >= MIN_CAUSE_SHARE);
-        let rank = Rank {
-            is_cause,
-            is_blamable_growth: function.is_blamable && change > 0.0,
-            trusted_change: change.powi(3) / (change.powi(2) + error * error).max(f64::MIN_POSITIVE),
+impl Ranker<'_> {
+    /// Each function with what it answers for, and whether it is a cause: first the findings with their
+    /// rivals, and then the rest by what is charged to them.
+    fn order(&self) -> IndexMap<usize, (Amount, bool)> {
+        let is_edited = |function| self.edits.is_some_and(|edits| edits.is_edited(function));
+        let mut findings: Vec<_> = self.blame.findings.iter().collect();
+        let weight = |finding: &Finding| {
+            let change = self.trusted_change(finding.best.amount);
+            let is_large = change >= MIN_CAUSE_SHARE * self.slowdown;
+            (is_large && is_edited(finding.best.function), change)
         };
-        let suspect = Suspect {
-            function: function.shown.clone(),
-            baseline: (amount.experiment() - change).max(0.0),
-            experiment: amount.experiment(),
-            change,
-            error,
-            share,
-            ratio: if function_total.baseline() > 0.0 { Some(function_total.ratio()) } else { None },
-            is_cause,
-            is_new: function_total.baseline() == 0.0 && change >= MIN_NEW_SHARE * amount.experiment(),
+        findings.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(std::cmp::Ordering::Equal));
+
+        let mut order = IndexMap::new();
+        let mut has_cause = true;
+        for finding in findings.into_iter().filter(|it| self.trusted_change(it.best.amount) > 0.0) {
+            // No function is called a cause below a larger slowdown whose cause is unclear.
+            has_cause &= self.is_sure(finding) && (order.is_empty() || self.is_second_cause(finding));
+            order.entry(finding.best.function).or_insert((finding.best.amount, has_cause));
+            for rival in finding.rivals.iter().filter(|rival| rival.probability >= MIN_LISTED_PROBABILITY) {
+                order.entry(rival.function).or_insert((rival.amount, false));
+            }
+        }
+        let mut rest: Vec<_> = self.blame.unclaimed.iter().copied().enumerate().collect();
+        rest.retain(|(_, amount)| amount.value != [0.0; 2]);
+        let weight = |&(function, amount): &(usize, Amount)| {
+            let change = self.trusted_change(amount);
+            let is_blamable_growth = self.merged.functions[function].is_blamable && change > 0.0;
+            (is_blamable_growth, is_blamable_growth && is_edited(function), change)
         };
-        ranked.push((rank, suspect));
+        rest.sort_by(|a, b| weight(b).partial_cmp(&weight(a)).unwrap_or(std::cmp::Ordering::Equal));
+        for (function, amount) in rest {
+            order.entry(function).or_insert((amount, false));
+        }
+        order
     }
-    ranked.sort_by(|(a, _), (b, _)| b.partial_cmp(a).unwrap_or(Ordering::Equal));
-    ranked.into_iter().take(MAX_SUSPECTS).map(|(_, suspect)| suspect).collect()
+
+    /// The change, discounted by how much of it could be error.
+    fn trusted_change(&self, amount: Amount) -> f64 {
+        let amount = self.blame.scale.apply(amount);
+        let (change, error) = (amount.change(), self.blame.scale.standard_error(&amount));
+        change.powi(3) / (change.powi(2) + error * error).max(f64::MIN_POSITIVE)
+    }
+
+    fn is_sure(&self, finding: &Finding) -> bool {
+        let scale = self.blame.scale;
+        let amount = scale.apply(finding.best.amount);
+        let is_large = self.slowdown >= self.noise_floor
+            && amount.change() >= self.noise_floor.max(MIN_CAUSE_SHARE * self.slowdown);
+        let is_beyond_chance = amount.change() >= self.needed_z * scale.standard_error(&amount);
+        // A measurement has shown the slowdown, so the samples only have to choose among the edits.
+        let is_only_edit_that_fits = scale.is_measured
+            && self.edits.is_some_and(|edits| edits.is_edited(finding.best.function))
+            && finding.overall_probability >= MIN_CAUSE_PROBABILITY;
+        let partner =
+            finding.rivals.first().filter(|rival| self.are_one_change(finding.best.function, rival.function));
+        let stands_out =
+            finding.best.probability + partner.map_or(0.0, |it| it.probability) >= MIN_CAUSE_PROBABILITY;
+        is_large && (is_beyond_chance && stands_out || is_only_edit_that_fits)
+    }
+
+    /// A new helper and the caller that was edited to call it are one change, so either is a right answer.
+    fn are_one_change(&self, function: usize, rival: usize) -> bool {
+        let is_new = |function: usize| self.function_totals[function].baseline() == 0.0;
+        let file_of = |function: usize| &self.merged.functions[function].shown.file;
+        match self.edits {
+            Some(edits) => edits.is_edited(function) && edits.is_edited(rival),
+            None => is_new(function) && file_of(function) == file_of(rival),
+        }
+    }
+
+    /// Profilers move some time between neighbours, so a second cause needs more than the first.
+    fn is_second_cause(&self, finding: &Finding) -> bool {
+        match self.edits {
+            Some(edits) => edits.is_edited(finding.best.function),
+            None => {
+                self.blame.scale.apply(finding.best.amount).change() >= MIN_SECOND_CAUSE_SHARE * self.slowdown
+            }
+        }
+    }
+
+    fn suspect(&self, function: usize, (amount, is_cause): (Amount, bool)) -> Suspect {
+        let scale = self.blame.scale;
+        let (amount, total) = (scale.apply(amount), scale.apply(self.function_totals[function]));
+        let mut shown = self.merged.functions[function].shown.clone();
+        let (mut lines, mut hunk) = (Vec::new(), None);
+        if let Some(edits) = self.edits {
+            shown.file = edits.path_of(function).map(Into::into);
+            (lines, hunk) = lines_and_hunk(edits, function, scale.factors);
+        }
+        Suspect {
+            function: shown,
+            baseline: amount.baseline(),
+            experiment: amount.experiment(),
+            change: amount.change(),
+            error: scale.standard_error(&amount),
+            share: (self.slowdown > 0.0).then(|| (amount.change() / self.slowdown).clamp(0.0, 1.0)),
+            ratio: (total.baseline() > 0.0).then(|| total.ratio()),
+            is_cause,
+            is_new: total.baseline() == 0.0,
+            is_edited: self.edits.map(|edits| edits.is_edited(function)),
+            lines,
+            hunk,
+        }
+    }
 }
 
 /// How many standard errors a change needs to be beyond chance. It grows with the number of functions that

@@ -104,7 +104,8 @@ fn add_locations(tables: &mut proto::Profile, profile: &Profile, strings: &mut S
         let filename = strings.intern(&info.function.package);
         let build_id = strings.intern(exported_build_id(frame.role));
         let mapping_id = id_of(mappings.insert_full((filename, build_id)).0 as u32);
-        let line = proto::Line { function_id: id_of(frame.function), line: info.line.unwrap_or(0).into() };
+        let number = frame.line.map(u32::from).or(info.line).unwrap_or(0);
+        let line = proto::Line { function_id: id_of(frame.function), line: number.into() };
         tables.location.push(proto::Location { id, mapping_id, address: 0, line: vec![line] });
     }
     for (id, (filename, build_id)) in (1..).zip(mappings) {

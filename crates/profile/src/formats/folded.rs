@@ -9,6 +9,8 @@ use super::options::{Counts, ReadOptions};
 use super::text::content_lines;
 use crate::builder::{Builder, NewFrame};
 use crate::error::{Notice, ProfileError, Reason};
+use crate::function::split_place;
+use crate::in_app;
 use crate::limits::{MAX_SAMPLES, TOO_MANY_SAMPLES};
 use crate::model::{Format, Profile, Sample, SampleType, StackId, Track};
 
@@ -19,7 +21,7 @@ pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Res
     let roots: HashSet<_> =
         content_lines(text).filter_map(|(_, line)| Some(line.split_once(';')?.0.trim())).collect();
 
-    let mut builder = Builder::new(&options.in_app);
+    let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     let mut samples = Vec::new();
     let mut stray_lines = 0;
     for (number, line) in content_lines(text) {
@@ -72,7 +74,9 @@ fn is_prose(frames: &str, roots: &HashSet<&str>) -> bool {
 fn intern_stack(builder: &mut Builder, frames: &str) -> Result<StackId, ProfileError> {
     let mut stack = StackId::EMPTY;
     for name in frames.split(';').map(str::trim).filter(|name| !name.is_empty()) {
-        let frame = builder.frame(NewFrame { name, in_app: true, ..NewFrame::default() })?;
+        let (file, line) = split_place(name).map_or(("", None), |place| (place.file, place.line));
+        let in_app = file.is_empty() || in_app::by_relative_file(file);
+        let frame = builder.frame(NewFrame { name, file, line, in_app, ..NewFrame::default() })?;
         stack = builder.push(stack, frame)?;
     }
     Ok(stack)

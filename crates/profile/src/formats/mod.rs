@@ -20,7 +20,7 @@ mod folded;
 mod json;
 pub mod options;
 mod perf_script;
-mod pprof;
+pub mod pprof;
 mod pprof_labels;
 mod pprof_locations;
 pub mod pprof_messages;

@@ -11,6 +11,8 @@ pub struct ReadOptions {
     pub in_app: Vec<String>,
     /// If set, the sender has declared that text is folded stacks, and this says what their counts mean.
     pub counts: Option<Counts>,
+    /// Frames keep the line that was running. That makes more stacks, and ends a stretch at each new line.
+    pub keeps_lines: bool,
 }
 
 /// What a sender says that the counts of folded stacks mean, since the format itself has no unit.

@@ -48,6 +48,8 @@ struct Frame<'a> {
     symbol: &'a str,
     /// The path of the binary that holds the symbol, or `inlined`.
     binary: &'a str,
+    /// The source file and line, which `-F +srcline` prints below the frame.
+    place: Option<(&'a str, u32)>,
 }
 
 pub fn is_perf_script(text: &str) -> bool {
@@ -55,8 +57,11 @@ pub fn is_perf_script(text: &str) -> bool {
 }
 
 pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Result<Profile, ProfileError> {
-    let mut reader =
-        Reader { builder: Builder::new(&options.in_app), sample_types: Vec::new(), tracks: IndexMap::new() };
+    let mut reader = Reader {
+        builder: Builder::new(&options.in_app, options.keeps_lines),
+        sample_types: Vec::new(),
+        tracks: IndexMap::new(),
+    };
     // The sample that is being read. It ends at the next header, or with the text.
     let mut header = None;
     let mut frames = Vec::new();
@@ -66,6 +71,11 @@ pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Res
                 reader.add_sample(&finished, &frames)?;
                 frames.clear();
             }
+        } else if let Some(place) = parse_place(line)
+            && let Some(frame) = frames.last_mut()
+        {
+            let frame: &mut Frame = frame;
+            frame.place = Some(place).filter(|(_, line)| *line > 0);
         } else if header.is_some()
             && let Some(frame) = parse_frame(line)
         {
@@ -125,7 +135,8 @@ impl<'a> Reader<'a> {
             let frame = self.builder.frame(NewFrame {
                 package: binary.rsplit('/').next().unwrap_or(binary),
                 name: frame.symbol,
-                file: binary,
+                file: frame.place.map_or(binary, |(file, _)| file),
+                line: frame.place.map(|(_, line)| line),
                 in_app: in_app::by_binary(binary),
                 ..NewFrame::default()
             })?;
@@ -166,6 +177,16 @@ fn parse_header(line: &str) -> Option<Header<'_>> {
     })
 }
 
+/// Parses `cart.c:31`. Where perf finds no source, it prints `??:0` or `libc.so.6[2724a]`, which get line 0.
+fn parse_place(line: &str) -> Option<(&str, u32)> {
+    let line = line.trim_end_matches(" (inlined)");
+    if line.ends_with(']') && !line.contains(' ') {
+        return Some((line, 0));
+    }
+    let (file, number) = line.rsplit_once(':')?;
+    Some((file, number.parse().ok()?))
+}
+
 /// Parses a line such as `11c3 operator()(int)+0x6a (/srv/my app (deleted))`.
 fn parse_frame(line: &str) -> Option<Frame<'_>> {
     let (address, rest) = line.split_once(' ')?;
@@ -175,6 +196,7 @@ fn parse_frame(line: &str) -> Option<Frame<'_>> {
     let (symbol, binary) = split_binary(rest).unwrap_or((rest, ""));
     let symbol = symbol.rsplit_once("+0x").map_or(symbol, |(symbol, _offset)| symbol).trim();
     Some(Frame {
+        place: None,
         symbol: if symbol.is_empty() { "[unknown]" } else { symbol },
         binary: binary.trim_end_matches(" (deleted)"),
     })

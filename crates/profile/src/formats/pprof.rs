@@ -38,7 +38,7 @@ pub fn read(
     let tables = read_tables(content)?;
     let strings = Strings::new(&tables);
     let (sample_types, columns) = read_sample_types(&tables, &strings)?;
-    let mut builder = Builder::new(&options.in_app);
+    let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     let locations = Locations::intern(&mut builder, &tables, &strings)?;
     let stacks_per_part = STACKS_PER_PART.max(STACKS_PER_FUNCTION * tables.function.len());
 

@@ -62,7 +62,8 @@ impl Locations {
             };
             let start = locations.frames.len();
             for line in location.line.iter().rev() {
-                let key = (line.function_id, location.mapping_id);
+                let key =
+                    (line.function_id, location.mapping_id, if builder.keeps_lines { line.line } else { 0 });
                 if let Some(&frame) = known_frames.get(&key) {
                     locations.frames.push(frame);
                     continue;
@@ -122,7 +123,8 @@ fn intern_function(
         package: if binary.exported_role.is_some() { binary.path } else { &package },
         name,
         file,
-        line: line_number(function.start_line).or(line_number(sampled_line)),
+        start_line: line_number(function.start_line),
+        line: line_number(sampled_line),
         stated_role: binary.exported_role,
         in_app,
         ..NewFrame::default()

@@ -98,7 +98,7 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
     let body = document.profile.take().ok_or_else(not_sample_format)?;
     let kind = document.kind()?;
 
-    let mut builder = Builder::new(&options.in_app);
+    let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     builder.reserve(body.frames.0.len(), 2 * body.frames.0.len() + body.stacks.0.len());
     let stacks = intern_stacks(&mut builder, &body, &document.platform)?;
     let mut tracks = split_by_thread(body, &stacks, kind)?;
@@ -245,6 +245,7 @@ fn intern_frame(
         package,
         name: if frame.function.is_empty() { "(anonymous)" } else { &frame.function },
         file: if frame.abs_path.is_empty() { &frame.filename } else { &frame.abs_path },
+        start_line: None,
         line: frame.lineno.map(|line| line as u32),
         stated_role,
         in_app,

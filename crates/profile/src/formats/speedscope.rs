@@ -65,7 +65,7 @@ enum EventKind {
 pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileError> {
     let json = lossy(content);
     let document: Document = parse(FORMAT, &json)?;
-    let mut builder = Builder::new(&options.in_app);
+    let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     let frames = intern_frames(&mut builder, &document.shared.frames.0)?;
 
     let mut sample_types = Vec::new();

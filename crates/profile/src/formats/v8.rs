@@ -33,7 +33,19 @@ struct Node<'a> {
     call_frame: CallFrame<'a>,
     children: Option<Vec<u32>>,
     parent: Option<u32>,
+    position_ticks: Option<Vec<LineTicks>>,
 }
+
+/// How many of a node's own samples were on one line, which counts from 1.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct LineTicks {
+    line: i64,
+    ticks: i64,
+}
+
+/// For each node, the stacks of its lines that still have samples to take, each with their number.
+type LineStacks = HashMap<u32, Vec<(StackId, i64)>>;
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -57,15 +69,16 @@ pub fn read(
         let problem = format!("it has {} samples but {} timeDeltas", node_ids.len(), deltas.len());
         return Err(ProfileError::malformed(FORMAT, problem));
     }
-    let mut builder = Builder::new(&options.in_app);
+    let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     let stacks = intern_nodes(&mut builder, &document.nodes.0)?;
+    let mut lines = intern_lines(&mut builder, &document.nodes.0, &stacks)?;
 
     let mut samples = Vec::with_capacity(node_ids.len());
     let mut microseconds = 0.0;
     for (id, delta) in node_ids.into_iter().zip(deltas) {
         microseconds += delta;
         // A bad sample stays, without a stack, so that its time is not given to the one before.
-        let stack = stacks.get(&id).copied().unwrap_or_else(|| {
+        let stack = take_line(&mut lines, id).or(stacks.get(&id).copied()).unwrap_or_else(|| {
             Notice::add(notices, Reason::BadSample, || {
                 format!("dropped a sample of node {id}, which does not exist")
             });
@@ -108,13 +121,42 @@ fn intern_nodes(builder: &mut Builder, nodes: &[Node]) -> Result<HashMap<u32, St
         while let Some(id) = path.pop() {
             let call_frame = &by_id[&id].call_frame;
             if &*call_frame.function_name != "(root)" {
-                let frame = intern_frame(builder, call_frame)?;
+                let frame = intern_frame(builder, call_frame, None)?;
                 stack = builder.push(stack, frame)?;
             }
             stacks.insert(id, stack);
         }
     }
     Ok(stacks)
+}
+
+/// V8 has lines only for a stack's last frame, and only as counts.
+fn intern_lines(
+    builder: &mut Builder,
+    nodes: &[Node],
+    stacks: &HashMap<u32, StackId>,
+) -> Result<LineStacks, ProfileError> {
+    let mut lines = LineStacks::default();
+    for node in nodes.iter().filter(|node| stacks[&node.id] != StackId::EMPTY) {
+        for LineTicks { line, ticks } in node.position_ticks.iter().flatten() {
+            if builder.keeps_lines && *ticks > 0 {
+                let frame = intern_frame(builder, &node.call_frame, u32::try_from(*line).ok())?;
+                let stack = builder.push(builder.parent(stacks[&node.id]), frame)?;
+                lines.entry(node.id).or_default().push((stack, *ticks));
+            }
+        }
+    }
+    Ok(lines)
+}
+
+/// Which sample was on which line is unknown, so the lines take them in turn.
+fn take_line(lines: &mut LineStacks, node: u32) -> Option<StackId> {
+    let left = lines.get_mut(&node)?;
+    let (stack, ticks) = left.pop()?;
+    if ticks > 1 {
+        left.push((stack, ticks - 1));
+    }
+    Some(stack)
 }
 
 /// Gives each node's parent. A node may name its parent or its children; a link to no node is ignored.
@@ -140,12 +182,17 @@ fn find_parents(nodes: &[Node], by_id: &HashMap<u32, &Node>) -> Result<HashMap<u
     Ok(parents)
 }
 
-fn intern_frame(builder: &mut Builder, frame: &CallFrame) -> Result<FrameId, ProfileError> {
+fn intern_frame(
+    builder: &mut Builder,
+    frame: &CallFrame,
+    line: Option<u32>,
+) -> Result<FrameId, ProfileError> {
     builder.frame(NewFrame {
         package: &frame.url,
         name: if frame.function_name.is_empty() { "(anonymous)" } else { &frame.function_name },
         file: &frame.url,
-        line: frame.line_number.and_then(|from_zero| u32::try_from(from_zero).ok()?.checked_add(1)),
+        line,
+        start_line: frame.line_number.and_then(|from_zero| u32::try_from(from_zero).ok()?.checked_add(1)),
         in_app: in_app::by_source_file(&frame.url),
         ..NewFrame::default()
     })

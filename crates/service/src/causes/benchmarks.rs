@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use perftrail_bench::{INSTRUCTIONS, SeriesKey, Verdict, without_cpu_suffix};
+use perftrail_bench::{INSTRUCTIONS, Row, SeriesKey, TIME, Verdict, is_throughput, without_cpu_suffix};
 use perftrail_model::readable::last_suspect;
 use perftrail_model::{Attachment, Cause, Change, ChangeKind, ChangedSeries, Level, Point, Side, Timeline};
 use perftrail_profile::Profile;
-use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Source};
+use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Patch, Source};
 use perftrail_store::{Archive, CauseInputs, Index, StoreError};
 
 use crate::derived::attached::{self, sample_type_for};
@@ -24,6 +24,16 @@ pub struct Measured {
     pub values: [f64; 2],
 }
 
+impl Measured {
+    /// None unless both sides have the result.
+    pub fn of(row: &Row) -> Option<Self> {
+        let (baseline, experiment) = row.medians()?;
+        // With paired runs the ratio is not that of the medians, and it is the ratio that needs explaining.
+        let experiment = row.ratio.map_or(experiment, |ratio| baseline * ratio);
+        Some(Self { key: row.key(), values: [baseline, experiment] })
+    }
+}
+
 /// What to compare for one series.
 pub struct Evidence {
     measured: Measured,
@@ -37,12 +47,13 @@ pub struct Evidence {
 pub fn compare_benchmark(
     measured: &Measured,
     sides: [Vec<&Profile>; 2],
+    patch: Option<&Patch>,
 ) -> Result<Option<(Diff, DiffTree)>, ServiceError> {
     let Measured { key, values } = measured;
     let is_counted = &*key.unit == INSTRUCTIONS;
     // Sub-benchmarks run within their parent's function, so profiles know only the parent. Counts know no callers.
     let benchmark = without_cpu_suffix(&key.name).split('/').next().filter(|_| !is_counted);
-    let mut differ = Differ::default();
+    let mut differ = Differ::new(patch);
     for (side, profiles) in sides.iter().enumerate() {
         let mut has_profile = false;
         for profile in profiles {
@@ -63,8 +74,8 @@ pub fn compare_benchmark(
 /// A rate is the inverse of a time, and profiles count time in nanoseconds.
 fn cost_in_profile(value: f64, unit: &str) -> f64 {
     match unit {
-        "sec/op" => 1e9 * value,
-        _ if unit.ends_with("/s") => 1e9 / value,
+        TIME => 1e9 * value,
+        _ if is_throughput(unit) => 1e9 / value,
         _ => value,
     }
 }
@@ -135,16 +146,23 @@ impl<'a> NearbyProfiles<'a> {
     }
 
     /// See [`compare_benchmark`].
-    pub fn compare(&mut self, evidence: &Evidence) -> Result<Option<(Diff, DiffTree)>, ServiceError> {
+    pub fn compare(
+        &mut self,
+        evidence: &Evidence,
+        patch: Option<&Patch>,
+    ) -> Result<Option<(Diff, DiffTree)>, ServiceError> {
         for attachment in evidence.attachments.iter().flatten() {
             if !self.loaded.contains_key(&attachment.sha256) {
-                self.loaded.insert(attachment.sha256.clone(), attached::load(self.archive, attachment)?);
+                self.loaded.insert(
+                    attachment.sha256.clone(),
+                    attached::load(self.archive, attachment, patch.is_some())?,
+                );
             }
         }
         let sides = evidence.attachments.each_ref();
         let profiles =
             sides.map(|side| side.iter().flat_map(|attachment| &self.loaded[&attachment.sha256]).collect());
-        compare_benchmark(&evidence.measured, profiles)
+        compare_benchmark(&evidence.measured, profiles, patch)
     }
 
     /// Every new point has the changes examined again, so the index remembers each answer.
@@ -156,7 +174,7 @@ impl<'a> NearbyProfiles<'a> {
         if let Some(known) = self.index.remembered_cause(&inputs)? {
             return Ok(known);
         }
-        let cause = match self.compare(&evidence) {
+        let cause = match self.compare(&evidence, None) {
             Ok(Some((diff, _))) => Cause::of(&diff),
             Err(error) if error.is_outage() => return Err(error),
             // Attaching the profile again repairs it, so this is not remembered.

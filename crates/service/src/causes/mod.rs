@@ -5,3 +5,4 @@
 pub mod benchmarks;
 pub mod impact;
 pub mod releases;
+pub mod runs;

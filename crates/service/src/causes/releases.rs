@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use perftrail_model::{ProfileFilter, Project};
 use perftrail_profile::SampleType;
-use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Incomparable, Source};
+use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Incomparable, Patch, Source};
 use perftrail_store::profiles::Part;
 use perftrail_text::excerpt;
 
@@ -28,9 +28,10 @@ pub fn compare(
     profiles: &Profiles,
     project: &Project,
     sides: &[ProfileFilter; 2],
+    patch: Option<&Patch>,
 ) -> Result<(Diff, DiffTree), ServiceError> {
     let sample_type = shared_sample_type(profiles, project, sides)?;
-    let mut differ = Differ::default();
+    let mut differ = Differ::new(patch);
     let strata = strata_by_transaction(profiles, project, sides, &sample_type)?;
     if strata.is_empty() {
         let Some(whole) = stratum(profiles, project, sides, &sample_type, MAX_PROFILES)? else {
@@ -39,14 +40,14 @@ pub fn compare(
             return Err(ServiceError::Conflict(message.to_owned()));
         };
         for (side, parts) in whole.parts.iter().enumerate() {
-            profiles.visit_parts(parts, &sample_type, |profile, selection| {
+            profiles.visit_parts(parts, &sample_type, patch.is_some(), |profile, selection| {
                 differ.add(
                     side,
                     Source { profile, selection, weight: 1.0, benchmark: None, is_transaction: false },
                 );
             })?;
         }
-        return Ok(differ.finish(Basis::TypicalFunction)?);
+        return Ok(differ.finish(Basis::Unknown)?);
     }
 
     // Both sides get the same mix of transactions, so a shift in traffic changes nothing.
@@ -54,7 +55,7 @@ pub fn compare(
     for stratum in &strata {
         for (side, parts) in stratum.parts.iter().enumerate() {
             let weight = stratum.matching as f64 / all_matching as f64 / count_transactions(parts) as f64;
-            profiles.visit_parts(parts, &sample_type, |profile, selection| {
+            profiles.visit_parts(parts, &sample_type, patch.is_some(), |profile, selection| {
                 differ
                     .add(side, Source { profile, selection, weight, benchmark: None, is_transaction: true });
             })?;

@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use perftrail_bench::INSTRUCTIONS;
+use perftrail_bench::{INSTRUCTIONS, TIME, is_throughput};
 use perftrail_model::{Attachment, Coverage, Side};
 use perftrail_profile::diff::{Differ, Source, benchmark_of};
 use perftrail_profile::{Profile, ProfileError, ReadOptions, Unit, read, unpack};
 use perftrail_store::{Archive, StoreError};
 
-/// The profiles in a file of any format. There is at least one.
-pub fn read_profiles(raw: &Bytes, in_app: &[String]) -> Result<Vec<Profile>, ProfileError> {
-    let options = ReadOptions { in_app: in_app.to_vec(), ..ReadOptions::default() };
+/// The profiles in a file of any format. There is at least one. See [`ReadOptions::keeps_lines`].
+pub fn read_profiles(
+    raw: &Bytes,
+    in_app: &[String],
+    keeps_lines: bool,
+) -> Result<Vec<Profile>, ProfileError> {
+    let options = ReadOptions { in_app: in_app.to_vec(), keeps_lines, ..ReadOptions::default() };
     let contents = read(&unpack(raw, &mut |_| true)?, &options)?;
     if contents.items.is_empty() {
         return Err(ProfileError::Unsupported("the envelope holds no profile".to_owned()));
@@ -19,8 +23,12 @@ pub fn read_profiles(raw: &Bytes, in_app: &[String]) -> Result<Vec<Profile>, Pro
     Ok(contents.items.into_iter().map(|item| item.profile).collect())
 }
 
-pub fn load(archive: &Archive, attachment: &Attachment) -> Result<Vec<Profile>, StoreError> {
-    read_profiles(&archive.log(&attachment.sha256)?, &attachment.in_app)
+pub fn load(
+    archive: &Archive,
+    attachment: &Attachment,
+    keeps_lines: bool,
+) -> Result<Vec<Profile>, StoreError> {
+    read_profiles(&archive.log(&attachment.sha256)?, &attachment.in_app, keeps_lines)
         .map_err(|error| StoreError::damaged(&attachment.name, error))
 }
 
@@ -30,7 +38,7 @@ pub fn sample_type_for(profile: &Profile, unit: &str) -> Option<usize> {
     let types = &profile.sample_types;
     let allocated =
         |unit| types.iter().position(|found| found.unit == unit && !found.name.starts_with("inuse"));
-    let is_time_or_rate = unit == "sec/op" || unit.ends_with("/s");
+    let is_time_or_rate = unit == TIME || is_throughput(unit);
     match unit {
         "B/op" => allocated(Unit::Bytes),
         "allocs/op" => allocated(Unit::Objects),
@@ -42,7 +50,7 @@ pub fn sample_type_for(profile: &Profile, unit: &str) -> Option<usize> {
 
 /// Which functions each benchmark runs. Only an experiment's profile of time tells that.
 pub fn coverage(archive: &Archive, attachment: &Attachment) -> Result<Vec<Coverage>, StoreError> {
-    let profiles = match load(archive, attachment) {
+    let profiles = match load(archive, attachment, false) {
         // One lost profile must not stop the event log.
         Err(error @ StoreError::Damaged { .. }) => {
             tracing::warn!("run {}: {error}", attachment.run_id);
@@ -57,7 +65,7 @@ pub fn coverage(archive: &Archive, attachment: &Attachment) -> Result<Vec<Covera
 }
 
 fn coverage_in(profile: &Profile, attachment: &Attachment) -> Vec<Coverage> {
-    let Some(sample_type) = sample_type_for(profile, "sec/op") else { return Vec::new() };
+    let Some(sample_type) = sample_type_for(profile, TIME) else { return Vec::new() };
     let whole = || Source::whole(profile, sample_type);
     // A profile of a whole package tells its benchmarks apart by their functions.
     let benchmarks: BTreeSet<_> = profile.functions().filter_map(benchmark_of).collect();

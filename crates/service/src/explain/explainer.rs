@@ -3,22 +3,25 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use perftrail_bench::{Row, TIME, is_throughput, without_cpu_suffix};
 use perftrail_model::{
-    BySide, Change, ChangeKind, ChangedSeries, Example, ExampleOrder, ExampleQuery, ExplainQuery,
+    BySide, Cause, Change, ChangeKind, ChangedSeries, Example, ExampleOrder, ExampleQuery, ExplainQuery,
     Explanation, ProfileFilter, Project,
 };
 use perftrail_profile::Function;
-use perftrail_profile::diff::{Diff, DiffTree, stable_key};
+use perftrail_profile::diff::{Diff, DiffTree, Patch, stable_key};
 use perftrail_store::{Archive, Index};
 
 use super::capture::capture_commands;
 use crate::causes::benchmarks::{MAX_EXPLAINED, NearbyProfiles};
 use crate::causes::impact::production_shares;
 use crate::causes::releases;
+use crate::causes::runs::{ExplainedRow, explain_run};
 use crate::derived::timeline;
 use crate::error::ServiceError;
 use crate::inbox::Inbox;
 use crate::profiles::{ProfileStore, Profiles};
+use crate::runs::Runs;
 
 const EXAMPLES_PER_SIDE: u32 = 3;
 
@@ -26,30 +29,32 @@ const EXAMPLES_PER_SIDE: u32 = 3;
 pub struct Explainer {
     pub(crate) archive: Archive,
     pub(crate) index: Arc<Index>,
+    pub(crate) runs: Runs,
     pub(crate) inbox: Inbox,
     pub(crate) profiles: Arc<ProfileStore>,
 }
 
 impl Explainer {
-    /// `filter` narrows the profiles of releases. The tree is the same comparison, for a flame graph.
+    /// `filter` narrows the profiles of releases, and `patch` is how the source changed. The tree is the same comparison, for a flame graph.
     pub fn explain(
         &self,
         project: &Project,
         query: &ExplainQuery,
         filter: &ProfileFilter,
+        patch: Option<&Patch>,
     ) -> Result<(Explanation, DiffTree), ServiceError> {
         match (query.change, &query.baseline, &query.experiment) {
             (Some(id), None, None) => {
                 let change = self.inbox.get(project, id)?;
                 match &change.production {
-                    Some(step) => self.explain_production(project, &step.sides()),
-                    None => self.explain_benchmarks(project, &change, query.series),
+                    Some(step) => self.explain_production(project, &step.sides(), patch),
+                    None => self.explain_benchmarks(project, &change, query.series, patch),
                 }
             }
             (None, Some(baseline), Some(experiment)) => {
                 let of_release =
                     |name: &String| ProfileFilter { release: Some(name.clone()), ..filter.clone() };
-                self.explain_production(project, &[of_release(baseline), of_release(experiment)])
+                self.explain_production(project, &[of_release(baseline), of_release(experiment)], patch)
             }
             _ => {
                 let message = "give either `change`, or the releases `baseline` and `experiment`";
@@ -62,9 +67,10 @@ impl Explainer {
         &self,
         project: &Project,
         sides: &[ProfileFilter; 2],
+        patch: Option<&Patch>,
     ) -> Result<(Explanation, DiffTree), ServiceError> {
         let profiles = self.profiles.open()?;
-        let (diff, tree) = releases::compare(profiles, project, sides)?;
+        let (diff, tree) = releases::compare(profiles, project, sides, patch)?;
         let mut explanation = Explanation::from(diff);
         if let Some(first) = explanation.diff.functions.first() {
             let function =
@@ -79,6 +85,7 @@ impl Explainer {
         project: &Project,
         change: &Change,
         chosen: Option<usize>,
+        patch: Option<&Patch>,
     ) -> Result<(Explanation, DiffTree), ServiceError> {
         let stream = self.index.stream(project.id, Some(change.stream_id))?;
         let (Some(stream), ChangeKind::Regression | ChangeKind::Drift) = (stream, change.kind) else {
@@ -88,11 +95,16 @@ impl Explainer {
             )));
         };
         let candidates = series_to_try(change, chosen)?;
+        if let Some(explained) =
+            self.explain_culprit(project, change, chosen.map(|_| candidates[0]), patch)?
+        {
+            return Ok(explained);
+        }
         let timeline = timeline::load(&self.index, &stream)?;
         let mut nearby = NearbyProfiles::around(change, &self.archive, &self.index, &timeline)?;
-        for series in candidates {
+        for &series in &candidates {
             let Some(evidence) = nearby.evidence_for(series)? else { continue };
-            let Some((diff, tree)) = nearby.compare(&evidence)? else { continue };
+            let Some((diff, tree)) = nearby.compare(&evidence, patch)? else { continue };
             let examples = self.examples_of_cause(project, &diff, change.commit_time)?;
             let [baseline, experiment] = evidence.attachments;
             let profiles = BySide { baseline, experiment };
@@ -104,8 +116,40 @@ impl Explainer {
         Err(ServiceError::NotFound(format!(
             "change {} has no profiles from before and after. These commands capture them:\n{}",
             change.id,
-            capture_commands(&timeline, change, &candidates[0])
+            capture_commands(&timeline, change, candidates[0])
         )))
+    }
+
+    /// A bisection's own profiles are of the very commit and its parent, and come with its diff.
+    fn explain_culprit(
+        &self,
+        project: &Project,
+        change: &Change,
+        chosen: Option<&ChangedSeries>,
+        patch: Option<&Patch>,
+    ) -> Result<Option<(Explanation, DiffTree)>, ServiceError> {
+        let Some(culprit) = change.culprit() else { return Ok(None) };
+        let stored = culprit.patch_sha256.as_ref().map(|sha256| self.archive.log(sha256)).transpose()?;
+        let stored = stored.map(|text| Patch::parse(&String::from_utf8_lossy(&text)));
+        let comparison = self.runs.comparison(project, culprit.run_id)?;
+        let mut rows = comparison.regressions();
+        if let Some(series) = chosen {
+            let name = without_cpu_suffix(&series.name);
+            rows.retain(|row| {
+                row.pkg == series.pkg && row.unit == series.unit && without_cpu_suffix(&row.name) == name
+            });
+        }
+        let explained =
+            explain_run(&self.archive, &self.index, culprit.run_id, &rows, patch.or(stored.as_ref()))?;
+        let Some(ExplainedRow { row, diff, tree, attachments: [baseline, experiment] }) = explained else {
+            return Ok(None);
+        };
+        let Row { pkg, name, unit, ratio, verdict, .. } = row;
+        let series =
+            ChangedSeries { pkg, name, unit, ratio, verdict, recovered: false, cause: Cause::of(&diff) };
+        let examples = self.examples_of_cause(project, &diff, change.commit_time)?;
+        let profiles = BySide { baseline, experiment };
+        Ok(Some((Explanation { series: Some(series), profiles, examples, ..diff.into() }, tree)))
     }
 
     /// Production's profiles from before the commit, and from the latest day, which is likeliest to have it.
@@ -129,15 +173,26 @@ impl Explainer {
     }
 }
 
-/// The chosen series, or else the worst that has a cause, or else all of the worst.
-fn series_to_try(change: &Change, chosen: Option<usize>) -> Result<&[ChangedSeries], ServiceError> {
+/// The chosen series, or else the worst that has a cause, or else all of the worst. There is at least one.
+fn series_to_try(change: &Change, chosen: Option<usize>) -> Result<Vec<&ChangedSeries>, ServiceError> {
     let all = &change.series;
-    let Some(index) = chosen.or(all.iter().position(|series| series.cause.is_some())) else {
-        return Ok(&all[..all.len().min(MAX_EXPLAINED)]);
+    let wanted = match chosen.or(all.iter().position(|series| series.cause.is_some())) {
+        Some(index) => all.get(index..=index),
+        None => all.get(..all.len().clamp(1, MAX_EXPLAINED)),
     };
-    all.get(index..=index).ok_or_else(|| {
-        ServiceError::Invalid(format!("the change has only {} series, counted from 0", all.len()))
-    })
+    let Some(wanted) = wanted else {
+        return Err(ServiceError::Invalid(format!(
+            "the change has only {} series, counted from 0",
+            all.len()
+        )));
+    };
+    // A throughput only follows from its benchmark's time.
+    let time_behind = |series: &ChangedSeries| {
+        let is_own_time =
+            |it: &&ChangedSeries| &*it.unit == TIME && it.pkg == series.pkg && it.name == series.name;
+        is_throughput(&series.unit).then(|| all.iter().find(is_own_time))?
+    };
+    Ok(wanted.iter().map(|series| time_behind(series).unwrap_or(series)).collect())
 }
 
 fn typical_examples(

@@ -8,7 +8,7 @@ use perftrail_model::{Candidate, Change, ChangeKind, Point, Timeline};
 use perftrail_store::{Commits, StoreError};
 
 /// A change lists at most this many of its latest candidates.
-const MAX_CANDIDATES: usize = 1000;
+pub const MAX_CANDIDATES: usize = 1000;
 
 /// Lists the branch's commits after the point before the change's span, up to the span's end.
 pub fn add_candidates(change: &mut Change, timeline: &Timeline, commits: &Commits) -> Result<(), StoreError> {
@@ -27,12 +27,20 @@ pub fn add_candidates(change: &mut Change, timeline: &Timeline, commits: &Commit
     change.has_all_candidates = is_complete && found.len() <= MAX_CANDIDATES;
     found.truncate(MAX_CANDIDATES);
 
-    let candidate = |Commit { id, subject, author, tags, .. }: Commit| {
-        let link = |repository| format!("{repository}/commit/{}", utf8_percent_encode(&id, NON_ALPHANUMERIC));
-        Candidate { url: timeline.repository_url().map(link), commit: id, subject, author, tags }
+    let candidate = |Commit { id, subject, author, tags, .. }: Commit| Candidate {
+        url: commit_url(timeline, &id),
+        commit: id,
+        subject,
+        author,
+        tags,
     };
     change.candidates = found.into_iter().rev().map(candidate).collect();
     Ok(())
+}
+
+/// A commit's page on the repository's forge.
+pub fn commit_url(timeline: &Timeline, commit: &str) -> Option<String> {
+    Some(format!("{}/commit/{}", timeline.repository_url()?, utf8_percent_encode(commit, NON_ALPHANUMERIC)))
 }
 
 /// Adds `point`'s commit and those since `previous`, the latest first. Returns whether that is surely all of them.

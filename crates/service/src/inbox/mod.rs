@@ -4,12 +4,14 @@
 //! and the decisions about it are events. [`InboxUpdater::update`] is the one step that looks for changes,
 //! [`Inbox`] reads what it has found, and [`Triager`] records what people decide.
 
+mod bisections;
 mod candidates;
 mod production;
 mod query;
 mod triage;
 mod update;
 
+pub use self::bisections::Bisections;
 pub use self::query::Inbox;
 pub use self::triage::Triager;
 pub use self::update::{InboxUpdater, UpdateScope};

@@ -18,7 +18,11 @@ const MAX_FUNCTIONS: usize = 1000;
 const MAX_LABEL_CHARS: usize = 200;
 
 pub fn read_options(overrides: &ProfileOverrides) -> ReadOptions {
-    ReadOptions { labels: Vec::new(), in_app: overrides.in_app.clone(), counts: overrides.counts.clone() }
+    ReadOptions {
+        in_app: overrides.in_app.clone(),
+        counts: overrides.counts.clone(),
+        ..ReadOptions::default()
+    }
 }
 
 /// Shortens a release, a transaction or the like to what a filter can hold.
@@ -132,22 +136,31 @@ pub fn replay(record: &Record, location: &Location) -> Result<Option<Entry>, Sto
     if let Subject::Summary { .. } = record.head.subject {
         return Ok(summary_entry(&record.head, read_summary(&record.body).map_err(damaged)?));
     }
-    Ok(entry(&record.head, parse(record).map_err(damaged)?.as_ref(), &mut Vec::new()))
+    Ok(entry(&record.head, parse(record, false).map_err(damaged)?.as_ref(), &mut Vec::new()))
 }
 
 pub fn load(archive: &Archive, stored: &StoredProfile) -> Result<Profile, StoreError> {
+    load_keeping_lines(archive, stored, false)
+}
+
+/// See [`ReadOptions::keeps_lines`].
+pub fn load_keeping_lines(
+    archive: &Archive,
+    stored: &StoredProfile,
+    keeps_lines: bool,
+) -> Result<Profile, StoreError> {
     let segment = &stored.location.segment;
-    let profile =
-        parse(&archive.record(&stored.location)?).map_err(|error| StoreError::damaged(segment, error))?;
+    let profile = parse(&archive.record(&stored.location)?, keeps_lines)
+        .map_err(|error| StoreError::damaged(segment, error))?;
     profile.ok_or_else(|| StoreError::damaged(segment, "it lacks a profile that the index expects"))
 }
 
 /// None unless the record has samples.
-fn parse(record: &Record) -> Result<Option<Profile>, ProfileError> {
+fn parse(record: &Record, keeps_lines: bool) -> Result<Option<Profile>, ProfileError> {
     let Subject::Profile { start, overrides, from_envelope, .. } = &record.head.subject else {
         return Ok(None);
     };
-    let options = read_options(overrides);
+    let options = ReadOptions { keeps_lines, ..read_options(overrides) };
     let mut profile = if *from_envelope {
         Some(read_payload(&record.body, &options)?)
     } else {

@@ -8,7 +8,7 @@ use perftrail_profile::{CallTree, Profile, SampleType, Selection, TreeBuilder};
 use perftrail_store::Archive;
 use perftrail_store::profiles::{Part, ProfileIndex};
 
-use super::entries::{load, selection_of};
+use super::entries::{load_keeping_lines, selection_of};
 use crate::error::ServiceError;
 
 const SECONDS_PER_DAY: i64 = 86_400;
@@ -54,10 +54,11 @@ impl Profiles {
         &self,
         parts: &[Part],
         sample_type: &SampleType,
+        keeps_lines: bool,
         mut visit: impl FnMut(&Profile, Selection),
     ) -> Result<(), ServiceError> {
         for of_profile in parts.chunk_by(|a, b| a.profile.location == b.profile.location) {
-            let profile = load(&self.archive, &of_profile[0].profile)?;
+            let profile = load_keeping_lines(&self.archive, &of_profile[0].profile, keeps_lines)?;
             let index = profile.sample_type_named(Some(&sample_type.name)).map_err(ServiceError::Invalid)?;
             for part in of_profile {
                 visit(&profile, selection_of(part, index));
@@ -72,7 +73,7 @@ impl Profiles {
         sample_type: &SampleType,
     ) -> Result<CallTree, ServiceError> {
         let mut tree = TreeBuilder::new(sample_type.clone(), None);
-        self.visit_parts(parts, sample_type, |profile, selection| tree.add(profile, &selection))?;
+        self.visit_parts(parts, sample_type, false, |profile, selection| tree.add(profile, &selection))?;
         Ok(tree.finish())
     }
 }

@@ -40,7 +40,7 @@ impl Recorder {
         };
         let attachment = fit_to_results(attachment, &comparison)?;
         // A file that is no profile is refused now, while there is someone to tell.
-        read_profiles(raw, &attachment.in_app)?;
+        read_profiles(raw, &attachment.in_app, false)?;
 
         self.journal.archive.put_log(&attachment.sha256, raw)?;
         self.journal.commit(|| {

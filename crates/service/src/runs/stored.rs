@@ -85,7 +85,7 @@ impl Runs {
         attachment: &Attachment,
         sample_type: Option<&str>,
     ) -> Result<CallTree, ServiceError> {
-        let profiles = attached::load(&self.archive, attachment)?;
+        let profiles = attached::load(&self.archive, attachment, false)?;
         let sample_type = profiles[0].sample_type_named(sample_type).map_err(ServiceError::Invalid)?;
         let mut tree = TreeBuilder::new(profiles[0].sample_types[sample_type].clone(), None);
         for profile in &profiles {

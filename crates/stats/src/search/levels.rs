@@ -99,13 +99,7 @@ pub fn believe(points: &[Point], least_step: f64) -> Belief {
 }
 
 /// Adds up all paths through the levels by the forward-backward algorithm, and returns their likelihood.
-fn add_paths(
-    belief: &mut Belief,
-    grid: &Grid,
-    fits: &[Weights],
-    crossings: &[Crossing],
-    prior: f64,
-) -> f64 {
+fn add_paths(belief: &mut Belief, grid: &Grid, fits: &[Weights], crossings: &[Crossing], prior: f64) -> f64 {
     let mut forward = vec![fits[0]];
     for (crossing, fit) in crossings.iter().zip(&fits[1..]) {
         let mut reached = [0.0; CELLS];
@@ -159,8 +153,10 @@ impl Grid {
         let share = commits as f64 / points[points.len() - 1].position as f64;
         let creep =
             Normal { mean: whole * creep.mean * share, deviation: whole * creep.deviation * share.sqrt() };
-        let step =
-            Normal { mean: creep.mean + whole * STEP.mean, deviation: creep.deviation.hypot(whole * STEP.deviation) };
+        let step = Normal {
+            mean: creep.mean + whole * STEP.mean,
+            deviation: creep.deviation.hypot(whole * STEP.deviation),
+        };
         let has_step = -(-EXPECTED_STEPS * share).exp_m1();
         let [creeping, stepping] = [creep, step].map(|normal| self.spread(normal));
         let mut crossing = Crossing { all: creeping, by_step: [0.0; _] };

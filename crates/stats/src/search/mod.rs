@@ -182,7 +182,11 @@ impl Search {
             if after == self.last {
                 level.center = self.whole();
             }
-            points.push(Point { position: after, level, rise: direct.map(|losses| with_builds(losses, 2.0)) });
+            points.push(Point {
+                position: after,
+                level,
+                rise: direct.map(|losses| with_builds(losses, 2.0)),
+            });
         }
 
         let belief = believe(&points, least_step);

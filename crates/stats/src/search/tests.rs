@@ -87,7 +87,8 @@ impl History {
         let is_true = |step: &Pair| self.culprits.iter().any(|culprit| holds(step, culprit));
         let is_lost = |culprit| !is_in(&finding.steps, culprit) && !is_in(&finding.open, culprit);
         tally.rounds += rounds;
-        if !finding.steps.iter().all(is_true) || self.culprits.iter().any(is_lost) || finding.slope.is_some() {
+        if !finding.steps.iter().all(is_true) || self.culprits.iter().any(is_lost) || finding.slope.is_some()
+        {
             tally.wrong += 1;
         } else if finding.ends_differ.is_some() && self.culprits.iter().all(|it| is_in(&finding.steps, it)) {
             tally.exact += 1;

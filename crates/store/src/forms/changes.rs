@@ -196,6 +196,35 @@ enum ChangeState {
 }
 mirror!(enum ChangeState = model::ChangeState { Open, Accepted, Dismissed, Recovered });
 
+/// Is kept in the event `change_bisected`, and beside its change in the index.
+#[derive(Serialize, Deserialize)]
+pub struct Bisection {
+    outcome: BisectionOutcome,
+    culprits: Vec<Culprit>,
+    candidates: Vec<Candidate>,
+    machine_type: Option<String>,
+}
+stored!(struct Bisection = model::Bisection { outcome, culprits, candidates, machine_type });
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum BisectionOutcome {
+    Found,
+    Range,
+    NoChange,
+}
+mirror!(enum BisectionOutcome = model::BisectionOutcome { Found, Range, NoChange });
+
+#[derive(Serialize, Deserialize)]
+struct Culprit {
+    commit: Candidate,
+    previous_commit: String,
+    run_id: u64,
+    cause: Option<Cause>,
+    patch_sha256: Option<String>,
+}
+mirror!(struct Culprit = model::Culprit { commit, previous_commit, run_id, cause, patch_sha256 });
+
 /// Is kept in the event `delivered`. Its text, with the quotes, is a key of the index's table `deliveries`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

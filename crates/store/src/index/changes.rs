@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use perftrail_bench::Metadata;
-use perftrail_model::{Anchor, Change, DeliveryTarget, ProductionStep, Seen, Stream, Triage};
+use perftrail_model::{Anchor, Bisection, Change, DeliveryTarget, ProductionStep, Seen, Stream, Triage};
 use rusqlite::{Row, params};
 
 use super::{Index, IndexWriter, stored_column};
@@ -35,12 +35,12 @@ impl Index {
 
     fn select_changes(&self, stream: &Stream, condition: &'static str) -> Result<Vec<Change>, StoreError> {
         let sql = format!(
-            "SELECT anchor, triage, finding FROM changes
+            "SELECT anchor, triage, bisection, finding FROM changes
              WHERE stream_id = ? AND finding IS NOT NULL AND {condition} ORDER BY id"
         );
         self.select(&sql, [stream.id], |row| {
             let anchor: Anchor = stored_column(row, "anchor")?;
-            Ok(Change {
+            let change = Change {
                 id: anchor.id,
                 follows: anchor.follows,
                 is_news: anchor.is_news,
@@ -48,7 +48,8 @@ impl Index {
                 stream: stream.key.clone(),
                 triage: triage_column(row)?,
                 ..stored_column(row, "finding")?
-            })
+            };
+            Ok(change.with_bisection(stored_column(row, "bisection")?))
         })
     }
 
@@ -145,6 +146,12 @@ impl IndexWriter<'_> {
         )?;
         let seen = seen.map(encode).transpose()?;
         self.transaction.execute("UPDATE changes SET seen = ? WHERE id = ?", params![seen, change_id])?;
+        Ok(())
+    }
+
+    pub fn set_bisection(&self, change_id: u64, bisection: &Bisection) -> Result<(), StoreError> {
+        let sql = "UPDATE changes SET bisection = ? WHERE id = ?";
+        self.transaction.execute(sql, params![encode(bisection)?, change_id])?;
         Ok(())
     }
 

@@ -27,6 +27,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/index/003_history.sql"),
     include_str!("../../migrations/index/004_causes.sql"),
     include_str!("../../migrations/index/005_ancestry.sql"),
+    include_str!("../../migrations/index/006_bisections.sql"),
 ];
 
 /// What follows from the events up to its position: projects, tokens, runs, histories and the inbox.

@@ -4,9 +4,10 @@
 //! the next reader.
 
 use axum::Json;
-use axum::extract::State;
-use perftrail_api::documents::{Change, ChangeFilter, ChangeList, Triage};
+use axum::extract::{DefaultBodyLimit, State};
+use perftrail_api::documents::{Change, ChangeFilter, ChangeList, NewBisection, Triage};
 use perftrail_model::{self as model, Convert, Project};
+use perftrail_profile::diff::MAX_PATCH_BYTES;
 use perftrail_service::UpdateScope;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -17,7 +18,10 @@ use crate::links::change_url;
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list)).routes(routes!(show)).routes(routes!(triage))
+    let bisections = OpenApiRouter::new()
+        .routes(routes!(save_bisection))
+        .layer(DefaultBodyLimit::max(2 * MAX_PATCH_BYTES));
+    OpenApiRouter::new().routes(routes!(list)).routes(routes!(show)).routes(routes!(triage)).merge(bisections)
 }
 
 /// The inbox, the most important first.
@@ -63,6 +67,21 @@ async fn triage(
 ) -> Result<Json<Change>, Problem> {
     app.answer(project, move |service, project| {
         Ok(linked(service.triager.triage(project, id, &triage.convert())?, &base, project))
+    })
+    .await
+}
+
+/// Saves what `perftrail bisect` found out about a change.
+#[utoipa::path(post, path = "/api/v1/projects/{project}/changes/{id}/bisection", request_body = NewBisection,
+    responses((status = 200, body = Change)))]
+async fn save_bisection(
+    State(app): State<App>,
+    Path((project, id)): Path<(String, u64)>,
+    base: BaseUrl,
+    JsonBody(bisection): JsonBody<NewBisection>,
+) -> Result<Json<Change>, Problem> {
+    app.answer(project, move |service, project| {
+        Ok(linked(service.bisections.save(project, id, bisection.convert())?, &base, project))
     })
     .await
 }

@@ -10,12 +10,13 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::app::App;
+use crate::body::Payload;
 use crate::extract::{BaseUrl, Path, Query};
 use crate::links::{example_params, page_url};
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(explanation)).routes(routes!(explanation_tree))
+    OpenApiRouter::new().routes(routes!(explanation, explanation_with_diff)).routes(routes!(explanation_tree))
 }
 
 /// The functions behind a change, or behind the difference of two releases.
@@ -29,10 +30,34 @@ async fn explanation(
     Query(filter): Query<ProfileFilter>,
 ) -> Result<Json<Explanation>, Problem> {
     app.answer(project, move |service, project| {
-        let (mut explanation, _) = explain(service, project, &query.convert(), &filter.convert())?;
-        if let Some(base) = base {
-            link_examples(&mut explanation, &base, project);
+        let (mut explanation, _) = explain(service, project, &query.convert(), &filter.convert(), None)?;
+        link_examples(&mut explanation, base, project);
+        Ok(explanation)
+    })
+    .await
+}
+
+/// The same with the lines, given what `git diff --function-context` prints. It stores nothing.
+#[utoipa::path(post, path = "/api/v1/projects/{project}/explanation", params(ExplainQuery, ProfileFilter),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = 200, body = Explanation)))]
+async fn explanation_with_diff(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    BaseUrl(base): BaseUrl,
+    Query(query): Query<ExplainQuery>,
+    Query(filter): Query<ProfileFilter>,
+    Payload { bytes, reservation }: Payload,
+) -> Result<Json<Explanation>, Problem> {
+    app.answer(project, move |service, project| {
+        let _reservation = reservation;
+        if bytes.len() > diff::MAX_PATCH_BYTES {
+            return Err(ServiceError::Invalid("the diff is larger than the limit of 64 MiB".to_owned()));
         }
+        let patch = diff::Patch::parse(&String::from_utf8_lossy(&bytes));
+        let (mut explanation, _) =
+            explain(service, project, &query.convert(), &filter.convert(), Some(&patch))?;
+        link_examples(&mut explanation, base, project);
         Ok(explanation)
     })
     .await
@@ -48,7 +73,7 @@ async fn explanation_tree(
     Query(filter): Query<ProfileFilter>,
 ) -> Result<Json<DiffTree>, Problem> {
     app.answer(project, move |service, project| {
-        let (_, tree) = explain(service, project, &query.convert(), &filter.convert())?;
+        let (_, tree) = explain(service, project, &query.convert(), &filter.convert(), None)?;
         Ok(tree)
     })
     .await
@@ -60,23 +85,24 @@ fn explain(
     project: &Project,
     query: &model::ExplainQuery,
     filter: &model::ProfileFilter,
+    patch: Option<&diff::Patch>,
 ) -> Result<(model::Explanation, diff::DiffTree), ServiceError> {
     if query.change.is_some() {
         service.inbox_updater.update(project, UpdateScope::Everything)?;
     }
-    service.explainer.explain(project, query, filter)
+    service.explainer.explain(project, query, filter, patch)
 }
 
 fn link_examples(
     model::Explanation { diff, examples, .. }: &mut model::Explanation,
-    base: &str,
+    base: Option<String>,
     project: &Project,
 ) {
-    let Some(first) = diff.functions.first() else { return };
+    let (Some(base), Some(first)) = (base, diff.functions.first()) else { return };
     for example in
         examples.baseline.iter_mut().chain(&mut examples.experiment).filter(|example| example.is_stored)
     {
         let params = example_params(example, "", &first.function.package, &first.function.name);
-        example.url = Some(page_url(base, project.id, "profile", &params));
+        example.url = Some(page_url(&base, project.id, "profile", &params));
     }
 }

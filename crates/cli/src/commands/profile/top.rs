@@ -4,10 +4,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anstyle::Style;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use perftrail_api::AsDocument;
-use perftrail_model::readable::amount;
-use perftrail_profile::{FileTop, FunctionUsage, Notice, ReadOptions, SampleType, Top, top_of_file, unpack};
+use perftrail_model::readable::{amount, short_name};
+use perftrail_profile::{
+    FileTop, FunctionUsage, LineUsage, Notice, ReadOptions, SampleType, Top, top_of_file, unpack,
+};
 use perftrail_text::count;
 use perftrail_text::table::{Cell, Table, write_csv};
 
@@ -32,6 +34,9 @@ pub struct Args {
     /// Only pprof samples with this label; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     label: Vec<(String, String)>,
+    /// Rank lines of the source, and not functions
+    #[arg(long)]
+    lines: bool,
     #[command(flatten)]
     in_app: InAppArgs,
     #[command(flatten)]
@@ -41,6 +46,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit> {
     let FileTop { mut top, sample_types } =
         read_top(args).with_context(|| args.file.display().to_string())?;
+    if args.lines {
+        return print_lines(top, args);
+    }
     let all_functions = top.functions.len();
     top.functions.truncate(max_rows(args.output.limit_for_people(SCREENFUL)));
     let page = || page(&top, all_functions, &sample_types);
@@ -51,7 +59,12 @@ pub fn run(args: &Args) -> Result<Exit> {
 /// Reads the file, and warns of what was skipped in it.
 fn read_top(args: &Args) -> Result<FileTop> {
     let content = unpack(&read_profile(&args.file)?, &mut |_| true)?;
-    let options = ReadOptions { labels: args.label.clone(), in_app: args.in_app.prefixes(), counts: None };
+    let options = ReadOptions {
+        labels: args.label.clone(),
+        in_app: args.in_app.prefixes(),
+        counts: None,
+        keeps_lines: args.lines,
+    };
     let warn = &mut |problem: &Notice| output::warning(format_args!("{}: {problem}", args.file.display()));
     Ok(top_of_file(&content, &options, args.sample_type.as_deref(), warn)?)
 }
@@ -97,4 +110,55 @@ fn function_cells(function: &FunctionUsage, top: &Top) -> [Cell; 7] {
         Cell::text(&function.name),
         package_cell(&function.package, &function.name),
     ]
+}
+
+fn print_lines(mut top: Top, args: &Args) -> Result<Exit> {
+    let (all_lines, unit) = (top.lines.len(), top.sample_type.unit);
+    if all_lines == 0 {
+        bail!(
+            "{} has no line numbers; leave out --lines, or for perf add `-F +srcline` to `perf script`",
+            args.file.display()
+        );
+    }
+    let limit = max_rows(args.output.limit_for_people(SCREENFUL));
+    top.lines.truncate(limit);
+    top.functions.truncate(limit);
+    let exact_cells = |LineUsage { package, name, file, line, own, total }: &LineUsage| {
+        let [file, package, name] = [file, package, name].map(Cell::text);
+        [
+            file,
+            Cell::figure(line),
+            package,
+            name,
+            Cell::figure(own),
+            Cell::figure(total),
+            unit_cell(Some(unit)),
+        ]
+    };
+    let headings = ["file", "line", "package", "name", "self", "total", "unit"];
+    let csv = |out: &mut dyn Write| write_csv(out, &headings, top.lines.iter().map(exact_cells));
+    output::print_document(args.output.format, &AsDocument(&top), csv, || page_of_lines(&top, all_lines))?;
+    Ok(Exit::Done)
+}
+
+fn page_of_lines(top: &Top, all_lines: usize) -> Page {
+    let unit = top.sample_type.unit;
+    let rows = top.lines.iter().map(|usage| {
+        [
+            Cell::figure(amount(usage.own, unit)),
+            share_cell(usage.own, top.total),
+            Cell::figure(amount(usage.total, unit)),
+            share_cell(usage.total, top.total),
+            Cell::text(format!("{}:{}", usage.file, usage.line)),
+            Cell::text(short_name(&usage.name)),
+        ]
+    });
+    let (sample_type, total) = (sanitised(&top.sample_type.name), amount(top.total, unit));
+    let mut page = Page::default();
+    page.heading(format!("{sample_type}: {total} on {}", count(all_lines, "line")), Style::new());
+    page.table(Table::new(&["Self", "", "Total", "", "Line", "Function"]).with_rows(rows));
+    if all_lines > top.lines.len() {
+        page.line(format!("{} not shown; --limit shows more.", count(all_lines - top.lines.len(), "line")));
+    }
+    page
 }

@@ -82,6 +82,7 @@ pub fn card(context: &PageContext, change: &Change, history: &ChangeHistory) -> 
                 }
                 (cause(context, change))
                 (facts(context, change, history.repository_url.as_deref()))
+                (bisection(change))
                 (triage_note(change))
                 @if can_triage { (triage_form(change)) }
             }
@@ -157,6 +158,16 @@ fn facts(context: &PageContext, change: &Change, repository_url: Option<&str>) -
     }
 }
 
+/// What a bisection found, or else the command that runs one.
+fn bisection(change: &Change) -> Markup {
+    html! {
+        @if let Some(finding) = readable::bisection(change) { p.note { "Bisected: " (text::name(&finding)) "." } }
+        @if let Some(command) = readable::bisect_command(change) {
+            p.faint { "To find the commit: " code { (command) } }
+        }
+    }
+}
+
 fn labels(change: &Change) -> impl Iterator<Item = &String> {
     let mut labels = vec![&change.stream.repository, &change.stream.branch, &change.stream.machine_type];
     if let Some(step) = &change.production {
@@ -166,6 +177,9 @@ fn labels(change: &Change) -> impl Iterator<Item = &String> {
 }
 
 fn comparison_link(context: &PageContext, change: &Change) -> Option<String> {
+    if let Some(culprit) = change.culprit() {
+        return context.link("compare", Params::of("run", culprit.run_id));
+    }
     let params = Params::of("baseline", change.previous_commit.as_ref()?)
         .maybe("experiment", readable::last_suspect(change))
         .with("stream", change.stream_id);

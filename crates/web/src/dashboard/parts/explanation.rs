@@ -1,7 +1,7 @@
 //! The section that says which functions made something slower, for a change and for two releases.
 
 use maud::{Markup, html};
-use perftrail_model::readable::{diff_amount, diff_basis};
+use perftrail_model::readable::{diff_amount, diff_basis, hunk_lines};
 use perftrail_model::{Attachment, Example, ExplainQuery, Explanation, ProfileFilter};
 use perftrail_profile::diff::{Diff, Suspect};
 use perftrail_service::ServiceError;
@@ -26,7 +26,7 @@ impl Diagnosis {
         question: &ExplainQuery,
         filter: &ProfileFilter,
     ) -> Result<Self, Problem> {
-        let answer = context.service.explainer.explain(&context.project, question, filter);
+        let answer = context.service.explainer.explain(&context.project, question, filter, None);
         match answer {
             Ok((explanation, _)) => Ok(Self::Explained(Box::new(explanation))),
             Err(ServiceError::NotFound(message) | ServiceError::Conflict(message)) => {
@@ -76,6 +76,7 @@ fn explained(context: &PageContext, explanation: &Explanation) -> Markup {
             (diff_basis(diff))
         }
         (suspect_table(context, diff))
+        (hunk(diff))
         div.columns {
             section {
                 h2 { "Profiles from before" }
@@ -116,6 +117,7 @@ fn suspect_row(context: &PageContext, diff: &Diff, suspect: &Suspect) -> Markup 
             td.name {
                 (profiles::linked_function(context, &function.package, &function.name))
                 @if suspect.is_new { " " span.badge.quiet { "new" } }
+                @if suspect.is_edited == Some(true) { " " span.badge.quiet { "edited" } }
                 @if let Some(file) = &function.file {
                     small { (text::name(file)) @if let Some(line) = function.line { ":" (line) } }
                 }
@@ -132,6 +134,17 @@ fn suspect_row(context: &PageContext, diff: &Diff, suspect: &Suspect) -> Markup 
                     Some(share) if suspect.is_cause => (text::share(share)),
                     _ => span.faint { "unclear" },
                 }
+            }
+        }
+    }
+}
+
+fn hunk(diff: &Diff) -> Markup {
+    let Some(hunk) = diff.hunk() else { return html! {} };
+    html! {
+        pre.hunk tabindex="0" aria-label="The edit that costs most" {
+            @for line in hunk_lines(diff, hunk) {
+                span.good[line.starts_with('+')].bad[line.starts_with('-')] { (line) } "\n"
             }
         }
     }

@@ -1,0 +1,55 @@
+//! What `perftrail bisect` found out about a change in the inbox.
+
+use perftrail_model as model;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::changes::{Candidate, Cause};
+use crate::documented::documented;
+
+/// The answer of a bisection. A later one replaces it.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Bisection {
+    outcome: BisectionOutcome,
+    /// The worst first.
+    culprits: Vec<Culprit>,
+    /// The commits that may hold a slowdown which was not narrowed down to one, oldest first.
+    candidates: Vec<Candidate>,
+    /// The machine that measured, which may not be the change's.
+    machine_type: Option<String>,
+}
+documented!(struct Bisection = model::Bisection { outcome, culprits, candidates, machine_type });
+
+/// A bisection's answer in one word. `no_change` means that the change did not reproduce.
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BisectionOutcome {
+    Found,
+    Range,
+    NoChange,
+}
+documented!(enum BisectionOutcome = model::BisectionOutcome { Found, Range, NoChange });
+
+/// A commit that was confirmed to be slower than its parent.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Culprit {
+    #[serde(flatten)]
+    commit: Candidate,
+    previous_commit: String,
+    /// The run that measured it against that commit, and has the profiles.
+    run_id: u64,
+    /// The server works it out.
+    cause: Option<Cause>,
+}
+documented!(struct Culprit = model::Culprit { commit, previous_commit, run_id, cause } without { patch_sha256 });
+
+/// A bisection that is to be saved.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct NewBisection {
+    #[serde(flatten)]
+    bisection: Bisection,
+    /// For each culprit, what `git diff --function-context` prints for it.
+    #[serde(default)]
+    patches: Vec<String>,
+}
+documented!(struct NewBisection = model::NewBisection { bisection, patches });

@@ -1,0 +1,130 @@
+//! Follows one series along a line of commits, by measuring what the search asks for.
+
+use std::collections::HashMap;
+use std::slice;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use perftrail_bench::{Commit, Row, readable};
+use perftrail_stats::median_of;
+use perftrail_stats::search::{Finding, Next, Pair, Search};
+use perftrail_text::{count, excerpt};
+
+use super::workbench::Workbench;
+use crate::options::Options;
+use crate::pairing::Commits;
+use crate::process::Interrupted;
+use crate::reporter::Progress;
+
+const MAX_SUBJECT_CHARS: usize = 60;
+
+/// A search through one line, whose ends are built.
+pub struct Walk<'a> {
+    line: &'a [Commit],
+    /// The result that is followed, as it was from end to end.
+    lead: &'a Row,
+    search: Search,
+}
+
+impl<'a> Walk<'a> {
+    /// It starts from whatever the notebook has of this line. `threshold` is a loss.
+    pub fn new(line: &'a [Commit], lead: &'a Row, threshold: f64, workbench: &Workbench) -> Self {
+        let positions: HashMap<_, _> = line.iter().map(|commit| commit.id.as_str()).zip(0..).collect();
+        let mut search = Search::new(line.len() - 1, threshold);
+        for (commits, losses) in workbench.notebook.pairs(&lead.key()) {
+            if let [Some(&before), Some(&after)] = commits.map(|commit| positions.get(commit)) {
+                search.set_rounds(Pair { before, after }, losses);
+            }
+        }
+        for &position in workbench.skipped.iter().filter_map(|commit| positions.get(&**commit)) {
+            search.skip(position);
+        }
+        Self { line, lead, search }
+    }
+
+    /// Measures until the search is done or the time is up. After an error, the finding so far still holds.
+    pub fn run(&mut self, workbench: &mut Workbench) -> Result<()> {
+        while !workbench.time_left().is_zero() {
+            let request = self.search.next();
+            let pair = match request {
+                Next::Done => break,
+                Next::Measure(after) => Pair { before: 0, after },
+                Next::Confirm(pair) => pair,
+            };
+            let commits = self.commits(pair);
+            if !workbench.prepare(&commits[0])? {
+                self.skip(pair.before)?;
+            } else if !workbench.prepare(&commits[1])? {
+                self.skip(pair.after)?;
+            } else if let Err(error) = self.measure(workbench, request, pair) {
+                if error.is::<Interrupted>() || pair.after == self.line.len() - 1 {
+                    return Err(error.context(format!("at {}", readable::commit(&commits[1]))));
+                }
+                workbench.skip(&commits[1], "does not run", error)?;
+                self.skip(pair.after)?;
+            } else {
+                self.report(workbench, request, pair);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finding(&self) -> Finding {
+        self.search.finding()
+    }
+
+    pub fn commits(&self, pair: Pair) -> Commits {
+        [pair.before, pair.after].map(|position| self.line[position].id.clone())
+    }
+
+    fn skip(&mut self, position: usize) -> Result<()> {
+        if position == 0 || position == self.line.len() - 1 {
+            bail!("{} cannot be measured any more", readable::commit(&self.line[position].id));
+        }
+        self.search.skip(position);
+        Ok(())
+    }
+
+    /// Runs rounds of one pair for as long as the search asks for that one.
+    fn measure(&mut self, workbench: &mut Workbench, request: Next, pair: Pair) -> Result<()> {
+        let (commits, series) = (self.commits(pair), self.lead.key());
+        let is_confirming = matches!(request, Next::Confirm(_));
+        let options = Options { is_kept: workbench.options.is_kept && is_confirming, ..workbench.options };
+        let (started, time_left, reporter) = (Instant::now(), workbench.time_left(), workbench.reporter());
+        workbench.measure(&commits, slice::from_ref(self.lead), options, |pairing, notebook| {
+            let mut known = pairing.differences(&series).len();
+            while self.search.next() == request && started.elapsed() < time_left {
+                let round = notebook.losses(&commits, &series).len() + 1;
+                reporter.progress(Progress::Running { round, what: readable::commit(&commits[1]) });
+                let differences = pairing.run_series(&series, is_confirming)?;
+                // A trial that changes its design starts again, so it may have fewer rounds than before.
+                let Some(&difference) = differences.last().filter(|_| differences.len() != known) else {
+                    bail!("{} gave no {}", series.name, series.unit);
+                };
+                known = differences.len();
+                notebook.add_losses(&commits, &series, &[self.lead.better.loss(difference)])?;
+                self.search.set_rounds(pair, notebook.losses(&commits, &series));
+            }
+            Ok(())
+        })
+    }
+
+    fn report(&self, workbench: &Workbench, request: Next, pair: Pair) {
+        let losses = workbench.notebook.losses(&self.commits(pair), &self.lead.key());
+        if losses.is_empty() {
+            return;
+        }
+        let commit = &self.line[pair.after];
+        let against = match request {
+            Next::Confirm(_) => "the commit before",
+            _ => readable::commit(&self.line[0].id),
+        };
+        workbench.reporter().note(&format!(
+            "  {} {:>7} against {against} in {}: {}",
+            readable::commit(&commit.id),
+            readable::ratio(self.lead.better.loss(median_of(losses)).exp()),
+            count(losses.len(), "round"),
+            excerpt(commit.subject.as_deref().unwrap_or_default(), MAX_SUBJECT_CHARS)
+        ));
+    }
+}
