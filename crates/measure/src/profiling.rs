@@ -25,6 +25,8 @@ const MAX_PROFILED: usize = 5;
 const SAMPLES_AT_DOUBLING: f64 = 50.0;
 /// A profile lasts this long at least, and beyond that only while the budget has room.
 const MIN_SECONDS: f64 = 2.0;
+/// However large the slowdown, it takes about this many samples to tell the lines apart.
+const SAMPLES_FOR_LINES: f64 = 500.0;
 const MAX_SECONDS: f64 = 20.0;
 const PERF_SAMPLES_PER_SECOND: u32 = 999;
 /// The characters of a benchmark's name that its file's name spells in hexadecimal.
@@ -45,7 +47,8 @@ pub(crate) fn profile_regressions(site: &Site, trials: &[Trial], comparison: &Co
     for (trial, slowdown) in worst {
         site.reporter.progress(Progress::Profiling(trial.subject.name()));
         let work_at = |samples_per_second: u32| {
-            let seconds = SAMPLES_AT_DOUBLING / slowdown.powi(2) / f64::from(samples_per_second);
+            let samples = (SAMPLES_AT_DOUBLING / slowdown.powi(2)).max(SAMPLES_FOR_LINES);
+            let seconds = samples / f64::from(samples_per_second);
             Work::lasting(seconds.max(MIN_SECONDS).min(max_seconds), trial.first_runs.operation_seconds)
         };
         match profile(trial, work_at) {

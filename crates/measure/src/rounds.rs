@@ -44,7 +44,7 @@ impl Ending {
 pub(crate) enum Goal {
     /// A verdict on every benchmark.
     Verdicts,
-    /// Once one slowdown is shown, only benchmarks that lean the same way get more rounds, for as long again.
+    /// Once one slowdown is shown, only benchmarks that may well have one too get more rounds, for as long again.
     Slowdowns,
 }
 
@@ -115,7 +115,7 @@ fn until_decided(
                 judge(|thresholds| suite.logs(thresholds), thresholds, options)?;
             let has_slowdown = comparison.results.iter().any(|row| is_slowdown(row, options));
             if goal == Goal::Slowdowns && round >= min_rounds && has_slowdown {
-                left.retain(|_, doubt| doubt.leans_slower);
+                left.retain(|_, doubt| doubt.leans_slower || doubt.may_be_far_slower);
                 budget = budget.min(2 * started.elapsed());
             }
             next_look = Instant::now() + look_started.elapsed() * ROUNDS_PER_LOOK_TIME;

@@ -19,6 +19,8 @@ pub(crate) type Undecided = BTreeMap<BenchmarkKey, Doubt>;
 pub(crate) struct Doubt {
     /// Its estimate is beyond the threshold, so the gate's outcome may hang on it.
     pub leans_slower: bool,
+    /// Its interval reaches twice as far as the threshold.
+    pub may_be_far_slower: bool,
     /// It will probably be a regression, so it is time to try other layouts.
     pub looks_slower: bool,
     /// Chance does not explain its slowdown, so only other layouts can keep it from being a regression.
@@ -63,6 +65,8 @@ pub(crate) fn judge(
     for row in comparison.results.iter().filter(|row| needs_rounds(row, threshold)) {
         let doubt = undecided.entry((row.pkg.to_string(), row.name.to_string())).or_default();
         doubt.leans_slower |= row.is_worse() && row.distance() > threshold;
+        let ends = [row.low, row.high].map(|end| end.map_or(f64::INFINITY, |end| row.better.loss(end - 1.0)));
+        doubt.may_be_far_slower |= ends.iter().any(|worsening| *worsening > 2.0 * threshold);
         doubt.looks_slower |= looks_slower(row, threshold);
         doubt.is_shown |= is_shown_slower(row);
     }

@@ -16,7 +16,7 @@ const STRING_TABLE: u32 = 6;
 pub fn without_folders(raw: &Bytes, folders: &[String]) -> Result<Vec<u8>, ProfileError> {
     let content = unpack(raw, &mut |_| true)?;
     let choices: Vec<_> = folders.iter().map(|folder| regex::escape(folder)).collect();
-    let start = Regex::new(&format!("(file://)?({})/", choices.join("|")))
+    let start = Regex::new(&format!("(file://)?({})/+", choices.join("|")))
         .map_err(|error| ProfileError::Malformed(error.to_string()))?;
     let relative = |text: &[u8]| start.replace_all(text, b"").into_owned();
     if !is_pprof(&content) {

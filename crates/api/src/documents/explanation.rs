@@ -116,7 +116,7 @@ pub struct Suspect {
     change: f64,
     /// The standard error of `change`.
     error: f64,
-    /// The share of the slowdown that `change` explains, from 0 to 1; null if there is no slowdown.
+    /// The share of the slowdown that `change` explains, at most 1; null if there is no slowdown.
     share: Option<f64>,
     /// Its total, with all that it calls, over the same in the baseline; null for a new function.
     ratio: Option<f64>,
@@ -130,7 +130,7 @@ pub struct Suspect {
     /// With a diff of the source: its lines that have a cost.
     #[serde(default)]
     lines: Vec<LineCost>,
-    /// Of an edited function: the edit that costs most.
+    /// The edit in it that costs most. Where no function was edited, it is an edit in its file.
     #[serde(default)]
     hunk: Option<Hunk>,
 }

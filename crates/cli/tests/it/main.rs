@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod ancestry;
+mod bisect;
 mod captures;
 mod check;
 mod checkout;
@@ -24,6 +25,7 @@ mod influxdb;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod levels;
+mod lines;
 mod manual;
 mod measure;
 mod measure_harnesses;

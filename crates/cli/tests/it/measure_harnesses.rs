@@ -34,9 +34,13 @@ impl Project {
 
     fn command(&self, flags: &str) -> Command {
         let mut command = self.0.command(&format!("measure {flags}"));
-        command.envs(VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        with_toolchains(&mut command);
         command
     }
+}
+
+fn with_toolchains(command: &mut Command) -> &mut Command {
+    command.envs(VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
 }
 
 /// The result in `unit` of the benchmark whose name holds `word`, in any case.
@@ -61,6 +65,7 @@ fn assert_plain_measure_names_the_cause(name: &str, source: &str) {
         outcome.stderr
     );
     assert!(!regressed.contains("(all)"), "{regressed}");
+    assert!(!outcome.stdout.contains("/perftrail-"), "{}", outcome.stdout);
 }
 
 #[test]
@@ -102,6 +107,27 @@ fn counting_instructions_shows_a_small_slowdown_with_its_cause() {
         );
         assert!((1.02..1.05).contains(&number(&slowed["ratio"])), "{slowed}");
         assert!((number(&untouched["ratio"]) - 1.0).abs() < 0.01, "{untouched}");
+    }
+}
+
+#[test]
+#[ignore = "needs Go and pytest-benchmark"]
+fn a_bisection_with_a_harness_names_the_commit_and_the_function() {
+    for (name, source) in [("go", "basket.go"), ("pytest", "basket.py")] {
+        let project = Project::new(name);
+        project.0.commit();
+        project.edit(source, " = 10", " = 30");
+        let slow = project.0.commit();
+        project.0.commit();
+        let mut command = project.0.command("bisect HEAD~3..HEAD --filter (?i)checkout --format json");
+        let culprit = &Outcome::of(with_toolchains(&mut command)).json()["culprits"][0];
+        assert_eq!(
+            (&culprit["commit"], &culprit["cause"]["file"]),
+            (&slow.into(), &source.into()),
+            "{culprit}"
+        );
+        assert!(!rows(&culprit["cause"]["lines"]).is_empty(), "{culprit}");
+        assert!(culprit["cause"]["hunk"].to_string().contains(" = 30"), "{culprit}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Follows one series along a line of commits, by measuring what the search asks for.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::slice;
 use std::time::Instant;
 
@@ -24,6 +24,8 @@ pub struct Walk<'a> {
     /// The result that is followed, as it was from end to end.
     lead: &'a Row,
     search: Search,
+    /// The loss that each pair had when the user was last told.
+    reported: BTreeMap<Pair, f64>,
 }
 
 impl<'a> Walk<'a> {
@@ -39,7 +41,7 @@ impl<'a> Walk<'a> {
         for &position in workbench.skipped.iter().filter_map(|commit| positions.get(&**commit)) {
             search.skip(position);
         }
-        Self { line, lead, search }
+        Self { line, lead, search, reported: BTreeMap::new() }
     }
 
     /// Measures until the search is done or the time is up. After an error, the finding so far still holds.
@@ -109,20 +111,30 @@ impl<'a> Walk<'a> {
         })
     }
 
-    fn report(&self, workbench: &Workbench, request: Next, pair: Pair) {
+    /// Further rounds of a pair are news only if they move its estimate.
+    fn report(&mut self, workbench: &Workbench, request: Next, pair: Pair) {
         let losses = workbench.notebook.losses(&self.commits(pair), &self.lead.key());
         if losses.is_empty() {
             return;
         }
+        let loss = median_of(losses);
+        if self
+            .reported
+            .get(&pair)
+            .is_some_and(|earlier| 100.0 * (loss - earlier).abs() < workbench.options.threshold_percent)
+        {
+            return;
+        }
+        self.reported.insert(pair, loss);
         let commit = &self.line[pair.after];
         let against = match request {
             Next::Confirm(_) => "the commit before",
             _ => readable::commit(&self.line[0].id),
         };
         workbench.reporter().note(&format!(
-            "  {} {:>7} against {against} in {}: {}",
+            "  {} {:>+7.1}% against {against} in {}: {}",
             readable::commit(&commit.id),
-            readable::ratio(self.lead.better.loss(median_of(losses)).exp()),
+            100.0 * self.lead.better.loss(loss).exp_m1(),
             count(losses.len(), "round"),
             excerpt(commit.subject.as_deref().unwrap_or_default(), MAX_SUBJECT_CHARS)
         ));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::amount::Amount;
-use super::calls::Calls;
+use super::calls::{Call, Calls};
 use super::edits::Edits;
 use super::evidence::Scales;
 use super::hypotheses::{Hypothesis, Judge};
@@ -24,8 +24,6 @@ const REAL_EVIDENCE: f64 = 1.0;
 pub struct Blame {
     /// In the order of their evidence.
     pub findings: Vec<Finding>,
-    /// For each function, what is charged to it and no finding answers for.
-    pub unclaimed: Vec<Amount>,
     pub scale: Scale,
 }
 
@@ -36,6 +34,8 @@ pub struct Finding {
     pub rivals: Vec<Claim>,
     /// The probability of `best` against all other hypotheses, and not only its rivals.
     pub overall_probability: f64,
+    /// Chance explains its evidence, and it is only the best that there is.
+    pub is_guess: bool,
 }
 
 /// What a function answers for if it is the one that changed.
@@ -48,10 +48,9 @@ pub struct Claim {
 
 pub fn assign(merged: &MergedTree, calls: &Calls, known: Option<Scale>, edits: Option<&Edits>) -> Blame {
     // A garbage collector's threads follow from everything, and speak for no function.
-    let is_background = |index: usize| calls.nodes[index].is_runtime && calls.nodes[index].parent == ROOT;
-    let mut amounts: Vec<_> = calls.nodes.iter().map(|call| call.self_amount).collect();
-    let background: Vec<_> = (0..amounts.len()).filter(|index| is_background(*index)).collect();
-    background.iter().for_each(|index| amounts[*index] = Amount::default());
+    let is_background = |call: &Call| call.is_runtime && call.parent == ROOT;
+    let own_amount = |call: &Call| if is_background(call) { Amount::default() } else { call.self_amount };
+    let mut amounts: Vec<_> = calls.nodes.iter().map(own_amount).collect();
     let scales = Scales::new(calls.total(), known);
     let judge = Judge { merged, calls, edits, scales };
 
@@ -73,7 +72,7 @@ pub fn assign(merged: &MergedTree, calls: &Calls, known: Option<Scale>, edits: O
         }
         let claimed = claimed_calls(calls, best);
         if best.is_slower {
-            findings.push(finding(&judge, best, &claimed, &hypotheses, &amounts));
+            findings.push(Finding { is_guess, ..finding(&judge, best, &claimed, &hypotheses, &amounts) });
         }
         claimed.iter().for_each(|index| amounts[*index] = Amount::default());
         if is_guess {
@@ -81,17 +80,7 @@ pub fn assign(merged: &MergedTree, calls: &Calls, known: Option<Scale>, edits: O
         }
     }
     let scale = known.unwrap_or_else(|| Scale::equalising(unchanged));
-    Blame { unclaimed: unclaimed(calls, &amounts, &background), findings, scale }
-}
-
-fn unclaimed(calls: &Calls, amounts: &[Amount], background: &[usize]) -> Vec<Amount> {
-    let mut sums = vec![Amount::default(); calls.function_count];
-    for (index, call) in calls.below_root() {
-        let amount = if background.contains(&index) { call.self_amount } else { amounts[index] };
-        let owner = calls.nodes[calls.owner(index)].function;
-        sums[owner] += amount;
-    }
-    sums
+    Blame { findings, scale }
 }
 
 fn finding(
@@ -122,6 +111,7 @@ fn finding(
         best: Claim { function: best.function, amount, probability: 1.0 / rival_odds },
         rivals,
         overall_probability: 1.0 / (1.0 + spread + others.map(odds).sum::<f64>()),
+        is_guess: false,
     }
 }
 

@@ -141,6 +141,15 @@ impl Calls {
         if self.nodes[call].is_called_library() { self.nodes[call].parent } else { call }
     }
 
+    /// The cost of each function's own code together with the library code that it calls.
+    pub fn charged_by_function(&self) -> Vec<Amount> {
+        let mut sums = vec![Amount::default(); self.function_count];
+        for (index, call) in self.below_root() {
+            sums[self.nodes[self.owner(index)].function] += call.self_amount;
+        }
+        sums
+    }
+
     /// Whether the sides have enough in common to be profiles of one program.
     pub fn sides_overlap(&self) -> bool {
         let function_totals = self.totals_by_function();

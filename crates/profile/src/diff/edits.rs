@@ -79,6 +79,11 @@ impl<'a> Edits<'a> {
         self.located(function).is_some_and(|located| located.is_edited)
     }
 
+    /// Whether no function of the profiles was edited.
+    pub fn spares_every_function(&self) -> bool {
+        self.located.values().all(|located| !located.is_edited)
+    }
+
     pub fn has_edited_file(&self, function: usize) -> bool {
         self.located(function).is_some_and(|located| !located.file.lines.is_empty())
     }

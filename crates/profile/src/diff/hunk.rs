@@ -1,6 +1,7 @@
 //! The cost of a function's lines on both sides, and the edit among them that costs most.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use perftrail_text::excerpt;
@@ -57,7 +58,13 @@ pub fn lines_and_hunk(edits: &Edits, function: usize, factors: [f64; 2]) -> (Vec
         let costs = costs_on(side, edits, function, located);
         costs.into_iter().map(|(line, cost)| (line, cost * factors[side])).collect()
     });
-    let hunk = located.filter(|_| edits.is_edited(function)).map(|located| costliest_hunk(located, &costs));
+    let patch_lines = match located {
+        Some(located) if edits.is_edited(function) => located.lines().collect(),
+        // What slowed it may be a constant or a table beside it.
+        Some(located) if edits.spares_every_function() => located.file.lines.iter().collect(),
+        _ => Vec::new(),
+    };
+    let hunk = Some(costliest_hunk(&patch_lines, &costs)).filter(|lines| !lines.is_empty());
     (followed_lines(&file, located, &costs), hunk.map(|lines| Hunk { file, lines }))
 }
 
@@ -66,6 +73,7 @@ fn costs_on(side: usize, edits: &Edits, function: usize, located: Option<&Locate
     let own = &edits.merged.functions[function];
     let mut costs = own.places[side].costs.clone();
     if let Some(extent) = located.and_then(|located| located.extents[side].clone())
+        && edits.is_edited(function)
         && !is_anonymous(&own.shown.name)
     {
         // V8 gives a function the lines of others that were inlined into it.
@@ -101,8 +109,7 @@ fn followed_lines(file: &Arc<str>, located: Option<&Located>, [old, new]: &Costs
     kept.into_values().chain(removed).collect()
 }
 
-fn costliest_hunk(located: &Located, costs: &Costs) -> Vec<HunkLine> {
-    let patch_lines: Vec<_> = located.lines().collect();
+fn costliest_hunk(patch_lines: &[&PatchLine], costs: &Costs) -> Vec<HunkLine> {
     let cost = |line: &PatchLine, side: usize| {
         line.number_on(side).and_then(|number| costs[side].get(&number)).copied().unwrap_or(0.0)
     };
@@ -114,8 +121,8 @@ fn costliest_hunk(located: &Located, costs: &Costs) -> Vec<HunkLine> {
     let edited: Vec<_> = (0..patch_lines.len()).filter(|index| patch_lines[*index].is_edit()).collect();
     let groups = edited.chunk_by(|a, b| b - a <= 2 * CONTEXT_LINES);
     let hunks = groups.rev().map(|group| with_context(group[0], group[group.len() - 1], CONTEXT_LINES));
-    let gain_of = |indexes: &std::ops::Range<usize>| indexes.clone().map(gain).sum::<f64>();
-    let hunk = hunks.max_by(|a, b| gain_of(a).total_cmp(&gain_of(b))).unwrap_or_default();
+    let gain_of = |indexes: &Range<usize>| indexes.clone().map(gain).sum::<f64>();
+    let Some(hunk) = hunks.max_by(|a, b| gain_of(a).total_cmp(&gain_of(b))) else { return Vec::new() };
 
     // Of a long hunk, the lines nearest to the costliest one are shown.
     let center = hunk.clone().rev().max_by(|a, b| gain(*a).total_cmp(&gain(*b))).unwrap_or(0);

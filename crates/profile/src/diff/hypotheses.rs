@@ -19,6 +19,8 @@ use super::priors;
 const MIN_SHARE: f64 = 0.002;
 /// A function with this share of both sides is an entry point.
 const ENTRY_SHARE: f64 = 0.9;
+/// A further part with less than this share of the main evidence is lost in the error of the scale.
+const MIN_FURTHER_EVIDENCE: f64 = 0.03;
 
 /// One way in which a single function may have changed.
 pub struct Hypothesis {
@@ -174,6 +176,9 @@ impl Hearing<'_> {
             true => (scales.of_difference(part.amount, changed - part.amount), best.is_slower),
             false => scales.of_change(part.amount, self.all - changed - part.amount),
         };
+        if evidence < MIN_FURTHER_EVIDENCE * best.evidence {
+            return;
+        }
         // A compiler that runs beside the program moves time between a caller and its callees from run to run.
         if rests_on_callees && (is_chosen || has_grown != best.is_slower) {
             return;
@@ -183,7 +188,7 @@ impl Hearing<'_> {
             if rests_on_callees { priors::MAX_FACTOR_BESIDE_CALLEE } else { priors::MAX_FURTHER_FACTOR };
         let odds = chance * evidence.exp().min(limit);
         best.score += (1.0 - chance + odds).ln().max(0.0);
-        if part.kind != Kind::Old && has_grown == best.is_slower && odds > 1.0 {
+        if part.kind != Kind::Old && odds > 1.0 {
             best.parts.insert(part.callee);
         }
     }

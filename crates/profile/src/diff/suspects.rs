@@ -18,7 +18,7 @@ const MIN_CAUSE_SHARE: f64 = 0.25;
 const MIN_SECOND_CAUSE_SHARE: f64 = 0.4;
 /// How likely it must be against its rivals.
 const MIN_CAUSE_PROBABILITY: f64 = 0.75;
-/// A rival that is at least this likely is listed next to the finding.
+/// A rival that is at least this likely is listed next to a finding that is not sure.
 const MIN_LISTED_PROBABILITY: f64 = 0.03;
 /// The least share of all instructions by which a cause has grown.
 const COUNTED_FLOOR: f64 = 0.005;
@@ -40,7 +40,7 @@ pub struct Suspect {
     pub change: f64,
     /// The standard error of `change`.
     pub error: f64,
-    /// The share of the slowdown that `change` explains, from 0 to 1; `None` if there is no slowdown.
+    /// The share of the slowdown that `change` explains, at most 1; `None` if there is no slowdown.
     pub share: Option<f64>,
     /// Its total, with all that it calls, over the same in the baseline; `None` for a new function.
     pub ratio: Option<f64>,
@@ -52,7 +52,7 @@ pub struct Suspect {
     pub is_edited: Option<bool>,
     /// With a diff of the source: its lines that have a cost, in their order.
     pub lines: Vec<LineCost>,
-    /// Of an edited function: the edit that costs most.
+    /// The edit in it that costs most. Where no function was edited, it is an edit in its file.
     pub hunk: Option<Hunk>,
 }
 
@@ -69,6 +69,7 @@ struct Ranker<'a> {
     blame: &'a Blame,
     edits: Option<&'a Edits<'a>>,
     function_totals: Vec<Amount>,
+    charged: Vec<Amount>,
     slowdown: f64,
     noise_floor: f64,
     needed_z: f64,
@@ -79,16 +80,17 @@ pub fn rank(merged: &MergedTree, calls: &Calls, blame: &Blame, edits: Option<&Ed
     let scale = blame.scale;
     let total = scale.apply(calls.total());
     let noise_floor = if total.is_counted { COUNTED_FLOOR } else { NOISE_FLOOR } * total.baseline();
-    let candidates =
-        blame.unclaimed.iter().filter(|it| scale.apply(**it).experiment() >= noise_floor).count();
+    let charged = calls.charged_by_function();
+    let candidates = charged.iter().filter(|it| scale.apply(**it).experiment() >= noise_floor).count();
     let ranker = Ranker {
         merged,
         blame,
         edits,
         function_totals: calls.totals_by_function(),
+        charged,
         slowdown: total.change(),
         noise_floor,
-        needed_z: significant_z(candidates + blame.findings.len()),
+        needed_z: significant_z(candidates),
     };
     ranker.order().into_iter().take(MAX_SUSPECTS).map(|(function, it)| ranker.suspect(function, it)).collect()
 }
@@ -99,6 +101,7 @@ impl Ranker<'_> {
     fn order(&self) -> IndexMap<usize, (Amount, bool)> {
         let is_edited = |function| self.edits.is_some_and(|edits| edits.is_edited(function));
         let mut findings: Vec<_> = self.blame.findings.iter().collect();
+        findings.retain(|it| !it.is_guess || is_edited(it.best.function) || self.is_sure(it));
         let weight = |finding: &Finding| {
             let change = self.trusted_change(finding.best.amount);
             let is_large = change >= MIN_CAUSE_SHARE * self.slowdown;
@@ -112,11 +115,13 @@ impl Ranker<'_> {
             // No function is called a cause below a larger slowdown whose cause is unclear.
             has_cause &= self.is_sure(finding) && (order.is_empty() || self.is_second_cause(finding));
             order.entry(finding.best.function).or_insert((finding.best.amount, has_cause));
-            for rival in finding.rivals.iter().filter(|rival| rival.probability >= MIN_LISTED_PROBABILITY) {
+            for rival in
+                finding.rivals.iter().filter(|it| !has_cause && it.probability >= MIN_LISTED_PROBABILITY)
+            {
                 order.entry(rival.function).or_insert((rival.amount, false));
             }
         }
-        let mut rest: Vec<_> = self.blame.unclaimed.iter().copied().enumerate().collect();
+        let mut rest: Vec<_> = self.charged.iter().copied().enumerate().collect();
         rest.retain(|(_, amount)| amount.value != [0.0; 2]);
         let weight = |&(function, amount): &(usize, Amount)| {
             let change = self.trusted_change(amount);
@@ -189,7 +194,7 @@ impl Ranker<'_> {
             experiment: amount.experiment(),
             change: amount.change(),
             error: scale.standard_error(&amount),
-            share: (self.slowdown > 0.0).then(|| (amount.change() / self.slowdown).clamp(0.0, 1.0)),
+            share: (self.slowdown > 0.0).then(|| (amount.change() / self.slowdown).min(1.0)),
             ratio: (total.baseline() > 0.0).then(|| total.ratio()),
             is_cause,
             is_new: total.baseline() == 0.0,

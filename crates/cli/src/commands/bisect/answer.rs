@@ -117,14 +117,16 @@ impl ExplainedCulprit {
         }
     }
 
-    fn add_to(&self, page: &mut Page) {
+    fn add_to(&self, page: &mut Page, threshold_percent: f64) {
         let [commit, previous] = [&self.commit.id, &self.previous].map(|hash| readable::commit(hash));
         page.heading(format!("{commit} is slower than its parent {previous}"), output::BAD);
         let [_, subject, author] = commit_cells(&self.commit);
         let merge = Cell::maybe(self.merged_by.as_deref().map(readable::commit), Cell::label);
         page.table(Table::new(&["Subject", "Author", "Merged by"]).with_rows([[subject, author, merge]]));
         let mut rows = by_importance(&self.comparison);
-        rows.retain(|row| row.verdict != Verdict::Unchanged);
+        rows.retain(|row| {
+            row.verdict != Verdict::Unchanged && !is_probably_unchanged(row, threshold_percent)
+        });
         add_results(page, &rows);
         add_diffs(page, &self.diffs);
     }
@@ -163,7 +165,7 @@ impl Answer {
 
     fn page(&self, threshold_percent: f64) -> Page {
         let mut page = Page::default();
-        self.culprits.iter().for_each(|culprit| culprit.add_to(&mut page));
+        self.culprits.iter().for_each(|culprit| culprit.add_to(&mut page, threshold_percent));
         if self.outcome == Outcome::NoChange {
             page.heading(
                 format!("No change: the bad end is not slower by {threshold_percent}% or more"),
@@ -176,10 +178,15 @@ impl Answer {
         } else if !self.candidates.is_empty() {
             self.add_range(&mut page);
         }
-        let undecided = self.ends.results.iter().filter(|row| row.verdict == Verdict::Inconclusive).count();
-        if undecided > 0 && self.ends_differ() {
-            let undecided = count(undecided, "result");
-            page.line(format!("Not followed, since they were undecided between the ends: {undecided}."));
+        let mut undecided = by_importance(&self.ends);
+        undecided.retain(|row| {
+            row.verdict == Verdict::Inconclusive && !is_probably_unchanged(row, threshold_percent)
+        });
+        if !undecided.is_empty() && self.ends_differ() {
+            page.line(
+                "These were undecided between the ends, and were not followed. --filter takes one alone.",
+            );
+            add_results(&mut page, &undecided);
         }
         if !self.skipped.is_empty() {
             let skipped: Vec<_> = self.skipped.iter().map(|commit| readable::commit(commit)).collect();
@@ -242,6 +249,11 @@ impl Answer {
         rows.iter_mut().for_each(|cells| cells.resize_with(headings.len(), Cell::default));
         write_csv(out, &headings, rows)
     }
+}
+
+/// Whether a result is undecided, but its estimate is no slowdown beyond the threshold.
+fn is_probably_unchanged(row: &Row, threshold_percent: f64) -> bool {
+    row.verdict == Verdict::Inconclusive && !(row.is_worse() && 100.0 * row.distance() > threshold_percent)
 }
 
 fn commit_cells(commit: &Commit) -> [Cell; 3] {
