@@ -21,6 +21,7 @@ SCRIPTS = [
     "clickhouse",
     "limits",
     "causes",
+    "real_causes",
     "gate",
     "bisection",
     "builds",

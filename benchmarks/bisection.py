@@ -56,15 +56,24 @@ def ask_perftrail(perftrail: Path, folder: Path, repository: Repository) -> tupl
         sys.exit(done.stderr)
     found = json.loads(done.stdout)
     causes = [(culprit["commit"], culprit["cause"] or {}) for culprit in found["culprits"]]
-    explained = sum((cause.get("hunk") or {}).get("file", "") == repository.culprits.get(commit) for commit, cause in causes)
-    return Answer([commit for commit, _ in causes], found["candidates"], time.monotonic() - started), explained
+    explained = sum(
+        (cause.get("hunk") or {}).get("file", "") == repository.culprits.get(commit)
+        for commit, cause in causes
+    )
+    return Answer(
+        [commit for commit, _ in causes], found["candidates"], time.monotonic() - started
+    ), explained
 
 
 def time_benchmarks(folder: Path) -> list[float] | None:
     """One run of the checkout's benchmarks with their harness's defaults. None if it does not build."""
     if (folder / "go.mod").exists():
-        done = subprocess.run(["go", "test", "-run=^$", "-bench=."], cwd=folder, capture_output=True, text=True)
-        return None if done.returncode else [float(value) for value in re.findall(r"(\S+) ns/op", done.stdout)]
+        done = subprocess.run(
+            ["go", "test", "-run=^$", "-bench=."], cwd=folder, capture_output=True, text=True
+        )
+        return (
+            None if done.returncode else [float(value) for value in re.findall(r"(\S+) ns/op", done.stdout)]
+        )
     results = folder / ".git/results.json"
     command = [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", f"--benchmark-json={results}"]
     if subprocess.run(command, cwd=folder, capture_output=True).returncode:
@@ -111,7 +120,9 @@ def main() -> int:
     parser.add_argument("--repositories", type=int, default=12, help="for each language")
     parser.add_argument("--load", type=int, default=os.cpu_count(), help="processes that come and go")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--keep", type=Path, help="a folder for the repositories, each of which is run only once")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder for the repositories, each of which is run only once"
+    )
     parser.add_argument("--judge", nargs=2, type=float, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.judge:
@@ -146,7 +157,9 @@ def main() -> int:
 
     for tool, own in grades.items():
         tally = {grade: own.count(grade) for grade in sorted(set(own))}
-        print(f"{tool}: {tally}, median {statistics.median(seconds[tool]):.0f} s, most {max(seconds[tool]):.0f} s")
+        print(
+            f"{tool}: {tally}, median {statistics.median(seconds[tool]):.0f} s, most {max(seconds[tool]):.0f} s"
+        )
     print(f"{explained} of {planted} slow commits were named with their function and hunk")
     targets, own = Targets(), grades["perftrail"]
     targets.at_least("percent with the very commits", 100 * own.count("exact") / len(own), 90)

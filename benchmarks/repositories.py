@@ -173,7 +173,9 @@ def edited(generator: random.Random, stage: Stage, edit: Edit) -> Stage:
     factor = generator.randrange(5001, 8001, 2)
     unused_lines = generator.randint(0, 30)
     extra_items = extra_items or stage.extra_items
-    return replace(stage, factor=factor, unused_lines=unused_lines, extra_items=extra_items, is_broken=edit.is_broken)
+    return replace(
+        stage, factor=factor, unused_lines=unused_lines, extra_items=extra_items, is_broken=edit.is_broken
+    )
 
 
 def generate(folder: Path, language: str, seed: str, slowdowns: int, commits: int = 64) -> Repository:
@@ -196,8 +198,12 @@ def generate(folder: Path, language: str, seed: str, slowdowns: int, commits: in
         subject = "Merge a branch" if edit.merged_stages else f"Tune {edit.stage}"
         script += f"commit refs/heads/main\nmark :{number + 1}\n"
         script += f"committer generator <generator@localhost> {1_780_000_000 + 3600 * number} +0000\n{data(subject)}"
-        script += "".join(f"{word} :{parent + 1}\n" for word, parent in zip(["from", "merge"], edit.parents, strict=False))
-        files = FIXED_FILES[language] | {stage.path(language): stage.source(language) for stage in tree.values()}
+        script += "".join(
+            f"{word} :{parent + 1}\n" for word, parent in zip(["from", "merge"], edit.parents, strict=False)
+        )
+        files = FIXED_FILES[language] | {
+            stage.path(language): stage.source(language) for stage in tree.values()
+        }
         script += "".join(f"M 644 inline {path}\n{data(text)}" for path, text in files.items())
 
     marks = folder / ".git/marks"
