@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Bisects generated Go and Python repositories while a load comes and goes, and has `git bisect run` do the same.
+"""Bisects generated Go and Python repositories under a load that comes and goes, beside `git bisect run`.
 
 It needs Go, and pytest-benchmark for the Python that runs it.
 """
@@ -49,7 +49,7 @@ class Answer:
 def ask_perftrail(perftrail: Path, folder: Path, repository: Repository) -> tuple[Answer, int]:
     """Also returns how many culprits came with a hunk in the file that was slowed."""
     started = time.monotonic()
-    command = [perftrail, "bisect", f"{repository.good}..{repository.bad}", "--format=json"]
+    command = [str(perftrail), "bisect", f"{repository.good}..{repository.bad}", "--format=json"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     (folder / ".git/bisect.log").write_text(done.stderr + done.stdout)
     if done.returncode not in (0, 3):
@@ -147,7 +147,8 @@ def main() -> int:
                 repository = Repository(**case["repository"])
                 planted += len(repository.culprits)
                 explained += case["explained"]
-                line = f"{folder.name}, {repository.commits} commits, {[f'{it:.0%}' for it in repository.slowdowns]}"
+                sizes = [f"{slowdown:.0%}" for slowdown in repository.slowdowns]
+                line = f"{folder.name}, {repository.commits} commits, {sizes}"
                 for tool in grades:
                     answer = Answer(**case[tool])
                     grades[tool].append(answer.grade(list(repository.culprits)))
@@ -157,9 +158,8 @@ def main() -> int:
 
     for tool, own in grades.items():
         tally = {grade: own.count(grade) for grade in sorted(set(own))}
-        print(
-            f"{tool}: {tally}, median {statistics.median(seconds[tool]):.0f} s, most {max(seconds[tool]):.0f} s"
-        )
+        median, most = statistics.median(seconds[tool]), max(seconds[tool])
+        print(f"{tool}: {tally}, median {median:.0f} s, most {most:.0f} s")
     print(f"{explained} of {planted} slow commits were named with their function and hunk")
     targets, own = Targets(), grades["perftrail"]
     targets.at_least("percent with the very commits", 100 * own.count("exact") / len(own), 90)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Asks `explain` for the causes of real commits, and sets a plain difference of charged time beside it.
 
-Each folder has a `cases.json` like that of `data/real-regressions` in TEST_SHARED, which is the default. A case
-with a `clone` of its repository is also explained with `--diff`.
+Each folder has a `cases.json` like that of `data/real-regressions` in TEST_SHARED, which is the default.
+A case with a `clone` of its repository is also explained with `--diff`.
 """
 
 import argparse

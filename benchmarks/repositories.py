@@ -1,8 +1,8 @@
 """Generates git repositories with benchmarks, in which it is known which commits made them slower.
 
-The library has eight stages, each in a file of its own, and two benchmarks that run four stages each. Every
-commit edits a stage: it changes a constant in the hot loop, and adds or drops unused code above it, which moves
-the lines and the machine code. A slow commit also gives its stage an extra pass over part of the input.
+The library has eight stages, each in a file of its own, and two benchmarks that run four stages each.
+Every commit edits a stage: it changes a constant in the hot loop, and adds or drops unused code above it,
+which moves the lines and the machine code. A slow commit also gives its stage an extra pass over some input.
 """
 
 import random
@@ -96,7 +96,8 @@ class Stage:
         extra = f"    for item in items[:{self.extra_items}]:\n{step}" * bool(self.extra_items)
         return (
             f"def hook(n):\n{unused}    return n\n\n\n"
-            f"def run(items):\n    total = 1\n    for item in items[:{ITEMS}]:\n{step}{extra}    return total\n"
+            "def run(items):\n    total = 1\n"
+            f"    for item in items[:{ITEMS}]:\n{step}{extra}    return total\n"
         )
 
 
@@ -123,7 +124,7 @@ class Repository:
 
 
 def plan_edits(generator: random.Random, commits: int) -> list[Edit]:
-    """A main line with branches of two to five commits. While one is open, the main line edits other stages."""
+    """A main line with branches of two to five commits. Meanwhile the main line edits other stages."""
     edits = [Edit([], STAGES[0])]
 
     def add(parent: int, stages: list[str], may_break: bool) -> int:
@@ -197,7 +198,8 @@ def generate(folder: Path, language: str, seed: str, slowdowns: int, commits: in
         trees.append(tree)
         subject = "Merge a branch" if edit.merged_stages else f"Tune {edit.stage}"
         script += f"commit refs/heads/main\nmark :{number + 1}\n"
-        script += f"committer generator <generator@localhost> {1_780_000_000 + 3600 * number} +0000\n{data(subject)}"
+        script += f"committer generator <generator@localhost> {1_780_000_000 + 3600 * number} +0000\n"
+        script += data(subject)
         script += "".join(
             f"{word} :{parent + 1}\n" for word, parent in zip(["from", "merge"], edit.parents, strict=False)
         )

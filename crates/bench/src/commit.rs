@@ -4,6 +4,7 @@ use perftrail_text::excerpt;
 
 /// A subject or an author is cut to this length.
 const MAX_TEXT_CHARS: usize = 200;
+const MAX_SHORT_SUBJECT_CHARS: usize = 60;
 
 /// One commit of the measured repository. All but its id may be unknown.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -27,6 +28,11 @@ impl Commit {
     pub fn described(id: &str, message: Option<&str>, author: Option<&str>) -> Self {
         let line = |text: &str| Some(excerpt(text.trim().lines().next()?, MAX_TEXT_CHARS));
         Self { subject: message.and_then(line), author: author.and_then(line), ..Self::bare(id) }
+    }
+
+    /// As much of its subject as fits in a line of progress.
+    pub fn short_subject(&self) -> String {
+        excerpt(self.subject.as_deref().unwrap_or_default(), MAX_SHORT_SUBJECT_CHARS)
     }
 
     /// The commit before it on its first-parent line, or else the nearest earlier one that is known.

@@ -49,11 +49,7 @@ impl Input {
 
     /// Parses the profiles. They are an extra, so one that cannot be read is only a warning.
     pub fn load_profiles(&self) -> Vec<LoadedProfile> {
-        self.load_profiles_keeping_lines(false)
-    }
-
-    pub fn load_profiles_keeping_lines(&self, keeps_lines: bool) -> Vec<LoadedProfile> {
-        let (loaded, errors) = sidecar::load(&self.profiles, keeps_lines);
+        let (loaded, errors) = sidecar::load(&self.profiles);
         output::warnings(errors);
         loaded
     }

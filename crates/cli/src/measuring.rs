@@ -163,7 +163,7 @@ pub fn explain_with_diff(
         .inspect_err(|error| output::warning(format_args!("no lines are shown: {error:#}")))
         .ok();
     let patch = text.as_deref().map(Patch::parse);
-    let profiles = inputs.each_ref().map(|input| input.load_profiles_keeping_lines(true));
+    let profiles = inputs.each_ref().map(Input::load_profiles);
     let causes = name_causes(comparison, &profiles, patch.as_ref());
     output::warnings(causes.warnings);
     (causes.diffs, text)

@@ -35,11 +35,17 @@ pub struct RangeArgs {
 }
 
 impl RangeArgs {
-    /// Refuses flags that do not go together. `budget` is the default for a harness.
-    pub fn options<'a>(&'a self, policy: &'a Policy, budget: Duration) -> Result<Options<'a>> {
-        let mode = self.mode.mode;
-        self.measuring.check(&self.command, mode)?;
+    /// Refuses flags that do not go together. `budget` is the default for a harness. `is_counted` makes a harness
+    /// count instructions, whatever the mode.
+    pub fn options<'a>(
+        &'a self,
+        policy: &'a Policy,
+        budget: Duration,
+        is_counted: bool,
+    ) -> Result<Options<'a>> {
         let options = self.measuring.options(&self.command, None, policy);
+        let mode = if is_counted && !options.has_own_command() { Mode::Instructions } else { self.mode.mode };
+        self.measuring.check(&self.command, mode)?;
         let factor = if options.has_own_command() { COMMAND_BUDGET_FACTOR } else { 1 };
         let threshold = if mode == Mode::Instructions { COUNTED_THRESHOLD } else { TIMED_THRESHOLD };
         Ok(Options {

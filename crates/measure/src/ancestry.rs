@@ -20,7 +20,7 @@ pub fn first_parent_line(hash: &str) -> Vec<Commit> {
 
 /// The commits that `git log` lists with these options, for these revisions.
 pub(crate) fn log(options: &[&str], revisions: &[&str]) -> Vec<Commit> {
-    let format = [
+    let command = [
         "log",
         "--no-show-signature",
         "--no-color",
@@ -29,7 +29,7 @@ pub(crate) fn log(options: &[&str], revisions: &[&str]) -> Vec<Commit> {
         "--decorate-refs=refs/tags/",
         "--format=%H%x00%P%x00%D%x00%aN%x00%s",
     ];
-    let log = query(&[&format, options, &["--end-of-options"], revisions, &["--"]].concat());
+    let log = query(&[&command, options, &["--end-of-options"], revisions, &["--"]].concat());
     log.unwrap_or_default().lines().filter_map(parse_commit).collect()
 }
 

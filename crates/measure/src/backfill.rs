@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use perftrail_bench::{Commit, Comparison, SeriesKey, readable};
 
 use crate::builds::{Build, Builder};
@@ -100,6 +100,8 @@ pub struct Backfiller<'a> {
     baseline: Rc<Build<'a>>,
     options: Options<'a>,
     pairings: Pairings,
+    /// Whether the baseline is known to run.
+    has_run: bool,
 }
 
 impl<'a> Backfiller<'a> {
@@ -114,7 +116,7 @@ impl<'a> Backfiller<'a> {
         let baseline = builder.build(options, baseline)?;
         // A history gains more from another commit than from more rounds of this one.
         let options = Options { budget: Duration::ZERO, is_kept: true, ..*options };
-        Ok(Self { builder, baseline, options, pairings: Pairings::default() })
+        Ok(Self { builder, baseline, options, pairings: Pairings::default(), has_run: false })
     }
 
     /// None for a commit that does not build or run, which the reporter is told. It has no profiles.
@@ -123,6 +125,11 @@ impl<'a> Backfiller<'a> {
             Ok(measurement) => Ok(Some(measurement)),
             Err(error) if error.is::<Interrupted>() => Err(error),
             Err(error) => {
+                if !self.has_run {
+                    let newest = self.builder.newest.worktree.commit.clone();
+                    let remedy = "the baseline and the range's new end must both run; give another --baseline or range";
+                    self.build_and_measure(&newest).context(remedy)?;
+                }
                 let reason = telling_line(&error.root_cause().to_string());
                 let reporter = self.builder.repository.reporter;
                 reporter.note(&format!("{} is skipped: {reason}", readable::commit(commit)));
@@ -132,13 +139,14 @@ impl<'a> Backfiller<'a> {
     }
 
     fn build_and_measure(&mut self, commit: &str) -> Result<Measurement> {
-        let Self { builder, baseline, options, pairings } = self;
+        let Self { builder, baseline, options, pairings, .. } = self;
         let is_newest = builder.newest.worktree.commit == commit;
         let build = if is_newest { Rc::clone(&builder.newest) } else { builder.build(options, commit)? };
         let (judgement, ending) = pairings
             .open(builder, [baseline, &build], options, |pairing| pairing.run_rounds(Goal::Verdicts))?;
         pairings.forget_all_but_designs();
         ending.into_result()?;
+        self.has_run = true;
         Ok(Measurement::new(judgement, Default::default(), Ending::Finished))
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use perftrail_bench::{Comparison, Log, PROFILES_FOLDER, SeriesKey, Sides, Thresholds};
 
 use crate::builds::{Build, Builder};
@@ -98,17 +98,16 @@ impl Pairings {
 }
 
 impl Pairing<'_> {
-    /// Runs one round of a series' benchmark, and returns the differences of all its rounds. They do not grow
-    /// if a side lacks the series or fails in it.
-    pub fn run_series(&mut self, series: &SeriesKey, varies_layout: bool) -> Result<Vec<f64>> {
-        let benchmark = (series.pkg.to_string(), series.name.to_string());
-        self.suite().run_benchmark(&benchmark, varies_layout)?;
-        Ok(self.differences(series))
-    }
-
-    pub fn differences(&mut self, series: &SeriesKey) -> Vec<f64> {
+    /// Runs one round of a series' benchmark, and returns its difference. It fails if a side gives no value.
+    pub fn run_series(&mut self, series: &SeriesKey, varies_layout: bool) -> Result<f64> {
         let thresholds = Thresholds { percent: self.site.options.threshold_percent, exceptions: Vec::new() };
-        differences(&self.suite().logs(&thresholds), series)
+        // Before the first round there are no logs to read.
+        let known = differences(&self.suite().logs(&thresholds), series).unwrap_or_default();
+        self.suite().run_benchmark(&(series.pkg.to_string(), series.name.to_string()), varies_layout)?;
+        let all = differences(&self.suite().logs(&thresholds), series)?;
+        // A trial that changes its design starts again, so it may have fewer rounds than before.
+        let latest = all.last().filter(|_| all != known);
+        latest.copied().with_context(|| format!("{} gave no {}", series.name, series.unit))
     }
 
     /// Runs rounds of all its benchmarks, as a measurement does.
@@ -146,8 +145,7 @@ impl Pairing<'_> {
     }
 }
 
-/// See [`Sides::differences`]. Logs that cannot be compared have none.
-pub(crate) fn differences([baseline, experiment]: &[Vec<Log>; 2], series: &SeriesKey) -> Vec<f64> {
-    let sides = Sides::read(("the baseline", baseline), ("the experiment", experiment));
-    sides.map_or(Vec::new(), |sides| sides.differences(series))
+/// See [`Sides::differences`].
+pub(crate) fn differences([baseline, experiment]: &[Vec<Log>; 2], series: &SeriesKey) -> Result<Vec<f64>> {
+    Ok(Sides::read(("the baseline", baseline), ("the experiment", experiment))?.differences(series))
 }

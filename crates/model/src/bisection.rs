@@ -1,11 +1,14 @@
 //! What `perftrail bisect` found out about a change in the inbox.
 
-use crate::change::{Candidate, Cause, Change, ChangeKind};
+use crate::cause::{Candidate, Cause};
 
 /// The answer of a bisection. A later one replaces it.
 #[derive(Debug, Clone)]
 pub struct Bisection {
     pub outcome: BisectionOutcome,
+    /// The ends of the range that was searched.
+    pub good: String,
+    pub bad: String,
     /// The worst first.
     pub culprits: Vec<Culprit>,
     /// The commits that may hold a slowdown which was not narrowed down to one, oldest first.
@@ -41,31 +44,4 @@ pub struct NewBisection {
     pub bisection: Bisection,
     /// For each culprit, the diff of its source.
     pub patches: Vec<String>,
-}
-
-impl Change {
-    /// Moves the change to its culprit, or narrows its candidates.
-    pub fn with_bisection(mut self, bisection: Option<Bisection>) -> Self {
-        let Some(bisection) = bisection else { return self };
-        if let Some(culprit) = bisection.culprits.first() {
-            self.commit = Some(culprit.commit.commit.clone());
-            self.previous_commit = Some(culprit.previous_commit.clone());
-            self.candidates = vec![culprit.commit.clone()];
-            self.has_all_candidates = true;
-        } else if !bisection.candidates.is_empty() && self.kind == ChangeKind::Regression {
-            self.candidates.clone_from(&bisection.candidates);
-            self.has_all_candidates = true;
-        }
-        Self { bisection: Some(bisection), ..self }
-    }
-
-    /// The worst commit that a bisection found.
-    pub fn culprit(&self) -> Option<&Culprit> {
-        self.bisection.as_ref()?.culprits.first()
-    }
-
-    /// Whether it is a slowdown of benchmarks between two commits.
-    pub fn can_be_bisected(&self) -> bool {
-        matches!(self.kind, ChangeKind::Regression | ChangeKind::Drift) && self.previous_commit.is_some()
-    }
 }

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use perftrail_bench::{Metadata, SeriesKey, Verdict};
 use perftrail_profile::TreeFunction;
-use perftrail_profile::diff::{Diff, stable_key};
 use strum::Display;
 
 use crate::bisection::{Bisection, Culprit};
+use crate::cause::{Candidate, Cause, MAX_CANDIDATES};
 use crate::functions::ProfileFilter;
 
 /// No series counts for more than a change by this logarithm, about twentyfold, when changes are ranked.
@@ -136,21 +136,35 @@ impl Change {
         }
     }
 
+    /// Moves the change to its culprit, or narrows its candidates.
+    pub fn with_bisection(mut self, bisection: Option<Bisection>) -> Self {
+        let Some(bisection) = bisection else { return self };
+        if let Some(culprit) = bisection.culprits.first() {
+            self.commit = Some(culprit.commit.commit.clone());
+            self.previous_commit = Some(culprit.previous_commit.clone());
+            self.candidates = vec![culprit.commit.clone()];
+            self.has_all_candidates = true;
+        } else if !bisection.candidates.is_empty() && self.kind == ChangeKind::Regression {
+            self.candidates.clone_from(&bisection.candidates);
+            self.has_all_candidates = self.candidates.len() < MAX_CANDIDATES;
+        }
+        Self { bisection: Some(bisection), ..self }
+    }
+
+    /// The worst commit that a bisection found.
+    pub fn culprit(&self) -> Option<&Culprit> {
+        self.bisection.as_ref()?.culprits.first()
+    }
+
+    /// Whether it is a slowdown of benchmarks between two commits.
+    pub fn can_be_bisected(&self) -> bool {
+        matches!(self.kind, ChangeKind::Regression | ChangeKind::Drift) && self.previous_commit.is_some()
+    }
+
     pub fn packages(&self) -> BTreeSet<Arc<str>> {
         let runs_of_one_package = self.series.chunk_by(|a, b| a.pkg == b.pkg);
         runs_of_one_package.map(|series| series[0].pkg.clone()).collect()
     }
-}
-
-/// A commit that may have caused a [`Change`].
-#[derive(Debug, Clone)]
-pub struct Candidate {
-    pub commit: String,
-    pub subject: Option<String>,
-    pub author: Option<String>,
-    pub tags: Vec<String>,
-    /// Its page on the repository's forge.
-    pub url: Option<String>,
 }
 
 /// What sort of thing happened. The variants are in order of importance.
@@ -231,33 +245,6 @@ impl ChangedSeries {
 
     pub fn key(&self) -> SeriesKey {
         SeriesKey { pkg: self.pkg.clone(), name: self.name.clone(), unit: self.unit.clone() }
-    }
-}
-
-/// The function that a slowdown is put down to.
-#[derive(Debug, Clone)]
-pub struct Cause {
-    pub function: TreeFunction,
-    /// How much of the slowdown it explains, from 0 to 1.
-    pub share: f64,
-    /// How much slower the function itself got. None if it is new.
-    pub ratio: Option<f64>,
-}
-
-impl Cause {
-    /// None if no function stands out in the diff.
-    pub fn of(diff: &Diff) -> Option<Self> {
-        let suspect = diff.cause()?;
-        Some(Self {
-            function: suspect.function.clone(),
-            share: suspect.share.unwrap_or(0.0),
-            ratio: suspect.ratio,
-        })
-    }
-
-    /// Identifies the function across builds and profilers.
-    pub fn key(&self) -> String {
-        stable_key(&self.function.package, &self.function.name)
     }
 }
 

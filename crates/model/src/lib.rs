@@ -13,6 +13,7 @@
 mod access;
 mod bisection;
 mod branch_order;
+mod cause;
 mod change;
 mod convert;
 mod examples;
@@ -27,9 +28,10 @@ mod timeline;
 pub use access::{NewProject, Project, Scope, Token, TokenState};
 pub use bisection::{Bisection, BisectionOutcome, Culprit, NewBisection};
 pub use branch_order::{BranchPoints, in_branch_order, rising_times};
+pub use cause::{Candidate, Cause, MAX_CANDIDATES};
 pub use change::{
-    Anchor, Candidate, Cause, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries,
-    DeliveryTarget, Impact, ProductionStep, Seen, Triage,
+    Anchor, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, DeliveryTarget,
+    Impact, ProductionStep, Seen, Triage,
 };
 pub use convert::Convert;
 pub use examples::{

@@ -30,7 +30,7 @@ type LineKey = (usize, u32);
 
 impl LineRanking {
     pub fn add(&mut self, profile: &Profile, selection: &Selection) {
-        if profile.frames.iter().all(|frame| frame.line.is_none()) {
+        if !profile.has_lines() {
             return;
         }
         let mut sums = LineSums { profile, elapsed: 0, open: Vec::new(), lines: HashMap::default() };

@@ -225,6 +225,11 @@ impl Profile {
         self.tracks.iter().any(|track| track.is_timeline)
     }
 
+    /// Whether its frames have the lines that were running.
+    pub fn has_lines(&self) -> bool {
+        self.frames.iter().any(|frame| frame.line.is_some())
+    }
+
     /// The name of each thread, by its id. Threads without an id are left out.
     pub fn threads(&self) -> BTreeMap<&str, Option<&str>> {
         self.tracks

@@ -9,7 +9,7 @@ const REST: &str = "main;parse 2000|main;render 1500|main;store 1000|main;log 50
 fn compare(sides: [&str; 2], basis: Basis, benchmark: Option<&str>) -> Result<Diff, Incomparable> {
     let mut differ = Differ::default();
     let in_app = ('a'..='z').filter(|letter| *letter != 'x').map(String::from).collect();
-    let options = ReadOptions { in_app, ..ReadOptions::default() };
+    let options = ReadOptions { in_app, keeps_lines: true, ..ReadOptions::default() };
     for (side, text) in sides.into_iter().enumerate() {
         let contents = read(&text.replace('|', "\n").into(), &options).unwrap();
         differ.add(side, Source { benchmark, ..Source::whole(&contents.items[0].profile, 0) });
@@ -99,6 +99,12 @@ fn the_function_that_made_the_difference_is_the_cause() {
             "main;tax 1000|main;cart 1000",
             "main;tax 3000|main;cart 2200",
             Some("tax"),
+        ),
+        (
+            "a shared function that was rewritten, and is slower for one caller's input",
+            "main;tax;round (a.py:5) 500|main;tax;round (a.py:6) 500|main;cart;round (a.py:5) 800",
+            "main;tax;round (a.py:5) 500|main;tax;round (a.py:9) 1400|main;cart;round (a.py:5) 800",
+            Some("round (a.py:9)"),
         ),
         ("one that got faster", "main;tax 9000", "main;tax 3000", None),
         ("a waiting thread", "work;Condition.wait 1000", "work;Condition.wait 9000", None),

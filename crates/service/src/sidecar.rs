@@ -70,8 +70,8 @@ impl SidecarProfile {
         perftrail_profile::read_file(&self.path).map_err(|error| self.error(&error))
     }
 
-    fn load(&self, keeps_lines: bool) -> Result<LoadedProfile, SidecarError> {
-        let profiles = read_profiles(&self.read()?, &[], keeps_lines).map_err(|error| self.error(&error))?;
+    fn load(&self) -> Result<LoadedProfile, SidecarError> {
+        let profiles = read_profiles(&self.read()?, &[], true).map_err(|error| self.error(&error))?;
         Ok(LoadedProfile { target: self.target.clone(), profiles })
     }
 
@@ -98,11 +98,11 @@ fn target_of(relative_path: &str) -> Option<ProfileTarget> {
 }
 
 /// Parses one side's profiles. Also returns the errors of those that had to be left out.
-pub fn load(sidecars: &[SidecarProfile], keeps_lines: bool) -> (Vec<LoadedProfile>, Vec<SidecarError>) {
+pub fn load(sidecars: &[SidecarProfile]) -> (Vec<LoadedProfile>, Vec<SidecarError>) {
     let mut loaded = Vec::new();
     let mut errors = Vec::new();
     for sidecar in sidecars {
-        match sidecar.load(keeps_lines) {
+        match sidecar.load() {
             Ok(profile) => loaded.push(profile),
             Err(error) => errors.push(error),
         }

@@ -4,13 +4,16 @@ use perftrail_model as model;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::changes::{Candidate, Cause};
+use super::cause::{Candidate, Cause};
 use crate::documented::documented;
 
 /// The answer of a bisection. A later one replaces it.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Bisection {
     outcome: BisectionOutcome,
+    /// The ends of the range that was searched.
+    good: String,
+    bad: String,
     /// The worst first.
     culprits: Vec<Culprit>,
     /// The commits that may hold a slowdown which was not narrowed down to one, oldest first.
@@ -18,7 +21,7 @@ pub struct Bisection {
     /// The machine that measured, which may not be the change's.
     machine_type: Option<String>,
 }
-documented!(struct Bisection = model::Bisection { outcome, culprits, candidates, machine_type });
+documented!(struct Bisection = model::Bisection { outcome, good, bad, culprits, candidates, machine_type });
 
 /// A bisection's answer in one word. `no_change` means that the change did not reproduce.
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::bisection::Bisection;
+use super::cause::{Candidate, Cause};
 use super::comparison::Verdict;
 use super::trees::TreeFunction;
 use crate::documented::{Documented, documented};
@@ -140,18 +141,6 @@ impl Convert<model::Change> for Change {
     }
 }
 
-/// A commit that may have caused a change.
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Candidate {
-    commit: String,
-    subject: Option<String>,
-    author: Option<String>,
-    tags: Vec<String>,
-    /// Its page on the repository's forge.
-    url: Option<String>,
-}
-documented!(struct Candidate = model::Candidate { commit, subject, author, tags, url });
-
 /// The inbox, the most important change first.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ChangeList {
@@ -243,18 +232,6 @@ pub struct ChangedSeries {
 documented!(struct ChangedSeries = model::ChangedSeries {
     pkg, name, unit, ratio, verdict, recovered, cause,
 });
-
-/// The function that a change is put down to.
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Cause {
-    #[serde(flatten)]
-    function: TreeFunction,
-    /// Of the slowdown, from 0 to 1.
-    share: f64,
-    /// How much slower the function itself got; null if it is new.
-    ratio: Option<f64>,
-}
-documented!(struct Cause = model::Cause { function, share, ratio });
 
 /// What the cause of a change costs in production.
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -5,6 +5,7 @@
 
 mod access;
 mod bisection;
+mod cause;
 mod changes;
 mod comparison;
 mod examples;
@@ -19,6 +20,7 @@ mod trees;
 
 pub use self::access::*;
 pub use self::bisection::*;
+pub use self::cause::*;
 pub use self::changes::*;
 pub use self::comparison::*;
 pub use self::examples::*;

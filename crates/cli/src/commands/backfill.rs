@@ -12,8 +12,8 @@ use perftrail_measure::{
 };
 use perftrail_model::readable::outcome;
 use perftrail_model::{Convert, Run, RunContext, RunFilter, Side};
+use perftrail_text::count;
 use perftrail_text::table::{Cell, write_csv};
-use perftrail_text::{count, excerpt};
 use serde::Serialize;
 
 use crate::args::{OutputArgs, non_empty};
@@ -27,7 +27,6 @@ use crate::saving::{ContextArgs, send, with_lineage};
 use crate::storage::StoreArgs;
 
 const BUDGET: Duration = Duration::from_mins(30);
-const MAX_SUBJECT_CHARS: usize = 60;
 
 /// The arguments of `perftrail backfill`.
 #[derive(clap::Args)]
@@ -84,7 +83,7 @@ struct Document<'a> {
 pub fn run(args: &Args) -> Result<Exit> {
     output::check_plain_format(args.output.format)?;
     let (context, policy) = args.context.load()?;
-    let options = args.range.options(&policy, BUDGET)?;
+    let options = args.range.options(&policy, BUDGET, false)?;
     let given = args.metadata.gather(&BTreeMap::new())?.metadata;
     if given.commit.is_some() || given.commit_time.is_some() || given.baseline_commit.is_some() {
         bail!("backfill takes the commits and their times from git; leave out those flags");
@@ -175,7 +174,7 @@ impl Backfill<'_> {
     fn measure(&mut self, backfiller: &mut Backfiller, budget: Duration, terminal: &Terminal) -> Result<()> {
         let started = Instant::now();
         while let Some(position) = self.order.next()
-            && (self.saved.is_empty() || started.elapsed() < budget)
+            && (self.saved.len() + self.skipped.len() == 0 || started.elapsed() < budget)
         {
             let commit = &self.line[position];
             let Some(measurement) = backfiller.measure(&commit.id)? else {
@@ -189,7 +188,7 @@ impl Backfill<'_> {
                 readable::commit(&commit.id),
                 run.id,
                 self.order.left(),
-                excerpt(commit.subject.as_deref().unwrap_or_default(), MAX_SUBJECT_CHARS)
+                commit.short_subject()
             ));
             if self.saved.is_empty() {
                 // The logs may name the machine otherwise than the system does.

@@ -173,7 +173,7 @@ fn fetch_profiles(client: &Client, run_id: u64) -> Result<Vec<LoadedProfile>> {
             continue;
         }
         let raw = client.raw_attachment(&attachment)?;
-        let profiles = read_profiles(&raw, &attachment.in_app, false)?;
+        let profiles = read_profiles(&raw, &attachment.in_app, true)?;
         let target = ProfileTarget {
             pkg: Some(attachment.pkg),
             benchmark: Some(attachment.benchmark),

@@ -106,7 +106,7 @@ fn compare_files(
     patch: Option<&str>,
 ) -> Result<Explanation> {
     let in_app = args.in_app.prefixes();
-    let [old, new] = paths.map(|path| read_side(path, &in_app, patch.is_some()));
+    let [old, new] = paths.map(|path| read_side(path, &in_app));
     match standalone_diff(&[old?, new?], sample_type, args.ratio, patch.map(Patch::parse).as_ref()) {
         Ok(diff) => Ok(diff.into()),
         Err(StandaloneDiffError::NoSampleType { side, problem }) => {
@@ -117,7 +117,7 @@ fn compare_files(
 }
 
 /// The profiles in a file, or in the files of a folder. There is at least one.
-fn read_side(path: &Path, in_app: &[String], keeps_lines: bool) -> Result<Vec<Profile>> {
+fn read_side(path: &Path, in_app: &[String]) -> Result<Vec<Profile>> {
     let files = if path.is_dir() { visible_files(path)? } else { vec![path.to_owned()] };
     if files.is_empty() {
         bail!("{} has no files; give a profile, or a folder of them", path.display());
@@ -126,7 +126,7 @@ fn read_side(path: &Path, in_app: &[String], keeps_lines: bool) -> Result<Vec<Pr
     for file in files {
         let name = || file.display().to_string();
         let raw = read_profile(&file).with_context(name)?;
-        profiles.extend(read_profiles(&raw, in_app, keeps_lines).with_context(name)?);
+        profiles.extend(read_profiles(&raw, in_app, true).with_context(name)?);
     }
     Ok(profiles)
 }

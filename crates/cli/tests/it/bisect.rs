@@ -152,6 +152,32 @@ fn it_descends_into_a_merge_and_blames_the_merge_only_if_its_branch_is_clean() {
 }
 
 #[test]
+fn a_merge_is_searched_whatever_is_broken_around_it_and_keeps_what_its_branch_leaves() {
+    type Edit = fn(&mut History) -> String;
+    let break_run: Edit = |history| history.add("Sum.base", "(");
+    let mend: Edit = |history| history.add("Sum.base", "1000");
+    let nothing: Edit = |history| history.add("nothing", &history.commits.len().to_string());
+    let much_slower: Edit = |history| history.add("Sum.more", "900");
+    // What the branch's last commit does, what the merge does, and what the commit after it does.
+    for (at_tip, at_merge, after) in
+        [(break_run, mend, nothing), (nothing, break_run, mend), (nothing, much_slower, nothing)]
+    {
+        let mut history = History::new();
+        history.harmless(2).workspace.git("checkout --quiet -b topic");
+        let on_branch = history.harmless(2).slow_down();
+        at_tip(history.harmless(1));
+        history.workspace.git("checkout --quiet main");
+        history.harmless(2).workspace.git("merge --quiet --no-commit topic");
+        let merge = Some(at_merge(&mut history)).filter(|_| history.workspace.path("Sum.more").exists());
+        after(&mut history);
+        assert_eq!(
+            culprits(&history.harmless(2).bisect("", 0)),
+            Vec::from_iter(merge.iter().chain([&on_branch]))
+        );
+    }
+}
+
+#[test]
 fn broken_commits_are_stepped_around_and_make_a_range_only_beside_the_step() {
     let mut history = History::new();
     let broken = history.harmless(7).add("broken", "");
@@ -225,6 +251,10 @@ fn a_range_that_makes_no_sense_says_why() {
     history.run("bisect 7").exits(2).says("no change 7");
     history.add("broken", "");
     history.run("bisect HEAD~2..").exits(2).says("does not build");
+    history.remove("broken");
+    history.add("Sum.base", "(");
+    history.add("Sum.base", "1000");
+    history.harmless(3).run("backfill HEAD~4..").exits(2).says("give another --baseline");
 }
 
 /// Records every fourth commit, as a nightly job would, with `Sum` at `level` from the fifth run on.
@@ -250,6 +280,7 @@ fn a_change_moves_to_its_culprit_with_the_profiles_and_stays_there() {
     assert!(history.workspace.run("changes").stdout.contains("perftrail bisect 1"));
 
     history.run("bisect 1").exits(0).says("Saved in change 1: confirmed");
+    history.run("bisect 1").exits(0).says("4 commits");
     for _ in ["as it was saved", "from the archive"] {
         let change = change();
         assert_eq!(

@@ -25,7 +25,7 @@ use regex::Regex;
 
 use self::notebook::Notebook;
 pub use self::outcome::{Bisection, Culprit, Outcome, Slope};
-use self::trail::{Step, Tracker};
+use self::trail::{Step, Tracker, explains};
 use self::workbench::Workbench;
 use crate::builds::Builder;
 use crate::line::{Range, commits_up_to};
@@ -37,8 +37,6 @@ use crate::repository::Repository;
 use crate::rounds::{Ending, Goal};
 use crate::stopping::{Judgement, is_slowdown, judge};
 
-/// At most this many of the worst results are followed.
-const MAX_FOLLOWED: usize = 12;
 /// The ends may take this share of the budget.
 const SHARE_FOR_ENDS: f64 = 0.5;
 /// At a step, the results that do not lead get this long beyond their first rounds, and the profiles as long.
@@ -56,6 +54,9 @@ pub fn bisect<'a>(
     let line = range.line(repository.reporter)?;
     let ends = [line[0].id.clone(), range.new.clone()];
     let all_commits = commits_up_to(&ends[1], &[&ends[0]]);
+    if all_commits.is_empty() {
+        bail!("git cannot list the commits of this range; see what `git log` says of it");
+    }
     repository.reporter.note(&format!(
         "Bisecting {}..{}, {}",
         readable::commit(&ends[0]),
@@ -80,7 +81,8 @@ pub fn bisect<'a>(
     if !followed.is_empty() {
         workbench.followed = Some(Regex::new(&filter_for(&followed))?);
         follow_all(&mut workbench, &line, &followed, &mut bisection);
-    } else if !undecided.is_empty() {
+    }
+    if Outcome::of(&bisection.culprits, &bisection.candidates) == Outcome::NoChange && !undecided.is_empty() {
         bisection.candidates.clone_from(&all_commits);
         bisection.is_unfinished = true;
     }
@@ -115,7 +117,7 @@ fn measure_ends(workbench: &mut Workbench, ends: &Commits) -> Result<Judgement> 
     }
     let followed = followed(&judgement.comparison, &options);
     for row in &followed {
-        let differences = differences(&judgement.logs, &row.key());
+        let differences = differences(&judgement.logs, &row.key())?;
         let losses: Vec<_> = differences.into_iter().map(|difference| row.better.loss(difference)).collect();
         workbench.notebook.add_losses(ends, &row.key(), &losses)?;
     }
@@ -127,69 +129,70 @@ fn measure_ends(workbench: &mut Workbench, ends: &Commits) -> Result<Judgement> 
 
 /// The results that got worse, times first and then the worst first.
 fn followed(ends: &Comparison, options: &Options) -> Vec<Row> {
-    ends.regressions()
-        .into_iter()
-        .filter(|row| is_slowdown(row, options))
-        .take(MAX_FOLLOWED)
-        .cloned()
-        .collect()
+    ends.regressions().into_iter().filter(|row| is_slowdown(row, options)).cloned().collect()
 }
 
 fn follow_all(workbench: &mut Workbench, line: &[Commit], followed: &[Row], bisection: &mut Bisection) {
-    let threshold = (workbench.options.threshold_percent / 100.0).ln_1p();
     // What each confirmed step does to the followed results.
-    let mut at_steps = Vec::<(Commits, Comparison)>::new();
-    let mut error = None;
+    let mut at_steps = Vec::new();
     for lead in followed {
-        let explained: f64 = at_steps.iter().map(|(_, step)| loss_in(step, lead)).sum();
-        let is_on_slope = |slope: &Slope| slope.series.pkg == lead.pkg && slope.series.name == lead.name;
-        if explained >= loss_of(lead) - threshold.max(loss_of(lead) / 3.0) && !at_steps.is_empty()
-            || bisection.slopes.iter().any(is_on_slope)
-        {
+        if let Err(error) = follow(workbench, line, lead, followed, &mut at_steps, bisection) {
+            bisection.is_unfinished = true;
+            bisection.ending = Ending::after(error);
+            return;
+        }
+    }
+}
+
+/// Searches for one result's steps, unless those so far explain it. Whatever an error leaves open is kept.
+fn follow(
+    workbench: &mut Workbench,
+    line: &[Commit],
+    lead: &Row,
+    followed: &[Row],
+    at_steps: &mut Vec<(Commits, Comparison)>,
+    bisection: &mut Bisection,
+) -> Result<()> {
+    let threshold = (workbench.options.threshold_percent / 100.0).ln_1p();
+    let placed: f64 = at_steps.iter().map(|(_, step)| loss_in(step, lead)).sum();
+    let is_on_slope = |slope: &Slope| slope.series.pkg == lead.pkg && slope.series.name == lead.name;
+    if (placed > 0.0 && explains(placed, loss_of(lead), threshold))
+        || bisection.slopes.iter().any(is_on_slope)
+    {
+        return Ok(());
+    }
+    let change = readable::change(lead).unwrap_or_default();
+    workbench.reporter().note(&format!("Following {} {}, {change}", lead.name, lead.unit));
+    let mut tracker = Tracker { workbench, lead, error: None };
+    let trail = tracker.follow(line, threshold, &[]);
+    let mut outcome = tracker.error.map_or(Ok(()), Err);
+
+    bisection.is_unfinished |= !trail.open.is_empty();
+    if trail.steps.is_empty() && trail.open.is_empty() && trail.slopes.is_empty() {
+        workbench.reporter().note(&format!("With more rounds, {} is no slower after all", lead.name));
+    }
+    bisection.candidates.extend(trail.open);
+    for slope in trail.slopes {
+        bisection.candidates.extend(commits_up_to(&slope.to, &[&slope.from]));
+        bisection.slopes.push(slope);
+    }
+    for step in trail.steps {
+        if at_steps.iter().any(|(commits, _)| *commits == step.commits) {
             continue;
         }
-        let change = readable::change(lead).unwrap_or_default();
-        workbench.reporter().note(&format!("Following {} {}, {change}", lead.name, lead.unit));
-        let mut tracker = Tracker { workbench, lead, error };
-        let trail = tracker.follow(line, threshold, &[]);
-        error = tracker.error;
-
-        bisection.is_unfinished |= !trail.open.is_empty();
-        if trail.steps.is_empty() && trail.open.is_empty() && trail.slopes.is_empty() {
-            workbench.reporter().note(&format!("With more rounds, {} is no slower after all", lead.name));
-        }
-        bisection.candidates.extend(trail.open);
-        for slope in trail.slopes {
-            bisection.candidates.extend(commits_up_to(&slope.to, &[&slope.from]));
-            bisection.slopes.push(slope);
-        }
-        for step in trail.steps {
-            if at_steps.iter().any(|(commits, _)| *commits == step.commits) {
-                continue;
+        outcome = match outcome.and_then(|()| measure_step(workbench, &step, followed)) {
+            Ok(measurement) => {
+                at_steps.push((step.commits.clone(), measurement.comparison.clone()));
+                add_step(bisection, step, measurement);
+                Ok(())
             }
-            let measured = match error.take() {
-                None => measure_step(workbench, &step, followed),
-                Some(error) => Err(error),
-            };
-            match measured {
-                Ok(measurement) => {
-                    at_steps.push((step.commits.clone(), measurement.comparison.clone()));
-                    add_step(bisection, step, measurement);
-                }
-                Err(failure) => {
-                    error = Some(failure);
-                    bisection.candidates.extend(step.suspects);
-                }
+            Err(error) => {
+                bisection.candidates.extend(step.suspects);
+                Err(error)
             }
-        }
-        if error.is_some() {
-            break;
-        }
+        };
     }
-    if let Some(error) = error {
-        bisection.is_unfinished = true;
-        bisection.ending = Ending::after(error);
-    }
+    outcome
 }
 
 fn add_step(bisection: &mut Bisection, step: Step, measurement: Measurement) {

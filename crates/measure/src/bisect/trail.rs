@@ -14,6 +14,8 @@ use crate::pairing::Commits;
 
 /// If the commit at which a branch forked is broken, this many before it are tried in its place.
 const MAX_FORK_RETREATS: usize = 5;
+/// Two measurements of one slowdown can differ by this share.
+const MAX_UNEXPLAINED_SHARE: f64 = 0.33;
 
 /// A confirmed slowdown from one commit to another.
 pub struct Step {
@@ -32,6 +34,16 @@ pub struct Trail {
     /// The commits that were not ruled out when the search had to stop.
     pub open: Vec<Commit>,
     pub slopes: Vec<Slope>,
+}
+
+/// One side of a merge, other than the line that is being followed.
+struct Branch<'a> {
+    merge: &'a str,
+    /// The merge's parent on that line.
+    previous: &'a str,
+    tip: &'a str,
+    /// The commits in the past of these are no suspects.
+    cleared: &'a [&'a str],
 }
 
 /// The search for one series' steps.
@@ -70,71 +82,96 @@ impl Tracker<'_, '_> {
             let commits = walk.commits(pair);
             let loss = median_of(self.workbench.notebook.losses(&commits, &self.lead.key()));
             let step = Step { suspects: between(&commits), commits, merged_by: None, loss };
-            let merge = &line[pair.after];
-            if pair.after > pair.before + 1 || merge.parents.len() < 2 {
-                trail.steps.push(step);
-            } else if step.suspects.len() > 1 || cleared.is_empty() {
-                self.descend(step, merge, threshold, cleared, &mut trail);
+            let is_main_line_merged_back =
+                step.suspects.len() == 1 && line[pair.after].parents.len() > 1 && !cleared.is_empty();
+            if !is_main_line_merged_back {
+                self.descend(step, &line[pair.before..=pair.after], threshold, cleared, &mut trail);
             }
-            // Otherwise a branch merged the main line back in, and the step is none of the branch's own.
         }
         trail
     }
 
-    /// Looks for a merge's step in the branches that it brought in. If none has it, the merge itself did it.
-    fn descend(&mut self, step: Step, merge: &Commit, threshold: f64, cleared: &[&str], trail: &mut Trail) {
-        let previous = step.commits[0].clone();
-        let cleared = [cleared, &[&previous]].concat();
-        let is_new = |tip: &&String| !cleared.iter().any(|cleared| is_ancestor(tip, cleared));
+    /// Looks for a step in the branches that its commits merged. What those leave unexplained stays with the
+    /// line. `stretch` is the step's part of the line, from the commit before it.
+    fn descend(
+        &mut self,
+        step: Step,
+        stretch: &[Commit],
+        threshold: f64,
+        cleared: &[&str],
+        trail: &mut Trail,
+    ) {
+        let mut within = Trail::default();
         let mut suspects = Vec::new();
-        let mut is_placed = false;
-        for tip in merge.parents.iter().filter(is_new) {
-            let own = commits_up_to(tip, &cleared);
-            let line = self.line_of_branch(&previous, tip).unwrap_or_else(|error| {
-                self.error.get_or_insert(error);
-                Vec::new()
-            });
-            let [_, .., last] = &line[..] else {
-                suspects.extend(own);
-                continue;
-            };
-            self.workbench.reporter().note(&format!(
-                "{} is a merge; searching the {} that it brought in",
-                readable::commit(&merge.id),
-                count(own.len(), "commit")
-            ));
-            let found = self.follow(&line, threshold.min(step.loss / 2.0), &cleared);
-            suspects.extend(commits_up_to(tip, &[&cleared[..], &[&last.id]].concat()));
-            is_placed |= !found.steps.is_empty() || !found.open.is_empty();
-            if found.steps.is_empty() && !found.open.is_empty() {
-                trail.open.push(merge.clone());
+        for (previous, commit) in stretch.iter().zip(&stretch[1..]) {
+            let cleared = [cleared, &[&previous.id]].concat();
+            let is_new = |tip: &&String| !cleared.iter().any(|cleared| is_ancestor(tip, cleared));
+            for tip in commit.parents.iter().filter(is_new) {
+                let branch = Branch { merge: &commit.id, previous: &previous.id, tip, cleared: &cleared };
+                suspects.extend(self.follow_branch(
+                    &branch,
+                    &step,
+                    threshold.min(step.loss / 2.0),
+                    &mut within,
+                ));
             }
-            trail.open.extend(found.open);
-            trail.slopes.extend(found.slopes);
-            let merged = |step| Step { merged_by: Some(merge.id.clone()), ..step };
-            trail.steps.extend(found.steps.into_iter().map(merged));
+            suspects.push(commit.clone());
         }
-        if is_placed {
-            return;
+
+        let of_steps = within.steps.iter().map(|step| step.loss);
+        let placed: f64 = of_steps.chain(within.slopes.iter().map(|slope| slope.ratio.ln().abs())).sum();
+        let is_explained = placed > 0.0 && explains(placed, step.loss, threshold);
+        let has_stopped = self.error.is_some() && suspects.len() > stretch.len() - 1;
+        if !is_explained && (has_stopped || !within.open.is_empty()) {
+            within.open.extend(suspects);
+        } else if !is_explained {
+            within.steps.push(Step { suspects, ..step });
         }
-        suspects.push(merge.clone());
-        if self.error.is_some() || (suspects.len() > 1 && self.workbench.time_left().is_zero()) {
-            trail.open.extend(suspects);
-        } else {
-            trail.steps.push(Step { suspects, ..step });
-        }
+        trail.steps.extend(within.steps);
+        trail.open.extend(within.open);
+        trail.slopes.extend(within.slopes);
     }
 
-    /// From where a branch forked to the last of its commits that builds. It is empty if there is no such line.
-    fn line_of_branch(&mut self, previous: &str, tip: &str) -> Result<Vec<Commit>> {
+    /// Adds what a branch shows to `trail`, and returns those of its commits that could not be searched.
+    fn follow_branch(
+        &mut self,
+        branch: &Branch,
+        step: &Step,
+        threshold: f64,
+        trail: &mut Trail,
+    ) -> Vec<Commit> {
+        let own = commits_up_to(branch.tip, branch.cleared);
+        let line = self.line_of_branch(branch, &step.commits[0]).unwrap_or_else(|error| {
+            self.error.get_or_insert(error);
+            Vec::new()
+        });
+        let [_, .., last] = &line[..] else { return own };
+        self.workbench.reporter().note(&format!(
+            "{} is a merge; searching the {} that it brought in",
+            readable::commit(branch.merge),
+            count(own.len(), "commit")
+        ));
+        let found = self.follow(&line, threshold, branch.cleared);
+        let merged = |step| Step { merged_by: Some(branch.merge.to_owned()), ..step };
+        trail.steps.extend(found.steps.into_iter().map(merged));
+        trail.open.extend(found.open);
+        trail.slopes.extend(found.slopes);
+        commits_up_to(branch.tip, &[branch.cleared, &[&last.id]].concat())
+    }
+
+    /// From where a branch forked to the last of its commits that runs, as `working` does. It is empty if there
+    /// is no such line.
+    fn line_of_branch(&mut self, branch: &Branch, working: &str) -> Result<Vec<Commit>> {
         let has_stopped = self.error.is_some();
-        let Some(fork) = fork_of(previous, tip).filter(|_| !has_stopped) else { return Ok(Vec::new()) };
-        let mut line = line_between(&fork, tip)?;
-        while line.len() > 1 && !self.workbench.prepare(&line[line.len() - 1].id)? {
+        let Some(fork) = fork_of(branch.previous, branch.tip).filter(|_| !has_stopped) else {
+            return Ok(Vec::new());
+        };
+        let mut line = line_between(&fork, branch.tip)?;
+        while line.len() > 1 && !self.workbench.try_out(&line[line.len() - 1].id, working, self.lead)? {
             line.pop();
         }
         for _ in 0..=MAX_FORK_RETREATS {
-            if self.workbench.prepare(&line[0].id)? {
+            if self.workbench.try_out(&line[0].id, working, self.lead)? {
                 return Ok(line);
             }
             let Some(parent) = line[0].parents.first() else { break };
@@ -142,4 +179,9 @@ impl Tracker<'_, '_> {
         }
         Ok(Vec::new())
     }
+}
+
+/// Whether the losses that have been placed leave too little of a whole to search for.
+pub fn explains(placed: f64, whole: f64, threshold: f64) -> bool {
+    whole - placed <= threshold.max(MAX_UNEXPLAINED_SHARE * whole)
 }

@@ -8,15 +8,13 @@ use anyhow::{Result, bail};
 use perftrail_bench::{Commit, Row, readable};
 use perftrail_stats::median_of;
 use perftrail_stats::search::{Finding, Next, Pair, Search};
-use perftrail_text::{count, excerpt};
+use perftrail_text::count;
 
-use super::workbench::Workbench;
+use super::workbench::{Workbench, with_retry};
 use crate::options::Options;
 use crate::pairing::Commits;
 use crate::process::Interrupted;
 use crate::reporter::Progress;
-
-const MAX_SUBJECT_CHARS: usize = 60;
 
 /// A search through one line, whose ends are built.
 pub struct Walk<'a> {
@@ -58,7 +56,7 @@ impl<'a> Walk<'a> {
                 self.skip(pair.before)?;
             } else if !workbench.prepare(&commits[1])? {
                 self.skip(pair.after)?;
-            } else if let Err(error) = self.measure(workbench, request, pair) {
+            } else if let Err(error) = with_retry(|| self.measure(workbench, request, pair)) {
                 if error.is::<Interrupted>() || pair.after == self.line.len() - 1 {
                     return Err(error.context(format!("at {}", readable::commit(&commits[1]))));
                 }
@@ -94,16 +92,10 @@ impl<'a> Walk<'a> {
         let options = Options { is_kept: workbench.options.is_kept && is_confirming, ..workbench.options };
         let (started, time_left, reporter) = (Instant::now(), workbench.time_left(), workbench.reporter());
         workbench.measure(&commits, slice::from_ref(self.lead), options, |pairing, notebook| {
-            let mut known = pairing.differences(&series).len();
             while self.search.next() == request && started.elapsed() < time_left {
                 let round = notebook.losses(&commits, &series).len() + 1;
                 reporter.progress(Progress::Running { round, what: readable::commit(&commits[1]) });
-                let differences = pairing.run_series(&series, is_confirming)?;
-                // A trial that changes its design starts again, so it may have fewer rounds than before.
-                let Some(&difference) = differences.last().filter(|_| differences.len() != known) else {
-                    bail!("{} gave no {}", series.name, series.unit);
-                };
-                known = differences.len();
+                let difference = pairing.run_series(&series, is_confirming)?;
                 notebook.add_losses(&commits, &series, &[self.lead.better.loss(difference)])?;
                 self.search.set_rounds(pair, notebook.losses(&commits, &series));
             }
@@ -131,12 +123,16 @@ impl<'a> Walk<'a> {
             Next::Confirm(_) => "the commit before",
             _ => readable::commit(&self.line[0].id),
         };
+        let change = match self.lead.ratio {
+            Some(_) => format!("{:+.1}%", 100.0 * self.lead.better.loss(loss).exp_m1()),
+            // A change from zero has no percentage.
+            None => if loss > 0.0 { "worse" } else { "same" }.to_owned(),
+        };
         workbench.reporter().note(&format!(
-            "  {} {:>+7.1}% against {against} in {}: {}",
+            "  {} {change:>8} against {against} in {}: {}",
             readable::commit(&commit.id),
-            100.0 * self.lead.better.loss(loss).exp_m1(),
             count(losses.len(), "round"),
-            excerpt(commit.subject.as_deref().unwrap_or_default(), MAX_SUBJECT_CHARS)
+            commit.short_subject()
         ));
     }
 }

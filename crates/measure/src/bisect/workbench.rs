@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::slice;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
@@ -15,6 +16,8 @@ use crate::output::telling_line;
 use crate::pairing::{Commits, Pairing, Pairings};
 use crate::process::Interrupted;
 use crate::reporter::Reporter;
+/// A failure that took longer than this is not tried again, since it may be a hang.
+const MAX_RETRIED_TIME: Duration = Duration::from_secs(60);
 
 /// The builds, the rounds and the clock of one bisection.
 pub struct Workbench<'a> {
@@ -71,6 +74,23 @@ impl<'a> Workbench<'a> {
         Ok(true)
     }
 
+    /// Builds a commit, and runs one round of `lead` against a commit that is known to run. Returns false for
+    /// one that has to be skipped.
+    pub fn try_out(&mut self, commit: &str, known: &str, lead: &Row) -> Result<bool> {
+        if !self.prepare(commit)? || !self.prepare(known)? {
+            return Ok(false);
+        }
+        if commit == known || self.notebook.pairs(&lead.key()).any(|(pair, _)| pair.contains(&commit)) {
+            return Ok(true);
+        }
+        let (commits, options) = ([known, commit].map(str::to_owned), self.options);
+        let run = |pairing: &mut Pairing, _: &mut Notebook| pairing.run_series(&lead.key(), false);
+        match with_retry(|| self.measure(&commits, slice::from_ref(lead), options, run)) {
+            Ok(_) => Ok(true),
+            Err(error) => self.skip(commit, "does not run", error).map(|()| false),
+        }
+    }
+
     /// Only an interruption is passed on.
     pub fn skip(&mut self, commit: &str, problem: &str, error: Error) -> Result<()> {
         if error.is::<Interrupted>() {
@@ -98,5 +118,14 @@ impl<'a> Workbench<'a> {
         let options = if rows.is_empty() { options } else { Options { filter: Some(&filter), ..options } };
         self.pairings
             .open(&self.builder, [before, after], &options, |pairing| measure(pairing, &mut self.notebook))
+    }
+}
+
+/// A benchmark that fails now and then, on either side, must not cost the search a commit.
+pub fn with_retry<T>(mut measure: impl FnMut() -> Result<T>) -> Result<T> {
+    let started = Instant::now();
+    match measure() {
+        Err(error) if !error.is::<Interrupted>() && started.elapsed() < MAX_RETRIED_TIME => measure(),
+        outcome => outcome,
     }
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::amount::Amount;
 use super::calls::{Call, Calls};
 use super::edits::Edits;
-use super::evidence::Scales;
+use super::evidence::SampleCounter;
 use super::hypotheses::{Hypothesis, Judge};
 use super::merge::{MergedTree, ROOT};
 use super::priors;
+use super::rewrites::rewritten_functions;
 use super::scale::Scale;
 
 /// At most this many changed functions are looked for.
@@ -51,8 +52,12 @@ pub fn assign(merged: &MergedTree, calls: &Calls, known: Option<Scale>, edits: O
     let is_background = |call: &Call| call.is_runtime && call.parent == ROOT;
     let own_amount = |call: &Call| if is_background(call) { Amount::default() } else { call.self_amount };
     let mut amounts: Vec<_> = calls.nodes.iter().map(own_amount).collect();
-    let scales = Scales::new(calls.total(), known);
-    let judge = Judge { merged, calls, edits, scales };
+    let counter = SampleCounter::new(calls.total(), known);
+    let is_edited = match edits {
+        Some(edits) => (0..calls.function_count).map(|function| edits.is_edited(function)).collect(),
+        None => rewritten_functions(merged, calls.total()),
+    };
+    let judge = Judge { merged, calls, edits, is_edited, counter };
 
     let mut findings = Vec::new();
     let mut unchanged = calls.total();
@@ -70,6 +75,8 @@ pub fn assign(merged: &MergedTree, calls: &Calls, known: Option<Scale>, edits: O
         if is_guess && !findings.is_empty() {
             break;
         }
+        let best =
+            edited_within(&judge, best, hypotheses.iter().filter(|it| is_real(it)), &amounts).unwrap_or(best);
         let claimed = claimed_calls(calls, best);
         if best.is_slower {
             findings.push(Finding { is_guess, ..finding(&judge, best, &claimed, &hypotheses, &amounts) });
@@ -83,6 +90,32 @@ pub fn assign(merged: &MergedTree, calls: &Calls, known: Option<Scale>, edits: O
     Blame { findings, scale }
 }
 
+/// An edited function that answers for much of what an untouched one would. Its caller may fit the samples
+/// better, since an edit can be slower for just one caller's input.
+fn edited_within<'a>(
+    judge: &Judge,
+    best: &Hypothesis,
+    others: impl Iterator<Item = &'a Hypothesis>,
+    amounts: &[Amount],
+) -> Option<&'a Hypothesis> {
+    if judge.is_edited[best.function] || !best.is_slower {
+        return None;
+    }
+    let claimed = claimed_calls(judge.calls, best);
+    let mut edited =
+        others.filter(|other| other.is_slower && judge.is_edited[other.function]).take(MAX_RIVALS);
+    edited.find(|other| overlaps(&claimed, &claimed_calls(judge.calls, other), amounts))
+}
+
+fn sum<'a>(calls: impl IntoIterator<Item = &'a usize>, amounts: &[Amount]) -> Amount {
+    calls.into_iter().map(|index| amounts[*index]).sum()
+}
+
+fn overlaps(claimed: &BTreeSet<usize>, others: &BTreeSet<usize>, amounts: &[Amount]) -> bool {
+    sum(claimed.intersection(others), amounts).experiment()
+        >= RIVAL_OVERLAP * sum(claimed, amounts).experiment()
+}
+
 fn finding(
     judge: &Judge,
     best: &Hypothesis,
@@ -90,25 +123,28 @@ fn finding(
     hypotheses: &[Hypothesis],
     amounts: &[Amount],
 ) -> Finding {
-    let sum = |calls: &mut dyn Iterator<Item = &usize>| calls.map(|index| amounts[*index]).sum::<Amount>();
     let odds = |hypothesis: &Hypothesis| (hypothesis.score - best.score).exp();
-    let amount = sum(&mut claimed.iter());
-    let others = hypotheses.iter().filter(|other| other.is_slower && other.function != best.function);
+    // Those that score higher have been passed over as untouched.
+    let others =
+        hypotheses.iter().filter(|it| it.is_slower && it.function != best.function && it.score <= best.score);
     let mut rivals = Vec::new();
     for other in others.clone().take(MAX_RIVALS) {
         let others_calls = claimed_calls(judge.calls, other);
-        if sum(&mut others_calls.intersection(claimed)).experiment() >= RIVAL_OVERLAP * amount.experiment() {
-            let amount = sum(&mut others_calls.iter());
-            rivals.push(Claim { function: other.function, amount, probability: odds(other) });
+        if overlaps(claimed, &others_calls, amounts) {
+            rivals.push(Claim {
+                function: other.function,
+                amount: sum(&others_calls, amounts),
+                probability: odds(other),
+            });
         }
     }
     let rival_odds = 1.0 + rivals.iter().map(|rival| rival.probability).sum::<f64>();
     rivals.iter_mut().for_each(|rival| rival.probability /= rival_odds);
 
     let all: Amount = amounts.iter().copied().sum();
-    let spread = priors::SPREAD * (judge.scales.of_change(all, all).0 - best.score).exp();
+    let spread = priors::SPREAD * (judge.counter.of_change(all, all).0 - best.score).exp();
     Finding {
-        best: Claim { function: best.function, amount, probability: 1.0 / rival_odds },
+        best: Claim { function: best.function, amount: sum(claimed, amounts), probability: 1.0 / rival_odds },
         rivals,
         overall_probability: 1.0 / (1.0 + spread + others.map(odds).sum::<f64>()),
         is_guess: false,

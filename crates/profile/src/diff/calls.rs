@@ -90,7 +90,7 @@ impl Calls {
                     calls.nodes.len() - 1
                 })
             };
-            calls.nodes[call].self_amount = calls.nodes[call].self_amount + node.self_amount;
+            calls.nodes[call].self_amount += node.self_amount;
             call_of_node.push(call);
         }
         calls
@@ -131,7 +131,7 @@ impl Calls {
         let totals = self.totals();
         let mut sums = vec![Amount::default(); self.function_count];
         for (index, call) in self.below_root() {
-            sums[call.function] = sums[call.function] + totals[index];
+            sums[call.function] += totals[index];
         }
         sums
     }

@@ -4,6 +4,7 @@
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use regex::Regex;
 
 use super::patch::FilePatch;
@@ -25,12 +26,30 @@ static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Source<'a> {
     /// Each line's number and text.
     lines: Vec<(u32, &'a str)>,
+    /// For each name, the indexes of the lines that seem to define it.
+    definitions: HashMap<&'a str, Vec<usize>>,
 }
 
 impl<'a> Source<'a> {
     pub fn of(file: &'a FilePatch, side: usize) -> Self {
         let lines = file.lines.iter().filter_map(|line| Some((line.number_on(side)?, line.text.as_str())));
-        Self { lines: lines.collect() }
+        Self::new(lines.collect())
+    }
+
+    fn new(lines: Vec<(u32, &'a str)>) -> Self {
+        let mut definitions = HashMap::<_, Vec<_>>::default();
+        for (index, (_, text)) in lines.iter().enumerate() {
+            let name = DEFINITION.captures(text).and_then(|groups| groups.iter().skip(1).flatten().next());
+            if let Some(name) = name {
+                definitions.entry(name.as_str()).or_default().push(index);
+            }
+        }
+        Self { lines, definitions }
+    }
+
+    /// The names of the functions that have a block of lines here.
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.definitions.keys().copied().filter(|name| self.function_named(name, None).is_some())
     }
 
     /// The lines of the function that begins at this line, if the patch shows one there.
@@ -41,13 +60,8 @@ impl<'a> Source<'a> {
 
     /// The lines of a function of this name. If one of its lines is known, it must hold that.
     pub fn function_named(&self, name: &str, known_line: Option<u32>) -> Option<RangeInclusive<u32>> {
-        let defines = |text: &str| {
-            let groups = DEFINITION.captures(text);
-            groups.is_some_and(|groups| groups.iter().skip(1).flatten().any(|word| word.as_str() == name))
-        };
-        let definitions =
-            self.lines.iter().enumerate().filter(|(_, (_, text))| text.contains(name) && defines(text));
-        let mut blocks = definitions.map(|(index, (number, _))| *number..=self.end_of_block(index));
+        let mut blocks =
+            self.definitions.get(name)?.iter().map(|&index| self.lines[index].0..=self.end_of_block(index));
         // A call looks like a definition in a language without semicolons, but has no block.
         blocks.find(|block| known_line.map_or(block.start() < block.end(), |line| block.contains(&line)))
     }
@@ -84,7 +98,7 @@ mod tests {
     use super::*;
 
     fn block(text: &str, name: &str) -> Option<RangeInclusive<u32>> {
-        Source { lines: (1..).zip(text.split('|')).collect() }.function_named(name, None)
+        Source::new((1..).zip(text.split('|')).collect()).function_named(name, None)
     }
 
     #[test]

@@ -92,14 +92,12 @@ impl Diff {
 }
 
 impl<'a> Differ<'a> {
-    /// `patch` is how the source changed, if that is known. The profiles should then have kept their lines.
+    /// `patch` is how the source changed, if that is known.
     pub fn new(patch: Option<&'a Patch>) -> Self {
-        let mut merged = MergedTree::default();
-        merged.keeps_lines = patch.is_some();
-        Self { merged, patch }
+        Self { merged: MergedTree::default(), patch }
     }
 
-    /// Adds samples to a side: 0 for the baseline, or 1 for the experiment.
+    /// Adds samples to a side: 0 for the baseline, or 1 for the experiment. It helps if they have kept their lines.
     pub fn add(&mut self, side: usize, source: Source) {
         self.merged.add(side, source);
     }

@@ -1,12 +1,13 @@
 //! Joins the profiles' functions to a patch: which file each is in, and whether its lines were edited.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
 use super::amount::SIDES;
 use super::definitions::Source;
+use super::files::FileIndex;
 use super::merge::{MergedFunction, MergedTree, Place};
 use super::names::{identifier, is_anonymous};
 use super::patch::{FilePatch, Patch, PatchLine};
@@ -34,41 +35,53 @@ pub struct Located<'a> {
 impl<'a> Edits<'a> {
     pub fn new(patch: &'a Patch, merged: &'a MergedTree) -> Self {
         let mut edits = Self { merged, located: BTreeMap::new(), roots: Vec::new() };
-        let mut by_path = HashMap::<&str, Vec<usize>>::default();
+        let mut by_path = BTreeMap::<&str, Vec<usize>>::new();
         for (index, function) in merged.functions.values().enumerate().filter(|(_, it)| it.shown.in_app) {
-            let has_lines = function.places.iter().any(|place| place.anchor().is_some());
-            let path = function.shown.file.as_deref().filter(|_| has_lines);
-            by_path.entry(path.unwrap_or_default()).or_default().push(index);
+            by_path.entry(function.shown.file.as_deref().unwrap_or_default()).or_default().push(index);
         }
+        let files = FileIndex::of(patch);
+        let mut sourceless = Vec::new();
         for (path, functions) in by_path {
-            if path.is_empty() {
-                patch.files.iter().for_each(|file| edits.locate(file, &functions));
-            } else if let Some((file, root)) = file_at(patch, path) {
-                edits.roots.extend(root.filter(|root| !edits.roots.contains(root)));
-                edits.locate(file, &functions);
+            if let Some((file, root)) = files.find(path) {
+                edits.roots.extend(root);
+                let sources = SIDES.map(|side| Source::of(file, side));
+                functions.into_iter().for_each(|function| edits.locate(function, file, &sources));
+            } else if !files.has_kind_of(path) {
+                sourceless
+                    .extend(functions.into_iter().filter(|index| !merged.functions[*index].has_lines()));
             }
         }
+        if !sourceless.is_empty() {
+            edits.locate_by_name(patch, &sourceless);
+        }
         edits.roots.sort_by_key(|root| (root.len(), *root));
+        edits.roots.dedup();
         edits
     }
 
-    /// A function without lines, as from a binary without debugging information, is found by its name alone.
-    fn locate(&mut self, file: &'a FilePatch, functions: &[usize]) {
-        let sources = SIDES.map(|side| Source::of(file, side));
-        for &index in functions {
-            let function = &self.merged.functions[index];
-            let mut located = Located {
-                file,
-                extents: SIDES.map(|side| extent(function, side, &sources[side])),
-                is_edited: false,
-            };
-            let is_edited = located.lines().any(PatchLine::is_edit);
-            located.is_edited = is_edited;
-            let is_found = located.extents != [None, None];
-            if is_found && !self.is_edited(index) {
-                self.located.insert(index, located);
+    /// For functions of which only the binary is known. A name that several files define stays unplaced.
+    fn locate_by_name(&mut self, patch: &'a Patch, functions: &[usize]) {
+        let sources: Vec<_> =
+            patch.files.iter().map(|file| SIDES.map(|side| Source::of(file, side))).collect();
+        let mut files_by_name = HashMap::<&str, BTreeSet<usize>>::default();
+        for (file, sides) in sources.iter().enumerate() {
+            for name in sides.iter().flat_map(Source::names) {
+                files_by_name.entry(name).or_default().insert(file);
             }
         }
+        for &function in functions {
+            let files = files_by_name.get(&*identifier(&self.merged.functions[function].shown.name));
+            if let Some(&file) = files.filter(|files| files.len() == 1).and_then(BTreeSet::first) {
+                self.locate(function, &patch.files[file], &sources[file]);
+            }
+        }
+    }
+
+    fn locate(&mut self, function: usize, file: &'a FilePatch, sources: &[Source; 2]) {
+        let extents = SIDES.map(|side| extent(&self.merged.functions[function], side, &sources[side]));
+        let located = Located { file, extents, is_edited: false };
+        let is_edited = located.lines().any(PatchLine::is_edit);
+        self.located.insert(function, Located { is_edited, ..located });
     }
 
     pub fn located(&self, function: usize) -> Option<&Located<'a>> {
@@ -101,7 +114,17 @@ impl<'a> Edits<'a> {
 impl<'a> Located<'a> {
     /// The patch's lines within the function.
     pub fn lines(&self) -> impl Iterator<Item = &'a PatchLine> {
-        self.file.lines.iter().filter(|line| SIDES.iter().any(|&side| self.holds(line, side)))
+        let all = &self.file.lines;
+        let spans = SIDES.into_iter().filter_map(|side| {
+            let extent = self.extents[side].as_ref()?;
+            let up_to = |number: u32| all.partition_point(|line| line.numbers[side] < number);
+            Some(up_to(*extent.start())..up_to(extent.end().saturating_add(1)))
+        });
+        let span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+        all.get(span)
+            .unwrap_or_default()
+            .iter()
+            .filter(|line| SIDES.iter().any(|&side| self.holds(line, side)))
     }
 
     /// A line that a side lacks is within the function there if it lies between two of its lines.
@@ -114,29 +137,18 @@ impl<'a> Located<'a> {
     }
 }
 
+impl MergedFunction {
+    fn has_lines(&self) -> bool {
+        self.places.iter().any(|place| place.anchor().is_some())
+    }
+}
+
 impl Place {
     /// A line that is surely the function's own.
     fn anchor(&self) -> Option<u32> {
         let costliest = self.costs.iter().max_by(|a, b| a.1.total_cmp(b.1));
         self.start.or(costliest.map(|(line, _)| *line))
     }
-}
-
-/// The file whose path has the longest ending in common with a profile's, and what the latter has before that.
-/// Profilers give paths from the root, or from a folder within the repository.
-fn file_at<'a>(patch: &'a Patch, path: &'a str) -> Option<(&'a FilePatch, Option<&'a str>)> {
-    let before = |long: &'a str, short: &str| {
-        long.strip_suffix(short)
-            .filter(|front| !short.is_empty() && (front.is_empty() || front.ends_with('/')))
-    };
-    let known_paths = patch.files.iter().flat_map(|file| file.paths.iter().map(move |known| (file, known)));
-    let matches = known_paths.filter_map(|(file, known)| match before(path, known) {
-        Some(root) => Some((known.len(), file, Some(root))),
-        None => before(known, path).map(|_| (path.len(), file, None)),
-    });
-    let (_, file, root) =
-        matches.max_by_key(|(common, file, root)| (*common, root.is_some(), !file.lines.is_empty()))?;
-    Some((file, root.filter(|root| !root.is_empty())))
 }
 
 fn extent(function: &MergedFunction, side: usize, source: &Source) -> Option<RangeInclusive<u32>> {
@@ -146,10 +158,9 @@ fn extent(function: &MergedFunction, side: usize, source: &Source) -> Option<Ran
         let line = place.costs.iter().max_by(|a, b| a.1.total_cmp(b.1))?.0;
         return Some(*line..=*line);
     }
-    let has_lines = function.places.iter().any(|place| place.anchor().is_some());
     let by_name = || source.function_named(&identifier(&function.shown.name), place.anchor());
     let Some(anchor) = place.anchor() else {
-        return if has_lines { None } else { by_name() };
+        return if function.has_lines() { None } else { by_name() };
     };
     place.start.and_then(|start| source.function_at(start)).or_else(by_name).or_else(|| {
         let first =

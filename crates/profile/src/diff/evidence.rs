@@ -16,7 +16,7 @@ pub const MIN_SAMPLES_FOR_ABSENCE: f64 = 4.0;
 const NEW_SHARE: f64 = 0.03;
 
 /// Weighs amounts as counts of samples.
-pub struct Scales {
+pub struct SampleCounter {
     /// What one sample of each side stands for.
     ticks: [f64; 2],
     /// The samples of each side in all.
@@ -27,7 +27,7 @@ pub struct Scales {
     known_reference: Option<[f64; 2]>,
 }
 
-impl Scales {
+impl SampleCounter {
     pub fn new(total: Amount, known: Option<Scale>) -> Self {
         let is_counted = known.is_some_and(|scale| scale.is_counted);
         let ticks = SIDES.map(|side| match is_counted {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::amount::{Amount, SIDES};
 use super::calls::Calls;
 use super::edits::Edits;
-use super::evidence::Scales;
+use super::evidence::SampleCounter;
 use super::merge::MergedTree;
 use super::names::is_special_method;
 use super::parts::{Parts, without_strays};
@@ -39,11 +39,13 @@ pub struct Judge<'a> {
     pub merged: &'a MergedTree,
     pub calls: &'a Calls,
     pub edits: Option<&'a Edits<'a>>,
-    pub scales: Scales,
+    /// By the function's index: whether the patch shows an edit, or without one, whether the profiles do.
+    pub is_edited: Vec<bool>,
+    pub counter: SampleCounter,
 }
 
-/// The judging of one set of amounts.
-struct Hearing<'a> {
+/// The functions of one set of amounts, while they are judged.
+struct Candidates<'a> {
     judge: &'a Judge<'a>,
     by_function: BTreeMap<usize, Parts>,
     all: Amount,
@@ -71,24 +73,26 @@ impl Judge<'_> {
     pub fn hypotheses(&self, amounts: &[Amount]) -> Vec<Hypothesis> {
         let amounts = without_strays(self.calls, amounts);
         let all = amounts.iter().copied().sum();
-        let hearing = Hearing { judge: self, by_function: Parts::of_all(self.calls, &amounts), all };
+        let candidates = Candidates { judge: self, by_function: Parts::of_all(self.calls, &amounts), all };
         let mut hypotheses = Vec::new();
-        for &function in hearing.by_function.keys().filter(|function| hearing.is_candidate(**function)) {
-            hypotheses
-                .extend([true, false].into_iter().filter_map(|is_slower| hearing.best(function, is_slower)));
+        for &function in candidates.by_function.keys().filter(|function| candidates.is_candidate(**function))
+        {
+            hypotheses.extend(
+                [true, false].into_iter().filter_map(|is_slower| candidates.best(function, is_slower)),
+            );
         }
         hypotheses.sort_by(|a, b| b.score.total_cmp(&a.score));
         hypotheses
     }
 }
 
-impl Hearing<'_> {
+impl Candidates<'_> {
     /// A library that only one caller finds slower was called otherwise.
     fn is_candidate(&self, function: usize) -> bool {
         let parts = &self.by_function[&function];
         let total = parts.total();
         let has_changed = |amount: &&Amount| {
-            amount.baseline() > 0.0 && self.judge.scales.of_change(**amount, self.all - total).0 > 0.0
+            amount.baseline() > 0.0 && self.judge.counter.of_change(**amount, self.all - total).0 > 0.0
         };
         let is_callers_doing = parts.is_library
             && !parts.callers.is_empty()
@@ -104,9 +108,9 @@ impl Hearing<'_> {
         let prior = self.prior_of(function) * if is_slower { 1.0 } else { priors::GOT_FASTER };
         let scored = self.choices(function, &parts).into_iter().filter_map(|(chosen, choice_prior)| {
             let changed: Amount = chosen.iter().map(|part| part.amount).sum();
-            let (evidence, has_grown) = self.judge.scales.of_change(changed, self.all - changed);
+            let (evidence, has_grown) = self.judge.counter.of_change(changed, self.all - changed);
             let score =
-                evidence + (prior * choice_prior).ln() + self.judge.scales.of_scale(changed, self.all);
+                evidence + (prior * choice_prior).ln() + self.judge.counter.of_scale(changed, self.all);
             let parts = chosen.iter().map(|part| part.callee).collect();
             let is_possible = has_grown == is_slower && changed.value != [0.0; 2];
             is_possible.then_some((Hypothesis { function, score, evidence, is_slower, parts }, changed))
@@ -122,11 +126,10 @@ impl Hearing<'_> {
 
     /// A callee that was edited answers for itself, unless its caller was edited too.
     fn parts_of(&self, function: usize) -> Vec<Part> {
-        let Judge { merged, edits, scales, .. } = self.judge;
-        let is_edited = |function| edits.is_some_and(|edits| edits.is_edited(function));
+        let Judge { merged, is_edited, counter, .. } = self.judge;
         let Parts { own, callees, .. } = &self.by_function[&function];
         let part_of = |(&callee, &amount): (&usize, &Amount)| {
-            let kind = if scales.is_new(amount) && !is_special_method(&merged.functions[callee].shown.name) {
+            let kind = if counter.is_new(amount) && !is_special_method(&merged.functions[callee].shown.name) {
                 Kind::New
             } else if self.by_function[&callee].is_library {
                 Kind::Library
@@ -135,7 +138,7 @@ impl Hearing<'_> {
             };
             Part { callee: Some(callee), kind, amount }
         };
-        let callees = callees.iter().filter(|(callee, _)| is_edited(function) || !is_edited(**callee));
+        let callees = callees.iter().filter(|(callee, _)| is_edited[function] || !is_edited[**callee]);
         callees.map(part_of).chain([Part { callee: None, kind: Kind::Own, amount: *own }]).collect()
     }
 
@@ -170,11 +173,11 @@ impl Hearing<'_> {
 
     /// An edit often changes several parts, each by a factor of its own.
     fn add_further_part(&self, best: &mut Hypothesis, part: &Part, changed: Amount, rests_on_callees: bool) {
-        let scales = &self.judge.scales;
+        let counter = &self.judge.counter;
         let is_chosen = best.parts.contains(&part.callee);
         let (evidence, has_grown) = match is_chosen {
-            true => (scales.of_difference(part.amount, changed - part.amount), best.is_slower),
-            false => scales.of_change(part.amount, self.all - changed - part.amount),
+            true => (counter.of_difference(part.amount, changed - part.amount), best.is_slower),
+            false => counter.of_change(part.amount, self.all - changed - part.amount),
         };
         if evidence < MIN_FURTHER_EVIDENCE * best.evidence {
             return;
@@ -194,19 +197,20 @@ impl Hearing<'_> {
     }
 
     fn prior_of(&self, function: usize) -> f64 {
-        let Judge { merged, edits, scales, .. } = self.judge;
+        let Judge { merged, edits, counter, .. } = self.judge;
         let parts = &self.by_function[&function];
         let by_edits = match edits {
             Some(edits) if edits.is_edited(function) => return 1.0,
             Some(edits) if edits.has_edited_file(function) => priors::UNEDITED_IN_EDITED_FILE,
             Some(_) => priors::UNEDITED,
+            None if self.judge.is_edited[function] => return priors::REWRITTEN,
             None => 1.0,
         };
         let file_of = |function: usize| &merged.functions[function].shown.file;
-        let by_kind = match parts.main_caller().filter(|_| scales.is_new(parts.total())) {
+        let by_kind = match parts.main_caller().filter(|_| counter.is_new(parts.total())) {
             _ if parts.is_harness => priors::HARNESS,
             _ if parts.is_library => priors::LIBRARY,
-            Some(caller) if scales.is_new(self.by_function[&caller].total()) => priors::NEW_BELOW_NEW,
+            Some(caller) if counter.is_new(self.by_function[&caller].total()) => priors::NEW_BELOW_NEW,
             Some(caller) if file_of(caller) == file_of(function) => priors::NEW_BESIDE_CALLER,
             Some(_) => priors::NEW_ELSEWHERE,
             None => 1.0,

@@ -37,8 +37,6 @@ pub struct MergedTree {
     /// The first is the root, and a parent comes before its children.
     pub nodes: Vec<MergedNode>,
     pub sides: [Side; 2],
-    /// Whether to fill in the functions' `places`.
-    pub keeps_lines: bool,
     /// The index of each node, by its parent and its function.
     node_ids: HashMap<(usize, usize), usize>,
 }
@@ -124,7 +122,6 @@ impl Default for MergedTree {
             functions: IndexMap::new(),
             nodes: vec![MergedNode { parent: ROOT, function: NO_FUNCTION, self_amount: Amount::default() }],
             sides: Default::default(),
-            keeps_lines: false,
             node_ids: HashMap::default(),
         }
     }
@@ -150,6 +147,7 @@ impl MergedTree {
 
         let summary = &mut self.sides[side];
         let mut total = 0.0;
+        let has_lines = profile.has_lines();
         let mut counted = Vec::new();
         for sample in profile.selected_samples(&selection) {
             if sample.stack == StackId::EMPTY {
@@ -172,13 +170,13 @@ impl MergedTree {
             summary.has_negative |= sample.value < 0;
             summary.samples += value / tick;
             total += value;
-            counted.extend(self.keeps_lines.then_some(sample));
+            counted.extend(has_lines.then_some(sample));
         }
         summary.source_totals.push(SourceTotal { weight, total });
         if !summary.sample_types.contains(sample_type) {
             summary.sample_types.push(sample_type.clone());
         }
-        if self.keeps_lines {
+        if has_lines {
             let indexes: Vec<_> = functions.iter().map(|function| function.index).collect();
             for ((index, line), value) in innermost_lines(profile, counted.into_iter(), &indexes) {
                 *self.functions[index].places[side].costs.entry(line).or_default() += weight * value as f64;

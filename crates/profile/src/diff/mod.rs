@@ -5,7 +5,8 @@
 //! 1. `merge` puts both sides into one tree, under names that survive a recompilation (`names`).
 //! 2. `calls` keeps only application code and the library functions that it calls.
 //! 3. `moves` does the same without the functions whose time only moved, as by inlining or a rename.
-//! 4. `edits` finds out which functions a `patch` of the source touches, if there is one.
+//! 4. `edits` finds out which functions a `patch` of the source touches. Without one, `rewrites` finds
+//!    some of them by their lines.
 //! 5. `blame` picks the functions that changed, one after another. For each function it asks how well "only
 //!    this one changed" explains the samples (`hypotheses`, `parts`, `evidence`, `priors`). What is left
 //!    gives the `scale`.
@@ -21,6 +22,7 @@ mod definitions;
 mod differ;
 mod edits;
 mod evidence;
+mod files;
 mod hunk;
 mod hypotheses;
 mod merge;
@@ -29,6 +31,7 @@ mod names;
 mod parts;
 mod patch;
 mod priors;
+mod rewrites;
 mod scale;
 mod suspects;
 mod tick;

@@ -27,6 +27,8 @@ pub const LIBRARY: f64 = 0.1;
 pub const NEW_BESIDE_CALLER: f64 = 2.0;
 pub const NEW_ELSEWHERE: f64 = 1.2;
 pub const NEW_BELOW_NEW: f64 = 0.3;
+/// There is no patch, but its lines show an edit.
+pub const REWRITTEN: f64 = 10.0;
 pub const UNEDITED_IN_EDITED_FILE: f64 = 0.003;
 pub const UNEDITED: f64 = 0.0003;
 /// That a measured slowdown is in no one function, and is spread evenly.

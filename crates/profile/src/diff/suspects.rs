@@ -156,7 +156,10 @@ impl Ranker<'_> {
             finding.rivals.first().filter(|rival| self.are_one_change(finding.best.function, rival.function));
         let stands_out =
             finding.best.probability + partner.map_or(0.0, |it| it.probability) >= MIN_CAUSE_PROBABILITY;
-        is_large && (is_beyond_chance && stands_out || is_only_edit_that_fits)
+        let fits_the_diff = self
+            .edits
+            .is_none_or(|edits| edits.is_edited(finding.best.function) || edits.spares_every_function());
+        is_large && fits_the_diff && (is_beyond_chance && stands_out || is_only_edit_that_fits)
     }
 
     /// A new helper and the caller that was edited to call it are one change, so either is a right answer.

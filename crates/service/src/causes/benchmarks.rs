@@ -153,10 +153,8 @@ impl<'a> NearbyProfiles<'a> {
     ) -> Result<Option<(Diff, DiffTree)>, ServiceError> {
         for attachment in evidence.attachments.iter().flatten() {
             if !self.loaded.contains_key(&attachment.sha256) {
-                self.loaded.insert(
-                    attachment.sha256.clone(),
-                    attached::load(self.archive, attachment, patch.is_some())?,
-                );
+                self.loaded
+                    .insert(attachment.sha256.clone(), attached::load(self.archive, attachment, true)?);
             }
         }
         let sides = evidence.attachments.each_ref();

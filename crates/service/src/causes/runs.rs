@@ -39,7 +39,7 @@ pub fn explain_run(
         let mut profiles = [Vec::new(), Vec::new()];
         for (profiles, attachments) in profiles.iter_mut().zip(&attachments) {
             for attachment in attachments {
-                profiles.extend(attached::load(archive, attachment, patch.is_some())?);
+                profiles.extend(attached::load(archive, attachment, true)?);
             }
         }
         let sides = profiles.each_ref().map(|side| side.iter().collect());

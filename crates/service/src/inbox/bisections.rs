@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use perftrail_model::{BisectionOutcome, Cause, Change, Culprit, NewBisection, Project};
+use perftrail_model::{BisectionOutcome, Cause, Change, Culprit, MAX_CANDIDATES, NewBisection, Project};
 use perftrail_profile::diff::Patch;
 use perftrail_store::{Event, content_hash};
 
-use super::candidates::{MAX_CANDIDATES, commit_url};
+use super::candidates::commit_url;
 use super::query::Inbox;
 use super::update::{InboxUpdater, UpdateScope};
 use crate::causes::runs::explain_run;

@@ -4,11 +4,8 @@ use std::collections::HashSet;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use perftrail_bench::Commit;
-use perftrail_model::{Candidate, Change, ChangeKind, Point, Timeline};
+use perftrail_model::{Candidate, Change, ChangeKind, MAX_CANDIDATES, Point, Timeline};
 use perftrail_store::{Commits, StoreError};
-
-/// A change lists at most this many of its latest candidates.
-pub const MAX_CANDIDATES: usize = 1000;
 
 /// Lists the branch's commits after the point before the change's span, up to the span's end.
 pub fn add_candidates(change: &mut Change, timeline: &Timeline, commits: &Commits) -> Result<(), StoreError> {

@@ -21,7 +21,7 @@ const CREEPS: [(Normal, f64); 4] = [
 /// A rise of this share of the whole slowdown is searched for a step even on a slope.
 pub const STEEP_SHARE: f64 = 0.3;
 /// A level further than this many times the whole slowdown from the ends would only coarsen the grid.
-const MAX_EXCURSION: f64 = 1.5;
+const MAX_EXCURSION: f64 = 4.0;
 
 /// A value that was measured, with its standard error.
 #[derive(Debug, Clone, Copy)]

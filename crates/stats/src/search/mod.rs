@@ -11,11 +11,13 @@ mod levels;
 mod rounds;
 #[cfg(test)]
 mod tests;
+mod undoing;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::levels::{Estimate, Point, STEEP_SHARE, believe};
 use self::rounds::{Verdict, estimate, shared_noise, verdict};
+use self::undoing::undone_rises;
 
 /// A commit gets this many rounds before anything is concluded from it.
 const FIRST_ROUNDS: usize = 2;
@@ -190,15 +192,14 @@ impl Search {
         }
 
         let belief = believe(&points, least_step);
+        let is_undone = undone_rises(&belief.levels, least_step);
         let gap = |index: usize| {
             let pair = Pair { before: points[index].position, after: points[index + 1].position };
             let [before, after] = [belief.levels[index], belief.levels[index + 1]];
-            let undoes = |later: &f64| *later < after - least_step && *later < before + least_step / 2.0;
-            let is_undone = belief.levels[index + 1..].iter().any(undoes);
             let direct = self.rounds.get(&pair).filter(|_| self.best_split(pair).is_none());
             Gap {
                 pair,
-                probability: if is_undone { 0.0 } else { belief.step_probabilities[index] },
+                probability: if is_undone[index] { 0.0 } else { belief.step_probabilities[index] },
                 rise: after - before,
                 confirmation: direct.map_or(Verdict::Undecided, |losses| verdict(losses, least_step)),
             }
@@ -226,10 +227,10 @@ impl Search {
         untried.max_by(|a, b| worth(*a).total_cmp(&worth(*b)))
     }
 
-    /// A large fall after a step may undo all of it, and hide the rise that lasts. So it is halved too.
+    /// A fall after a step may undo all of it, and hide the rise that lasts. So it is halved too.
     fn split_of_fall(&self, gaps: &[Gap]) -> Option<usize> {
         let after_step = gaps.iter().skip_while(|gap| !gap.is_step());
-        after_step.filter(|gap| gap.rise < -self.whole() / 2.0).find_map(|gap| self.best_split(gap.pair))
+        after_step.filter(|gap| gap.rise < -self.least_step()).find_map(|gap| self.best_split(gap.pair))
     }
 
     /// The range that holds all but the first and last tenth of what the steps leave unexplained.

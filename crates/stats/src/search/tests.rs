@@ -165,6 +165,21 @@ fn a_slowdown_that_was_undone_is_no_culprit() {
 }
 
 #[test]
+fn a_revert_clears_its_own_commit_and_not_one_that_came_between() {
+    for (reverted, lasting) in [(0.15, 0.1), (0.3, 0.1), (0.1, 0.3)] {
+        let mut history = History { noise: 0.005, broken: BTreeSet::new(), ..History::with_steps(1, 0) };
+        let level = |position| match position {
+            ..10 => 0.0,
+            10..40 => reverted,
+            40..52 => reverted + lasting,
+            _ => lasting,
+        };
+        history.levels = (0..=64).map(level).collect();
+        assert_eq!(history.search(ROUNDS).0.steps, [Pair { before: 39, after: 40 }], "{reverted}");
+    }
+}
+
+#[test]
 fn a_commit_whose_first_rounds_misled_is_measured_again() {
     let mut search = Search::new(8, THRESHOLD);
     let mut set = |after, losses: &[f64]| search.set_rounds(Pair { before: 0, after }, losses);

@@ -200,11 +200,13 @@ mirror!(enum ChangeState = model::ChangeState { Open, Accepted, Dismissed, Recov
 #[derive(Serialize, Deserialize)]
 pub struct Bisection {
     outcome: BisectionOutcome,
+    good: String,
+    bad: String,
     culprits: Vec<Culprit>,
     candidates: Vec<Candidate>,
     machine_type: Option<String>,
 }
-stored!(struct Bisection = model::Bisection { outcome, culprits, candidates, machine_type });
+stored!(struct Bisection = model::Bisection { outcome, good, bad, culprits, candidates, machine_type });
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use perftrail_api::Client;
-use perftrail_bench::{Better, Commit, Field, Metadata, Row, Verdict, filter_for};
+use perftrail_bench::{
+    Better, Commit, Comparison, Field, INSTRUCTIONS, Metadata, Row, Verdict, filter_for, without_cpu_suffix,
+};
 use perftrail_ci::{MetadataFlags, SourcedMetadata};
 use perftrail_measure::{Outcome, Range};
 use perftrail_model::readable::{bisection, last_suspect};
 use perftrail_model::{
-    Bisection, BisectionOutcome, Candidate, Change, Culprit, NewBisection, RunContext, Side,
+    Bisection, BisectionOutcome, Candidate, Change, ChangedSeries, Culprit, MAX_CANDIDATES, NewBisection,
+    RunContext, Side,
 };
 use regex::Regex;
 
@@ -20,8 +23,6 @@ use crate::storage::StoreArgs;
 
 /// Only this many of a change's worst series are measured.
 const MAX_SERIES: usize = 30;
-/// A change lists at most this many candidates.
-const MAX_CANDIDATES: usize = 1000;
 /// The tag that keeps a bisection's runs out of the change's own history. Its value is the change's id.
 const TAG: &str = "bisect";
 
@@ -45,12 +46,26 @@ impl InboxChange {
         let slower =
             change.series.iter().filter(|series| series.verdict == Verdict::Regressed).take(MAX_SERIES);
         let rows: Vec<_> = slower.map(|series| Row::empty(series.key(), Better::Lower)).collect();
+        if change.series.len() > MAX_SERIES {
+            output::status(format_args!(
+                "Measuring the change's {MAX_SERIES} worst series; --filter takes others"
+            ));
+        }
         let filter = if rows.is_empty() { None } else { Some(Regex::new(&filter_for(&rows))?) };
         Ok(Self { client, change, filter })
     }
 
+    /// Whether its worst series counts instructions, which timing would not reproduce.
+    pub fn is_counted(&self) -> bool {
+        self.change.series.first().is_some_and(|worst| &*worst.unit == INSTRUCTIONS)
+    }
+
     pub fn range(&self) -> Result<Range> {
-        let [good, bad] = [self.change.previous_commit.as_deref(), last_suspect(&self.change)];
+        // An earlier bisection has narrowed the change, but may have more to find in the range that it had.
+        let [good, bad] = match &self.change.bisection {
+            Some(earlier) => [Some(&*earlier.good), Some(&*earlier.bad)],
+            None => [self.change.previous_commit.as_deref(), last_suspect(&self.change)],
+        };
         Range::of(good.unwrap_or_default(), bad.unwrap_or_default()).with_context(|| {
             let repository = self.change.stream.repository.as_deref().unwrap_or_default();
             format!("change {} needs a clone of {repository} that has its commits", self.change.id)
@@ -64,6 +79,11 @@ impl InboxChange {
             output::status(format_args!("Change {id} stays as it is until the search is finished"));
             return Ok(());
         }
+        if answer.outcome == Outcome::NoChange && !self.is_measured_in(&answer.ends) {
+            bail!(
+                "none of change {id}'s results was measured, so it stays as it is; give the command that made them after `--`"
+            );
+        }
         let context = RunContext { policy, is_backfill: true, ..RunContext::default() };
         let culprits = answer.culprits.iter().map(|culprit| self.save_run(culprit, range, &context));
         let new = NewBisection {
@@ -73,8 +93,15 @@ impl InboxChange {
                     Outcome::Range => BisectionOutcome::Range,
                     Outcome::NoChange => BisectionOutcome::NoChange,
                 },
+                good: range.old.clone(),
+                bad: range.new.clone(),
                 culprits: culprits.collect::<Result<_>>()?,
-                candidates: answer.candidates.iter().take(MAX_CANDIDATES).map(candidate).collect(),
+                candidates: answer
+                    .candidates
+                    .iter()
+                    .skip(answer.candidates.len().saturating_sub(MAX_CANDIDATES))
+                    .map(candidate)
+                    .collect(),
                 machine_type: self.metadata([&range.old, &range.new], range, &BTreeMap::new())?.machine_type,
             },
             patches: answer
@@ -87,6 +114,16 @@ impl InboxChange {
         output::status(format_args!("Saved in change {id}: {}", bisection(&saved).unwrap_or_default()));
         saved.url.iter().for_each(output::status);
         Ok(())
+    }
+
+    fn is_measured_in(&self, ends: &Comparison) -> bool {
+        let is_of_change = |row: &Row| {
+            let is_same = |it: &ChangedSeries| {
+                it.unit == row.unit && without_cpu_suffix(&it.name) == without_cpu_suffix(&row.name)
+            };
+            self.change.series.iter().any(is_same)
+        };
+        ends.results.iter().any(|row| row.medians().is_some() && is_of_change(row))
     }
 
     fn save_run(&self, culprit: &ExplainedCulprit, range: &Range, context: &RunContext) -> Result<Culprit> {

@@ -58,8 +58,9 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 fn search_and_report(args: &Args) -> Result<Exit> {
     let (policy_text, policy) = args.policy.load()?;
-    let options = args.range.options(&policy, BUDGET)?;
     let change = args.subject.parse().ok().map(|id| InboxChange::load(&args.store, id)).transpose()?;
+    let options =
+        args.range.options(&policy, BUDGET, change.as_ref().is_some_and(InboxChange::is_counted))?;
     let (range, options) = match &change {
         Some(change) => {
             let filter = options.filter.or(change.filter.as_ref());
