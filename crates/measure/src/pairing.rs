@@ -103,7 +103,8 @@ impl Pairing<'_> {
         let thresholds = Thresholds { percent: self.site.options.threshold_percent, exceptions: Vec::new() };
         // Before the first round there are no logs to read.
         let known = differences(&self.suite().logs(&thresholds), series).unwrap_or_default();
-        self.suite().run_benchmark(&(series.pkg.to_string(), series.name.to_string()), varies_layout)?;
+        let (runner, benchmark) = (self.site.runner, (series.pkg.to_string(), series.name.to_string()));
+        runner.impatiently(|| self.suite().run_benchmark(&benchmark, varies_layout))?;
         let all = differences(&self.suite().logs(&thresholds), series)?;
         // A trial that changes its design starts again, so it may have fewer rounds than before.
         let latest = all.last().filter(|_| all != known);

@@ -1,5 +1,6 @@
 //! Runs a command to its end, or ends it, and leaves none of its processes behind.
 
+use std::cell::Cell;
 use std::fs::{self, DirEntry, File};
 use std::io::{self, IsTerminal, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -25,6 +26,9 @@ use crate::output::Output;
 
 /// How often a command's limits are checked. That barely disturbs it.
 const LIMIT_POLL: Duration = Duration::from_millis(100);
+/// See [`Runner::impatiently`].
+const HANG_FACTOR: u32 = 20;
+const MIN_PATIENCE: Duration = Duration::from_secs(90);
 
 /// The error of a command that was ended because this process got a signal, such as Ctrl-C.
 #[derive(Debug, thiserror::Error)]
@@ -37,6 +41,9 @@ pub struct Interrupted;
 /// program has one runner, and starts nothing else that must outlive a command.
 pub struct Runner {
     timeout: Duration,
+    /// How long the slowest command took that succeeded.
+    longest: Cell<Duration>,
+    is_impatient: Cell<bool>,
     is_interrupted: Arc<AtomicBool>,
 }
 
@@ -65,7 +72,7 @@ impl Runner {
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))
             .context("cannot watch over processes")?;
-        Ok(Self { timeout, is_interrupted })
+        Ok(Self { timeout, longest: Cell::default(), is_impatient: Cell::new(false), is_interrupted })
     }
 
     /// Fails unless the command ends by itself and succeeds. The error quotes the end of its output.
@@ -94,6 +101,14 @@ impl Runner {
             bail!(Interrupted);
         }
         Ok([first?, second?])
+    }
+
+    /// Within `work`, a command that takes far longer than any before it counts as hanging.
+    pub(crate) fn impatiently<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.is_impatient.set(true);
+        let result = work();
+        self.is_impatient.set(false);
+        result
     }
 
     /// Sleeps, and fails if a signal has come.
@@ -129,6 +144,7 @@ impl Runner {
         if !status.success() {
             bail!("it ended with {status}{}", output.tail());
         }
+        self.longest.set(self.longest.get().max(Duration::from_secs_f64(wall_seconds)));
         Ok(output)
     }
 
@@ -145,6 +161,10 @@ impl Runner {
             if running.started.elapsed() > self.timeout {
                 let seconds = self.timeout.as_secs();
                 bail!("it still ran after {seconds} s, and was stopped; raise --timeout if it needs longer");
+            }
+            let patience = MIN_PATIENCE.max(HANG_FACTOR * self.longest.get());
+            if self.is_impatient.get() && running.started.elapsed() > patience {
+                bail!("it seems to hang, and was stopped after {} s", patience.as_secs());
             }
             let sizes = running.streams.iter().map(|file| file.metadata().map_or(0, |file| file.len()));
             if sizes.sum::<u64>() > MAX_TEXT_BYTES {

@@ -104,7 +104,7 @@ impl<'a> WholeRuns<'a> {
         }
         if let Err(error) = perftrail_bench::read("its output", &logs) {
             let hint = if self.site.options.results.is_none() {
-                "; if it writes a file, give --results"
+                "; if it writes a file, give --results, and to time the command itself, --harness command"
             } else {
                 ""
             };

@@ -1,5 +1,7 @@
 //! What `perftrail bisect` found out about a change in the inbox.
 
+use std::sync::Arc;
+
 use crate::cause::{Candidate, Cause};
 
 /// The answer of a bisection. A later one replaces it.
@@ -34,12 +36,24 @@ pub struct Culprit {
     pub previous_commit: String,
     /// The run that measured it against that commit, and has the profiles.
     pub run_id: u64,
+    /// Its worst regressions in that run.
+    pub results: Vec<SlowedResult>,
     pub cause: Option<Cause>,
     /// The hash under which the archive has the diff of the two commits.
     pub patch_sha256: Option<String>,
 }
 
-/// A bisection that is to be saved. The service works out each culprit's cause.
+/// One result that a culprit made worse.
+#[derive(Debug, Clone)]
+pub struct SlowedResult {
+    pub pkg: Arc<str>,
+    pub name: Arc<str>,
+    pub unit: Arc<str>,
+    /// None for a rise from zero.
+    pub ratio: Option<f64>,
+}
+
+/// A bisection that is to be saved. The service works out each culprit's results and cause.
 pub struct NewBisection {
     pub bisection: Bisection,
     /// For each culprit, the diff of its source.

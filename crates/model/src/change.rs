@@ -136,13 +136,15 @@ impl Change {
         }
     }
 
-    /// Moves the change to its culprit, or narrows its candidates.
+    /// Moves the change to its culprit if it has just one, and narrows its candidates.
     pub fn with_bisection(mut self, bisection: Option<Bisection>) -> Self {
         let Some(bisection) = bisection else { return self };
-        if let Some(culprit) = bisection.culprits.first() {
+        if let [culprit] = &bisection.culprits[..] {
             self.commit = Some(culprit.commit.commit.clone());
             self.previous_commit = Some(culprit.previous_commit.clone());
-            self.candidates = vec![culprit.commit.clone()];
+        }
+        if !bisection.culprits.is_empty() {
+            self.candidates = bisection.culprits.iter().map(|culprit| culprit.commit.clone()).collect();
             self.has_all_candidates = true;
         } else if !bisection.candidates.is_empty() && self.kind == ChangeKind::Regression {
             self.candidates.clone_from(&bisection.candidates);

@@ -26,7 +26,7 @@ mod run;
 mod timeline;
 
 pub use access::{NewProject, Project, Scope, Token, TokenState};
-pub use bisection::{Bisection, BisectionOutcome, Culprit, NewBisection};
+pub use bisection::{Bisection, BisectionOutcome, Culprit, NewBisection, SlowedResult};
 pub use branch_order::{BranchPoints, in_branch_order, rising_times};
 pub use cause::{Candidate, Cause, MAX_CANDIDATES};
 pub use change::{

@@ -5,7 +5,7 @@ use perftrail_profile::diff::{Diff, Hunk, HunkLine, Per};
 use perftrail_profile::{Unit, split_place};
 use perftrail_text::{count, excerpt, grouped};
 
-use crate::bisection::BisectionOutcome;
+use crate::bisection::{BisectionOutcome, Culprit};
 use crate::change::{Change, ChangeKind, ChangeState, Impact};
 use crate::run::Run;
 
@@ -97,13 +97,17 @@ pub fn bisection(change: &Change) -> Option<String> {
         (BisectionOutcome::NoChange, _) => "did not reproduce".to_owned(),
         (_, []) => format!("narrowed to {}", count(bisection.candidates.len(), "commit")),
         (_, [_]) => "confirmed".to_owned(),
-        (_, [_, others @ ..]) => {
-            let others: Vec<_> =
-                others.iter().map(|culprit| readable::commit(&culprit.commit.commit)).collect();
-            format!("confirmed, as is {},", others.join(" and "))
-        }
+        (_, culprits) => format!("{} confirmed", count(culprits.len(), "commit")),
     };
     Some(format!("{finding} on {}", bisection.machine_type.as_deref().unwrap_or("another machine")))
+}
+
+/// What a culprit slowed, such as `Checksum-8 sec/op +38.0%, and 2 more`.
+pub fn slowed_by(culprit: &Culprit) -> String {
+    let Some((worst, others)) = culprit.results.split_first() else { return String::new() };
+    let size = worst.ratio.map_or("from 0".to_owned(), readable::ratio);
+    let more = if others.is_empty() { String::new() } else { format!(", and {} more", others.len()) };
+    format!("{} {} {size}{more}", worst.name, worst.unit)
 }
 
 /// What a run found, or why it does not count.
@@ -156,6 +160,7 @@ pub fn name_in_verdict(name: &str) -> String {
 /// A value of a diff with its unit. A benchmark's values are times, even if its profile counts samples.
 pub fn diff_amount(diff: &Diff, value: f64) -> String {
     match (diff.sample_type.unit, diff.per) {
+        _ if diff.is_of_counted_instructions() => readable::value(value, ""),
         (Unit::Ns, _) | (Unit::Samples, Per::Operation) => readable::value(value / 1e9, "sec"),
         (Unit::Bytes, _) => readable::value(value, "B"),
         (Unit::Objects | Unit::Samples, _) => readable::value(value, ""),
@@ -165,6 +170,7 @@ pub fn diff_amount(diff: &Diff, value: f64) -> String {
 /// A sentence on how the two sides of a diff were made comparable.
 pub fn diff_basis(diff: &Diff) -> String {
     let basis = match diff.per {
+        _ if diff.is_of_counted_instructions() => return "Values are instructions per operation.".to_owned(),
         Per::Operation => "Values are per operation",
         Per::Transaction => "Values are per transaction",
         Per::Baseline => "The experiment is scaled so that the unchanged functions cost the same",

@@ -1,5 +1,7 @@
 //! What `perftrail bisect` found out about a change in the inbox.
 
+use std::sync::Arc;
+
 use perftrail_model as model;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -41,10 +43,23 @@ pub struct Culprit {
     previous_commit: String,
     /// The run that measured it against that commit, and has the profiles.
     run_id: u64,
-    /// The server works it out.
+    /// Its worst regressions in that run. The server works these out, and the cause.
+    #[serde(default)]
+    results: Vec<SlowedResult>,
     cause: Option<Cause>,
 }
-documented!(struct Culprit = model::Culprit { commit, previous_commit, run_id, cause } without { patch_sha256 });
+documented!(struct Culprit = model::Culprit { commit, previous_commit, run_id, results, cause } without { patch_sha256 });
+
+/// One result that a culprit made worse.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct SlowedResult {
+    pkg: Arc<str>,
+    name: Arc<str>,
+    unit: Arc<str>,
+    /// Null for a rise from zero.
+    ratio: Option<f64>,
+}
+documented!(struct SlowedResult = model::SlowedResult { pkg, name, unit, ratio });
 
 /// A bisection that is to be saved.
 #[derive(Serialize, Deserialize, ToSchema)]

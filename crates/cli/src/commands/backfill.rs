@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use perftrail_api::{Client, documents};
 use perftrail_bench::{Commit, Field, Metadata, readable};
 use perftrail_measure::{
-    BackfillOrder, Backfiller, Interrupted, Measurement, Range, Repository, Runner, git,
+    BackfillOrder, Backfiller, Interrupted, Measurement, Range, Reporter, Repository, Runner, ancestry, git,
 };
 use perftrail_model::readable::outcome;
 use perftrail_model::{Convert, Run, RunContext, RunFilter, Side};
@@ -136,7 +136,7 @@ impl Backfill<'_> {
         print_sources(&self.metadata(newest, &BTreeMap::new())?);
         self.leave_out(&recorded)?;
         output::status(format_args!(
-            "Backfilling {} of {} against {}",
+            "Backfilling {} of {} against {}; any run of a commit counts as its record",
             self.order.left(),
             count(self.line.len(), "commit"),
             readable::commit(&self.baseline)
@@ -182,6 +182,12 @@ impl Backfill<'_> {
                 self.order.mark_done(position, None);
                 continue;
             };
+            if measurement.comparison.summary.added > 0 {
+                terminal.warning(
+                    "some benchmarks do not run at the baseline, so they get no ratios and their steps go unseen; \
+                     a later --baseline has more of them",
+                );
+            }
             let run = self.save(position, measurement)?;
             terminal.say(&format!(
                 "  {} is run {}, with {} left: {}",
@@ -217,11 +223,19 @@ impl Backfill<'_> {
             from_logs.iter().filter(|(field, _)| [Field::Goos, Field::Goarch, Field::Cpu].contains(field));
         let mut sourced =
             self.args.metadata.gather(&of_machine.map(|(field, value)| (*field, &**value)).collect())?;
+        sourced.offer(Field::Branch, self.branch(), "the range")?;
         sourced.offer(Field::Commit, Some(commit), "git")?;
         sourced.offer(Field::BaselineCommit, Some(&self.baseline), "git")?;
         sourced.offer(Field::BenchmarksCommit, self.line.last().map(|newest| &newest.id), "git")?;
         sourced.complete(true, None)?;
         Ok(sourced)
+    }
+
+    /// The branch that the range ends in, if it names one.
+    fn branch(&self) -> Option<&str> {
+        let (_, new) = self.args.commits.trim().split_once("..")?;
+        let name = new.strip_prefix("origin/").unwrap_or(new);
+        Some(name).filter(|name| *name != "HEAD" && !ancestry::tips_of(name).is_empty())
     }
 
     fn print(&self) -> Result<()> {
@@ -236,6 +250,9 @@ impl Backfill<'_> {
             let commit = run.metadata.commit.as_deref().unwrap_or_default();
             [Cell::figure(run.id), Cell::text(commit), Cell::label(outcome(run))]
         });
+        let rows = rows.chain(
+            self.skipped.iter().map(|commit| [Cell::default(), Cell::text(commit), Cell::label("skipped")]),
+        );
         let page = || {
             let mut page = Page::default();
             let (saved, skipped) = (count(self.saved.len(), "commit"), self.skipped.len());

@@ -7,10 +7,11 @@ use clap::Subcommand;
 use perftrail_api::{AsDocument, Client};
 use perftrail_bench::readable;
 use perftrail_model::readable::{
-    bisect_command, bisection, commit_range, headline, impact, short_name, suspects,
+    bisect_command, bisection, commit_range, headline, impact, short_name, slowed_by, suspects,
 };
 use perftrail_model::{
-    Candidate, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, RunFilter, Triage,
+    Candidate, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, Culprit, RunFilter,
+    Triage,
 };
 use perftrail_text::table::{Cell, Table, write_csv};
 
@@ -132,7 +133,10 @@ fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
         let rows = change.series.iter().take(limit).map(series_cells);
         let mut page = overview(changes);
         page.table(Table::new(&["Package", "Benchmark", "Unit", "Change", "Verdict"]).with_rows(rows));
-        if suspects(&change).is_some() {
+        if let Some(bisection) = change.bisection.as_ref().filter(|_| change.culprit().is_some()) {
+            let headings = ["Culprit", "Subject", "Author", "Slows", "Cause", "Run"];
+            page.table(Table::new(&headings).with_rows(bisection.culprits.iter().map(culprit_cells)));
+        } else if suspects(&change).is_some() {
             let rows = change.candidates.iter().take(limit);
             page.table(
                 Table::new(&["Candidate", "Subject", "Author", "Tags", "Link"])
@@ -222,6 +226,12 @@ fn candidate_cells(candidate: &Candidate) -> [Cell; 5] {
         Cell::text(candidate.tags.join(" ")),
         Cell::maybe(candidate.url.as_ref(), Cell::text),
     ]
+}
+
+fn culprit_cells(culprit: &Culprit) -> [Cell; 6] {
+    let [commit, subject, author, ..] = candidate_cells(&culprit.commit);
+    let cause = Cell::maybe(culprit.cause.as_ref(), |cause| Cell::text(short_name(&cause.function.name)));
+    [commit, subject, author, Cell::text(slowed_by(culprit)), cause, Cell::figure(culprit.run_id)]
 }
 
 fn series_cells(series: &ChangedSeries) -> [Cell; 5] {

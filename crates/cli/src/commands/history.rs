@@ -87,8 +87,19 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn page(history: &[HistorySeries]) -> Page {
-    let headings =
-        ["Package", "Benchmark", "Unit", "Branch", "Machine", "Points", "History", "Range", "Latest", "At"];
+    let headings = [
+        "Package",
+        "Benchmark",
+        "Unit",
+        "Branch",
+        "Machine",
+        "Tags",
+        "Points",
+        "History",
+        "Range",
+        "Latest",
+        "At",
+    ];
     let mut page = Page::from(Table::new(&headings).with_rows(history.iter().map(series_cells)));
     let shown = || history.iter().flat_map(shown_points);
     if shown().any(|point| point.baseline_moved) {
@@ -112,7 +123,7 @@ fn shown_points(series: &HistorySeries) -> &[HistoryPoint] {
     &series.points[series.points.len().saturating_sub(SPARKLINE_POINTS)..]
 }
 
-fn series_cells(series: &HistorySeries) -> [Cell; 10] {
+fn series_cells(series: &HistorySeries) -> [Cell; 11] {
     let points = shown_points(series);
     // Imported points may have only ratios, and then the whole line shows ratios.
     let has_values = points.iter().all(|point| point.value.is_some());
@@ -132,6 +143,9 @@ fn series_cells(series: &HistorySeries) -> [Cell; 10] {
         Cell::text(&series.unit),
         Cell::maybe(series.branch.as_ref(), Cell::text),
         Cell::maybe(series.machine_type.as_ref(), Cell::text),
+        Cell::text(
+            series.tags.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(" "),
+        ),
         Cell::figure(series.points.len()),
         Cell::label(marked_sparkline(&levels, &drawn)),
         Cell::maybe(range, Cell::figure),

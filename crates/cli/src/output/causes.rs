@@ -48,6 +48,9 @@ pub fn add_diff(page: &mut Page, diff: &Diff, series: Option<&SeriesKey>, max_fu
     if let Some(hunk) = diff.hunk() {
         page.diff(hunk_lines(diff, hunk));
     }
+    if !diff.functions.is_empty() && diff.functions.iter().all(|suspect| suspect.is_edited == Some(false)) {
+        page.line("The diff edits none of the functions in these profiles.");
+    }
     page.line(diff_basis(diff));
 }
 
@@ -74,10 +77,10 @@ fn suspect_cells(diff: &Diff, suspect: &Suspect, series: Option<&SeriesKey>) -> 
     let function = &suspect.function;
     let amount = |value| diff_amount(diff, value);
     let mark = match (suspect.is_new, suspect.is_edited) {
-        (true, Some(false)) => " (now called)",
+        (true, Some(false)) if suspect.change > suspect.margin() => " (now called)",
         (true, None) => " (new)",
         (_, Some(true)) => " (edited)",
-        (false, _) => "",
+        _ => "",
     };
     let sign = if suspect.change > 0.0 { "+" } else { "" };
     let share = match suspect.share {

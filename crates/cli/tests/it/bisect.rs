@@ -295,6 +295,21 @@ fn a_change_moves_to_its_culprit_with_the_profiles_and_stays_there() {
 }
 
 #[test]
+fn a_change_with_two_culprits_lists_each_with_what_it_slows() {
+    let mut history = History::new();
+    let smaller = history.harmless(12).add("Sum.more", "100");
+    let larger = history.harmless(1).slow_down();
+    record_nightly(history.harmless(17), 1400);
+    history.run("bisect 1").exits(0).says("2 commits confirmed");
+    let change = history.workspace.json("changes show 1");
+    assert_eq!(
+        (culprits(&change["bisection"]), &change["commit"]),
+        (vec![&*larger, &*smaller], &json!(history.commits[16]))
+    );
+    assert!(history.workspace.run("changes show 1").stdout.contains("Sum sec/op +27."));
+}
+
+#[test]
 fn a_change_that_does_not_reproduce_says_so_and_stays_open() {
     let mut history = History::new();
     record_nightly(history.harmless(32), 1300);

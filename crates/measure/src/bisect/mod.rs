@@ -70,6 +70,7 @@ pub fn bisect<'a>(
     let Judgement { comparison, undecided, .. } = measure_ends(&mut workbench, &ends)?;
     let followed = followed(&comparison, options);
     let mut bisection = Bisection {
+        good: ends[0].clone(),
         ends: comparison,
         culprits: Vec::new(),
         candidates: Vec::new(),

@@ -7,6 +7,8 @@ use crate::rounds::Ending;
 
 /// All that a bisection has found out.
 pub struct Bisection {
+    /// The good end, or its merge base with the bad one if it is on another branch.
+    pub good: String,
     /// The bad end against the good one.
     pub ends: Comparison,
     /// The commits that are confirmed to make something slower, in the order in which they were found.

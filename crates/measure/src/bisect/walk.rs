@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
                 workbench.skip(&commits[1], "does not run", error)?;
                 self.skip(pair.after)?;
             } else {
-                self.report(workbench, request, pair);
+                self.report(workbench, pair);
             }
         }
         Ok(())
@@ -104,7 +104,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Further rounds of a pair are news only if they move its estimate.
-    fn report(&mut self, workbench: &Workbench, request: Next, pair: Pair) {
+    fn report(&mut self, workbench: &Workbench, pair: Pair) {
         let losses = workbench.notebook.losses(&self.commits(pair), &self.lead.key());
         if losses.is_empty() {
             return;
@@ -119,10 +119,7 @@ impl<'a> Walk<'a> {
         }
         self.reported.insert(pair, loss);
         let commit = &self.line[pair.after];
-        let against = match request {
-            Next::Confirm(_) => "the commit before",
-            _ => readable::commit(&self.line[0].id),
-        };
+        let against = readable::commit(&self.line[pair.before].id);
         let change = match self.lead.ratio {
             Some(_) => format!("{:+.1}%", 100.0 * self.lead.better.loss(loss).exp_m1()),
             // A change from zero has no percentage.

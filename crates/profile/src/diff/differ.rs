@@ -11,6 +11,8 @@ use super::tree::DiffTree;
 use super::{blame, moves};
 use crate::model::SampleType;
 
+/// The sample type of a diff whose profiles have counted each instruction.
+const INSTRUCTIONS: &str = "instructions";
 const SIDE_NAMES: [&str; 2] = ["baseline", "experiment"];
 /// With fewer samples on a side, even the order of the functions is chance.
 const MIN_SAMPLES: f64 = 10.0;
@@ -85,6 +87,10 @@ impl Diff {
         self.functions.first().filter(|first| first.is_cause)
     }
 
+    pub fn is_of_counted_instructions(&self) -> bool {
+        self.sample_type.name == INSTRUCTIONS && self.per == Per::Operation
+    }
+
     /// The costliest edit in the likeliest function, if that function got slower.
     pub fn hunk(&self) -> Option<&Hunk> {
         self.functions.first().filter(|first| first.change > 0.0)?.hunk.as_ref()
@@ -119,7 +125,10 @@ impl<'a> Differ<'a> {
     /// Compares the sides, and gives the functions that explain the difference, and a tree to draw it.
     pub fn finish(self, basis: Basis) -> Result<(Diff, DiffTree), Incomparable> {
         let merged = self.merged;
-        let sample_type = check_comparable(&merged.sides)?;
+        let mut sample_type = check_comparable(&merged.sides)?;
+        if matches!(basis, Basis::Instructions(_)) {
+            sample_type.name = INSTRUCTIONS.to_owned();
+        }
         let calls = Calls::new(&merged, &[]);
         if !calls.sides_overlap() {
             return Err(Incomparable::NothingInCommon);

@@ -53,7 +53,10 @@ pub fn is_anonymous(name: &str) -> bool {
 /// The word by which the source defines a function, such as `Get` for `example.com/db.(*Table[int]).Get`.
 pub fn identifier(name: &str) -> String {
     let name = UNSTABLE_PARTS.replace_all(split_place(name).map_or(name, |place| place.name), "");
-    name.rsplit(['.', ':', ' ']).next().unwrap_or_default().to_owned()
+    // Parameters follow the name in C++, whereas a receiver follows a dot in Go.
+    let parameters =
+        name.match_indices('(').map(|(at, _)| at).find(|at| name[..*at].ends_with(char::is_alphanumeric));
+    name[..parameters.unwrap_or(name.len())].rsplit(['.', ':', ' ']).next().unwrap_or_default().to_owned()
 }
 
 /// Whether Python calls this method for an operator or the like, so that no caller names it.
@@ -117,6 +120,9 @@ mod tests {
         ];
         let keys = alike.map(|pair| pair.map(|(package, name)| stable_key(package, name)));
         assert!(keys.iter().all(|[a, b]| a == b), "{keys:?}");
+        let names =
+            ["a.com/db.(*Table[int]).Get.func1", "db::Table::Get(std::string const&)", "Table.Get (db.py:3)"];
+        assert_eq!(names.map(identifier), ["Get"; 3]);
         assert_ne!(stable_key("shop.pricing", "load"), stable_key("shop.cart", "load"));
         assert_ne!(stable_key("", "[libc.so.6]"), stable_key("", "[libm.so.6]"));
     }

@@ -8,6 +8,10 @@ use perftrail_model::{Change, ChangedSeries, Timeline};
 
 /// For the commit before the change and for its own: check it out, profile it, and attach the profile.
 pub fn capture_commands(timeline: &Timeline, change: &Change, series: &ChangedSeries) -> String {
+    // A culprit has no point in this history to attach a profile to.
+    if change.culprit().is_some() {
+        return format!("perftrail bisect {} --profile 'PROFILER {{profile}}' -- COMMAND", change.id);
+    }
     let benchmark = without_cpu_suffix(&series.name);
     let package_flag =
         if series.pkg.is_empty() { String::new() } else { format!(" --pkg {}", quoted(&series.pkg)) };

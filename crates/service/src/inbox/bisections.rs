@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use perftrail_model::{BisectionOutcome, Cause, Change, Culprit, MAX_CANDIDATES, NewBisection, Project};
+use perftrail_bench::{Row, SeriesKey};
+use perftrail_model::{
+    BisectionOutcome, Cause, Change, Culprit, MAX_CANDIDATES, NewBisection, Project, SlowedResult,
+};
 use perftrail_profile::diff::Patch;
 use perftrail_store::{Event, content_hash};
 
@@ -14,6 +17,9 @@ use crate::derived::timeline;
 use crate::error::ServiceError;
 use crate::journal::{Decision, Journal};
 use crate::runs::Runs;
+
+/// A culprit lists this many of its regressions, and its run has the rest.
+const MAX_RESULTS: usize = 100;
 
 /// Saves the answers of `perftrail bisect`.
 pub struct Bisections {
@@ -43,7 +49,7 @@ impl Bisections {
         }
 
         for (index, culprit) in bisection.culprits.iter_mut().enumerate() {
-            self.add_cause(project, culprit, patches.get(index).filter(|patch| !patch.is_empty()))?;
+            self.fill_in(project, culprit, patches.get(index).filter(|patch| !patch.is_empty()))?;
         }
         let timeline = timeline::load(&self.journal.index, &stream)?;
         let culprits = bisection.culprits.iter_mut().map(|culprit| &mut culprit.commit);
@@ -55,7 +61,7 @@ impl Bisections {
         self.inbox.get(project, id)
     }
 
-    fn add_cause(
+    fn fill_in(
         &self,
         project: &Project,
         culprit: &mut Culprit,
@@ -63,19 +69,24 @@ impl Bisections {
     ) -> Result<(), ServiceError> {
         let Journal { archive, index, .. } = &*self.journal;
         let comparison = self.runs.comparison(project, culprit.run_id)?;
+        let regressions = comparison.regressions();
+        let slowed = |row: &&Row| {
+            let SeriesKey { pkg, name, unit } = row.key();
+            SlowedResult { pkg, name, unit, ratio: row.ratio }
+        };
+        culprit.results = regressions.iter().take(MAX_RESULTS).map(slowed).collect();
         if let Some(patch) = patch {
             let sha256 = content_hash(patch.as_bytes());
             archive.put_log(&sha256, patch.as_bytes())?;
             culprit.patch_sha256 = Some(sha256);
         }
         let patch = patch.map(|text| Patch::parse(text));
-        culprit.cause =
-            match explain_run(archive, index, culprit.run_id, &comparison.regressions(), patch.as_ref()) {
-                Ok(explained) => explained.and_then(|explained| Cause::of(&explained.diff)),
-                Err(error @ ServiceError::Store(_)) => return Err(error),
-                // `explain` says why, to whoever asks.
-                Err(_) => None,
-            };
+        culprit.cause = match explain_run(archive, index, culprit.run_id, &regressions, patch.as_ref()) {
+            Ok(explained) => explained.and_then(|explained| Cause::of(&explained.diff)),
+            Err(error @ ServiceError::Store(_)) => return Err(error),
+            // `explain` says why, to whoever asks.
+            Err(_) => None,
+        };
         Ok(())
     }
 }

@@ -29,7 +29,7 @@ const BUILD_NOISE_SHARE: f64 = 0.3;
 /// A gap that is less likely than this to hold a step is left alone.
 const NEGLIGIBLE: f64 = 0.02;
 /// When the time is up, the range that is left includes gaps down to this probability.
-const NOT_RULED_OUT: f64 = 0.002;
+const NOT_RULED_OUT: f64 = 0.01;
 /// Halving a gap teaches one bit if the step is in it. Below this probability, learning whether it is
 /// teaches more.
 const SURE_ENOUGH_TO_HALVE: f64 = 0.77;

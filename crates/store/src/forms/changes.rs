@@ -222,10 +222,20 @@ struct Culprit {
     commit: Candidate,
     previous_commit: String,
     run_id: u64,
+    results: Vec<SlowedResult>,
     cause: Option<Cause>,
     patch_sha256: Option<String>,
 }
-mirror!(struct Culprit = model::Culprit { commit, previous_commit, run_id, cause, patch_sha256 });
+mirror!(struct Culprit = model::Culprit { commit, previous_commit, run_id, results, cause, patch_sha256 });
+
+#[derive(Serialize, Deserialize)]
+struct SlowedResult {
+    pkg: Arc<str>,
+    name: Arc<str>,
+    unit: Arc<str>,
+    ratio: Option<f64>,
+}
+mirror!(struct SlowedResult = model::SlowedResult { pkg, name, unit, ratio });
 
 /// Is kept in the event `delivered`. Its text, with the quotes, is a key of the index's table `deliveries`.
 #[derive(Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use anyhow::Result;
 use perftrail_api::{Documented, documents};
 use perftrail_bench::readable::{self, Packages};
 use perftrail_bench::{Commit, Comparison, Field, Row, SeriesKey, Verdict};
-use perftrail_measure::{Outcome, Slope};
+use perftrail_measure::{Outcome, Range, Slope};
 use perftrail_model::Convert;
 use perftrail_model::readable::short_name;
 use perftrail_profile::diff::{Diff, Suspect};
@@ -27,8 +27,11 @@ use crate::output::{self, Page};
 const SCREENFUL: usize = 30;
 
 /// A bisection whose culprits have been explained.
-pub struct Answer {
+pub struct Answer<'a> {
     pub outcome: Outcome,
+    pub range: &'a Range,
+    /// The commit that was measured as the good end.
+    pub good: String,
     /// The bad end against the good one.
     pub ends: Comparison,
     /// The worst first.
@@ -55,6 +58,8 @@ pub struct ExplainedCulprit {
 #[derive(Serialize)]
 struct Document<'a> {
     outcome: String,
+    good: &'a str,
+    bad: &'a str,
     culprits: Vec<CulpritDocument<'a>>,
     candidates: Vec<&'a str>,
     skipped: &'a [String],
@@ -132,10 +137,12 @@ impl ExplainedCulprit {
     }
 }
 
-impl Answer {
+impl Answer<'_> {
     pub fn print(&self, format: Format, threshold_percent: f64) -> Result<()> {
         let document = Document {
             outcome: self.outcome.to_string(),
+            good: &self.good,
+            bad: &self.range.new,
             culprits: self.culprits.iter().map(ExplainedCulprit::document).collect(),
             candidates: self.candidates.iter().map(|commit| commit.id.as_str()).collect(),
             skipped: &self.skipped,
@@ -166,9 +173,12 @@ impl Answer {
     fn page(&self, threshold_percent: f64) -> Page {
         let mut page = Page::default();
         self.culprits.iter().for_each(|culprit| culprit.add_to(&mut page, threshold_percent));
+        let unpaired = self.ends.summary.added + self.ends.summary.removed;
         if self.outcome == Outcome::NoChange {
+            let [good, bad] = [&self.good, &self.range.new].map(|hash| readable::commit(hash));
+            let scope = if unpaired > 0 { " in the results that both ends have" } else { "" };
             page.heading(
-                format!("No change: the bad end is not slower by {threshold_percent}% or more"),
+                format!("No change{scope}: {bad} is not slower than {good} by {threshold_percent}% or more"),
                 Style::new(),
             );
             add_results(&mut page, &by_importance(&self.ends));
@@ -187,6 +197,16 @@ impl Answer {
                 "These were undecided between the ends, and were not followed. --filter takes one alone.",
             );
             add_results(&mut page, &undecided);
+        }
+        if unpaired > 0 {
+            let unpaired = count(unpaired, "result");
+            page.line(format!(
+                "Not searched, since one end lacks them: {unpaired}. Give ends that both have them."
+            ));
+        }
+        if self.good != self.range.old {
+            let [old, good] = [&self.range.old, &self.good].map(|hash| readable::commit(hash));
+            page.line(format!("{old} is on another branch and was not measured; the search started at the merge base {good}."));
         }
         if !self.skipped.is_empty() {
             let skipped: Vec<_> = self.skipped.iter().map(|commit| readable::commit(commit)).collect();

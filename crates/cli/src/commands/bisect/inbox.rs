@@ -140,6 +140,7 @@ impl InboxChange {
             commit: candidate(&culprit.commit),
             previous_commit: culprit.previous.clone(),
             run_id: saved.value.run_id.unwrap_or_default(),
+            results: Vec::new(),
             cause: None,
             patch_sha256: None,
         })

@@ -74,7 +74,7 @@ fn search_and_report(args: &Args) -> Result<Exit> {
     if git::has_uncommitted_changes() {
         output::warning("only commits are measured, so your uncommitted changes play no part");
     }
-    let Bisection { ends, culprits, candidates, slopes, skipped, is_unfinished, ending } = {
+    let Bisection { good, ends, culprits, candidates, slopes, skipped, is_unfinished, ending } = {
         let bisection = bisect(&repository, &range, &options, &runner);
         terminal.clear();
         bisection?
@@ -83,7 +83,8 @@ fn search_and_report(args: &Args) -> Result<Exit> {
     let outcome = Outcome::of(&culprits, &candidates);
     let mut culprits = culprits.into_iter().map(explain).collect::<Result<Vec<_>>>()?;
     culprits.sort_by(|a, b| b.size().total_cmp(&a.size()));
-    let answer = Answer { outcome, ends, culprits, candidates, slopes, skipped, is_unfinished };
+    let answer =
+        Answer { outcome, range: &range, good, ends, culprits, candidates, slopes, skipped, is_unfinished };
     // The search took long, so it is printed even if it cannot be saved.
     answer.print(args.output.format, options.threshold_percent)?;
     if is_unfinished {

@@ -38,7 +38,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         div.title { h1 { (title) } }
         (card(context, &change, &card_history))
         @if let Some(cause) = &cause { (cause.diagnosis.section(context, &cause.api_params)) }
-        (candidates(&change))
+        @if change.culprit().is_some() { (culprits(context, &change)) } @else { (candidates(&change)) }
         @if change.series.len() > SERIES_PER_CARD {
             h2 { "All " (change.series.len()) " series" }
             (series_table(context, &change, shown, &table_history.sparklines))
@@ -60,6 +60,31 @@ fn load_cause(context: &PageContext, change: &Change) -> Result<Option<Cause>, P
     let question = ExplainQuery { change: Some(change.id), series, ..ExplainQuery::default() };
     let diagnosis = Diagnosis::load(context, &question, &ProfileFilter::default())?;
     Ok(Some(Cause { diagnosis, api_params: Params::of("change", change.id).maybe("series", series) }))
+}
+
+fn culprits(context: &PageContext, change: &Change) -> Markup {
+    let culprits = change.bisection.as_ref().map_or(&[][..], |bisection| &bisection.culprits);
+    html! {
+        h2 { (count(culprits.len(), "culprit")) }
+        div.scroll { table {
+            thead { tr { th { "Commit" } th.wide { "Subject" } th.wide { "Author" } th { "Slows" } th.wide { "Cause" } } }
+            tbody {
+                @for culprit in culprits {
+                    @let commit = &culprit.commit;
+                    @let run = context.link("compare", Params::of("run", culprit.run_id));
+                    tr {
+                        td { a href=[&commit.url] { code { (text::name(short_commit(&commit.commit))) } } }
+                        td.wide { (commit.subject.as_deref().unwrap_or_default()) }
+                        td.wide { (commit.author.as_deref().unwrap_or_default()) }
+                        td.name { a href=[run] { (text::name(&readable::slowed_by(culprit))) } }
+                        td.wide {
+                            @if let Some(cause) = &culprit.cause { code { (text::name(readable::short_name(&cause.function.name))) } }
+                        }
+                    }
+                }
+            }
+        } }
+    }
 }
 
 /// A commit of which only the id is known is on the card already.
