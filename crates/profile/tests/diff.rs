@@ -106,6 +106,13 @@ fn the_function_that_made_the_difference_is_the_cause() {
             "main;tax;round (a.py:5) 500|main;tax;round (a.py:9) 1400|main;cart;round (a.py:5) 800",
             Some("round (a.py:9)"),
         ),
+        (
+            "more calls from a function that costs little itself",
+            "main;tax 20|main;tax;round 600|main;cart;round 600",
+            "main;tax 80|main;tax;round 2400|main;cart;round 600",
+            Some("tax"),
+        ),
+        ("a sliver that grew", "main;tax 30", "main;tax 150", None),
         ("one that got faster", "main;tax 9000", "main;tax 3000", None),
         ("a waiting thread", "work;Condition.wait 1000", "work;Condition.wait 9000", None),
         ("inlined", "main;tax 200|main;tax;mix 1500", "main;tax 1700", None),

@@ -26,6 +26,8 @@ pub struct Blame {
     /// In the order of their evidence.
     pub findings: Vec<Finding>,
     pub scale: Scale,
+    /// Nothing but the samples says that anything got slower.
+    pub is_scale_estimated: bool,
 }
 
 /// A function that changed, by the best hypothesis that was left.
@@ -87,10 +89,10 @@ pub fn assign(merged: &MergedTree, calls: &Calls, known: Option<Scale>, edits: O
         }
     }
     let scale = known.unwrap_or_else(|| Scale::equalising(unchanged));
-    Blame { findings, scale }
+    Blame { findings, scale, is_scale_estimated: known.is_none() }
 }
 
-/// An edited function that answers for much of what an untouched one would. Its caller may fit the samples
+/// An edited function below an untouched one that answers for much of the same. Its caller may fit the samples
 /// better, since an edit can be slower for just one caller's input.
 fn edited_within<'a>(
     judge: &Judge,
@@ -102,8 +104,10 @@ fn edited_within<'a>(
         return None;
     }
     let claimed = claimed_calls(judge.calls, best);
+    let within: BTreeSet<_> = claimed.iter().map(|call| judge.calls.nodes[*call].function).collect();
+    let is_edited_within = |function: usize| judge.is_edited[function] && within.contains(&function);
     let mut edited =
-        others.filter(|other| other.is_slower && judge.is_edited[other.function]).take(MAX_RIVALS);
+        others.filter(|other| other.is_slower && is_edited_within(other.function)).take(MAX_RIVALS);
     edited.find(|other| overlaps(&claimed, &claimed_calls(judge.calls, other), amounts))
 }
 

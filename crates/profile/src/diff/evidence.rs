@@ -23,7 +23,8 @@ pub struct SampleCounter {
     sizes: [f64; 2],
     /// By what share a part differs between two runs, beyond sampling.
     run_noise: f64,
-    /// Where the scale is known: the counts of an unchanged part that is as large as that is certain.
+    /// Where the scale is known: the counts of an imagined unchanged part, large enough to give the scale its
+    /// known precision.
     known_reference: Option<[f64; 2]>,
 }
 

@@ -19,6 +19,8 @@ use super::priors;
 const MIN_SHARE: f64 = 0.002;
 /// A function with this share of both sides is an entry point.
 const ENTRY_SHARE: f64 = 0.9;
+/// A function with this share in one part is a wrapper around that.
+const WRAPPER_SHARE: f64 = 0.9;
 /// A further part with less than this share of the main evidence is lost in the error of the scale.
 const MIN_FURTHER_EVIDENCE: f64 = 0.03;
 
@@ -163,11 +165,11 @@ impl Candidates<'_> {
             choices
                 .extend(callees.iter().map(|callee| (vec![*callee], prior / (callees.len() as f64).sqrt())));
         }
-        // A function that only passes a call on has nothing to do more of.
+        // For a function that mostly passes a call on, that is just more calls of one.
         let largest = parts.iter().map(|part| part.amount.experiment()).fold(0.0, f64::max);
-        if largest < ENTRY_SHARE * total.experiment() {
-            choices.push((parts.iter().collect(), of_calls * priors::MORE_OF_EVERYTHING));
-        }
+        let is_wrapper = largest >= WRAPPER_SHARE * total.experiment();
+        let prior = if is_wrapper { priors::MORE_CALLS_OF_ONE } else { priors::MORE_OF_EVERYTHING };
+        choices.push((parts.iter().collect(), of_calls * prior));
         choices
     }
 

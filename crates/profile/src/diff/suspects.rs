@@ -89,7 +89,7 @@ pub fn rank(merged: &MergedTree, calls: &Calls, blame: &Blame, edits: Option<&Ed
         function_totals: calls.totals_by_function(),
         charged,
         slowdown: total.change(),
-        noise_floor,
+        noise_floor: noise_floor.max(least_share_shown(merged, blame) * total.baseline()),
         needed_z: significant_z(candidates),
     };
     ranker.order().into_iter().take(MAX_SUSPECTS).map(|(function, it)| ranker.suspect(function, it)).collect()
@@ -212,4 +212,11 @@ impl Ranker<'_> {
 /// are large enough to be a cause, since each is another chance of a false one.
 fn significant_z(candidates: usize) -> f64 {
     (2.0 * (FALSE_CAUSE_FACTOR * candidates.max(2) as f64).ln()).sqrt()
+}
+
+/// Where the samples alone must show a slowdown, a small one could come from picking the part that grew most.
+/// So it has to be twice the relative error of their count.
+fn least_share_shown(merged: &MergedTree, blame: &Blame) -> f64 {
+    let samples = merged.sides[0].samples.min(merged.sides[1].samples);
+    if blame.is_scale_estimated { 2.0 / samples.sqrt() } else { 0.0 }
 }
