@@ -4,8 +4,18 @@ use crate::stand_in::{Reply, StandIn, TOKEN};
 use crate::support::{Outcome, Workspace, repository, timings};
 
 /// These would stay running, or need another server or toolchain, so only their flags are checked.
-const NOT_RUN: [&str; 8] =
-    [" serve", " demo", " measure", "s3://", "--clickhouse", "--brokers", "import --influx-host", "go test"];
+const NOT_RUN: [&str; 10] = [
+    " serve",
+    " demo",
+    " measure",
+    " bisect",
+    " backfill",
+    "s3://",
+    "--clickhouse",
+    "--brokers",
+    "import --influx-host",
+    "go test",
+];
 
 /// The files, history and profiles that the examples speak of.
 fn project() -> Workspace {
