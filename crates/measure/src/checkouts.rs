@@ -73,6 +73,16 @@ impl<'a> Checkouts<'a> {
         self.sides[side as usize].files()
     }
 
+    /// Whether a side has been linked into this program. That the file exists says nothing, since a build may
+    /// start from a copy of another commit's.
+    pub(crate) fn has_built(&self, side: Side, program: &str) -> bool {
+        self.sides[side as usize].programs.borrow().contains(program)
+    }
+
+    pub(crate) fn note_built(&self, side: Side, program: String) {
+        self.sides[side as usize].programs.borrow_mut().insert(program);
+    }
+
     pub(crate) fn python_path(&self) -> OsString {
         self.repository().python_path()
     }

@@ -1,7 +1,7 @@
 //! A suite whose harness is known, so that each benchmark runs on its own.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
@@ -296,11 +296,12 @@ fn build_layouts(subject: &Subject) -> Result<bool> {
     site.reporter
         .note(&format!("{} looks slower; confirming that in other layouts of the code", subject.name()));
     for (layout, side) in (1..LAYOUTS).flat_map(|layout| Side::BOTH.map(|side| (layout, side))) {
-        if Path::new(&benchmarks[side as usize].program_in(layout)).exists() {
+        let program = benchmarks[side as usize].program_in(layout);
+        if site.checkouts.has_built(side, &program) {
             continue;
         }
         match harness.build_layout(site, side, benchmarks[side as usize], layout) {
-            Ok(()) => {}
+            Ok(()) => site.checkouts.note_built(side, program),
             Err(error) if error.is::<Interrupted>() => return Err(error),
             Err(error) => {
                 site.reporter.warning(&format!("no other layout was built, so one must do: {error:#}"));

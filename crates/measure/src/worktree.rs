@@ -1,5 +1,7 @@
 //! One commit's files, in a temporary git worktree.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -15,12 +17,19 @@ pub(crate) struct Worktree<'a> {
     pub commit: String,
     /// It holds the files, and all that belongs to them.
     pub folder: PathBuf,
+    /// The programs in further layouts that have been built of it.
+    pub programs: RefCell<HashSet<String>>,
 }
 
 impl<'a> Worktree<'a> {
     pub fn add(repository: &Rc<Repository<'a>>, commit: &str) -> Result<Rc<Self>> {
         let folder = repository.new_folder()?;
-        let worktree = Self { repository: Rc::clone(repository), commit: commit.to_owned(), folder };
+        let worktree = Self {
+            repository: Rc::clone(repository),
+            commit: commit.to_owned(),
+            folder,
+            programs: RefCell::default(),
+        };
         let files = worktree.files();
         run(git_in(&repository.root).args(["worktree", "add", "--detach"]).arg(&files).arg(commit))?;
         if files.join(".gitmodules").exists() {

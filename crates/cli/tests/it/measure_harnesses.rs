@@ -131,6 +131,19 @@ fn a_bisection_with_a_harness_names_the_commit_and_the_function() {
     }
 }
 
+/// Each build starts from a copy of the bad end's, which by then has its programs in every layout.
+#[test]
+#[ignore = "needs to fetch Criterion"]
+fn a_bisection_with_criterion_confirms_each_commit_in_its_own_layouts() {
+    let project = Project::new("criterion");
+    project.0.commit();
+    project.edit("src/lib.rs", " = 10", " = 30");
+    let slow = project.0.commit();
+    let mut command = project.0.command("bisect HEAD~2..HEAD --filter checkout --format json");
+    let culprit = &Outcome::of(with_toolchains(&mut command)).json()["culprits"][0];
+    assert_eq!((&culprit["commit"], &culprit["results"][0]["verdict"]), (&slow.into(), &"regressed".into()));
+}
+
 #[test]
 #[ignore = "needs Go"]
 fn waiting_and_lost_parallelism_are_measured_in_turns() {

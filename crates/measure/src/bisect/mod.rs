@@ -184,7 +184,15 @@ fn follow(
         outcome = match outcome.and_then(|()| measure_step(workbench, &step, followed)) {
             Ok(measurement) => {
                 at_steps.push((step.commits.clone(), measurement.comparison.clone()));
-                add_step(bisection, step, measurement);
+                if loss_in(&measurement.comparison, lead) > 0.0 {
+                    add_step(bisection, step, measurement);
+                } else {
+                    let commit = readable::commit(&step.commits[1]);
+                    workbench.reporter().warning(&format!(
+                        "{commit} measured slower, but further rounds and layouts did not confirm that"
+                    ));
+                    bisection.candidates.extend(step.suspects);
+                }
                 Ok(())
             }
             Err(error) => {

@@ -232,7 +232,9 @@ impl Answer<'_> {
             _ if !self.slopes.is_empty() => format!("{commits} may have a part in it"),
             (true, true) => format!("The search stopped with {commits} left"),
             (true, false) => format!("The search stopped before it could rule out another step in {commits}"),
-            (false, _) => format!("A step lies within {commits}, which cannot be measured apart"),
+            (false, _) => {
+                format!("A step seems to lie within {commits}, but none could be confirmed as the one")
+            }
         };
         page.heading(heading, output::DOUBTFUL);
         let rows = self.candidates.iter().take(SCREENFUL).map(commit_cells);
