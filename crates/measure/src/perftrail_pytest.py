@@ -76,6 +76,9 @@ def stack_within_benchmark(frame: FrameType | None) -> str:
             return ";".join(reversed(calls)) if code.co_name == "runner" else ""
         file = code.co_filename.removeprefix(f"{WORKTREE}{os.sep}")
         calls.append(f"{code.co_name} ({file}:{frame.f_lineno})")
+        # On a busy machine the timer interrupts the sampler, whose calls are not the benchmark's.
+        if frame.f_globals is globals():
+            calls.clear()
         frame = frame.f_back
     return ""
 
