@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 use perftrail_api::Client;
-use perftrail_model::{ProfileFilter, RunFilter};
+use perftrail_model::{KnownLabels, ProfileFilter, RunFilter, distinct_labels};
 
-use crate::args::{TimeArgs, non_empty_owned};
+use crate::args::{TimeArgs, key_value, non_empty_owned};
 use crate::output;
 
 /// The flags that choose among stored runs. Their times are commit times.
@@ -38,7 +38,10 @@ pub struct ProfileFilterArgs {
     /// Only within this transaction; continuous profiles are clipped to it
     #[arg(long)]
     transaction: Option<String>,
-    /// Like cpu, wall or alloc_space [default: the commonest]
+    /// Only samples with this label, their own or their profile's; repeatable
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = key_value)]
+    labels: Vec<(String, String)>,
+    /// Like cpu, inuse_space or mutex_delay [default: cpu, else wall]
     #[arg(long, value_name = "TYPE")]
     sample_type: Option<String>,
 }
@@ -56,8 +59,8 @@ impl RunFilterArgs {
 }
 
 impl ProfileFilterArgs {
-    pub fn to_filter(&self) -> ProfileFilter {
-        ProfileFilter {
+    pub fn to_filter(&self) -> Result<ProfileFilter> {
+        let filter = ProfileFilter {
             since: self.time.since,
             until: self.time.until,
             release: non_empty_owned(&self.release),
@@ -65,7 +68,9 @@ impl ProfileFilterArgs {
             service: non_empty_owned(&self.service),
             transaction: non_empty_owned(&self.transaction),
             sample_type: non_empty_owned(&self.sample_type),
-        }
+            ..ProfileFilter::default()
+        };
+        Ok(filter.with_labels(distinct_labels(self.labels.clone()).map_err(anyhow::Error::msg)?))
     }
 
     /// Tells the user that no profile matches, and which values would.
@@ -89,12 +94,34 @@ impl ProfileFilterArgs {
             first_day.strftime("%Y-%m-%d"),
             last_day.strftime("%Y-%m-%d")
         ));
-        let filter = self.to_filter();
+        let filter = self.to_filter()?;
+        if !filter.labels.is_empty() {
+            suggest_known_labels(&filter, &client.labels(&filter)?);
+        }
         suggest_known_values("--release", filter.release, &known.releases);
         suggest_known_values("--environment", filter.environment, &known.environments);
         suggest_known_values("--service", filter.service, &known.services);
         suggest_known_values("--transaction", filter.transaction, &known.transactions);
         Ok(())
+    }
+}
+
+/// So many of a label's values, or of the keys, are listed.
+const MAX_SUGGESTED: usize = 20;
+
+fn suggest_known_labels(filter: &ProfileFilter, KnownLabels { labels }: &KnownLabels) {
+    for (key, value) in &filter.labels {
+        match labels.get(key) {
+            Some(values) if values.contains(value) => {}
+            Some(values) => {
+                let listed = values[..values.len().min(MAX_SUGGESTED)].join(", ");
+                output::status(format_args!("Known values of the label {key}: {listed}"));
+            }
+            None => {
+                let keys: Vec<_> = labels.keys().take(MAX_SUGGESTED).cloned().collect();
+                suggest_known_values("--label, before the =", Some(key.clone()), &keys);
+            }
+        }
     }
 }
 

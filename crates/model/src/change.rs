@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use perftrail_bench::{Metadata, SeriesKey, Verdict};
-use perftrail_profile::TreeFunction;
+use perftrail_profile::{TreeFunction, Unit};
 use strum::Display;
 
 use crate::bisection::{Bisection, Culprit};
 use crate::cause::{Candidate, Cause, MAX_CANDIDATES};
-use crate::functions::ProfileFilter;
+use crate::functions::{ProfileFilter, Source};
 
 /// No series counts for more than a change by this logarithm, about twentyfold, when changes are ranked.
 const MAX_SIZE: f64 = 3.0;
@@ -257,7 +257,8 @@ pub struct Impact {
     pub function: String,
     /// Its share of the application's time in the last week of profiles, with all that it calls.
     pub share: f64,
-    /// `share` times the function's slowdown. This holds only if production uses it as the benchmark does.
+    /// By what share the slowdown raises the application's time. This holds only if production uses the
+    /// function as the benchmark does.
     pub estimate: f64,
 }
 
@@ -266,12 +267,18 @@ pub struct Impact {
 pub struct ProductionStep {
     pub function: TreeFunction,
     pub sample_type: String,
-    /// The function's time per profile after the step, over that before it.
+    /// The first release did not record it.
+    pub unit: Option<Unit>,
+    /// The function's value after the step, over that before it.
     pub ratio: f64,
+    /// Is set for a leak: by how much it grows each second, from `time` to `until`. `ratio` then sets the
+    /// last quarter of that time against the first.
+    pub rate: Option<f64>,
     pub release: Option<String>,
     /// Is set only if `release` began at about the time of the step.
     pub previous_release: Option<String>,
-    /// With `environment` and `service`, this says where the step shows most.
+    /// With `environment` and `service`, this says where the step shows most. Those two are empty for profiles
+    /// that name none, unless no profile does.
     pub transaction: Option<String>,
     pub environment: Option<String>,
     pub service: Option<String>,
@@ -285,6 +292,10 @@ pub struct ProductionStep {
 }
 
 impl ProductionStep {
+    pub fn source(&self) -> Source {
+        Source::named(&self.service, &self.environment)
+    }
+
     /// Selects the profiles from before the step, and those from after it.
     pub fn sides(&self) -> [ProfileFilter; 2] {
         let scope = ProfileFilter {
@@ -294,6 +305,17 @@ impl ProductionStep {
             sample_type: Some(self.sample_type.clone()),
             ..ProfileFilter::default()
         };
+        if self.rate.is_some() {
+            let quarter = self.until.duration_since(self.time) / 4;
+            let release = self.release.clone();
+            let between = |since, until| ProfileFilter {
+                since: Some(since),
+                until: Some(until),
+                release: release.clone(),
+                ..scope.clone()
+            };
+            return [between(self.time, self.time + quarter), between(self.until - quarter, self.until)];
+        }
         let just_before = self.time - SignedDuration::from_millis(1);
         let mut before = ProfileFilter { since: Some(self.since), until: Some(just_before), ..scope.clone() };
         let mut after = ProfileFilter { since: Some(self.time), until: Some(self.until), ..scope };

@@ -77,6 +77,12 @@ impl<Source: Convert<Target>, Target> Convert<Box<Target>> for Box<Source> {
     }
 }
 
+impl<Source: Convert<Target>, Target> Convert<BTreeMap<String, Target>> for BTreeMap<String, Source> {
+    fn convert(&self) -> BTreeMap<String, Target> {
+        self.iter().map(|(key, value)| (key.clone(), value.convert())).collect()
+    }
+}
+
 macro_rules! same_at_every_edge {
     ($($plain:ty),+) => {$(
         impl Convert<Self> for $plain {
@@ -88,4 +94,4 @@ macro_rules! same_at_every_edge {
 }
 
 same_at_every_edge!(bool, u16, u32, u64, usize, i64, f32, f64, [u64; 2], String, Arc<str>, Timestamp);
-same_at_every_edge!(BTreeSet<String>, BTreeMap<String, String>, BTreeMap<String, Option<String>>);
+same_at_every_edge!(BTreeSet<String>);

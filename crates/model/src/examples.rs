@@ -6,7 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use perftrail_profile::{CallTree, Unit};
+use perftrail_profile::{CallTree, Labels, Unit};
 
 use crate::functions::FunctionName;
 
@@ -61,6 +61,8 @@ pub struct Example {
     pub environment: Option<String>,
     pub service: Option<String>,
     pub platform: Option<String>,
+    /// Those of the whole profile.
+    pub labels: Labels,
     pub retention_days: u16,
     /// This, `max`, `sum` and `count` describe the uninterrupted stretches of the function's charged time.
     pub min: i64,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use perftrail_profile::{Function, FunctionUsage, Unit};
+use perftrail_profile::{Function, FunctionUsage, Labels, Meaning, SPAN_NAME, SampleType, Unit};
 use perftrail_stats::Sketch;
 
 /// Selects stored profiles. The times are those of their starts.
@@ -17,11 +17,21 @@ pub struct ProfileFilter {
     pub service: Option<String>,
     /// Under this filter, continuous profiles are clipped to the transaction's spans.
     pub transaction: Option<String>,
-    /// None takes the commonest.
+    /// Only the samples that have all of these, be it their own or their profile's.
+    pub labels: Labels,
+    /// None takes CPU time, or else wall time.
     pub sample_type: Option<String>,
 }
 
 impl ProfileFilter {
+    /// A span's name is kept as a transaction, and so a label that gives one has to be asked for as that.
+    pub fn with_labels(mut self, mut labels: Labels) -> Self {
+        if self.transaction.is_none() {
+            self.transaction = labels.remove(SPAN_NAME);
+        }
+        Self { labels, ..self }
+    }
+
     /// The earliest and the latest start that match, in nanoseconds since 1970.
     pub fn time(&self) -> (i64, i64) {
         let nanoseconds =
@@ -34,6 +44,7 @@ impl ProfileFilter {
 }
 
 /// What a [`ProfileFilter`] can be set to: the days that have profiles, and the 20 latest of each other value.
+/// A release is the later the later it first appeared.
 #[derive(Debug)]
 pub struct FilterValues {
     pub first_day: Option<Timestamp>,
@@ -42,6 +53,13 @@ pub struct FilterValues {
     pub environments: Vec<String>,
     pub services: Vec<String>,
     pub transactions: Vec<String>,
+}
+
+/// The labels that some profiles have.
+#[derive(Debug, Default)]
+pub struct KnownLabels {
+    /// The values of each key, in order.
+    pub labels: BTreeMap<String, Vec<String>>,
 }
 
 /// Selects and orders a page of functions.
@@ -54,6 +72,8 @@ pub struct FunctionQuery {
     pub all: bool,
     /// Keeps only functions that no profiled benchmark runs.
     pub uncovered: bool,
+    /// The key of a label. Each of its values then gets a page of its own too.
+    pub group_by: Option<String>,
     pub limit: Option<u32>,
     /// How many functions the earlier pages have shown.
     pub cursor: Option<u32>,
@@ -77,17 +97,36 @@ pub enum FunctionSort {
     Name,
 }
 
-/// A page of functions, summed over the profiles that match.
+/// A page of functions, summed over the profiles that match, or averaged if those are snapshots.
 #[derive(Debug, Default)]
 pub struct FunctionList {
-    /// This and `unit` are None when no profile matches.
+    /// This, `unit` and `meaning` are None when no profile matches.
     pub sample_type: Option<String>,
     pub unit: Option<Unit>,
-    /// All sample types of the matching profiles, the commonest first.
+    pub meaning: Option<Meaning>,
+    /// All sample types of the matching profiles, the default first.
     pub sample_types: Vec<String>,
     pub profiles: u64,
     pub functions: Vec<FunctionStats>,
+    /// The costliest first. It is empty unless the query groups by a label.
+    pub groups: Vec<FunctionGroup>,
     pub next_cursor: Option<String>,
+}
+
+impl FunctionList {
+    pub fn full_sample_type(&self) -> Option<SampleType> {
+        Some(SampleType { name: self.sample_type.clone()?, unit: self.unit?, meaning: self.meaning? })
+    }
+}
+
+/// The functions of the samples that have one value of a label.
+#[derive(Debug)]
+pub struct FunctionGroup {
+    pub value: String,
+    pub profiles: u64,
+    /// The sum of `self` over all functions.
+    pub total: i64,
+    pub functions: Vec<FunctionStats>,
 }
 
 /// What one function cost in all, and how that varies between profiles.
@@ -137,6 +176,7 @@ impl From<Function> for FunctionName {
 pub struct FunctionSeries {
     pub sample_type: Option<String>,
     pub unit: Option<Unit>,
+    pub meaning: Option<Meaning>,
     pub function: FunctionName,
     pub step_seconds: Option<i64>,
     pub points: Vec<SeriesPoint>,
@@ -157,6 +197,7 @@ pub struct TimeSeries {
 pub struct SeriesPoint {
     /// The start of the step.
     pub time: Timestamp,
+    /// The sum over the step's profiles, or the mean if they are snapshots.
     pub charged: i64,
     pub percentiles: Percentiles,
 }
@@ -170,6 +211,30 @@ pub struct Sums {
     pub charged: i64,
     pub total: i64,
     pub profiles: u64,
+}
+
+/// How much was profiled within one step of time.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Activity {
+    pub profiles: u64,
+    /// The time that they cover together, as far as they say.
+    pub seconds: f64,
+}
+
+/// A service in an environment. Either is empty for profiles that name none.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub service: String,
+    pub environment: String,
+}
+
+impl Source {
+    pub fn named(service: &Option<String>, environment: &Option<String>) -> Self {
+        Self {
+            service: service.clone().unwrap_or_default(),
+            environment: environment.clone().unwrap_or_default(),
+        }
+    }
 }
 
 /// When a release was profiled, and how often. Profiles without a release count as one without a name.

@@ -2,7 +2,16 @@
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use perftrail_profile::{Counts, Notice};
+use perftrail_profile::{Counts, Declared, Labels, MAX_LABEL_CHARS, Notice};
+use perftrail_text::excerpt;
+
+const MAX_SENDER_CHARS: usize = 2000;
+// Clients have no fixed labels for these, so the usual ones are tried in turn.
+const SERVICE_KEYS: [&str; 2] = ["service_name", "service.name"];
+const RELEASE_KEYS: [&str; 5] =
+    ["release", "version", "service_version", "service.version", "service_git_ref"];
+const ENVIRONMENT_KEYS: [&str; 5] =
+    ["environment", "env", "deployment_environment", "deployment.environment", "deployment.environment.name"];
 
 /// One file or request body that holds profiles.
 pub struct Upload {
@@ -18,6 +27,8 @@ pub enum UploadKind {
     File,
     /// It is an envelope from one of Sentry's SDKs.
     Envelope,
+    /// It is a request of OpenTelemetry's protocol.
+    Otlp,
 }
 
 /// What came with a profile, as flags or labels, and takes precedence over what the profile itself says.
@@ -36,6 +47,40 @@ pub struct ProfileOverrides {
     pub in_app: Vec<String>,
     /// What the numbers of a folded profile mean.
     pub counts: Option<Counts>,
+    pub labels: Labels,
+    pub declared: Declared,
+    /// What Pyroscope's Java agent sends beside a recording.
+    pub jfr_labels: Bytes,
+    /// It is one of a row of profiles that the server takes of one process.
+    pub is_scraped: bool,
+}
+
+impl ProfileOverrides {
+    /// Adds the labels of Pyroscope or OpenTelemetry, and what follows from them. What is set already stays.
+    pub fn with_senders_labels(mut self, labels: &[(&str, &str)]) -> Self {
+        let first_of = |keys: &[&str]| {
+            let find = |wanted| labels.iter().find(|(key, value)| key == wanted && !value.is_empty());
+            keys.iter().find_map(find).map(|(_, value)| excerpt(value, MAX_LABEL_CHARS))
+        };
+        self.service = self.service.or(first_of(&SERVICE_KEYS));
+        self.release = self.release.or(first_of(&RELEASE_KEYS));
+        self.environment = self.environment.or(first_of(&ENVIRONMENT_KEYS));
+        self.declared.kind = first_of(&["__name__"]);
+        // Pyroscope's Go client names its session, and always sends differences. Its collector says so outright.
+        self.declared.is_delta =
+            first_of(&["__session_id__"]).is_some() || labels.contains(&("__delta__", "false"));
+
+        let mut sorted = labels.to_vec();
+        sorted.sort_unstable();
+        let sender: Vec<_> = sorted.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        self.sender = Some(excerpt(&sender.join(","), MAX_SENDER_CHARS));
+        for (key, value) in labels.iter().filter(|(key, _)| !key.starts_with("__")) {
+            self.labels
+                .entry(excerpt(key, MAX_LABEL_CHARS))
+                .or_insert_with(|| excerpt(value, MAX_LABEL_CHARS));
+        }
+        self
+    }
 }
 
 /// What became of the contents of some uploads.

@@ -21,8 +21,10 @@ mod explanation;
 mod functions;
 mod history;
 mod ingest;
+mod labels;
 pub mod readable;
 mod run;
+mod target;
 mod timeline;
 
 pub use access::{NewProject, Project, Scope, Token, TokenState};
@@ -40,13 +42,16 @@ pub use examples::{
 };
 pub use explanation::{BySide, Coverage, ExplainQuery, Explanation};
 pub use functions::{
-    FilterValues, FunctionList, FunctionName, FunctionQuery, FunctionSeries, FunctionSort, FunctionStats,
-    Percentiles, ProfileFilter, Release, SeriesPoint, Sums, TimeSeries, Trend,
+    Activity, FilterValues, FunctionGroup, FunctionList, FunctionName, FunctionQuery, FunctionSeries,
+    FunctionSort, FunctionStats, KnownLabels, Percentiles, ProfileFilter, Release, SeriesPoint, Source, Sums,
+    TimeSeries, Trend,
 };
 pub use history::{Ancestry, Checked, HistoryPoint, HistoryQuery, HistorySeries, Import, ImportedRow, Ratio};
 pub use ingest::{ProfileOverrides, Receipt, StoredItem, Upload, UploadKind};
+pub use labels::{distinct_labels, labels_text, parse_labels};
 pub use run::{
     Attachment, CommitPair, NewLog, NewRun, ProfileTarget, Publication, Retraction, Run, RunContext,
     RunFilter, RunPage, Saved, SavedRun, Side, StoredLog, is_safe_log_name,
 };
+pub use target::{Target, TargetState, Targets};
 pub use timeline::{Figures, Level, LevelMatrix, Point, Stream, Stretch, Timeline};

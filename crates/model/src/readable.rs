@@ -2,11 +2,12 @@
 
 use perftrail_bench::readable;
 use perftrail_profile::diff::{Diff, Hunk, HunkLine, Per};
-use perftrail_profile::{Unit, split_place};
+use perftrail_profile::{Meaning, Unit, split_place};
 use perftrail_text::{count, excerpt, grouped};
 
 use crate::bisection::{BisectionOutcome, Culprit};
-use crate::change::{Change, ChangeKind, ChangeState, Impact};
+use crate::change::{Change, ChangeKind, ChangeState, Impact, ProductionStep};
+use crate::functions::FunctionList;
 use crate::run::Run;
 
 const MAX_QUOTED_NAME_CHARS: usize = 200;
@@ -21,6 +22,14 @@ pub fn amount(value: i64, unit: Unit) -> String {
     }
 }
 
+/// What a list's figures are of: `in 12 profiles`, or `as the mean of 12 snapshots`.
+pub fn extent(list: &FunctionList) -> String {
+    match list.meaning {
+        Some(Meaning::Snapshot) => format!("as the mean of {}", count(list.profiles as usize, "snapshot")),
+        _ => format!("in {}", count(list.profiles as usize, "profile")),
+    }
+}
+
 /// A change in one line, such as `Checksum-8 sec/op +38.0%, and 19 more`.
 pub fn headline(change: &Change) -> String {
     // What stands for a ratio where a series has none.
@@ -31,7 +40,7 @@ pub fn headline(change: &Change) -> String {
     };
     let Some((worst, others)) = change.series.split_first() else { return change.kind.to_string() };
     if let Some(step) = &change.production {
-        return format!("{} {} in production", short_name(&step.function.name), readable::ratio(step.ratio));
+        return production_headline(step);
     }
     let mut line = format!("{} {}", worst.name, worst.unit);
     match worst.ratio {
@@ -48,6 +57,22 @@ pub fn headline(change: &Change) -> String {
         line += &format!(" (beyond what was decided in change {earlier})");
     }
     line
+}
+
+/// Like `cart.Total +38.0% cpu in staging (shop)`, or `cart.Remember leaks 12 MiB/h of inuse_space in production`.
+fn production_headline(step: &ProductionStep) -> String {
+    const SECONDS_PER_HOUR: f64 = 3600.0;
+    let name = short_name(&step.function.name);
+    let finding = match step.rate.zip(step.unit) {
+        Some((rate, unit)) => {
+            format!("leaks {}/h of", amount((rate * SECONDS_PER_HOUR).round() as i64, unit))
+        }
+        None => readable::ratio(step.ratio),
+    };
+    let source = step.source();
+    let environment = if source.environment.is_empty() { "production" } else { &source.environment };
+    let service = if source.service.is_empty() { String::new() } else { format!(" ({})", source.service) };
+    format!("{name} {finding} {} in {environment}{service}", step.sample_type)
 }
 
 /// Where a change happened: between two commits, or in production between two releases.
@@ -125,7 +150,7 @@ pub fn outcome(run: &Run) -> String {
     }
 }
 
-/// A Go function's name without the folders of its import path, and py-spy's without its file and line.
+/// A Go function's name without the folders of its import path, and a traced one's without its file and line.
 pub fn short_name(name: &str) -> &str {
     let name = split_place(name).filter(|place| place.line.is_some()).map_or(name, |place| place.name);
     // Type parameters and receivers can hold slashes too.
@@ -149,6 +174,13 @@ pub fn verdict(diff: &Diff) -> String {
         );
     };
     let name = name_in_verdict(&cause.function.name);
+    // A busy process cannot use more time, so there the other functions make room for the slower one.
+    if diff.per == Per::Second && cause.change > 2.0 * (diff.experiment - diff.baseline) {
+        let [before, after] = [cause.baseline, cause.experiment].map(|value| diff_amount(diff, value));
+        return format!(
+            "`{name}` rose from {before} to {after} a second, and the others fell ({overall} in all)"
+        );
+    }
     format!("`{name}` explains {:.0}% of {overall}", 100.0 * cause.share.unwrap_or(0.0))
 }
 
@@ -173,6 +205,8 @@ pub fn diff_basis(diff: &Diff) -> String {
         _ if diff.is_of_counted_instructions() => return "Values are instructions per operation.".to_owned(),
         Per::Operation => "Values are per operation",
         Per::Transaction => "Values are per transaction",
+        Per::Second => "The work done is unknown, so values are per second profiled",
+        Per::Snapshot => "Values are the mean of the snapshots",
         Per::Baseline => "The experiment is scaled so that the unchanged functions cost the same",
         Per::Ratio => "The experiment is scaled to the given ratio",
     };
@@ -183,7 +217,9 @@ pub fn diff_basis(diff: &Diff) -> String {
             format!(" of {}", excerpt(&name.replace(|c: char| !c.is_alphanumeric() && c != '-', "_"), 40))
         }
     };
-    format!("{basis}, from about {baseline} and {experiment} samples{kind}.")
+    let caveat =
+        if diff.is_estimate { " The files have no stacks, so who called whom is an estimate." } else { "" };
+    format!("{basis}, from about {baseline} and {experiment} samples{kind}.{caveat}")
 }
 
 /// A hunk as a diff would show it, with each line's number and its cost before and after.

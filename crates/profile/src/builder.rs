@@ -7,20 +7,21 @@ use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 use indexmap::IndexSet;
 
 use crate::error::ProfileError;
-use crate::function::Function;
+use crate::function::{Function, fingerprint};
 use crate::limits::{
     MAX_DEPTH, MAX_FRAMES, MAX_SAMPLE_TYPES, MAX_STACKS, MAX_STEPS, MAX_TOTAL, MAX_TRACKS, TOO_MANY_FRAMES,
     TOO_MANY_SAMPLE_TYPES, TOO_MANY_STACKS, TOO_MANY_STEPS, TOO_MANY_TRACKS, truncate_name,
 };
 use crate::model::{
-    Format, Frame, FrameId, FunctionInfo, Origin, Profile, Role, Sample, SampleType, Stack, StackId, Track,
+    Format, Frame, FrameId, FunctionInfo, Origin, Profile, Role, Sample, Stack, StackId, Track,
 };
+use crate::sample_type::SampleType;
 
 /// A frame as a format describes it, before it is interned. Texts that the format lacks stay empty.
 #[derive(Default, Clone, Copy)]
@@ -32,6 +33,8 @@ pub struct NewFrame<'a> {
     pub start_line: Option<u32>,
     /// The line that was running.
     pub line: Option<u32>,
+    /// See [`FunctionInfo::is_namesake`].
+    pub is_namesake: bool,
     /// The role that the file itself states, which overrides both `in_app` and the user's prefixes.
     pub stated_role: Option<Role>,
     /// Whether the platform's rule calls this application code. The user's prefixes, if any, replace it.
@@ -59,6 +62,8 @@ pub struct Builder<'a> {
     stacks: Vec<Stack>,
     /// Indexes into `stacks`, hashed by parent and frame. A stack that directly follows its parent is absent.
     stack_ids: HashTable<u32>,
+    inlined_files: HashMap<FrameId, Arc<str>>,
+    aliases: IndexSet<(u32, u32), RandomState>,
     /// How many frames have been visited, to be held to [`MAX_STEPS`].
     steps: u64,
 }
@@ -76,6 +81,8 @@ impl<'a> Builder<'a> {
             frames: IndexSet::default(),
             stacks: vec![empty_stack],
             stack_ids: HashTable::new(),
+            inlined_files: HashMap::default(),
+            aliases: IndexSet::default(),
             steps: 0,
         }
     }
@@ -102,6 +109,37 @@ impl<'a> Builder<'a> {
         let role = self.role_of(&frame);
         let line = frame.line.filter(|_| self.keeps_lines).and_then(NonZeroU32::new);
         Ok(self.intern_frame(Frame { function, role, line }, self.hasher.hash_one(frame.variant)))
+    }
+
+    /// Interns a frame whose function would have another fingerprint under `as_written`, its package and name
+    /// in the file. See [`Profile::aliases`].
+    pub fn renamed_frame(
+        &mut self,
+        frame: NewFrame,
+        as_written: (&str, &str),
+    ) -> Result<FrameId, ProfileError> {
+        let id = self.frame(frame)?;
+        if as_written != (frame.package, frame.name) {
+            let alias = fingerprint(truncate_name(as_written.0), truncate_name(as_written.1));
+            self.aliases.insert((alias, self.function_of(id) as u32));
+        }
+        if self.aliases.len() > MAX_FRAMES { Err(TOO_MANY_FRAMES) } else { Ok(id) }
+    }
+
+    /// Interns a frame whose line is in `file`, and not in the file of its function.
+    pub fn inlined_frame(&mut self, frame: NewFrame, file: &str) -> Result<FrameId, ProfileError> {
+        let id = self.frame(NewFrame { variant: [file, ""], ..frame })?;
+        self.inlined_files.insert(id, intern_text(&mut self.texts, file));
+        Ok(id)
+    }
+
+    /// The index of a frame's function, which is below [`Self::function_count`].
+    pub fn function_of(&self, frame: FrameId) -> usize {
+        self.frames[frame.0 as usize].0.function as usize
+    }
+
+    pub fn function_count(&self) -> usize {
+        self.functions.len()
     }
 
     /// Interns a copy of a frame that is never charged.
@@ -211,6 +249,9 @@ impl<'a> Builder<'a> {
             frames: self.frames.into_iter().map(|(frame, _)| frame).collect(),
             stacks: self.stacks,
             tracks,
+            exact_totals: Vec::new(),
+            inlined_files: self.inlined_files,
+            aliases: self.aliases.into_iter().collect(),
         })
     }
 
@@ -232,6 +273,7 @@ impl<'a> Builder<'a> {
                 function: Function { package: intern_text(texts, frame.package), name: frame.name.into() },
                 file: intern_text(texts, frame.file),
                 line: frame.start_line.or(frame.line),
+                is_namesake: frame.is_namesake,
             });
         }
         id

@@ -22,8 +22,9 @@ pub enum ProfileError {
     #[error("{0}")]
     Unsupported(String),
     #[error(
-        "it is no profile that perftrail knows; give pprof, a Sentry profile or envelope, .cpuprofile, \
-         speedscope, folded stacks or the text of `perf script`"
+        "it is no profile that perftrail knows; give pprof, JFR, cProfile, callgrind, .cpuprofile, a Chrome \
+         trace, a Firefox or samply profile, speedscope, OTLP, a Sentry profile or envelope, folded stacks or \
+         the text of `perf script`"
     )]
     Unrecognised,
 }
@@ -70,6 +71,10 @@ pub enum Reason {
     BadLine,
     /// A profile has more functions than are indexed.
     FunctionsCut,
+    /// A profile has more labels than can be filtered by.
+    LabelsCut,
+    /// Frames are bare addresses, so their functions are unknown.
+    NoSymbols,
 }
 
 impl Reason {

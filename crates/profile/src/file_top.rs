@@ -5,7 +5,8 @@ use bytes::Bytes;
 use crate::error::{Notice, ProfileError};
 use crate::formats::options::ReadOptions;
 use crate::formats::read_in_parts;
-use crate::model::{SampleType, Selection};
+use crate::model::Selection;
+use crate::sample_type::SampleType;
 use crate::top::{Top, TopBuilder};
 
 /// A file's functions in one sample type, and all the sample types that could have been asked for.
@@ -29,7 +30,7 @@ pub enum FileTopError {
 }
 
 /// Adds up the profiles in `content`, which must already be [unpacked](crate::unpack()). The first profile's
-/// sample types count for all. `warn` is told of whatever was skipped and is not routine.
+/// default is the default for all. `warn` is told of whatever was skipped and is not routine.
 pub fn top_of_file(
     content: &Bytes,
     options: &ReadOptions,
@@ -37,24 +38,34 @@ pub fn top_of_file(
     warn: &mut dyn FnMut(&Notice),
 ) -> Result<FileTop, FileTopError> {
     let mut top = TopBuilder::default();
-    let mut first = None;
+    let mut sample_types = Vec::<SampleType>::new();
+    let mut chosen: Option<SampleType> = None;
     let notices = read_in_parts(content, options, &mut |profile| {
-        let (_, index) = first.get_or_insert_with(|| {
-            (profile.sample_types.clone(), profile.sample_type_named(sample_type_name))
-        });
-        if let Ok(sample_type) = *index {
-            top.add(profile, &Selection { sample_type, ..Selection::default() });
+        if chosen.is_none() {
+            let index = profile.sample_type_named(sample_type_name).ok();
+            chosen = index.map(|index| profile.sample_types[index].clone());
+        }
+        for (sample_type, found) in profile.sample_types.iter().enumerate() {
+            if chosen.as_ref() == Some(found) {
+                top.add(profile, &Selection { sample_type, ..Selection::default() });
+            }
+            if !sample_types.contains(found) {
+                sample_types.push(found.clone());
+            }
         }
     })?;
 
     let mut problems = notices.iter().filter(|notice| !notice.reason.is_routine());
-    let Some((sample_types, index)) = first else {
+    if sample_types.is_empty() {
         return Err(match problems.next() {
             Some(problem) => FileTopError::AllSkipped(problem.to_string()),
             None => FileTopError::NoProfile,
         });
-    };
+    }
     problems.for_each(warn);
-    let index = index.map_err(FileTopError::NoSampleType)?;
-    Ok(FileTop { top: top.finish(sample_types[index].clone()), sample_types })
+    let Some(chosen) = chosen else {
+        let problem = SampleType::none_named(&sample_types, sample_type_name.unwrap_or_default());
+        return Err(FileTopError::NoSampleType(problem));
+    };
+    Ok(FileTop { top: top.finish(chosen), sample_types })
 }

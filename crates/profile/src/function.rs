@@ -9,7 +9,9 @@ const WAITING: &[&str] = &[
     "(idle)", ":(idle):0", "sleep", "Condition.wait", "Event.wait", "Semaphore.acquire", "Thread.join",
     "Thread._wait_for_tstate_lock", "EpollSelector.select", "KqueueSelector.select", "SelectSelector.select",
     "_PollLikeSelector.select", "socket.accept", "Popen._try_wait", "Unsafe.park",
-    "Object.wait", "Thread.sleep",
+    "Object.wait", "Object.wait0", "Thread.sleep", "Thread.sleep0", "Thread.sleepNanos0", "EPoll.wait",
+    "<built-in method time.sleep>", "<method 'acquire' of '_thread.lock' objects>",
+    "<method 'poll' of 'select.epoll' objects>", "time.sleep",
     // Go
     "runtime.gopark", "runtime.futex", "runtime.usleep", "runtime.notesleep", "runtime.notetsleepg",
     "runtime.epollwait", "runtime.kevent", "runtime.pthread_cond_wait", "time.Sleep",
@@ -33,16 +35,15 @@ pub struct Function {
 impl Function {
     /// The low half of the FNV-1 hash of `package:name`, as in vroom, Sentry's profiling service.
     pub fn fingerprint(&self) -> u32 {
-        let bytes = self.package.bytes().chain([b':']).chain(self.name.bytes());
-        bytes.fold(FNV_OFFSET_BASIS, |hash, byte| hash.wrapping_mul(FNV_PRIME) ^ u64::from(byte)) as u32
+        fingerprint(&self.package, &self.name)
     }
 
     /// Whether this is a known sleep, lock or idle loop.
     pub fn is_waiting(&self) -> bool {
-        // py-spy's folded stacks append the place to the name, as in `sleep (app.py:3)`.
+        // Java's methods end in their parameters.
         let name = &*self.name;
-        let bracket = memchr::memchr_iter(b'(', name.as_bytes()).find(|at| name[..*at].ends_with(' '));
-        WAITING.contains(&bracket.map_or(name, |bracket| &name[..bracket - 1]))
+        let parameters = name.find('(').filter(|at| *at > 0 && name[..*at].ends_with(char::is_alphanumeric));
+        WAITING.contains(&&name[..parameters.unwrap_or(name.len())])
     }
 
     /// How closely `text`, as a person typed it, names this function: 0 for its name, its qualified name or
@@ -69,8 +70,19 @@ impl Function {
         if self.name.strip_suffix(text).is_some_and(|front| front.ends_with(['.', '/', ':'])) {
             return true;
         }
-        self.name.split([':', ' ', '[']).any(|part| part == text || part.rsplit('.').next() == Some(text))
+        self.name
+            .split([':', ' ', '[', '('])
+            .any(|part| part == text || part.rsplit('.').next() == Some(text))
     }
+}
+
+pub(crate) fn fingerprint(package: &str, name: &str) -> u32 {
+    fnv(package.bytes().chain([b':']).chain(name.bytes())) as u32
+}
+
+/// The hash FNV-1.
+pub(crate) fn fnv(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(FNV_OFFSET_BASIS, |hash, byte| hash.wrapping_mul(FNV_PRIME) ^ u64::from(byte))
 }
 
 /// The parts of a name like `tax (shop/pricing.py:31)`, as py-spy writes it in folded stacks.
@@ -84,7 +96,7 @@ pub struct PlacedName<'a> {
 pub fn split_place(name: &str) -> Option<PlacedName<'_>> {
     let (name, place) = name.strip_suffix(')')?.rsplit_once(" (")?;
     let (file, line) = place.rsplit_once(':').map_or((place, None), |(file, line)| (file, line.parse().ok()));
-    file.contains('.').then_some(PlacedName { name, file, line })
+    (file.contains('.') || file.starts_with('<')).then_some(PlacedName { name, file, line })
 }
 
 #[cfg(test)]

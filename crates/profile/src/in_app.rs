@@ -20,6 +20,11 @@ const GO_PACKAGES: &str = "archive bufio bytes cmp compress container context cr
 const LIBRARY_PATH_PARTS: [&str; 8] =
     ["/lib/python3", "\\Lib\\", "<frozen ", "/vendor/", "/pkg/mod/", "@v", "/.cargo/", "/usr/include/"];
 
+/// How the packages of the JVM's own classes, of its languages and of the commonest frameworks begin.
+const JAVA_LIBRARIES: &str = "java javax jakarta jdk sun com.sun kotlin kotlinx scala groovy clojure \
+    org.springframework org.hibernate org.eclipse.jetty org.apache.catalina org.apache.coyote org.apache.tomcat \
+    org.apache.commons org.slf4j ch.qos.logback com.fasterxml com.google.common io.netty io.pyroscope one.profiler";
+
 /// Splits a list of prefixes at its commas. An empty prefix would match everything, so it is left out.
 pub fn prefixes(list: &str) -> Vec<String> {
     list.split(',').map(str::trim).filter(|prefix| !prefix.is_empty()).map(str::to_owned).collect()
@@ -62,6 +67,12 @@ pub fn by_relative_file(path: &str) -> bool {
 pub fn by_go_package(package: &str, path: &str) -> bool {
     let top_package = package.split('/').next().unwrap_or_default();
     !package.is_empty() && by_source_file(path) && !GO_PACKAGES.split(' ').any(|known| known == top_package)
+}
+
+pub fn by_java_package(package: &str) -> bool {
+    let is_within =
+        |library| package.strip_prefix(library).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    !JAVA_LIBRARIES.split(' ').any(is_within)
 }
 
 /// The rule for native code, which leaves out system libraries and mappings such as `[kernel.kallsyms]`.

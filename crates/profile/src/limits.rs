@@ -29,7 +29,10 @@ pub const TOO_MANY_STEPS: ProfileError = ProfileError::TooMany("200 million fram
 /// The most that the values of one sample type may add up to. It leaves room to add a time to any total.
 pub const MAX_TOTAL: u64 = 1 << 61;
 
-const MAX_NAME_BYTES: usize = 4096;
+/// The longest key or value of a label, and the longest release, service or the like.
+pub const MAX_LABEL_CHARS: usize = 200;
+
+pub const MAX_NAME_BYTES: usize = 4096;
 
 /// Cuts a name, package or file that is unreasonably long, such as a whole `data:` URL.
 #[inline]

@@ -23,10 +23,12 @@ pub struct LineUsage {
 
 /// Adds up the lines of any number of profiles.
 #[derive(Default)]
-pub(crate) struct LineRanking(HashMap<(Function, u32), LineUsage>);
+pub(crate) struct LineRanking(HashMap<(Function, Arc<str>, u32), LineUsage>);
 
 /// A function's index in some table, and a line.
 type LineKey = (usize, u32);
+/// A line, with its file if that is not its function's.
+type PlacedLine<'a> = (LineKey, Option<&'a Arc<str>>);
 
 impl LineRanking {
     pub fn add(&mut self, profile: &Profile, selection: &Selection) {
@@ -35,11 +37,14 @@ impl LineRanking {
         }
         let mut sums = LineSums { profile, elapsed: 0, open: Vec::new(), lines: HashMap::default() };
         walk(profile, profile.selected_samples(selection), &mut sums);
-        for ((function, line), sum) in sums.lines {
+        for (((function, line), inlined_file), sum) in sums.lines {
             let info = &profile.functions[function];
             let Function { package, name } = info.function.clone();
-            let unused = LineUsage { package, name, file: info.file.clone(), line, own: 0, total: 0 };
-            let usage = self.0.entry((info.function.clone(), line)).or_insert(unused);
+            let file = inlined_file.unwrap_or(&info.file);
+            let unused = LineUsage { package, name, file: file.clone(), line, own: 0, total: 0 };
+            // A function's own file may be named differently in another profile.
+            let key = (info.function.clone(), inlined_file.cloned().unwrap_or_default(), line);
+            let usage = self.0.entry(key).or_insert(unused);
             usage.own = usage.own.saturating_add(sum.own);
             usage.total = usage.total.saturating_add(sum.total);
         }
@@ -61,8 +66,8 @@ struct LineSums<'a> {
     /// The value of all samples so far.
     elapsed: i64,
     /// The line of each frame that has been entered.
-    open: Vec<Option<LineKey>>,
-    lines: HashMap<LineKey, LineSum>,
+    open: Vec<Option<PlacedLine<'a>>>,
+    lines: HashMap<PlacedLine<'a>, LineSum>,
 }
 
 #[derive(Default)]
@@ -76,7 +81,8 @@ struct LineSum {
 impl Visitor for LineSums<'_> {
     fn enter(&mut self, stack: StackId) {
         let frame = self.profile.leaf(stack);
-        let key = frame.line.map(|line| (frame.function as usize, line.get()));
+        let inlined_file = self.profile.inlined_files.get(&self.profile.stack(stack).frame);
+        let key = frame.line.map(|line| ((frame.function as usize, line.get()), inlined_file));
         self.open.push(key);
         if let Some(key) = key {
             let sum = self.lines.entry(key).or_default();
@@ -149,7 +155,8 @@ impl Visitor for InnermostLines<'_> {
         let frame = self.profile.leaf(stack);
         let function = self.indexes[frame.function as usize];
         self.open.push(function);
-        self.settle(function).push(frame.line.map(u32::from));
+        let is_in_own_file = !self.profile.inlined_files.contains_key(&self.profile.stack(stack).frame);
+        self.settle(function).push(frame.line.filter(|_| is_in_own_file).map(u32::from));
     }
 
     fn sample(&mut self, sample: Sample) {

@@ -8,9 +8,11 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
 
-use strum::{EnumString, IntoStaticStr};
+use foldhash::HashMap;
 
 use crate::function::Function;
+use crate::labels::Labels;
+use crate::sample_type::SampleType;
 
 /// A profile in memory: samples, each with a stack and a value, grouped into tracks.
 ///
@@ -31,6 +33,12 @@ pub struct Profile {
     /// The first is the empty stack, and a parent always comes before its children.
     pub(crate) stacks: Vec<Stack>,
     pub(crate) tracks: Vec<Track>,
+    /// Where the stacks are only an estimate: for each sample type, each function's total as the file has it.
+    pub(crate) exact_totals: Vec<Vec<i64>>,
+    /// The frames whose line is in another file than their function, as after inlining.
+    pub(crate) inlined_files: HashMap<FrameId, Arc<str>>,
+    /// Other fingerprints that lead to a function, each with its index. See [`Self::aliases`].
+    pub(crate) aliases: Vec<(u32, u32)>,
 }
 
 /// The file format that a profile was read from.
@@ -42,6 +50,11 @@ pub enum Format {
     Folded,
     Speedscope,
     PerfScript,
+    Jfr,
+    CProfile,
+    Callgrind,
+    TraceEvents,
+    Firefox,
 }
 
 /// What the sender says about where a profile comes from. Most formats say little or nothing.
@@ -56,23 +69,10 @@ pub struct Origin {
     pub release: Option<String>,
     pub environment: Option<String>,
     pub platform: Option<String>,
-}
-
-/// What a sample's value measures, such as `cpu` in nanoseconds. Values of different types never add up.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct SampleType {
-    pub name: String,
-    pub unit: Unit,
-}
-
-/// The unit of a sample type. Other units, such as milliseconds, are converted when a profile is read.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, EnumString, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Unit {
-    Ns,
-    Bytes,
-    Objects,
-    Samples,
+    /// The id of the program's binary.
+    pub build_id: Option<String>,
+    /// The labels that all of its samples have.
+    pub labels: Labels,
 }
 
 /// A function with the place in the source where the profile first mentions it.
@@ -82,12 +82,14 @@ pub(crate) struct FunctionInfo {
     /// The source file or binary; empty if it is unknown.
     pub file: Arc<str>,
     pub line: Option<u32>,
+    /// Its format has no packages, and it has one only because another function has its name.
+    pub is_namesake: bool,
 }
 
 impl Format {
     /// Whether a function's own line is where it begins. Otherwise it is just one that was sampled.
     pub(crate) fn has_start_lines(self) -> bool {
-        matches!(self, Self::Pprof | Self::V8)
+        matches!(self, Self::Pprof | Self::V8 | Self::TraceEvents)
     }
 }
 
@@ -127,7 +129,7 @@ pub(crate) struct Stack {
     pub depth: u16,
 }
 
-/// The samples of one thread in one sample type. A format without threads has one track for each type.
+/// The samples of one thread, if the format has threads, in one sample type and with the same labels.
 #[derive(Debug, Default)]
 pub(crate) struct Track {
     pub thread_id: Option<Arc<str>>,
@@ -138,6 +140,7 @@ pub(crate) struct Track {
     pub is_timeline: bool,
     /// The thread ran beside a transaction's own. It is left out unless a selection asks for it by its id.
     pub is_background: bool,
+    pub labels: Labels,
     pub samples: Vec<Sample>,
 }
 
@@ -159,6 +162,8 @@ pub struct Selection {
     pub thread_id: Option<String>,
     /// Samples on a timeline are clipped to this range, in nanoseconds since 1970. Other samples ignore it.
     pub time: Option<Range<i64>>,
+    /// Only the samples that have all of these.
+    pub labels: Labels,
 }
 
 /// A range of a timeline, in nanoseconds from the profile's start.
@@ -166,33 +171,6 @@ pub struct Selection {
 struct Window {
     start: i64,
     end: i64,
-}
-
-impl SampleType {
-    pub fn new(name: &str, unit: Unit) -> Self {
-        Self { name: name.to_owned(), unit }
-    }
-
-    /// Elapsed time, whether or not the thread was running.
-    pub fn wall() -> Self {
-        Self::new("wall", Unit::Ns)
-    }
-
-    /// A plain count of samples, for formats that do not say what they measure.
-    pub(crate) fn samples() -> Self {
-        Self::new("samples", Unit::Samples)
-    }
-}
-
-impl Unit {
-    /// The reverse of [`Self::as_str`]. An unknown name counts as samples.
-    pub fn named(name: &str) -> Self {
-        name.parse().unwrap_or(Self::Samples)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
 }
 
 impl StackId {
@@ -204,10 +182,21 @@ impl Profile {
     /// The index of the named sample type, or else of the default one. The error lists those that exist.
     pub fn sample_type_named(&self, name: Option<&str>) -> Result<usize, String> {
         let Some(name) = name else { return Ok(0) };
-        self.sample_types.iter().position(|known| known.name == name).ok_or_else(|| {
-            let names: Vec<_> = self.sample_types.iter().map(|known| known.name.as_str()).collect();
-            format!("there is no sample type `{name}`; give one of: {}", names.join(", "))
-        })
+        let found = SampleType::find_named(&self.sample_types, name).first().copied();
+        found.ok_or_else(|| SampleType::none_named(&self.sample_types, name))
+    }
+
+    /// The fingerprints that functions had under the names of their frames, such as with py-spy's line numbers.
+    /// The first release offered those, so they still lead to their functions.
+    pub fn aliases(&self) -> impl Iterator<Item = (u32, &Function)> {
+        self.aliases
+            .iter()
+            .map(|&(fingerprint, function)| (fingerprint, &self.functions[function as usize].function))
+    }
+
+    /// Whether its format has only callers and callees, from which the stacks were estimated.
+    pub fn has_estimated_stacks(&self) -> bool {
+        !self.exact_totals.is_empty()
     }
 
     /// A rough size of the profile in memory. It leaves out the texts, which are no larger than in the file.
@@ -283,7 +272,8 @@ impl Selection {
             Some(id) => track.thread_id.as_deref() == Some(id),
             None => !track.is_background,
         };
-        includes_thread && track.sample_type == self.sample_type
+        let has_labels = self.labels.iter().all(|(key, value)| track.labels.get(key) == Some(value));
+        includes_thread && track.sample_type == self.sample_type && has_labels
     }
 }
 

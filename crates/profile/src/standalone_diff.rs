@@ -16,7 +16,7 @@ pub enum StandaloneDiffError {
 /// Compares the old profiles with the new ones. Each side needs at least one.
 ///
 /// `ratio` is the new side's cost over the old one's for equal work. Without it, profiles that are all of
-/// the same transaction are compared per transaction, and others by the functions that did not change.
+/// the same transaction are compared per transaction, snapshots by their means, and others by the functions that did not change.
 pub fn standalone_diff(
     sides: &[Vec<Profile>; 2],
     sample_type: Option<&str>,
@@ -27,12 +27,14 @@ pub fn standalone_diff(
     let is_per_transaction = transaction.is_some()
         && sides.iter().flatten().all(|profile| profile.origin.transaction == *transaction);
 
+    let mut is_snapshot = false;
     let mut differ = Differ::new(patch);
     for (side, profiles) in sides.iter().enumerate() {
-        let weight = if is_per_transaction { 1.0 / profiles.len() as f64 } else { 1.0 };
         for profile in profiles {
             let index = sample_type_index(profile, sample_type)
                 .map_err(|problem| StandaloneDiffError::NoSampleType { side, problem })?;
+            is_snapshot = profile.sample_types[index].is_snapshot();
+            let weight = if is_per_transaction || is_snapshot { 1.0 / profiles.len() as f64 } else { 1.0 };
             let source =
                 Source { weight, is_transaction: is_per_transaction, ..Source::whole(profile, index) };
             differ.add(side, source);
@@ -40,6 +42,7 @@ pub fn standalone_diff(
     }
     let basis = match ratio {
         Some(ratio) => Basis::Ratio(ratio),
+        None if is_snapshot => Basis::Snapshot,
         None if is_per_transaction => Basis::Transaction,
         None => Basis::Unknown,
     };

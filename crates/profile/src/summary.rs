@@ -28,6 +28,7 @@ impl Profile {
             open_frames: Vec::new(),
             elapsed: 0,
             track: 0,
+            counts_waiting: self.sample_types[selection.sample_type].is_run_time(),
         };
         let mut thread_ids = Vec::new();
         let mut has_timeline = false;
@@ -38,8 +39,16 @@ impl Profile {
             walk(self, samples, &mut summariser);
         }
 
+        let exact_totals = self.exact_totals.get(selection.sample_type);
         let mut rows = Vec::new();
-        for (info, Tally { mut usage, longest_track, .. }) in self.functions.iter().zip(summariser.tallies) {
+        for (index, Tally { mut usage, mut longest_track, .. }) in summariser.tallies.into_iter().enumerate()
+        {
+            let info = &self.functions[index];
+            if let Some(totals) = exact_totals {
+                usage.total = totals[index].max(usage.own);
+                // The estimated stacks may miss a function that has no cost of its own.
+                longest_track = (usage.total > 0 && !thread_ids.is_empty()).then_some(0);
+            }
             let Some(track) = longest_track else { continue };
             if !has_timeline {
                 usage.merge_stretches();
@@ -60,6 +69,8 @@ struct Summariser<'a> {
     elapsed: i64,
     /// The position of the current track among the selected ones.
     track: usize,
+    /// In a profile of locks or goroutines, waiting is what is measured, and is not set apart.
+    counts_waiting: bool,
 }
 
 /// What the walk knows about one function so far.
@@ -122,8 +133,8 @@ impl Visitor for Summariser<'_> {
         let Some(&OpenFrame { function, role, nearest_app, .. }) = self.open_frames.last() else { return };
         let leaf = &mut self.tallies[function];
         leaf.usage.own += value;
-        let is_waiting =
-            *leaf.is_waiting.get_or_insert_with(|| self.profile.functions[function].function.is_waiting());
+        let is_waiting = self.counts_waiting
+            && *leaf.is_waiting.get_or_insert_with(|| self.profile.functions[function].function.is_waiting());
         if role == Role::Library {
             self.charge(self.open_frames.len() - 1, value, is_waiting);
         }

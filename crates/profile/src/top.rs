@@ -5,7 +5,8 @@ use indexmap::IndexMap;
 
 use crate::function::Function;
 use crate::lines::{LineRanking, LineUsage};
-use crate::model::{Profile, SampleType, Selection};
+use crate::model::{Profile, Selection};
+use crate::sample_type::SampleType;
 use crate::usage::{FunctionUsage, Usage};
 
 /// Every function of some profiles with its cost, the costliest first. `profile top` prints it.

@@ -6,7 +6,9 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use crate::function::Function;
-use crate::model::{FunctionInfo, Profile, Role, Sample, SampleType, Selection, StackId, Track};
+use crate::model::{FunctionInfo, Profile, Role, Sample, Selection, StackId, Track};
+use crate::sample_type::SampleType;
+use crate::usage::mean;
 use crate::walk::{Visitor, walk};
 
 /// Once a tree has this many nodes, the cost of a new call stays with its caller.
@@ -30,6 +32,8 @@ pub struct CallTree {
     pub timeline: Vec<Thread>,
     /// The limit of 1,000,000 nodes or 500,000 stretches was reached.
     pub truncated: bool,
+    /// A profile had only callers and callees, so the paths of calls are an estimate.
+    pub is_estimate: bool,
 }
 
 /// A function in a call tree or a diff, with its place in the source.
@@ -91,6 +95,10 @@ impl TreeFunction {
             in_app: false,
         }
     }
+
+    pub fn function(&self) -> Function {
+        Function { package: self.package.clone(), name: self.name.clone() }
+    }
 }
 
 /// A [`CallTree`] under construction, to which any number of profiles of one sample type are added.
@@ -116,6 +124,7 @@ impl TreeBuilder {
             nodes: Vec::new(),
             timeline: Vec::new(),
             truncated: false,
+            is_estimate: false,
         };
         Self {
             tree,
@@ -130,6 +139,7 @@ impl TreeBuilder {
     /// Merges the selected samples into the tree. For a timeline, chunks must be added in the order of time.
     pub fn add(&mut self, profile: &Profile, selection: &Selection) {
         self.tree.profiles += 1;
+        self.tree.is_estimate |= profile.has_estimated_stacks();
         let mut function_ids = vec![None; profile.functions.len()];
         let shift = self.timeline_start.map(|start| profile.start.unwrap_or(start).saturating_sub(start));
         for (track, samples) in profile.select(selection) {
@@ -151,7 +161,15 @@ impl TreeBuilder {
         }
     }
 
+    /// Snapshots are averaged.
     pub fn finish(mut self) -> CallTree {
+        if self.tree.sample_type.is_snapshot() {
+            let profiles = self.tree.profiles as u64;
+            self.tree.total = mean(self.tree.total, profiles);
+            for node in &mut self.tree.nodes {
+                node.own = mean(node.own, profiles);
+            }
+        }
         // Children come after their parents, so going backwards completes each total before it is passed up.
         let nodes = &mut self.tree.nodes;
         for index in (0..nodes.len()).rev() {

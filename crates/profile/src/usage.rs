@@ -62,6 +62,13 @@ impl Usage {
         self.count += other.count;
     }
 
+    /// Turns sums over this many snapshots into their means. A snapshot without the function counts as 0.
+    pub fn average_over(&mut self, snapshots: u64) {
+        for sum in [&mut self.own, &mut self.total, &mut self.charged, &mut self.waiting] {
+            *sum = mean(*sum, snapshots);
+        }
+    }
+
     /// Counts all that was charged as one stretch. Without a timeline, the order of samples means nothing.
     pub(crate) fn merge_stretches(&mut self) {
         self.count = u64::from(self.charged != 0);
@@ -78,6 +85,11 @@ impl Usage {
     pub fn is_idle(&self) -> bool {
         self.waiting > 0 && self.waiting as f64 >= IDLE_SHARE * self.charged as f64
     }
+}
+
+/// Rounds to the nearest whole number.
+pub fn mean(sum: i64, count: u64) -> i64 {
+    if count <= 1 { sum } else { (sum as f64 / count as f64).round() as i64 }
 }
 
 impl FunctionUsage {

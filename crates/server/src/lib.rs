@@ -2,6 +2,7 @@
 //!
 //! - [`Listener`] accepts connections for the `web` crate's router until a signal comes, and runs upkeep.
 //! - [`start_deliveries`] sends new regressions to a webhook, and saved comparisons to InfluxDB.
+//! - [`start_scraping`] takes profiles of Go services on a schedule.
 //! - [`Consumer`] takes in summaries of profiles from Kafka or from a file.
 //! - [`local_client`] serves the same routes within a command's own process, where there is no server.
 //!
@@ -13,6 +14,7 @@ mod consume;
 mod deliveries;
 mod listen;
 mod local;
+mod scrape;
 mod signals;
 mod upkeep;
 
@@ -20,3 +22,4 @@ pub use self::consume::{Consumer, FileTotals, KafkaSource};
 pub use self::deliveries::{Webhook, start_deliveries};
 pub use self::listen::{Listener, needs_tokens_at};
 pub use self::local::{OpenMode, local_client};
+pub use self::scrape::{Endpoint, FetchLimits, PROFILES, TargetConfig, read_targets, start_scraping};

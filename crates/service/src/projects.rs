@@ -41,7 +41,7 @@ impl Projects {
     }
 
     /// The first write to a project creates it.
-    pub(crate) fn get_or_create(&self, name_or_id: &str) -> Result<Project, ServiceError> {
+    pub fn get_or_create(&self, name_or_id: &str) -> Result<Project, ServiceError> {
         if let Some(project) = self.journal.index.project(name_or_id)? {
             return Ok(project);
         }

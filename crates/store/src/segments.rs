@@ -125,9 +125,9 @@ impl Record {
 /// The id of a profile that has none of its own. It follows from its content and what was given with it,
 /// and never from the clock, so that sending it again changes nothing.
 pub fn content_id(content: &[u8], overrides: &ProfileOverrides) -> Result<String, StoreError> {
-    let ProfileOverrides { service, environment, release, at, until, sender, counts, in_app: _ } = overrides;
+    let ProfileOverrides { service, environment, release, at, until, sender, counts, labels, .. } = overrides;
     let counts: <Option<Counts> as Stored>::Form = counts.convert();
-    let identity = serde_json::to_vec(&(
+    let mut identity = serde_json::to_vec(&(
         content_hash(content),
         service,
         environment,
@@ -137,6 +137,10 @@ pub fn content_id(content: &[u8], overrides: &ProfileOverrides) -> Result<String
         sender,
         counts,
     ))?;
+    // A sender's labels are in `sender` already, and a profile without any keeps the id that it always had.
+    if sender.is_none() && !labels.is_empty() {
+        identity.extend(serde_json::to_vec(labels)?);
+    }
     Ok(content_hash(&identity)[..32].to_owned())
 }
 

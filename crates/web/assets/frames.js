@@ -6,6 +6,7 @@
  * @typedef {{thread_id: string | null, name: string | null, stretches: {node: number, depth: number, start: number, end: number}[]}} Thread
  * @typedef {{
  *   sample_type: string, unit: string, total: number, profiles: number, matching?: number, truncated: boolean,
+ *   meaning: string, is_estimate?: boolean,
  *   thread_id?: string | null, threads?: Record<string, string | null>,
  *   functions: TreeFunction[], nodes: TreeNode[], timeline: Thread[],
  * }} Tree

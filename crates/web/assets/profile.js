@@ -176,6 +176,8 @@ class Viewer {
       `${amount(total, unit)} of ${this.tree.sample_type}${matching ? ` in the latest ${profiles} of ${matching.toLocaleString("en")} profiles` : ""}.`,
       (setting("q") || setting("function")) && `Highlighted: ${percent(marked, total)}.`,
       nodes[0]?.baseline !== undefined && "Widths are from after; red got slower and green faster.",
+      matching && this.tree.meaning === "snapshot" && "It is their mean.",
+      this.tree.is_estimate && "The file has only callers and callees, so this tree is an estimate.",
       truncated && "It is too large, and was cut.",
       view !== "table" && "Click to zoom, drag to move, Ctrl and the wheel to scale.",
     ];

@@ -20,7 +20,10 @@ use crate::problem::Problem;
 use crate::session_cookie::{SIGN_IN, SIGN_OUT, cookie_secret};
 
 pub const HEALTH_ROUTE: &str = "/healthz";
-const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";
+pub const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";
+/// The routes on which SDKs and agents send profiles.
+const INGEST_ROUTES: [&str; 4] =
+    [ENVELOPE_ROUTE, "/ingest", "/push.v1.PusherService/Push", "/v1development/profiles"];
 const PROJECTS_ROUTE: &str = "/api/v1/projects";
 /// The admins of this project administer all of them.
 const DEFAULT_PROJECT_ID: u64 = 1;
@@ -138,7 +141,7 @@ fn needed_scope(method: &Method, route: &str) -> Scope {
         _ if method.is_safe() => Scope::Read,
         Some("/check" | "/explanation") => Scope::Read,
         Some("/profiles") => Scope::Ingest,
-        None if [ENVELOPE_ROUTE, "/ingest", "/push.v1.PusherService/Push"].contains(&route) => Scope::Ingest,
+        None if INGEST_ROUTES.contains(&route) => Scope::Ingest,
         _ => Scope::Write,
     }
 }

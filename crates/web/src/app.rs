@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use perftrail_api::Documented;
-use perftrail_model::Project;
+use perftrail_model::{Project, Targets};
 use perftrail_service::{Service, ServiceError};
 use tokio::sync::Semaphore;
 
@@ -32,6 +32,8 @@ pub struct Settings {
     pub retention_days: u16,
     /// For profiles from SDKs and clients, which cannot pass `--in-app`.
     pub in_app: Vec<String>,
+    /// What the server scrapes.
+    pub targets: Targets,
     /// Is shown above every page.
     pub notice: Option<&'static str>,
 }
@@ -44,6 +46,7 @@ impl Default for Settings {
             public_read: false,
             retention_days: DEFAULT_RETENTION_DAYS,
             in_app: Vec::new(),
+            targets: Targets::default(),
             notice: None,
         }
     }

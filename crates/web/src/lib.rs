@@ -13,6 +13,7 @@ mod app;
 mod blocking;
 mod body;
 mod budget;
+mod cors;
 mod dashboard;
 mod extract;
 mod links;

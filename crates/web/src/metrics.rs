@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use perftrail_model::Receipt;
+use perftrail_model::{Receipt, Target, TargetState};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
@@ -18,6 +19,7 @@ pub struct Metrics {
     profiles: Family<Labels<1>, Counter>,
     spans: Counter,
     skipped: Family<Labels<1>, Counter>,
+    targets: Family<Labels<1>, Gauge>,
 }
 
 impl Default for Metrics {
@@ -30,13 +32,15 @@ impl Default for Metrics {
             profiles: Family::default(),
             spans: Counter::default(),
             skipped: Family::default(),
+            targets: Family::default(),
         };
-        let Self { registry, requests, durations, profiles, spans, skipped } = &mut metrics;
+        let Self { registry, requests, durations, profiles, spans, skipped, targets } = &mut metrics;
         registry.register("requests", "HTTP requests, by route and status", requests.clone());
         registry.register("request_duration_seconds", "Time to answer, by route", durations.clone());
         registry.register("profiles", "Profiles acknowledged, as stored or duplicate", profiles.clone());
         registry.register("spans", "Transactions kept for continuous profiles", spans.clone());
         registry.register("skipped", "Items and samples left out, by reason", skipped.clone());
+        registry.register("scrape_targets", "Targets, by the state of their last round", targets.clone());
         metrics
     }
 }
@@ -66,7 +70,11 @@ impl Metrics {
         }
     }
 
-    pub fn to_openmetrics(&self) -> Result<String, std::fmt::Error> {
+    pub fn to_openmetrics(&self, targets: &[Target]) -> Result<String, std::fmt::Error> {
+        for state in [TargetState::Pending, TargetState::Up, TargetState::Partial, TargetState::Down] {
+            let count = targets.iter().filter(|target| target.state == state).count();
+            self.targets.get_or_create(&[("state", state.to_string())]).set(count as i64);
+        }
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &self.registry)?;
         Ok(text)

@@ -54,7 +54,7 @@ async fn health() -> &'static str {
 async fn metrics(State(app): State<App>) -> Result<impl IntoResponse, Problem> {
     let text = app
         .metrics
-        .to_openmetrics()
+        .to_openmetrics(&app.settings.targets.all())
         .map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

@@ -11,7 +11,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::app::{App, Settings};
 use crate::problem::Problem;
-use crate::{access, dashboard, observe, openapi, routes};
+use crate::{access, cors, dashboard, observe, openapi, routes};
 
 /// All routes and pages of a server.
 pub fn router(service: Arc<Service>, settings: Settings) -> Router {
@@ -35,6 +35,7 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
         .method_not_allowed_fallback(async || Problem::wrong_method())
         // A request passes the layers from the last to the first.
         .layer(from_fn_with_state(app.clone(), access::guard))
+        .layer(from_fn(cors::allow_envelopes))
         .layer(from_fn(dashboard::present))
         .layer(from_fn_with_state(app.clone(), observe::record))
         .with_state(app)

@@ -5,7 +5,8 @@
 use bytes::Bytes;
 use perftrail_model::{
     ExamplePage, ExampleQuery, ExplainQuery, Explanation, ExportFormat, FilterValues, FunctionList,
-    FunctionQuery, FunctionSeries, MergedTree, OpenedProfile, ProfileFilter, ProfileWindow, Receipt,
+    FunctionQuery, FunctionSeries, KnownLabels, MergedTree, OpenedProfile, ProfileFilter, ProfileWindow,
+    Receipt, Target,
 };
 
 use super::error::ClientError;
@@ -20,6 +21,14 @@ impl Client {
 
     pub fn filter_values(&self) -> Result<FilterValues, ClientError> {
         self.get(&self.route("filters", &[]))
+    }
+
+    pub fn labels(&self, filter: &ProfileFilter) -> Result<KnownLabels, ClientError> {
+        self.get(&self.route("labels", &[query(filter.to_document())?]))
+    }
+
+    pub fn targets(&self) -> Result<Vec<Target>, ClientError> {
+        self.get(&self.route("targets", &[]))
     }
 
     pub fn functions(

@@ -12,7 +12,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::bisection::Bisection;
 use super::cause::{Candidate, Cause};
 use super::comparison::Verdict;
-use super::trees::TreeFunction;
+use super::trees::{TreeFunction, Unit};
 use crate::documented::{Documented, documented};
 
 /// Something that happened to a history and deserves a look, such as a regression at a commit.
@@ -245,16 +245,21 @@ pub struct Impact {
 }
 documented!(struct Impact = model::Impact { function, share, estimate });
 
-/// A function that got slower in production.
+/// A function that costs more in production, or that leaks.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct ProductionStep {
     function: TreeFunction,
     sample_type: String,
-    /// Its time per profile after the step, over that before.
+    #[serde(default)]
+    unit: Option<Unit>,
+    /// Its value after the step, over that before.
     ratio: f64,
+    /// Only for a leak: by how much it grows each second, from `time` to `until`.
+    #[serde(default)]
+    rate: Option<f64>,
     release: Option<String>,
     previous_release: Option<String>,
-    /// Where it shows most.
+    /// Where it shows most. `environment` and `service` are empty for profiles without one, if others have one.
     transaction: Option<String>,
     environment: Option<String>,
     service: Option<String>,
@@ -269,6 +274,6 @@ pub struct ProductionStep {
     recovered: bool,
 }
 documented!(struct ProductionStep = model::ProductionStep {
-    function, sample_type, ratio, release, previous_release, transaction, environment, service, since, time,
+    function, sample_type, unit, ratio, rate, release, previous_release, transaction, environment, service, since, time,
     until, step_seconds, recovered,
 });

@@ -1,5 +1,7 @@
 //! Examples: the stored profiles behind a function.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use perftrail_model::{self as model, Convert};
 use serde::{Deserialize, Serialize};
@@ -70,6 +72,9 @@ pub struct Example {
     environment: Option<String>,
     service: Option<String>,
     platform: Option<String>,
+    /// Those of the whole profile.
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
     retention_days: u16,
     min: i64,
     max: i64,
@@ -84,7 +89,7 @@ pub struct Example {
 }
 documented!(struct Example = model::Example {
     id, profile_id, is_continuous, chunk_id, thread_id, start, end, transaction_name, release, environment,
-    service, platform, retention_days, min, max, sum, count, own, total, is_stored, url,
+    service, platform, labels, retention_days, min, max, sum, count, own, total, is_stored, url,
 });
 
 /// Where the next page starts. To a client it is opaque text.

@@ -80,10 +80,13 @@ pub struct Diff {
     experiment: f64,
     /// About how many samples the baseline and the experiment have.
     samples: [u64; 2],
+    /// A profile had only callers and callees, so its paths of calls are an estimate.
+    #[serde(default)]
+    is_estimate: bool,
     /// Up to 100 functions, with the likeliest cause first.
     functions: Vec<Suspect>,
 }
-documented!(struct Diff = diff::Diff { sample_type, per, baseline, experiment, samples, functions });
+documented!(struct Diff = diff::Diff { sample_type, per, baseline, experiment, samples, is_estimate, functions });
 
 /// The amount of work that the values of a diff are for.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -93,12 +96,16 @@ pub enum Per {
     Operation,
     /// One average transaction.
     Transaction,
+    /// One second that was profiled.
+    Second,
+    /// One average snapshot.
+    Snapshot,
     /// The baseline's profiles as they are, with the experiment's scaled to them.
     Baseline,
     /// The baseline's profiles as they are, with the experiment's scaled to a ratio that was measured.
     Ratio,
 }
-documented!(enum Per = diff::Per { Operation, Transaction, Baseline, Ratio });
+documented!(enum Per = diff::Per { Operation, Transaction, Second, Snapshot, Baseline, Ratio });
 
 /// A function that may explain a diff.
 ///

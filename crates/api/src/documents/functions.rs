@@ -1,15 +1,16 @@
 //! The functions of profiles, and what they cost.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use perftrail_model::{self as model, Convert};
+use perftrail_model::{self as model, Convert, mirror};
 use perftrail_profile as profile;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::trees::{SampleType, Unit};
-use crate::documented::documented;
+use super::trees::{Meaning, SampleType, Unit};
+use crate::documented::{Documented, documented};
 
 /// Selects stored profiles.
 #[derive(Serialize, Deserialize, IntoParams)]
@@ -26,12 +27,74 @@ pub struct ProfileFilter {
     service: Option<String>,
     /// Continuous profiles are then clipped to this transaction's spans.
     transaction: Option<String>,
-    /// Default: the commonest.
+    /// Only samples with all of these labels, as in `region=eu,route=/cart`.
+    #[param(value_type = Option<String>)]
+    #[serde(default, skip_serializing_if = "LabelList::is_empty")]
+    labels: LabelList,
+    /// Default: CPU time, or else wall time.
     sample_type: Option<String>,
 }
-documented!(struct ProfileFilter = model::ProfileFilter {
-    since, until, release, environment, service, transaction, sample_type,
-});
+
+impl Documented for model::ProfileFilter {
+    type Document = ProfileFilter;
+}
+
+mirror!(@struct model::ProfileFilter => ProfileFilter { since, until, release, environment, service, transaction, labels, sample_type });
+
+impl Convert<model::ProfileFilter> for ProfileFilter {
+    fn convert(&self) -> model::ProfileFilter {
+        let filter = model::ProfileFilter {
+            since: self.since,
+            until: self.until,
+            release: self.release.clone(),
+            environment: self.environment.clone(),
+            service: self.service.clone(),
+            transaction: self.transaction.clone(),
+            labels: Default::default(),
+            sample_type: self.sample_type.clone(),
+        };
+        filter.with_labels(self.labels.0.clone())
+    }
+}
+
+/// Labels as one parameter. A backslash goes before each comma and backslash within a label.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct LabelList(pub profile::Labels);
+
+impl LabelList {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl TryFrom<String> for LabelList {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        model::parse_labels(&text).map(Self)
+    }
+}
+
+impl From<LabelList> for String {
+    fn from(LabelList(labels): LabelList) -> Self {
+        model::labels_text(&labels)
+    }
+}
+
+impl Convert<LabelList> for profile::Labels {
+    fn convert(&self) -> LabelList {
+        LabelList(self.clone())
+    }
+}
+
+/// The labels that some profiles have.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct KnownLabels {
+    /// The values of each key.
+    labels: BTreeMap<String, Vec<String>>,
+}
+documented!(struct KnownLabels = model::KnownLabels { labels });
 
 /// The days that have profiles, and the 20 latest values of each other filter.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -64,11 +127,13 @@ pub struct FunctionQuery {
     /// Only functions that no profiled benchmark runs.
     #[param(required = false)]
     uncovered: bool,
+    /// The key of a label. Each of its values then gets a page of its own too.
+    group_by: Option<String>,
     limit: Option<u32>,
     /// The `next_cursor` of the previous page.
     cursor: Option<u32>,
 }
-documented!(struct FunctionQuery = model::FunctionQuery { search, sort, all, uncovered, limit, cursor });
+documented!(struct FunctionQuery = model::FunctionQuery { search, sort, all, uncovered, group_by, limit, cursor });
 
 /// The figure that functions are ranked by.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
@@ -92,21 +157,37 @@ documented!(enum FunctionSort = model::FunctionSort {
     Charged, Own, Total, Count, Max, Profiles, P50, P75, P95, P99, Name,
 });
 
-/// A page of functions, summed over the profiles that match.
+/// A page of functions, summed over the profiles that match, or averaged if those are snapshots.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct FunctionList {
     /// With `unit`, null when no profile matches.
     sample_type: Option<String>,
     unit: Option<Unit>,
-    /// All that the matching profiles have, the commonest first.
+    #[serde(default)]
+    meaning: Option<Meaning>,
+    /// All that the matching profiles have, the default first.
     sample_types: Vec<String>,
     profiles: u64,
     functions: Vec<FunctionStats>,
+    /// With `group_by`: one for each value, the costliest first.
+    #[serde(default)]
+    groups: Vec<FunctionGroup>,
     next_cursor: Option<String>,
 }
 documented!(struct FunctionList = model::FunctionList {
-    sample_type, unit, sample_types, profiles, functions, next_cursor,
+    sample_type, unit, meaning, sample_types, profiles, functions, groups, next_cursor,
 });
+
+/// The functions of the samples that have one value of a label.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct FunctionGroup {
+    value: String,
+    profiles: u64,
+    /// The sum of `self` over all functions.
+    total: i64,
+    functions: Vec<FunctionStats>,
+}
+documented!(struct FunctionGroup = model::FunctionGroup { value, profiles, total, functions });
 
 /// What one function cost in all, and how that varies between profiles.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -213,12 +294,14 @@ documented!(struct FunctionName = model::FunctionName { fingerprint, package, na
 pub struct Series {
     sample_type: Option<String>,
     unit: Option<Unit>,
+    #[serde(default)]
+    meaning: Option<Meaning>,
     function: FunctionName,
     step_seconds: Option<i64>,
     /// Steps without a profile are left out.
     points: Vec<SeriesPoint>,
 }
-documented!(struct Series = model::FunctionSeries { sample_type, unit, function, step_seconds, points });
+documented!(struct Series = model::FunctionSeries { sample_type, unit, meaning, function, step_seconds, points });
 
 /// A function's charged value within one step of time.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -226,6 +309,7 @@ pub struct SeriesPoint {
     /// The start of the step.
     #[schema(value_type = String, format = DateTime)]
     time: Timestamp,
+    /// The sum over the step's profiles, or the mean if they are snapshots.
     charged: i64,
     #[serde(flatten)]
     percentiles: Percentiles,

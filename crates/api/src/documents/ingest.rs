@@ -6,10 +6,11 @@ use perftrail_profile as profile;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::functions::LabelList;
 use crate::documented::documented;
 
 /// What comes with a file. Each value takes precedence over what the profile itself says.
-#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct AddOptions {
     pub release: Option<String>,
@@ -20,6 +21,10 @@ pub struct AddOptions {
     pub at: Option<Timestamp>,
     /// Prefixes of the application's packages, names or files, separated by commas.
     pub in_app: Option<String>,
+    /// Labels for the whole profile, as in `region=eu,instance=web-1`.
+    #[param(value_type = Option<String>)]
+    #[serde(default, skip_serializing_if = "LabelList::is_empty")]
+    pub labels: LabelList,
     pub retention_days: Option<u16>,
 }
 
@@ -75,8 +80,12 @@ pub enum Reason {
     BadLine,
     /// A profile has more functions than are indexed.
     FunctionsCut,
+    /// A profile has more labels than can be filtered by.
+    LabelsCut,
+    /// Frames are bare addresses, so their functions are unknown.
+    NoSymbols,
 }
 documented!(enum Reason = profile::Reason {
     OtherItem, SpanWithoutProfiler, BadSpan, UnsupportedProfile, BadProfile, TooOld, BadSample, BadLine,
-    FunctionsCut,
+    FunctionsCut, LabelsCut, NoSymbols,
 });

@@ -16,6 +16,7 @@ mod ingest;
 mod problem;
 mod runs;
 mod site;
+mod targets;
 mod trees;
 
 pub use self::access::*;
@@ -31,4 +32,5 @@ pub use self::ingest::*;
 pub use self::problem::*;
 pub use self::runs::*;
 pub use self::site::*;
+pub use self::targets::*;
 pub use self::trees::*;

@@ -28,9 +28,12 @@ pub struct CallTree {
     timeline: Vec<Thread>,
     /// The limit of 1,000,000 nodes or 500,000 stretches was reached.
     truncated: bool,
+    /// A profile had only callers and callees, so the paths of calls are an estimate.
+    #[serde(default)]
+    is_estimate: bool,
 }
 documented!(struct CallTree = profile::CallTree {
-    sample_type, profiles, total, functions, nodes, timeline, truncated,
+    sample_type, profiles, total, functions, nodes, timeline, truncated, is_estimate,
 });
 
 /// A function in a call tree or a diff, with its place in the source.
@@ -91,8 +94,24 @@ pub struct SampleType {
     #[serde(rename = "sample_type")]
     name: String,
     unit: Unit,
+    #[serde(default)]
+    meaning: Meaning,
 }
-documented!(struct SampleType = profile::SampleType { name, unit });
+documented!(struct SampleType = profile::SampleType { name, unit, meaning });
+
+/// How the values of several profiles combine.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Meaning {
+    /// What was spent while a profile ran. Flows add up.
+    #[default]
+    Flow,
+    /// What was held at one moment. Snapshots are averaged.
+    Snapshot,
+    /// What was spent since the process began. Stored totals are differenced, and so become flows.
+    Total,
+}
+documented!(enum Meaning = profile::Meaning { Flow, Snapshot, Total });
 
 /// The unit of a sample type. Other units, such as milliseconds, are converted when a profile is read.
 #[derive(Serialize, Deserialize, ToSchema)]

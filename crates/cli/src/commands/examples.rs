@@ -19,7 +19,7 @@ use crate::storage::StoreArgs;
 
 /// People see this many examples, unless `--limit` says otherwise.
 const SCREENFUL: u32 = 10;
-const CSV_COLUMNS: [&str; 16] = [
+const CSV_COLUMNS: [&str; 17] = [
     "id",
     "profile_id",
     "is_continuous",
@@ -36,6 +36,7 @@ const CSV_COLUMNS: [&str; 16] = [
     "sum",
     "count",
     "unit",
+    "sample_type",
 ];
 
 /// The arguments of `perftrail examples`.
@@ -90,7 +91,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         limit: args.output.limit_for_people(SCREENFUL),
         cursor: args.cursor,
     };
-    let list = client.examples(&args.function, &args.filter.to_filter(), &query)?;
+    let list = client.examples(&args.function, &args.filter.to_filter()?, &query)?;
     // The unit comes from the profiles, so without one there were none.
     if let Some(unit) = list.unit {
         check_units(args, unit)?;
@@ -167,10 +168,10 @@ fn readable_cells(example: &Example, unit: Unit) -> [Cell; 8] {
 }
 
 fn write_rows(out: &mut dyn Write, list: &ExamplePage) -> io::Result<()> {
-    write_csv(out, &CSV_COLUMNS, list.examples.iter().map(|example| exact_cells(example, list.unit)))
+    write_csv(out, &CSV_COLUMNS, list.examples.iter().map(|example| exact_cells(example, list)))
 }
 
-fn exact_cells(example: &Example, unit: Option<Unit>) -> [Cell; CSV_COLUMNS.len()] {
+fn exact_cells(example: &Example, list: &ExamplePage) -> [Cell; CSV_COLUMNS.len()] {
     [
         Cell::text(&example.id),
         Cell::text(&example.profile_id),
@@ -187,7 +188,8 @@ fn exact_cells(example: &Example, unit: Option<Unit>) -> [Cell; CSV_COLUMNS.len(
         Cell::figure(example.max),
         Cell::figure(example.sum),
         Cell::figure(example.count),
-        unit_cell(unit),
+        unit_cell(list.unit),
+        Cell::maybe(list.sample_type.as_ref(), Cell::text),
     ]
 }
 

@@ -32,7 +32,7 @@ pub struct Args {
     /// An id from `perftrail changes`
     #[arg(
         value_name = "CHANGE_ID",
-        conflicts_with_all = ["environment", "service", "transaction", "sample_type"]
+        conflicts_with_all = ["environment", "service", "transaction", "labels", "sample_type"]
     )]
     change: Option<u64>,
     /// Two profiles in any format, or two folders of them; needs no store
@@ -40,7 +40,7 @@ pub struct Args {
         long,
         num_args = 2,
         value_names = ["OLD", "NEW"],
-        conflicts_with_all = ["environment", "service", "transaction"]
+        conflicts_with_all = ["environment", "service", "transaction", "labels"]
     )]
     profiles: Vec<PathBuf>,
     /// The stored profiles of two releases
@@ -66,7 +66,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
-    let filter = args.filter.to_filter();
+    let filter = args.filter.to_filter()?;
     let patch = args.diff.as_deref().map(read_diff).transpose()?;
     let mut explanation = if let [old, new] = &args.profiles[..] {
         compare_files([old, new], args, filter.sample_type.as_deref(), patch.as_deref())?
@@ -79,9 +79,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         };
         args.store.client()?.explain(&query, &filter, patch)?
     };
-    explanation.diff.functions.truncate(max_rows(args.output.limit_for_people(SCREENFUL)));
+    let limit = max_rows(args.output.limit_for_people(SCREENFUL));
+    let page = page(&explanation, limit);
+    explanation.diff.functions.truncate(limit);
     let csv = |out: &mut dyn Write| write_rows(out, &explanation.diff);
-    output::print_document(args.output.format, &AsDocument(&explanation), csv, || page(&explanation))?;
+    output::print_document(args.output.format, &AsDocument(&explanation), csv, || page)?;
     Ok(Exit::Done)
 }
 
@@ -155,6 +157,7 @@ fn write_rows(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
         "change",
         "error",
         "is_edited",
+        "sample_type",
     ];
     let rows = diff.functions.iter().map(|suspect| {
         [
@@ -167,18 +170,19 @@ fn write_rows(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
             Cell::exact(suspect.change),
             Cell::exact(suspect.error),
             Cell::maybe(suspect.is_edited, Cell::label),
+            Cell::text(&diff.sample_type.name),
         ]
     });
     write_csv(out, &headings, rows)
 }
 
-fn page(explanation: &Explanation) -> Page {
+fn page(explanation: &Explanation, limit: usize) -> Page {
     let Explanation { profiles, examples, .. } = explanation;
     let mut sources = source_rows(explanation, "before", &profiles.baseline, &examples.baseline);
     sources.extend(source_rows(explanation, "after", &profiles.experiment, &examples.experiment));
 
     let mut page = Page::default();
-    add_diff(&mut page, &explanation.diff, None, usize::MAX);
+    add_diff(&mut page, &explanation.diff, None, limit);
     page.table(Table::new(&["Examples", "From", "Profile"]).with_rows(sources));
     page
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anstyle::Style;
 use anyhow::Result;
 use perftrail_api::{AsDocument, Client};
-use perftrail_model::readable::amount;
+use perftrail_model::readable::{amount, extent};
 use perftrail_model::{
-    FunctionList, FunctionQuery, FunctionSeries, FunctionSort, FunctionStats, Percentiles,
+    FunctionGroup, FunctionList, FunctionQuery, FunctionSeries, FunctionSort, FunctionStats, Percentiles,
 };
-use perftrail_profile::Unit;
+use perftrail_profile::{Meaning, Unit};
 use perftrail_text::table::{Cell, Table, write_csv};
-use perftrail_text::{count, grouped, parse_duration};
+use perftrail_text::{grouped, parse_duration};
 
 use crate::args::{OutputArgs, max_rows, one_of};
 use crate::exit::Exit;
@@ -23,6 +23,7 @@ use crate::storage::StoreArgs;
 
 /// People see this many functions, unless `--limit` says otherwise.
 const SCREENFUL: u32 = 20;
+const ROWS_PER_GROUP: u32 = 3;
 /// The length of the longest bar in a series, in characters.
 const BAR_WIDTH: f64 = 20.0;
 const PERCENTILE_COLUMNS: [&str; 5] = ["profiles", "p50", "p75", "p95", "p99"];
@@ -44,6 +45,9 @@ pub struct Args {
     /// Only functions that no profiled benchmark runs
     #[arg(long)]
     uncovered: bool,
+    /// Rank apart for each value of this label
+    #[arg(long, value_name = "KEY", conflicts_with = "uncovered")]
+    group_by: Option<String>,
     /// Continue a list from its next_cursor
     #[arg(long)]
     cursor: Option<u32>,
@@ -51,7 +55,7 @@ pub struct Args {
     #[arg(
         long,
         value_name = "FUNCTION",
-        conflicts_with_all = ["search", "sort", "all", "uncovered", "cursor"]
+        conflicts_with_all = ["search", "sort", "all", "uncovered", "group_by", "cursor"]
     )]
     series: Option<String>,
     /// The step of --series, like 15m or 1d [default: up to 60 round steps]
@@ -80,10 +84,11 @@ fn print_list(client: &Client, args: &Args) -> Result<()> {
         sort: args.sort,
         all: args.all,
         uncovered: args.uncovered,
-        limit: args.output.limit_for_people(SCREENFUL),
+        group_by: args.group_by.clone(),
+        limit: args.output.limit_for_people(if args.group_by.is_some() { ROWS_PER_GROUP } else { SCREENFUL }),
         cursor: args.cursor,
     };
-    let list = client.functions(&args.filter.to_filter(), &query)?;
+    let list = client.functions(&args.filter.to_filter()?, &query)?;
     // The unit comes from the profiles, so without one there were none.
     if list.unit.is_none() {
         args.filter.explain_no_match(client)?;
@@ -92,37 +97,57 @@ fn print_list(client: &Client, args: &Args) -> Result<()> {
     } else if list.functions.is_empty() {
         output::status("No application function matches; --all includes library code and waiting.");
     }
-    let page = || list_page(&list, args.all);
+    let page = || list_page(&list, args);
     output::print_document(args.output.format, &AsDocument(&list), |out| write_list_csv(out, &list), page)
 }
 
+/// With groups, the rows are theirs, and each has its group's value last.
 fn write_list_csv(out: &mut dyn Write, list: &FunctionList) -> io::Result<()> {
-    let headings = [&USAGE_COLUMNS[..], &PERCENTILE_COLUMNS, &["unit"]].concat();
-    let rows = list.functions.iter().map(|stats| {
+    let headings = [&USAGE_COLUMNS[..], &PERCENTILE_COLUMNS, &["unit", "sample_type", "group"]].concat();
+    let rows = listed_functions(list).into_iter().map(|(group, stats)| {
         let mut cells = usage_cells(&stats.function);
         cells.extend(exact_percentiles(&stats.percentiles));
-        cells.push(unit_cell(list.unit));
+        cells.extend([unit_cell(list.unit), Cell::maybe(list.sample_type.as_ref(), Cell::text)]);
+        cells.push(Cell::maybe(group, |group| Cell::text(&group.value)));
         cells
     });
     write_csv(out, &headings, rows)
 }
 
-fn list_page(list: &FunctionList, all: bool) -> Page {
+fn listed_functions(list: &FunctionList) -> Vec<(Option<&FunctionGroup>, &FunctionStats)> {
+    if list.groups.is_empty() {
+        return list.functions.iter().map(|stats| (None, stats)).collect();
+    }
+    list.groups
+        .iter()
+        .flat_map(|group| group.functions.iter().map(move |stats| (Some(group), stats)))
+        .collect()
+}
+
+fn list_page(list: &FunctionList, args: &Args) -> Page {
     let mut page = Page::default();
     let Some(unit) = list.unit else { return page };
     if list.functions.is_empty() {
         return page;
     }
-    let kind = if all { "All functions" } else { "Application functions" };
-    let profiles = count(list.profiles as usize, "profile");
+    let kind = if args.all { "All functions" } else { "Application functions" };
     let sample_type = sanitised(list.sample_type.as_deref().unwrap_or_default());
-    page.heading(format!("{kind} in {profiles}, by {sample_type}"), Style::new());
+    page.heading(format!("{kind} {}, by {sample_type}", extent(list)), Style::new());
 
-    let headings =
-        ["Charged", "Self", "Total", "Profiles", "p50", "p75", "p95", "p99", "Function", "Package"];
-    page.table(
-        Table::new(&headings).with_rows(list.functions.iter().map(|stats| function_cells(stats, unit))),
-    );
+    let headings = [
+        "Label", "In all", "Charged", "Self", "Total", "Profiles", "p50", "p75", "p95", "p99", "Function",
+        "Package",
+    ];
+    let rows = listed_functions(list).into_iter().map(|(group, stats)| {
+        let starting = group.filter(|group| std::ptr::eq(&group.functions[0], stats));
+        let mut cells = vec![
+            Cell::maybe(starting, |group| Cell::text(&group.value)),
+            Cell::maybe(starting, |group| Cell::figure(amount(group.total, unit))),
+        ];
+        cells.extend(function_cells(stats, unit));
+        cells
+    });
+    page.table(Table::new(&headings).with_rows(rows));
 
     let more = if list.next_cursor.is_some() { " --limit shows more." } else { "" };
     page.line(format!("`perftrail examples FUNCTION` lists the profiles behind one.{more}"));
@@ -149,7 +174,7 @@ fn function_cells(stats: &FunctionStats, unit: Unit) -> Vec<Cell> {
 
 fn print_series(client: &Client, args: &Args, function: &str) -> Result<()> {
     let step_seconds = args.step.map(|step| step.as_secs());
-    let mut series = client.function_series(function, &args.filter.to_filter(), step_seconds)?;
+    let mut series = client.function_series(function, &args.filter.to_filter()?, step_seconds)?;
     // A limit keeps the latest points.
     let excess = series.points.len().saturating_sub(max_rows(args.output.limit));
     series.points.drain(..excess);
@@ -166,11 +191,11 @@ fn print_series(client: &Client, args: &Args, function: &str) -> Result<()> {
 }
 
 fn write_series_csv(out: &mut dyn Write, series: &FunctionSeries) -> io::Result<()> {
-    let headings = [&["time", "charged"][..], &PERCENTILE_COLUMNS, &["unit"]].concat();
+    let headings = [&["time", "charged"][..], &PERCENTILE_COLUMNS, &["unit", "sample_type"]].concat();
     let rows = series.points.iter().map(|point| {
         let mut cells = vec![Cell::label(point.time), Cell::figure(point.charged)];
         cells.extend(exact_percentiles(&point.percentiles));
-        cells.push(unit_cell(series.unit));
+        cells.extend([unit_cell(series.unit), Cell::maybe(series.sample_type.as_ref(), Cell::text)]);
         cells
     });
     write_csv(out, &headings, rows)
@@ -190,9 +215,14 @@ fn series_page(series: &FunctionSeries) -> Page {
         cells.push(Cell::label("█".repeat(bar_length)));
         cells
     });
-    Table::new(&["From (UTC)", "Charged", "Profiles", "p50", "p75", "p95", "p99", "p75"])
-        .with_rows(rows)
-        .into()
+    let figure = if series.meaning == Some(Meaning::Snapshot) { "mean" } else { "sum" };
+    let sample_type = sanitised(series.sample_type.as_deref().unwrap_or_default());
+    let mut page = Page::default();
+    page.heading(format!("The {figure} of {sample_type} in each step"), Style::new());
+    page.table(
+        Table::new(&["From (UTC)", "Charged", "Profiles", "p50", "p75", "p95", "p99", "p75"]).with_rows(rows),
+    );
+    page
 }
 
 fn exact_percentiles(&Percentiles { profiles, p50, p75, p95, p99 }: &Percentiles) -> [Cell; 5] {

@@ -1,10 +1,12 @@
 //! `perftrail serve`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use perftrail_server::{Webhook, needs_tokens_at, start_deliveries};
+use perftrail_server::{Webhook, needs_tokens_at, read_targets, start_deliveries, start_scraping};
 use perftrail_service::{DataFolder, Service};
+use perftrail_text::parse_duration;
 use perftrail_web::{DEFAULT_RETENTION_DAYS, Settings};
 use tokio::runtime::Runtime;
 
@@ -32,6 +34,12 @@ pub struct Args {
     in_app: InAppArgs,
     #[command(flatten)]
     data: DataArgs,
+    /// Take profiles of a Go service at this address, or of the targets in this TOML file; repeatable
+    #[arg(long, env = "PERFTRAIL_SCRAPE", value_name = "URL_OR_FILE", hide_env_values = true)]
+    scrape: Vec<String>,
+    /// The time between two scrapes of a target that has no `interval` of its own
+    #[arg(long, env = "PERFTRAIL_SCRAPE_INTERVAL", value_name = "DURATION", default_value = "60s", value_parser = parse_duration)]
+    scrape_interval: Duration,
     /// Send each new regression here, as Slack's incoming webhooks take it
     #[arg(long, env = "PERFTRAIL_WEBHOOK", value_name = "URL", hide_env_values = true)]
     webhook: Option<String>,
@@ -41,6 +49,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Exit> {
     output::start_log();
+    let scraped: Vec<_> = args.scrape.iter().filter(|argument| !argument.is_empty()).cloned().collect();
+    let targets = read_targets(&scraped, args.scrape_interval)?;
     let mut folder = DataFolder::locate(&args.data.to_options())?;
     folder.storage.profiles_only = args.profiles_only;
     let runtime = Runtime::new()?;
@@ -50,12 +60,13 @@ pub fn run(args: &Args) -> Result<Exit> {
     service.profiles.open()?;
     deliver(args, &service)?;
 
-    let settings = Settings {
+    let mut settings = Settings {
         public_read: args.public_read,
         retention_days: args.retention.retention_days.unwrap_or(DEFAULT_RETENTION_DAYS),
         in_app: args.in_app.prefixes(),
         ..Settings::default()
     };
+    settings.targets = start_scraping(&service, targets, &settings)?;
     tracing::info!(data = %folder.storage.folder.display(), authentication = needs_tokens, "opened");
     args.listen.serve(runtime, service, settings)?;
     Ok(Exit::Done)

@@ -38,9 +38,7 @@ pub fn explained(diffs: &[(SeriesKey, Diff)]) -> Vec<Explained> {
 
 /// The verdict, the likeliest functions, and the first one's hunk. `series` is the result that is explained.
 pub fn add_diff(page: &mut Page, diff: &Diff, series: Option<&SeriesKey>, max_functions: usize) {
-    // The first function is shown whatever it did, and the others only if they got slower.
-    let slower = diff.functions.iter().skip(1).filter(|suspect| suspect.change > 0.0);
-    let suspects = diff.functions.first().into_iter().chain(slower).take(max_functions);
+    let suspects = diff.notable_functions(max_functions).into_iter();
     let rows = suspects.enumerate().map(|(rank, it)| suspect_cells(diff, it, series.filter(|_| rank == 0)));
     let headings = ["Benchmark", "Function", "Before", "After", "Change", "±", "Explains", "Where"];
     page.heading(heading(diff), Style::new());

@@ -70,6 +70,9 @@ pub fn add_tree(page: &mut Page, tree: &CallTree, all: bool) {
     }
     let rows = lines.iter().map(|line| tree_cells(tree, line));
     page.table(Table::new(&["Total", "", "Self", "Function"]).with_rows(rows));
+    if tree.is_estimate {
+        page.line("The file has only callers and callees, so this tree is an estimate. Each function's own figures are exact.");
+    }
     let hidden = tree.nodes.len() - lines.len();
     if hidden > 0 {
         page.line(format!("{} under 0.5% not shown; --all lists them.", count(hidden, "call")));

@@ -9,7 +9,7 @@ use super::scale::{Basis, Scale};
 use super::suspects::{self, Suspect};
 use super::tree::DiffTree;
 use super::{blame, moves};
-use crate::model::SampleType;
+use crate::sample_type::SampleType;
 
 /// The sample type of a diff whose profiles have counted each instruction.
 const INSTRUCTIONS: &str = "instructions";
@@ -36,6 +36,8 @@ pub struct Diff {
     pub experiment: f64,
     /// About how many samples the baseline and the experiment have.
     pub samples: [u64; 2],
+    /// A profile had only callers and callees, so its paths of calls are an estimate.
+    pub is_estimate: bool,
     /// Up to 100 functions, with the likeliest cause first.
     pub functions: Vec<Suspect>,
 }
@@ -47,6 +49,10 @@ pub enum Per {
     Operation,
     /// One average transaction.
     Transaction,
+    /// One second that was profiled.
+    Second,
+    /// One average snapshot.
+    Snapshot,
     /// The baseline's profiles as they are, with the experiment's scaled to them.
     Baseline,
     /// The baseline's profiles as they are, with the experiment's scaled to a ratio that was measured.
@@ -87,6 +93,21 @@ impl Diff {
         self.functions.first().filter(|first| first.is_cause)
     }
 
+    /// The functions to show to a person: the likeliest cause, and then those that changed most. Of a
+    /// benchmark, whose slowdown is the question, those that got faster are left out.
+    pub fn notable_functions(&self, limit: usize) -> Vec<&Suspect> {
+        let mut notable: Vec<_> = self.functions.iter().collect();
+        let is_production = matches!(self.per, Per::Transaction | Per::Second | Per::Snapshot);
+        let others = notable.split_off(notable.len().min(1));
+        notable.extend(others.into_iter().filter(|suspect| is_production || suspect.change > 0.0));
+        if is_production {
+            let causes = notable.iter().take_while(|suspect| suspect.is_cause).count();
+            notable[causes..].sort_by(|a, b| b.change.abs().total_cmp(&a.change.abs()));
+        }
+        notable.truncate(limit);
+        notable
+    }
+
     pub fn is_of_counted_instructions(&self) -> bool {
         self.sample_type.name == INSTRUCTIONS && self.per == Per::Operation
     }
@@ -125,39 +146,47 @@ impl<'a> Differ<'a> {
     /// Compares the sides, and gives the functions that explain the difference, and a tree to draw it.
     pub fn finish(self, basis: Basis) -> Result<(Diff, DiffTree), Incomparable> {
         let merged = self.merged;
-        let mut sample_type = check_comparable(&merged.sides)?;
+        let mut sample_type = check_comparable(&merged.sides, basis)?;
         if matches!(basis, Basis::Instructions(_)) {
             sample_type.name = INSTRUCTIONS.to_owned();
         }
         let calls = Calls::new(&merged, &[]);
-        if !calls.sides_overlap() {
+        // Something that is held or waited for may be all that there is on its side.
+        let may_be_alone = basis == Basis::Snapshot || basis == Basis::Time && sample_type.is_contention();
+        if !may_be_alone && !calls.sides_overlap() {
             return Err(Incomparable::NothingInCommon);
         }
         let known_scale = Scale::known(basis, calls.total(), merged.relative_variance_of_totals());
+        // More traffic makes every second cost more, so a cause must also have grown against the other functions.
+        let (known_scale, per_second) =
+            if basis == Basis::Time && !may_be_alone { (None, known_scale) } else { (known_scale, None) };
         let calls = Calls::new(&merged, &moves::moved_functions(&calls, known_scale));
         let edits = self.patch.map(|patch| Edits::new(patch, &merged));
         let blame = blame::assign(&merged, &calls, known_scale, edits.as_ref());
-        let total = blame.scale.apply(calls.total());
-        let factors = blame.scale.factors;
+        let scale = per_second.unwrap_or(blame.scale);
+        let total = scale.apply(calls.total());
         let diff = Diff {
             sample_type: sample_type.clone(),
             per: match basis {
                 Basis::Operation(_) | Basis::Instructions(_) => Per::Operation,
                 Basis::Transaction => Per::Transaction,
+                Basis::Time => Per::Second,
+                Basis::Snapshot => Per::Snapshot,
                 Basis::Ratio(_) => Per::Ratio,
                 Basis::Unknown => Per::Baseline,
             },
             baseline: total.baseline(),
             experiment: total.experiment(),
             samples: merged.sides.each_ref().map(|side| side.samples.round() as u64),
-            functions: suspects::rank(&merged, &calls, &blame, edits.as_ref()),
+            is_estimate: merged.is_estimate,
+            functions: suspects::rank(&merged, &calls, &blame, edits.as_ref(), per_second),
         };
-        Ok((diff, DiffTree::new(merged, sample_type, factors)))
+        Ok((diff, DiffTree::new(merged, sample_type, scale.factors)))
     }
 }
 
 /// Checks that both sides have enough samples of one sample type, and returns that type.
-fn check_comparable(sides: &[Side; 2]) -> Result<SampleType, Incomparable> {
+fn check_comparable(sides: &[Side; 2], basis: Basis) -> Result<SampleType, Incomparable> {
     for (name, side) in SIDE_NAMES.into_iter().zip(sides) {
         if side.has_negative {
             return Err(Incomparable::Negative(name));
@@ -165,9 +194,17 @@ fn check_comparable(sides: &[Side; 2]) -> Result<SampleType, Incomparable> {
     }
     let [baseline, experiment] = sides;
     if let Some(first) = baseline.sample_types.first()
-        && baseline.sample_types.iter().chain(&experiment.sample_types).any(|other| other != first)
+        && baseline.sample_types.iter().chain(&experiment.sample_types).any(|other| !other.is_like(first))
     {
         return Err(Incomparable::OtherUnits(describe_types(baseline), describe_types(experiment)));
+    }
+    // An empty snapshot, or a time without any wait, is a measurement too.
+    let may_be_empty =
+        |it: &&SampleType| basis == Basis::Snapshot || basis == Basis::Time && it.is_contention();
+    if let Some(sample_type) = baseline.sample_types.first().filter(may_be_empty)
+        && baseline.samples + experiment.samples > 0.0
+    {
+        return Ok(sample_type.clone());
     }
     for (name, side) in SIDE_NAMES.into_iter().zip(sides) {
         if side.samples == 0.0 {
@@ -181,6 +218,6 @@ fn check_comparable(sides: &[Side; 2]) -> Result<SampleType, Incomparable> {
 }
 
 fn describe_types(side: &Side) -> String {
-    let describe = |SampleType { name, unit }: &SampleType| format!("`{name}` in {}", unit.as_str());
+    let describe = |SampleType { name, unit, .. }: &SampleType| format!("`{name}` in {}", unit.as_str());
     side.sample_types.iter().map(describe).collect::<Vec<_>>().join(" and ")
 }

@@ -6,10 +6,12 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::amount::Amount;
-use super::names::{benchmark_of, is_collector, is_criterion_loop, is_runtime, stable_key};
+use super::keys::Keys;
+use super::names::{benchmark_of, is_collector, is_criterion_loop, is_runtime};
 use super::tick::tick_weight;
 use crate::lines::innermost_lines;
-use crate::model::{FunctionInfo, Profile, Role, SampleType, Selection, StackId, Unit};
+use crate::model::{FunctionInfo, Profile, Role, Selection, StackId};
+use crate::sample_type::SampleType;
 use crate::tree::TreeFunction;
 
 /// The index of the root among a tree's nodes. The root is its own parent, and is no function.
@@ -37,6 +39,8 @@ pub struct MergedTree {
     /// The first is the root, and a parent comes before its children.
     pub nodes: Vec<MergedNode>,
     pub sides: [Side; 2],
+    pub is_estimate: bool,
+    keys: Keys,
     /// The index of each node, by its parent and its function.
     node_ids: HashMap<(usize, usize), usize>,
 }
@@ -122,6 +126,8 @@ impl Default for MergedTree {
             functions: IndexMap::new(),
             nodes: vec![MergedNode { parent: ROOT, function: NO_FUNCTION, self_amount: Amount::default() }],
             sides: Default::default(),
+            is_estimate: false,
+            keys: Keys::default(),
             node_ids: HashMap::default(),
         }
     }
@@ -135,15 +141,14 @@ impl MergedTree {
         // A profile in which no benchmark appears counts whole.
         let has_benchmarks = || profile.functions().any(|function| benchmark_of(function).is_some());
         let benchmark = if benchmark.is_some() && has_benchmarks() { benchmark } else { None };
-        let functions: Vec<_> =
-            profile.functions.iter().map(|info| self.intern_function(info, benchmark)).collect();
+        let keyed = profile.functions.iter().zip(self.keys.of_functions(&profile.functions));
+        let functions: Vec<_> = keyed.map(|(info, key)| self.intern_function(info, key, benchmark)).collect();
+        self.is_estimate |= profile.has_estimated_stacks();
         let stacks = self.intern_stacks(profile, &functions);
         let tick = tick_weight(profile, selection.sample_type);
         let is_wall_with_app = sample_type.name == "wall" && stacks.iter().any(|stack| stack.has_app);
-        let waits: Vec<bool> = profile
-            .functions()
-            .map(|function| function.is_waiting() && sample_type.unit != Unit::Bytes)
-            .collect();
+        let waits: Vec<bool> =
+            profile.functions().map(|function| function.is_waiting() && sample_type.is_run_time()).collect();
 
         let summary = &mut self.sides[side];
         let mut total = 0.0;
@@ -173,7 +178,7 @@ impl MergedTree {
             counted.extend(has_lines.then_some(sample));
         }
         summary.source_totals.push(SourceTotal { weight, total });
-        if !summary.sample_types.contains(sample_type) {
+        if !summary.sample_types.iter().any(|known| known.is_like(sample_type)) {
             summary.sample_types.push(sample_type.clone());
         }
         if has_lines {
@@ -217,9 +222,14 @@ impl MergedTree {
         stacks
     }
 
-    fn intern_function(&mut self, info: &FunctionInfo, benchmark: Option<&str>) -> FunctionTraits {
+    fn intern_function(
+        &mut self,
+        info: &FunctionInfo,
+        key: String,
+        benchmark: Option<&str>,
+    ) -> FunctionTraits {
         let function = &info.function;
-        let entry = self.functions.entry(stable_key(&function.package, &function.name));
+        let entry = self.functions.entry(key);
         let index = entry.index();
         let shown = TreeFunction::new(info);
         let merged = entry.or_insert(MergedFunction {
@@ -258,6 +268,6 @@ impl Side {
         }
         let mean = total / weights;
         let squares = self.source_totals.iter().map(|source| (source.weight * (source.total - mean)).powi(2));
-        squares.sum::<f64>() / (total * total)
+        squares.sum::<f64>() / (total * total).max(f64::MIN_POSITIVE)
     }
 }

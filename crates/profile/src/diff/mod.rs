@@ -2,7 +2,7 @@
 //!
 //! Add each side's profiles to a [`Differ`], and finish it to get a [`Diff`]. The steps have a file each:
 //!
-//! 1. `merge` puts both sides into one tree, under names that survive a recompilation (`names`).
+//! 1. `merge` puts both sides into one tree, under names that survive a recompilation (`names`, `keys`).
 //! 2. `calls` keeps only application code and the library functions that it calls.
 //! 3. `moves` does the same without the functions whose time only moved, as by inlining or a rename.
 //! 4. `edits` finds out which functions a `patch` of the source touches. Without one, `rewrites` finds
@@ -25,6 +25,7 @@ mod evidence;
 mod files;
 mod hunk;
 mod hypotheses;
+mod keys;
 mod merge;
 mod moves;
 mod names;

@@ -13,6 +13,10 @@ pub enum Basis {
     Ratio(f64),
     /// The sources' weights already make each side the cost of one transaction.
     Transaction,
+    /// The weights make each side the cost of one second. How much work that held is unknown.
+    Time,
+    /// The weights make each side the mean of its snapshots, which is never rescaled.
+    Snapshot,
     /// Nothing else is known, so the functions that did not change have to show the scale.
     Unknown,
 }
@@ -41,7 +45,9 @@ impl Scale {
         match basis {
             Basis::Operation(costs) | Basis::Instructions(costs) => Some(measured(costs)),
             Basis::Ratio(ratio) => Some(measured([total.baseline(), ratio * total.baseline()])),
-            Basis::Transaction => Some(Self::unmeasured(1.0, relative_variance_of_totals)),
+            Basis::Transaction | Basis::Time | Basis::Snapshot => {
+                Some(Self::unmeasured(1.0, relative_variance_of_totals))
+            }
             Basis::Unknown => None,
         }
     }

@@ -9,10 +9,15 @@ use super::calls::Calls;
 use super::edits::Edits;
 use super::hunk::{Hunk, LineCost, lines_and_hunk};
 use super::merge::MergedTree;
+use super::scale::Scale;
 use crate::tree::TreeFunction;
 
 /// How many functions a diff lists.
 const MAX_SUSPECTS: usize = 100;
+/// Of those, so many places are kept for the functions that got faster by most.
+const PLACES_FOR_FASTER: usize = 10;
+/// If each second costs less than this share of what it did, a function that grew may only have had more calls.
+const MIN_RATIO_PER_SECOND: f64 = 0.9;
 /// The share of the slowdown that a function must explain to be called its cause.
 const MIN_CAUSE_SHARE: f64 = 0.25;
 const MIN_SECOND_CAUSE_SHARE: f64 = 0.4;
@@ -71,12 +76,21 @@ struct Ranker<'a> {
     function_totals: Vec<Amount>,
     charged: Vec<Amount>,
     slowdown: f64,
+    /// The scale of the figures, where it is not the one that the blame rests on.
+    per_second: Option<Scale>,
+    unscaled_total: Amount,
     noise_floor: f64,
     needed_z: f64,
 }
 
 /// Gives the likeliest causes, the likeliest first.
-pub fn rank(merged: &MergedTree, calls: &Calls, blame: &Blame, edits: Option<&Edits>) -> Vec<Suspect> {
+pub fn rank(
+    merged: &MergedTree,
+    calls: &Calls,
+    blame: &Blame,
+    edits: Option<&Edits>,
+    per_second: Option<Scale>,
+) -> Vec<Suspect> {
     let scale = blame.scale;
     let total = scale.apply(calls.total());
     let noise_floor = if total.is_counted { COUNTED_FLOOR } else { NOISE_FLOOR } * total.baseline();
@@ -89,10 +103,20 @@ pub fn rank(merged: &MergedTree, calls: &Calls, blame: &Blame, edits: Option<&Ed
         function_totals: calls.totals_by_function(),
         charged,
         slowdown: total.change(),
+        per_second,
+        unscaled_total: calls.total(),
         noise_floor: noise_floor.max(least_share_shown(merged, blame) * total.baseline()),
         needed_z: significant_z(candidates),
     };
-    ranker.order().into_iter().take(MAX_SUSPECTS).map(|(function, it)| ranker.suspect(function, it)).collect()
+    let mut order: Vec<_> = ranker.order().into_iter().collect();
+    if let Some(scale) = per_second {
+        let fall = |amount: Amount| (-scale.apply(amount).change()).max(0.0);
+        order.sort_by(|(_, (a, _)), (_, (b, _))| fall(*a).total_cmp(&fall(*b)));
+    }
+    if order.len() > MAX_SUSPECTS {
+        order.drain(MAX_SUSPECTS - PLACES_FOR_FASTER..order.len() - PLACES_FOR_FASTER);
+    }
+    order.into_iter().map(|(function, it)| ranker.suspect(function, it)).collect()
 }
 
 impl Ranker<'_> {
@@ -183,8 +207,12 @@ impl Ranker<'_> {
     }
 
     fn suspect(&self, function: usize, (amount, is_cause): (Amount, bool)) -> Suspect {
-        let scale = self.blame.scale;
+        let scale = self.per_second.unwrap_or(self.blame.scale);
         let (amount, total) = (scale.apply(amount), scale.apply(self.function_totals[function]));
+        let whole = scale.apply(self.unscaled_total);
+        let costs_more =
+            amount.change() >= 2.0 * scale.standard_error(&amount) && whole.ratio() >= MIN_RATIO_PER_SECOND;
+        let is_cause = is_cause && (self.per_second.is_none() || costs_more);
         let mut shown = self.merged.functions[function].shown.clone();
         let (mut lines, mut hunk) = (Vec::new(), None);
         if let Some(edits) = self.edits {
@@ -197,7 +225,7 @@ impl Ranker<'_> {
             experiment: amount.experiment(),
             change: amount.change(),
             error: scale.standard_error(&amount),
-            share: (self.slowdown > 0.0).then(|| (amount.change() / self.slowdown).min(1.0)),
+            share: (whole.change() > 0.0).then(|| (amount.change() / whole.change()).min(1.0)),
             ratio: (total.baseline() > 0.0).then(|| total.ratio()),
             is_cause,
             is_new: total.baseline() == 0.0,

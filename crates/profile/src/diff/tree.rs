@@ -2,7 +2,7 @@
 
 use super::amount::EXPERIMENT;
 use super::merge::{MergedTree, ROOT};
-use crate::model::SampleType;
+use crate::sample_type::SampleType;
 use crate::tree::TreeFunction;
 
 /// Calls up to this share of the experiment's total are too thin to draw, and are left out.

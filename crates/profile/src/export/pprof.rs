@@ -8,7 +8,8 @@ use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 
 use crate::formats::pprof_messages::{self as proto, exported_build_id};
-use crate::model::{Profile, Sample, Selection, StackId, Unit};
+use crate::model::{Profile, Sample, Selection, StackId};
+use crate::sample_type::Unit;
 
 /// Writes a pprof file, gzipped as pprof's own are. Each sample has its thread as the label `thread_id`.
 pub fn pprof(profile: &Profile, selection: &Selection) -> std::io::Result<Vec<u8>> {
@@ -78,7 +79,8 @@ fn header(profile: &Profile, selection: &Selection, strings: &mut StringTable) -
     proto::Profile {
         sample_type: vec![value_type],
         time_nanos: start,
-        duration_nanos: (end - start).max(0),
+        // With a duration, a snapshot would be taken for the difference of two.
+        duration_nanos: if sample_type.is_snapshot() { 0 } else { (end - start).max(0) },
         ..proto::Profile::default()
     }
 }

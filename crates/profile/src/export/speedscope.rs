@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::model::{Profile, Sample, Selection, StackId, Unit};
+use crate::model::{Profile, Sample, Selection, StackId};
+use crate::sample_type::Unit;
 
 /// A whole speedscope file.
 #[derive(Serialize)]

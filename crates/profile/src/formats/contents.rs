@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::spans::Span;
 use crate::error::Notice;
+use crate::labels::Labels;
 use crate::model::Profile;
 
 /// All that a file or request holds: one profile, or an envelope's profiles and spans.
@@ -19,6 +20,8 @@ pub struct Contents {
 #[derive(Debug)]
 pub struct Item {
     pub profile: Profile,
-    /// The profile's own bytes if it came in an envelope. Otherwise its bytes are the whole content.
+    /// The profile's own bytes if it came among others. Otherwise its bytes are the whole content.
     pub payload: Option<Bytes>,
+    /// The labels that came with it, and are not in its own bytes.
+    pub labels: Labels,
 }

@@ -7,8 +7,10 @@ use serde::Deserialize;
 use super::contents::{Contents, Item};
 use super::json::{Text, lossy};
 use super::options::ReadOptions;
+use super::symbols::report_missing_symbols;
 use super::{sentry, spans};
 use crate::error::{Notice, ProfileError, Reason};
+use crate::labels::Labels;
 
 const MAX_PROFILES: usize = 1000;
 /// The most profiles times spans, since each chunk may have to be joined with each transaction.
@@ -25,6 +27,8 @@ struct ItemHeader<'a> {
     kind: Text<'a>,
     /// The payload's size in bytes. Without it, the payload ends with its line.
     length: Option<usize>,
+    /// Android's SDK states it where the payload is this much JSON, and then a Perfetto trace.
+    meta_length: Option<usize>,
 }
 
 /// An item of an envelope, with its payload still unparsed.
@@ -33,6 +37,7 @@ struct RawItem<'a> {
     number: usize,
     kind: Text<'a>,
     payload: &'a [u8],
+    is_perfetto: bool,
 }
 
 /// The `KEY` of the envelope's own `dsn`, which has the form `https://KEY:SECRET@host/project`.
@@ -95,7 +100,7 @@ fn next_item<'a>(rest: &mut &'a [u8], number: usize) -> Result<Option<RawItem<'a
         })?,
     };
     *rest = after_payload;
-    Ok(Some(RawItem { number, kind: header.kind, payload }))
+    Ok(Some(RawItem { number, kind: header.kind, payload, is_perfetto: header.meta_length.is_some() }))
 }
 
 /// Returns the item if it is a valid profile. Spans and notices go straight into `contents`.
@@ -107,8 +112,19 @@ fn read_item(
 ) -> Option<Item> {
     let Contents { spans, notices, .. } = contents;
     let (reason, problem) = match &*raw.kind {
+        "profile" | "profile_chunk" if raw.is_perfetto => (
+            Reason::UnsupportedProfile,
+            "it is a Perfetto trace from Android, which is not supported".to_owned(),
+        ),
         "profile" | "profile_chunk" => match sentry::read(raw.payload, options) {
-            Ok(profile) => return Some(Item { profile, payload: Some(envelope.slice_ref(raw.payload)) }),
+            Ok(profile) => {
+                report_missing_symbols(&profile, notices);
+                return Some(Item {
+                    profile,
+                    payload: Some(envelope.slice_ref(raw.payload)),
+                    labels: Labels::new(),
+                });
+            }
             Err(ProfileError::Unsupported(problem)) => (Reason::UnsupportedProfile, problem),
             Err(error) => (Reason::BadProfile, error.to_string()),
         },

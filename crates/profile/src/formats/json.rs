@@ -7,26 +7,41 @@ use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 
 use crate::error::ProfileError;
 
 /// How the error of a list that is too long begins, by which [`parse`] tells it from damage.
 const OVER_THE_CAP: &str = "a list is longer than the limit";
+/// A list is a trace if an event's key `ph` comes within this many bytes.
+const SNIFFED_LIST_BYTES: usize = 1 << 16;
 
-/// The format of content that starts with a JSON object.
+/// The format of content that starts as JSON.
 pub enum JsonKind {
     Sentry,
     V8,
     Speedscope,
+    TraceEvents,
+    Firefox,
     Envelope,
+    /// It is valid JSON, but no key is one of a profile.
+    Foreign,
     /// The JSON turned out invalid before any key gave its format away.
     Broken(serde_json::Error),
 }
 
 impl JsonKind {
-    /// Reads only up to the first key that gives the format away. Gives `None` for any other content.
+    /// Reads only up to the first key that gives the format away. Gives `None` for what is no JSON.
     pub fn of(content: &[u8]) -> Option<Self> {
+        if let Some(first_member) = content.trim_ascii_start().strip_prefix(b"[")
+            && starts_object(first_member)
+        {
+            let start = &first_member[..first_member.len().min(SNIFFED_LIST_BYTES)];
+            let is_trace = memchr::memmem::find(start, b"\"ph\"").is_some();
+            return Some(if is_trace { Self::TraceEvents } else { Self::Foreign });
+        }
         if !starts_object(content) {
             return None;
         }
@@ -39,7 +54,7 @@ impl JsonKind {
         match outcome {
             Err(error) => Some(Self::Broken(error)),
             Ok(()) if has_item_header(content) => Some(Self::Envelope),
-            Ok(()) => None,
+            Ok(()) => Some(Self::Foreign),
         }
     }
 
@@ -47,18 +62,23 @@ impl JsonKind {
     fn by_key(key: &str) -> Option<Self> {
         match key {
             "profile" | "chunk_id" | "sampled_profile" => Some(Self::Sentry),
-            "nodes" | "timeDeltas" => Some(Self::V8),
+            "nodes" | "timeDeltas" | "head" => Some(Self::V8),
+            "traceEvents" => Some(Self::TraceEvents),
+            "meta" | "libs" | "threads" => Some(Self::Firefox),
             "shared" | "profiles" => Some(Self::Speedscope),
             _ => None,
         }
     }
 }
 
-/// The offset of the first line that starts a JSON object.
-pub fn find_object_line(text: &str) -> Option<usize> {
+/// The offset of the first line that starts a JSON object, or a list of them.
+pub fn find_json_line(text: &str) -> Option<usize> {
     let line_ends = memchr::memchr_iter(b'\n', text.as_bytes());
     let mut line_starts = std::iter::once(0).chain(line_ends.map(|end| end + 1));
-    line_starts.find(|&start| starts_object(text[start..].trim_start_matches([' ', '\t']).as_bytes()))
+    line_starts.find(|&start| {
+        let line = text[start..].trim_start_matches([' ', '\t']);
+        line.starts_with(['{', '[']) && starts_object(line.strip_prefix('[').unwrap_or(line).as_bytes())
+    })
 }
 
 /// Tells JSON from a folded stack such as PHP's `{main};run 3`.
@@ -87,10 +107,43 @@ impl<'de> Visitor<'de> for KeySniffer<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(Text(key)) = map.next_key()? {
             *self.0 = JsonKind::by_key(&key);
+            if key == "profile" {
+                // Sentry's profiles and the answers of V8's inspector both have this key.
+                return map.next_value_seed(InnerSniffer(self.0));
+            }
             if self.0.is_some() {
                 break;
             }
             map.next_value::<IgnoredAny>()?;
+        }
+        Ok(())
+    }
+}
+
+/// Looks at the first key within `profile`, and corrects the format if that is one of V8's.
+struct InnerSniffer<'a>(&'a mut Option<JsonKind>);
+
+impl<'de> DeserializeSeed<'de> for InnerSniffer<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for InnerSniffer<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        if map
+            .next_key::<Text>()?
+            .is_some_and(|key| ["nodes", "head", "startTime", "endTime"].contains(&&*key))
+        {
+            *self.0 = Some(JsonKind::V8);
         }
         Ok(())
     }

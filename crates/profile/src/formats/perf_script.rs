@@ -6,13 +6,15 @@ use indexmap::IndexMap;
 use perftrail_text::excerpt;
 use regex::Regex;
 
+use super::frame_names::function_name;
 use super::options::ReadOptions;
 use super::text::content_lines;
 use crate::builder::{Builder, NewFrame, sample_type_index};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
 use crate::limits::{MAX_DEPTH, MAX_TRACKS, TOO_MANY_TRACKS};
-use crate::model::{Format, Profile, Sample, SampleType, StackId, Track, Unit};
+use crate::model::{Format, Profile, Sample, StackId, Track};
+use crate::sample_type::{SampleType, Unit};
 
 /// How many lines may pass without a header before text is taken for something else.
 const SNIFFED_LINES: usize = 100;
@@ -28,6 +30,18 @@ static HEADER: LazyLock<Regex> = LazyLock::new(|| {
         r"[0-9]+\.[0-9]+:",                // time:
         r"(?: +(?:([0-9]+) +)?([^ ]+):)?", // period event:
         r"(?: +(.*))?$",                   // rest
+    );
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// The same where `-F` has left out the time. It needs the event, since little else would mark it.
+static UNTIMED_HEADER: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = concat!(
+        r"^(.*?) +",                     // command
+        r"(?:[0-9]+/)?(-?[0-9]+) +",     // pid/tid
+        r"(?:\[[0-9]+\] +)?",            // [cpu]
+        r"(?:([0-9]+) +)?([a-z][^ ]*):", // period event:
+        r"(?: +([0-9a-f]+ .*))?$",       // rest
     );
     Regex::new(pattern).expect("the pattern is valid")
 });
@@ -53,7 +67,15 @@ struct Frame<'a> {
 }
 
 pub fn is_perf_script(text: &str) -> bool {
-    content_lines(text).take(SNIFFED_LINES).any(|(_, line)| parse_header(line).is_some())
+    let lines = || content_lines(text).take(SNIFFED_LINES).map(|(_, line)| line);
+    // A header without a time could be a sentence, so it counts only with a frame that has its binary.
+    let has_frame = |header: Header, next| {
+        [header.rest, next].into_iter().filter_map(parse_frame).any(|it| !it.binary.is_empty())
+    };
+    let mut pairs = lines().zip(lines().skip(1).chain([""]));
+    pairs.any(|(line, next)| {
+        parse_header(line).is_some_and(|header| HEADER.is_match(line) || has_frame(header, next))
+    })
 }
 
 pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Result<Profile, ProfileError> {
@@ -132,14 +154,18 @@ impl<'a> Reader<'a> {
             if frame.binary != "inlined" {
                 binary = frame.binary;
             }
-            let frame = self.builder.frame(NewFrame {
-                package: binary.rsplit('/').next().unwrap_or(binary),
-                name: frame.symbol,
-                file: frame.place.map_or(binary, |(file, _)| file),
-                line: frame.place.map(|(_, line)| line),
-                in_app: in_app::by_binary(binary),
-                ..NewFrame::default()
-            })?;
+            let package = binary.rsplit('/').next().unwrap_or(binary);
+            let frame = self.builder.renamed_frame(
+                NewFrame {
+                    package,
+                    name: &function_name(frame.symbol),
+                    file: frame.place.map_or(binary, |(file, _)| file),
+                    line: frame.place.map(|(_, line)| line),
+                    in_app: in_app::by_binary(binary),
+                    ..NewFrame::default()
+                },
+                (package, frame.symbol),
+            )?;
             stack = self.builder.push(stack, frame)?;
         }
         Ok(stack)
@@ -153,8 +179,13 @@ impl Header<'_> {
             Some((event, suffix)) if suffix.chars().all(|c| EVENT_MODIFIERS.contains(c)) => event,
             _ => self.event,
         };
+        // Each kind of core in a hybrid CPU counts an event on its own, as in `cpu_atom/cycles:Pu/`.
+        let event = match event.split('/').collect::<Vec<_>>()[..] {
+            ["cpu_core" | "cpu_atom" | "cpu_lowpower", event, ..] => event.split(':').next().unwrap_or(event),
+            _ => event,
+        };
         match event.split('/').next() {
-            Some("cpu-clock" | "task-clock") if self.period.is_some() => SampleType::new("cpu", Unit::Ns),
+            Some("cpu-clock" | "task-clock") if self.period.is_some() => SampleType::cpu(),
             Some("") => SampleType::samples(),
             _ => SampleType::new(&excerpt(event, 100), Unit::Samples),
         }
@@ -166,7 +197,7 @@ fn parse_header(line: &str) -> Option<Header<'_>> {
     if !line.contains(": ") && !line.ends_with(':') {
         return None;
     }
-    let captures = HEADER.captures(line)?;
+    let captures = HEADER.captures(line).or_else(|| UNTIMED_HEADER.captures(line))?;
     let group = |index| captures.get(index).map_or("", |group| group.as_str());
     Some(Header {
         command: group(1),

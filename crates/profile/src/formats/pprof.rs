@@ -6,14 +6,15 @@
 use prost::Message;
 
 use super::options::ReadOptions;
-use super::pprof_labels::LabelFilter;
 use super::pprof_locations::Locations;
+use super::pprof_meaning::Habits;
 use super::pprof_messages::{self as proto, LAST_TAG, SAMPLE_TAG, fields};
-use super::pprof_tables::{Column, FORMAT, Strings, read_sample_types, read_tables};
+use super::pprof_tables::{FORMAT, Strings, read_sample_types, read_tables};
+use super::tracks::{LabelSet, Tracks};
 use crate::builder::Builder;
 use crate::error::{Notice, ProfileError, Reason};
 use crate::limits::MAX_SAMPLES;
-use crate::model::{Format, Profile, Sample, StackId, Track};
+use crate::model::{Format, Profile};
 
 /// How far into a file to look for a byte that no text has.
 const SNIFFED_BYTES: usize = 256;
@@ -37,46 +38,48 @@ pub fn read(
 ) -> Result<Profile, ProfileError> {
     let tables = read_tables(content)?;
     let strings = Strings::new(&tables);
-    let (sample_types, columns) = read_sample_types(&tables, &strings)?;
+    let (sample_types, columns) =
+        read_sample_types(&tables, &strings, &Habits::of(&tables, &strings, &options.declared))?;
     let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     let locations = Locations::intern(&mut builder, &tables, &strings)?;
     let stacks_per_part = STACKS_PER_PART.max(STACKS_PER_FUNCTION * tables.function.len());
 
-    let mut tracks: Vec<_> =
-        (0..columns.len()).map(|sample_type| Track { sample_type, ..Track::default() }).collect();
-    let mut labels = LabelFilter::new(&options.labels, &strings);
+    let mut tracks = Tracks::new(options);
     // One message serves for all samples, so that its lists are allocated once.
     let mut sample = proto::Sample::default();
     for (number, field) in fields(content).flatten().filter(|field| field.tag == SAMPLE_TAG).enumerate() {
         sample.clear();
         sample.merge(field.payload).map_err(|error| ProfileError::malformed(FORMAT, error))?;
-        if !labels.keeps(&sample) {
+        let Some(labels) = label_set(&mut tracks, &sample, &strings, options) else { continue };
+        let stack = locations.intern_stack(&mut builder, &sample)?;
+        let Some(stack) = stack.filter(|_| sample.value.len() >= columns.len()) else {
+            report_dropped(notices, number);
             continue;
-        }
-        match locations.intern_stack(&mut builder, &sample)? {
-            Some(stack) if sample.value.len() >= columns.len() => {
-                add_values(&mut tracks, &columns, stack, &sample.value);
-            }
-            _ => {
-                report_dropped(notices, number);
-                continue;
+        };
+        for (sample_type, column) in columns.iter().enumerate() {
+            let value = sample.value[column.index];
+            if value != 0 {
+                tracks.add(None, sample_type, labels, stack, value.saturating_mul(column.scale))?;
             }
         }
         if let Some(take_part) = &mut take_part
             && builder.stack_count() > stacks_per_part
         {
-            builder.flush(Format::Pprof, &sample_types, &mut tracks, take_part)?;
+            builder.flush(Format::Pprof, &sample_types, &mut tracks.list, take_part)?;
         }
         if (number + 1) * columns.len() > MAX_SAMPLES {
             return Err(ProfileError::TooMany("20 million sample values"));
         }
     }
-    labels.check_matched()?;
+    let (tracks, labels) = tracks.finish(notices)?;
 
     let mut profile = builder.finish(Format::Pprof, sample_types, tracks)?;
     if tables.time_nanos > 0 {
         profile.start = Some(tables.time_nanos);
     }
+    profile.origin.labels = labels;
+    let build_id = tables.mapping.first().map(|program| strings.get(program.build_id));
+    profile.origin.build_id = build_id.filter(|id| !id.is_empty()).map(|id| format!("{id:.100}"));
     profile.duration = tables.duration_nanos.max(0);
     if profile.functions.iter().any(|info| info.file.ends_with(".go")) {
         profile.origin.platform = Some("go".to_owned());
@@ -84,14 +87,22 @@ pub fn read(
     Ok(profile)
 }
 
-/// Adds each of a pprof sample's values, unless it is 0, to the track of its sample type.
-fn add_values(tracks: &mut [Track], columns: &[Column], stack: StackId, values: &[i64]) {
-    for (track, column) in tracks.iter_mut().zip(columns) {
-        let value = values[column.index];
-        if value != 0 {
-            track.samples.push(Sample { stack, offset: 0, value: value.saturating_mul(column.scale) });
-        }
-    }
+/// A label that is a number, such as an allocation's size, can be filtered by but is not kept.
+fn label_set(
+    tracks: &mut Tracks,
+    sample: &proto::Sample,
+    strings: &Strings,
+    options: &ReadOptions,
+) -> Option<LabelSet> {
+    let (numbers, texts): (Vec<_>, Vec<_>) = match (options.labels.is_empty(), options.keeps_labels) {
+        (true, false) => return Some(LabelSet::default()),
+        (true, true) => (Vec::new(), sample.label.iter().filter(|label| label.text != 0).collect()),
+        (false, _) => sample.label.iter().partition(|label| label.text == 0),
+    };
+    let numbers: Vec<_> =
+        numbers.iter().map(|label| (strings.get(label.key), label.number.to_string())).collect();
+    let texts = texts.iter().map(|label| (strings.get(label.key), strings.get(label.text)));
+    tracks.label_set(&texts.chain(numbers.iter().map(|(key, number)| (*key, &**number))).collect::<Vec<_>>())
 }
 
 fn report_dropped(notices: &mut Vec<Notice>, number: usize) {

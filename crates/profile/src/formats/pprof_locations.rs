@@ -2,14 +2,14 @@
 
 use foldhash::HashMap;
 
+use super::frame_names::{function_name, unsymbolised};
 use super::pprof_messages::{self as proto, exported_role};
+use super::pprof_namesakes::Namesakes;
 use super::pprof_tables::Strings;
 use crate::builder::{Builder, NewFrame};
 use crate::error::ProfileError;
 use crate::in_app;
 use crate::model::{FrameId, Role, StackId};
-
-const UNKNOWN: &str = "(unknown)";
 
 /// The interned frames of each location of a file.
 #[derive(Default)]
@@ -35,15 +35,17 @@ impl Locations {
         tables: &proto::Profile,
         strings: &Strings,
     ) -> Result<Self, ProfileError> {
-        let functions: HashMap<_, _> =
-            tables.function.iter().map(|function| (function.id, function)).collect();
-        if functions.len() < tables.function.len() {
+        // No location can refer to a function without an id.
+        let with_ids = || tables.function.iter().filter(|function| function.id != 0);
+        let functions: HashMap<_, _> = with_ids().map(|function| (function.id, function)).collect();
+        if functions.len() < with_ids().count() {
             return Err(ProfileError::Malformed(
                 "its function ids repeat, as when pprof files are joined; give each file on its own"
                     .to_owned(),
             ));
         }
         let mappings: HashMap<_, _> = tables.mapping.iter().map(|mapping| (mapping.id, mapping)).collect();
+        let namesakes = Namesakes::find(tables, strings, &functions, &mappings);
         let has_files = tables.function.iter().any(|function| !strings.get(function.filename).is_empty());
 
         let mut locations = Self::default();
@@ -69,12 +71,15 @@ impl Locations {
                     continue;
                 }
                 let function = functions[&line.function_id];
-                let frame = intern_function(builder, strings, function, line.line, &binary, has_files)?;
+                let frame =
+                    intern_function(builder, strings, function, line.line, &binary, has_files, &namesakes)?;
                 known_frames.insert(key, frame);
                 locations.frames.push(frame);
             }
             if location.line.is_empty() {
-                locations.frames.push(intern_unsymbolised(builder, binary.path)?);
+                locations.frames.push(
+                    builder.frame(NewFrame { name: &unsymbolised(binary.path), ..NewFrame::default() })?,
+                );
             }
             locations.ranges.insert(location.id, (start as u32, locations.frames.len() as u32));
         }
@@ -108,9 +113,9 @@ fn intern_function(
     sampled_line: i64,
     binary: &Binary,
     has_files: bool,
+    namesakes: &Namesakes,
 ) -> Result<FrameId, ProfileError> {
-    let names = [strings.get(function.name), strings.get(function.system_name)];
-    let name = names.into_iter().find(|name| !name.is_empty()).unwrap_or(UNKNOWN);
+    let name = function.name_in(strings);
     let file = strings.get(function.filename);
     let is_go = file.ends_with(".go") || file.ends_with(".s");
     let package = if is_go { go_package(name) } else { String::new() };
@@ -119,26 +124,22 @@ fn intern_function(
     } else {
         (!has_files || in_app::by_source_file(file)) && in_app::by_binary(binary.path)
     };
-    builder.frame(NewFrame {
-        package: if binary.exported_role.is_some() { binary.path } else { &package },
-        name,
-        file,
-        start_line: line_number(function.start_line),
-        line: line_number(sampled_line),
-        stated_role: binary.exported_role,
-        in_app,
-        ..NewFrame::default()
-    })
-}
-
-/// Interns the frame of a bare address, which is named after its binary, as in `[libc.so.6]`.
-fn intern_unsymbolised(builder: &mut Builder, binary: &str) -> Result<FrameId, ProfileError> {
-    let name = if binary.is_empty() {
-        UNKNOWN.to_owned()
-    } else {
-        format!("[{:.200}]", binary.rsplit('/').next().unwrap_or(binary))
-    };
-    builder.frame(NewFrame { name: &name, ..NewFrame::default() })
+    let package = if binary.exported_role.is_some() { binary.path } else { &package };
+    let home = namesakes.home(name, file, binary.path).filter(|_| package.is_empty());
+    builder.renamed_frame(
+        NewFrame {
+            package: home.unwrap_or(package),
+            is_namesake: home.is_some(),
+            name: &function_name(name),
+            file,
+            start_line: line_number(function.start_line),
+            line: line_number(sampled_line),
+            stated_role: binary.exported_role,
+            in_app,
+            ..NewFrame::default()
+        },
+        (package, name),
+    )
 }
 
 /// pprof writes 0 for an unknown line.

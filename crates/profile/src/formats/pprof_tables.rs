@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use perftrail_text::excerpt;
 use prost::Message;
 
+use super::pprof_meaning::Habits;
 use super::pprof_messages::{self as proto, LOCATION_TAG, SAMPLE_TAG, fields};
 use crate::error::ProfileError;
 use crate::limits::{MAX_DEPTH, MAX_SAMPLE_TYPES, TOO_MANY_SAMPLE_TYPES};
-use crate::model::{SampleType, Unit};
+use crate::sample_type::{SampleType, Unit};
 
 pub const FORMAT: &str = "pprof file";
 const MAX_TABLE_ENTRIES: usize = 4_000_000;
@@ -35,6 +36,13 @@ impl<'a> Strings<'a> {
     /// An index beyond the table gives the empty string.
     pub fn get(&self, index: u64) -> &str {
         self.0.get(index as usize).map_or("", |text| text)
+    }
+}
+
+impl proto::Function {
+    pub fn name_in<'a>(&self, strings: &'a Strings) -> &'a str {
+        let names = [strings.get(self.name), strings.get(self.system_name)];
+        names.into_iter().find(|name| !name.is_empty()).unwrap_or("(unknown)")
     }
 }
 
@@ -72,6 +80,7 @@ pub fn read_tables(content: &[u8]) -> Result<proto::Profile, ProfileError> {
 pub fn read_sample_types(
     tables: &proto::Profile,
     strings: &Strings,
+    habits: &Habits,
 ) -> Result<(Vec<SampleType>, Vec<Column>), ProfileError> {
     let value_types = &tables.sample_type;
     if value_types.len() > MAX_SAMPLE_TYPES {
@@ -87,12 +96,12 @@ pub fn read_sample_types(
     for index in std::iter::once(default).chain(others) {
         let stated_name = strings.get(value_types[index].name);
         let (unit, scale) = unit_and_scale(stated_name, strings.get(value_types[index].unit));
-        let mut name = excerpt(stated_name, 100);
+        let mut sample_type = habits.interpret(SampleType::new(&excerpt(stated_name, 100), unit));
         // A name must pick one column.
-        if sample_types.iter().any(|earlier| earlier.name == name) {
-            name = format!("{name}_{index}");
+        if sample_types.iter().any(|earlier| earlier.name == sample_type.name) {
+            sample_type.name += &format!("_{index}");
         }
-        sample_types.push(SampleType { name, unit });
+        sample_types.push(sample_type);
         columns.push(Column { index, scale });
     }
     Ok((sample_types, columns))
@@ -116,7 +125,7 @@ fn unit_and_scale(name: &str, unit: &str) -> (Unit, i64) {
         "microseconds" | "us" => (Unit::Ns, 1_000),
         "milliseconds" | "ms" => (Unit::Ns, 1_000_000),
         "seconds" | "s" => (Unit::Ns, 1_000_000_000),
-        "bytes" => (Unit::Bytes, 1),
+        "bytes" | "By" => (Unit::Bytes, 1),
         "kilobytes" => (Unit::Bytes, 1024),
         // Go gives `alloc_objects` and `samples` the same unit, `count`.
         _ if unit == "objects" || name.contains("objects") => (Unit::Objects, 1),

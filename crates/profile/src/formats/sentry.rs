@@ -15,7 +15,8 @@ use crate::builder::{Builder, NewFrame, weigh_by_gaps};
 use crate::error::ProfileError;
 use crate::in_app;
 use crate::limits::{MAX_DEPTH, MAX_FRAMES, MAX_STACKS};
-use crate::model::{Format, FrameId, Origin, Profile, Role, Sample, SampleType, StackId, Track};
+use crate::model::{Format, FrameId, Origin, Profile, Role, Sample, StackId, Track};
+use crate::sample_type::SampleType;
 
 const FORMAT: &str = "Sentry profile";
 const MAX_TRANSACTIONS: usize = 1000;
@@ -246,6 +247,7 @@ fn intern_frame(
         name: if frame.function.is_empty() { "(anonymous)" } else { &frame.function },
         file: if frame.abs_path.is_empty() { &frame.filename } else { &frame.abs_path },
         start_line: None,
+        is_namesake: false,
         line: frame.lineno.map(|line| line as u32),
         stated_role,
         in_app,
@@ -338,7 +340,13 @@ fn weigh_transaction(
     tracks: &mut [Track],
     transaction: Option<&Transaction>,
 ) -> Result<(), ProfileError> {
+    let is_sampled = |id: &&str| tracks.iter().any(|track| track.thread_id.as_deref() == Some(id));
+    // The SDK for .NET writes "0" where it does not know the thread.
+    let active_thread = transaction
+        .map(|it| &*it.active_thread_id)
+        .filter(|id| !id.is_empty() && (*id != "0" || is_sampled(id)));
     for track in tracks {
+        track.is_background = active_thread.is_some_and(|id| track.thread_id.as_deref() != Some(id));
         if let Some(transaction) = transaction {
             restrict_to_transaction(track, transaction);
         }
@@ -349,8 +357,6 @@ fn weigh_transaction(
 }
 
 fn restrict_to_transaction(track: &mut Track, transaction: &Transaction) {
-    track.is_background = !transaction.active_thread_id.is_empty()
-        && track.thread_id.as_deref() != Some(&transaction.active_thread_id);
     let start = parse_whole_number(&transaction.relative_start_ns).unwrap_or(0);
     let end = parse_whole_number(&transaction.relative_end_ns).unwrap_or(0);
     if end != 0 {

@@ -2,13 +2,15 @@
 
 use serde::Deserialize;
 
+use super::frame_names::function_name;
 use super::json::{Capped, Text, lossy, parse};
 use super::options::ReadOptions;
 use crate::builder::{Builder, NewFrame, sample_type_index};
-use crate::error::ProfileError;
+use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
 use crate::limits::{MAX_DEPTH, MAX_FRAMES, MAX_SAMPLES, MAX_TRACKS};
-use crate::model::{Format, FrameId, Profile, Sample, SampleType, StackId, Track, Unit};
+use crate::model::{Format, FrameId, Profile, Sample, StackId, Track};
+use crate::sample_type::{SampleType, Unit};
 
 const FORMAT: &str = "speedscope file";
 
@@ -62,11 +64,17 @@ enum EventKind {
     Close,
 }
 
-pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileError> {
+pub fn read(
+    content: &[u8],
+    options: &ReadOptions,
+    notices: &mut Vec<Notice>,
+) -> Result<Profile, ProfileError> {
     let json = lossy(content);
     let document: Document = parse(FORMAT, &json)?;
     let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     let frames = intern_frames(&mut builder, &document.shared.frames.0)?;
+
+    let count_scale = count_scale(&document.profiles.0, notices);
 
     let mut sample_types = Vec::new();
     let mut tracks = Vec::new();
@@ -75,6 +83,7 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
             let problem = format!("profile {number} has the unknown unit `{}`", &*part.unit);
             return Err(ProfileError::malformed(FORMAT, problem));
         };
+        let scale = if sample_type.unit == Unit::Samples { count_scale } else { scale };
         let mut reader = PartReader {
             builder: &mut builder,
             frames: &frames,
@@ -89,9 +98,12 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
             thread_id: Some(number.to_string().into()),
             thread_name: part.name.non_empty(),
             is_timeline: sample_type.unit == Unit::Ns,
-            sample_type: sample_type_index(&mut sample_types, sample_type)?,
-            is_background: false,
+            sample_type: sample_type_index(
+                &mut sample_types,
+                options.declared.apply(&sample_type.name, sample_type.clone()),
+            )?,
             samples: reader.samples,
+            ..Track::default()
         });
     }
     if sample_types.is_empty() {
@@ -100,19 +112,39 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
     builder.finish(Format::Speedscope, sample_types, tracks)
 }
 
+/// Values are whole numbers, so weights without a unit are multiplied until rounding hardly changes them.
+fn count_scale(parts: &[Part], notices: &mut Vec<Notice>) -> f64 {
+    let counted = parts.iter().filter(|part| matches!(&*part.unit, "none" | ""));
+    let numbers =
+        counted.flat_map(|part| part.weights.0.iter().chain(part.events.0.iter().map(|event| &event.at)));
+    let is_whole_at =
+        |scale: &f64| numbers.clone().all(|it| (it * scale - (it * scale).round()).abs() < 1e-6);
+    let scale = [1.0, 1e3].into_iter().find(is_whole_at).unwrap_or(1e6);
+    if scale > 1.0 {
+        Notice::add(notices, Reason::BadSample, || {
+            format!("its weights have fractions and no unit, so they are multiplied by {scale}")
+        });
+    }
+    scale
+}
+
 fn intern_frames(builder: &mut Builder, frames: &[Frame]) -> Result<Vec<FrameId>, ProfileError> {
     // If no frame has a file, the lack of one does not mark a frame as built in.
     let has_files = frames.iter().any(|frame| !frame.file.is_empty());
     let mut ids = Vec::with_capacity(frames.len());
     for Frame { name, file, line } in frames {
-        ids.push(builder.frame(NewFrame {
-            package: file,
-            name: if name.is_empty() { "(anonymous)" } else { name },
-            file,
-            line: line.map(|line| line as u32),
-            in_app: !has_files || in_app::by_source_file(file),
-            ..NewFrame::default()
-        })?);
+        let name = if name.is_empty() { "(anonymous)" } else { name };
+        ids.push(builder.renamed_frame(
+            NewFrame {
+                package: file,
+                name: &function_name(name),
+                file,
+                line: line.map(|line| line as u32),
+                in_app: !has_files || in_app::by_source_file(file),
+                ..NewFrame::default()
+            },
+            (file, name),
+        )?);
     }
     Ok(ids)
 }

@@ -26,6 +26,6 @@ pub fn normalise(content: &[u8]) -> Result<String, ProfileError> {
 }
 
 /// The lines that are neither blank nor comments, trimmed, each with its number from 1.
-pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
     (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
 }

@@ -2,44 +2,53 @@
 
 use foldhash::HashMap;
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::json::{Capped, Text, lossy, parse};
 use super::options::ReadOptions;
+use super::v8_tree;
 use crate::builder::{Builder, NewFrame, weigh_by_gaps};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
 use crate::limits::MAX_SAMPLES;
-use crate::model::{Format, FrameId, Profile, Sample, SampleType, StackId, Track};
+use crate::model::{Format, FrameId, Profile, Sample, StackId, Track};
+use crate::sample_type::SampleType;
 
-const FORMAT: &str = ".cpuprofile";
-const MAX_NODES: usize = 4_000_000;
+pub const FORMAT: &str = ".cpuprofile";
+pub const MAX_NODES: usize = 4_000_000;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Document<'a> {
     nodes: Capped<Node<'a>, MAX_NODES>,
     /// The id of each sample's node.
-    #[serde(default)]
     samples: Capped<u32, MAX_SAMPLES>,
     /// The microseconds from the previous sample to each one. They are sometimes negative.
-    #[serde(default)]
     time_deltas: Capped<f64, MAX_SAMPLES>,
+    /// Older versions have this instead of `nodes`, and each sample's own time instead of `time_deltas`.
+    head: Option<&'a RawValue>,
+    timestamps: Capped<f64, MAX_SAMPLES>,
+    /// The inspector's answer to `Profiler.stop` has all of the above in here.
+    profile: Option<Box<Document<'a>>>,
 }
 
+/// A function as it is reached by one path of calls.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Node<'a> {
-    id: u32,
-    call_frame: CallFrame<'a>,
-    children: Option<Vec<u32>>,
-    parent: Option<u32>,
-    position_ticks: Option<Vec<LineTicks>>,
+pub struct Node<'a> {
+    pub id: u32,
+    pub call_frame: CallFrame<'a>,
+    pub children: Option<Vec<u32>>,
+    pub parent: Option<u32>,
+    /// It disagrees with the list of samples, so it counts only where there is none.
+    pub hit_count: Option<i64>,
+    pub position_ticks: Option<Vec<LineTicks>>,
 }
 
 /// How many of a node's own samples were on one line, which counts from 1.
 #[derive(Deserialize, Default)]
 #[serde(default)]
-struct LineTicks {
+pub struct LineTicks {
     line: i64,
     ticks: i64,
 }
@@ -47,13 +56,14 @@ struct LineTicks {
 /// For each node, the stacks of its lines that still have samples to take, each with their number.
 type LineStacks = HashMap<u32, Vec<(StackId, i64)>>;
 
+/// A node's function.
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct CallFrame<'a> {
-    function_name: Text<'a>,
-    url: Text<'a>,
+pub struct CallFrame<'a> {
+    pub function_name: Text<'a>,
+    pub url: Text<'a>,
     /// It counts from 0, and is -1 if the line is unknown.
-    line_number: Option<i64>,
+    pub line_number: Option<i64>,
 }
 
 pub fn read(
@@ -62,20 +72,54 @@ pub fn read(
     notices: &mut Vec<Notice>,
 ) -> Result<Profile, ProfileError> {
     let json = lossy(content);
-    let document: Document = parse(FORMAT, &json)?;
-    let Capped(node_ids) = document.samples;
-    let Capped(deltas) = document.time_deltas;
+    let mut document: Document = parse(FORMAT, &json)?;
+    let document = document.profile.take().map_or(document, |inner| *inner);
+    let nodes = document.head.map_or(Ok(document.nodes.0), v8_tree::flatten)?;
+    // Even a profile without samples has its root.
+    if nodes.is_empty() {
+        return Err(ProfileError::Unrecognised);
+    }
+    let Capped(mut deltas) = document.time_deltas;
+    if let [first, ..] = document.timestamps.0[..] {
+        let steps = document.timestamps.0.windows(2).map(|pair| pair[1] - pair[0]);
+        deltas = [first].into_iter().chain(steps).collect();
+    }
+
+    let mut builder = Builder::new(&options.in_app, options.keeps_lines);
+    let has_only_counts = deltas.is_empty() && nodes.iter().any(|node| node.hit_count > Some(0));
+    let (sample_type, samples) = if has_only_counts {
+        let stacks = intern_nodes(&mut builder, &nodes)?;
+        let sample =
+            |node: &Node| Sample { stack: stacks[&node.id], offset: 0, value: node.hit_count.unwrap_or(0) };
+        (SampleType::samples(), nodes.iter().map(sample).collect())
+    } else {
+        (SampleType::wall(), timeline(&mut builder, &nodes, &document.samples.0, &deltas, 0.0, notices)?)
+    };
+    let mut tracks = vec![Track { is_timeline: !has_only_counts, samples, ..Track::default() }];
+    start_at_zero(&mut tracks);
+    let mut profile = builder.finish(Format::V8, vec![sample_type], tracks)?;
+    profile.origin.platform = Some("javascript".to_owned());
+    Ok(profile)
+}
+
+/// The samples in the order of time, each lasting until the next. `microseconds` is when the deltas begin.
+pub fn timeline(
+    builder: &mut Builder,
+    nodes: &[Node],
+    node_ids: &[u32],
+    deltas: &[f64],
+    mut microseconds: f64,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<Sample>, ProfileError> {
     if node_ids.len() != deltas.len() {
         let problem = format!("it has {} samples but {} timeDeltas", node_ids.len(), deltas.len());
         return Err(ProfileError::malformed(FORMAT, problem));
     }
-    let mut builder = Builder::new(&options.in_app, options.keeps_lines);
-    let stacks = intern_nodes(&mut builder, &document.nodes.0)?;
-    let mut lines = intern_lines(&mut builder, &document.nodes.0, &stacks)?;
+    let stacks = intern_nodes(builder, nodes)?;
+    let mut lines = intern_lines(builder, nodes, &stacks)?;
 
     let mut samples = Vec::with_capacity(node_ids.len());
-    let mut microseconds = 0.0;
-    for (id, delta) in node_ids.into_iter().zip(deltas) {
+    for (&id, delta) in node_ids.iter().zip(deltas) {
         microseconds += delta;
         // A bad sample stays, without a stack, so that its time is not given to the one before.
         let stack = take_line(&mut lines, id).or(stacks.get(&id).copied()).unwrap_or_else(|| {
@@ -87,15 +131,15 @@ pub fn read(
         samples.push(Sample { stack, offset: (microseconds * 1e3).round() as i64, value: 0 });
     }
     weigh_by_gaps(&mut samples);
-    let start = samples.first().map_or(0, |sample| sample.offset);
-    for sample in &mut samples {
+    Ok(samples)
+}
+
+/// Times all samples from the earliest, since V8's clock starts anywhere.
+pub fn start_at_zero(tracks: &mut [Track]) {
+    let start = tracks.iter().filter_map(|track| Some(track.samples.first()?.offset)).min().unwrap_or(0);
+    for sample in tracks.iter_mut().flat_map(|track| &mut track.samples) {
         sample.offset = sample.offset.saturating_sub(start);
     }
-
-    let track = Track { is_timeline: true, samples, ..Track::default() };
-    let mut profile = builder.finish(Format::V8, vec![SampleType::wall()], vec![track])?;
-    profile.origin.platform = Some("javascript".to_owned());
-    Ok(profile)
 }
 
 /// Gives the stack of each node, by the node's id. Nodes may come in any order.

@@ -1,4 +1,5 @@
-//! Compares two sets of production profiles, such as two releases, per transaction where they have any.
+//! Compares two sets of production profiles, such as two releases, by the fairest measure that they have:
+//! per transaction, per second profiled, or as the mean of their snapshots.
 
 use std::collections::HashSet;
 
@@ -24,6 +25,12 @@ struct Stratum {
     matching: u64,
 }
 
+/// One side's profiles, and the factor for all their values.
+struct Weighted {
+    parts: Vec<Part>,
+    weight: f64,
+}
+
 pub fn compare(
     profiles: &Profiles,
     project: &Project,
@@ -39,15 +46,14 @@ pub fn compare(
                            which have no stacks to compare; see the function's page instead";
             return Err(ServiceError::Conflict(message.to_owned()));
         };
-        for (side, parts) in whole.parts.iter().enumerate() {
-            profiles.visit_parts(parts, &sample_type, patch.is_some(), |profile, selection| {
-                differ.add(
-                    side,
-                    Source { profile, selection, weight: 1.0, benchmark: None, is_transaction: false },
-                );
+        let (basis, sides) = weigh_whole(whole.parts, &sample_type);
+        for (side, Weighted { parts, weight }) in sides.into_iter().enumerate() {
+            profiles.visit_parts(&parts, &sample_type, patch.is_some(), |profile, selection| {
+                differ
+                    .add(side, Source { profile, selection, weight, benchmark: None, is_transaction: false });
             })?;
         }
-        return Ok(differ.finish(Basis::Unknown)?);
+        return Ok(differ.finish(basis)?);
     }
 
     // Both sides get the same mix of transactions, so a shift in traffic changes nothing.
@@ -62,6 +68,24 @@ pub fn compare(
         }
     }
     Ok(differ.finish(Basis::Transaction)?)
+}
+
+/// Where the work that was done is unknown. Profiles that do not say how long they last, such as the first
+/// totals of a process, are left out if both sides have others.
+fn weigh_whole(sides: [Vec<Part>; 2], sample_type: &SampleType) -> (Basis, [Weighted; 2]) {
+    if sample_type.is_snapshot() {
+        return (Basis::Snapshot, sides.map(|parts| Weighted { weight: 1.0 / parts.len() as f64, parts }));
+    }
+    let timed = [per_second(&sides[0]), per_second(&sides[1])];
+    if timed.iter().all(|side| !side.parts.is_empty()) {
+        return (Basis::Time, timed);
+    }
+    (Basis::Unknown, sides.map(|parts| Weighted { weight: 1.0, parts }))
+}
+
+fn per_second(parts: &[Part]) -> Weighted {
+    let parts: Vec<_> = parts.iter().filter(|part| part.duration > 0).cloned().collect();
+    Weighted { weight: 1e9 / parts.iter().map(|part| part.duration as f64).sum::<f64>(), parts }
 }
 
 /// A transaction that crosses two chunks has two parts.
@@ -86,6 +110,8 @@ fn strata_by_transaction(
         let within = sides.clone().map(|filter| ProfileFilter { transaction: Some(name.clone()), ..filter });
         strata.extend(stratum(profiles, project, &within, sample_type, MAX_PROFILES / transactions.len())?);
     }
+    // Samples that only carry a span's name do not say how often it ran.
+    strata.retain(|stratum| stratum.parts.iter().flatten().all(Part::is_one_transaction));
     Ok(strata)
 }
 
@@ -114,7 +140,7 @@ fn shared_sample_type(
 ) -> Result<SampleType, ServiceError> {
     let baseline = sample_types_of(profiles, project, &sides[0])?;
     let experiment = sample_types_of(profiles, project, &sides[1])?;
-    if let Some(shared) = baseline.iter().find(|found| experiment.contains(found)) {
+    if let Some(shared) = baseline.iter().find(|found| experiment.iter().any(|other| other.is_like(found))) {
         return Ok(shared.clone());
     }
     let describe = |found: &SampleType| format!("`{}` in {}", found.name, found.unit.as_str());

@@ -36,8 +36,7 @@ pub fn load(
 /// allocations, and not one of the memory in use.
 pub fn sample_type_for(profile: &Profile, unit: &str) -> Option<usize> {
     let types = &profile.sample_types;
-    let allocated =
-        |unit| types.iter().position(|found| found.unit == unit && !found.name.starts_with("inuse"));
+    let allocated = |unit| types.iter().position(|found| found.unit == unit && !found.is_snapshot());
     let is_time_or_rate = unit == TIME || is_throughput(unit);
     match unit {
         "B/op" => allocated(Unit::Bytes),

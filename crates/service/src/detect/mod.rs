@@ -11,7 +11,8 @@
 //!    that it keeps its id. A change that someone has decided on keeps only the series that they saw
 //!    (`decisions`).
 //!
-//! Production's functions go through [`production`]. The constants are in `tuning`, with their reasons.
+//! Production's functions go through [`production`] and [`leaks`], and then [`known_steps`].
+//! The constants are in `tuning`, with their reasons.
 //!
 //! # Adding a kind of change
 //!
@@ -32,6 +33,8 @@ mod anchors;
 mod causes;
 mod decisions;
 mod grouping;
+pub mod known_steps;
+pub mod leaks;
 mod moves;
 pub mod production;
 mod quiet;

@@ -1,39 +1,63 @@
-//! Steps in the time per profile of production's busy functions.
+//! Steps in what production's busy functions cost.
 //!
-//! A *scope* is one transaction or one service in one environment. Its profiles are summed in equal
-//! intervals of time, which play the part that commits play for benchmarks.
+//! A *scope* is one sample type of one service in one environment, or of one transaction there. Its profiles
+//! are summed in equal intervals of time, which play the part that commits play for benchmarks.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use perftrail_model::{Change, ChangeState, ProductionStep, ProfileFilter, Release, Sums, Trend};
-use perftrail_profile::{Function, TreeFunction};
+use perftrail_model::{Activity, ProductionStep, ProfileFilter, Release, Sums, Trend};
+use perftrail_profile::{Function, SampleType, TreeFunction, Unit};
 use perftrail_stats::{Step, detect_changes, median_of};
 
-use super::decisions::has_outgrown;
 use super::tuning::{
-    INTERVAL_SECONDS, MAX_INTERVALS, MAX_MOVE, MAX_PRODUCTION_RATIO, MIN_PRODUCTION_RATIO,
-    MIN_PRODUCTION_SHARE, MIN_PRODUCTION_STRENGTH, MOVED_SHARE, NEARBY_INTERVALS, RECOVERED_REMAINDER,
-    RELEASE_REACH_INTERVALS,
+    MAX_INTERVALS, MAX_PRODUCTION_RATIO, MIN_FUNCTIONS_FOR_LOAD, MIN_HELD_BYTES, MIN_HELD_COUNT,
+    MIN_OTHER_RATIO, MIN_OTHER_SHARE, MIN_PRODUCTION_RATIO, MIN_PRODUCTION_SHARE, MIN_PRODUCTION_STRENGTH,
+    MIN_WAIT_PER_SECOND, MOVED_SHARE, NEARBY_INTERVALS, RECOVERED_REMAINDER, RELEASE_REACH_INTERVALS,
 };
 
-/// The width of the intervals for a scope whose profiles span this many seconds.
-pub fn interval_seconds(spanned: i64) -> i64 {
-    let [.., longest] = INTERVAL_SECONDS;
-    INTERVAL_SECONDS.into_iter().find(|seconds| spanned / seconds < MAX_INTERVALS).unwrap_or(longest)
+/// The width of the intervals for a scope whose profiles span this many seconds. `widths` are ascending.
+pub fn interval_seconds(spanned: i64, widths: &[i64]) -> i64 {
+    let longest = widths[widths.len() - 1];
+    widths.iter().copied().find(|seconds| spanned / seconds < MAX_INTERVALS).unwrap_or(longest)
+}
+
+/// The smallest rise in a snapshot that is worth anyone's attention.
+pub fn least_rise(sample_type: &SampleType) -> f64 {
+    if sample_type.unit == Unit::Bytes { MIN_HELD_BYTES } else { MIN_HELD_COUNT }
+}
+
+/// A scope, and how much of it was profiled in each interval.
+pub struct Watched<'a> {
+    pub filter: &'a ProfileFilter,
+    pub sample_type: &'a SampleType,
+    pub interval_seconds: i64,
+    pub activity: BTreeMap<i64, Activity>,
+}
+
+/// What an interval's sums are divided by.
+#[derive(Clone, Copy, PartialEq)]
+enum Per {
+    /// Each profile is one piece of work, so the load plays no part.
+    Transaction,
+    Second,
+    /// They are snapshots, or do not say how long they last.
+    Profile,
 }
 
 /// The busy functions of one scope over time.
 pub struct ScopeHistory<'a> {
-    scope: &'a ProfileFilter,
-    interval_seconds: i64,
+    scope: Watched<'a>,
+    per: Per,
     /// The first second of each interval that has profiles.
     starts: Vec<i64>,
-    /// What each interval's sums are divided by: its profiles, and outside a transaction also its load.
+    /// For each interval, its profiles or its seconds.
     divisors: Vec<f64>,
+    /// For each interval, how busy it was against a usual one, going by the typical function.
+    loads: Vec<f64>,
     functions: &'a [Function],
-    /// For each function and interval, the charged time per profile.
+    /// For each function and interval, what it was charged with, over the interval's divisor.
     charged: Vec<Vec<f64>>,
 }
 
@@ -51,55 +75,56 @@ pub struct Rise {
 }
 
 impl<'a> ScopeHistory<'a> {
-    /// `trends` starts with one for each of `functions`. Any further ones only help to count the profiles.
-    pub fn new(
-        scope: &'a ProfileFilter,
-        interval_seconds: i64,
-        functions: &'a [Function],
-        trends: &[Trend],
-    ) -> Self {
-        let mut profiles = BTreeMap::<i64, u64>::new();
-        for (start, sums) in trends.iter().flatten() {
-            let count = profiles.entry(*start).or_default();
-            *count = sums.profiles.max(*count);
-        }
-        let mut history = Self {
-            scope,
-            interval_seconds,
-            starts: profiles.keys().copied().collect(),
-            divisors: profiles.values().map(|count| *count as f64).collect(),
-            functions,
-            charged: Vec::new(),
+    /// `trends` has one for each of `functions`.
+    pub fn new(scope: Watched<'a>, functions: &'a [Function], trends: &[Trend]) -> Self {
+        let timed = scope.activity.values().filter(|interval| interval.seconds > 0.0).count();
+        let per = if 2 * timed > scope.activity.len() && !scope.sample_type.is_snapshot() {
+            Per::Second
+        } else if timed == 0 && scope.filter.transaction.is_some() {
+            Per::Transaction
+        } else {
+            Per::Profile
         };
-        history.divide(trends);
-        if scope.transaction.is_none() {
-            history.allow_for_load();
-            history.divide(trends);
-        }
+        let divisor = |it: &Activity| if per == Per::Second { it.seconds } else { it.profiles as f64 };
+        let intervals = scope.activity.iter().map(|(start, activity)| (*start, divisor(activity)));
+        let (starts, divisors) = intervals.filter(|(_, divisor)| *divisor > 0.0).unzip();
+        let mut history =
+            Self { scope, per, starts, divisors, loads: Vec::new(), functions, charged: Vec::new() };
+        history.charged = trends.iter().map(|trend| history.divided(trend, |sums| sums.charged)).collect();
+        history.loads = history.typical_loads();
         history
+    }
+
+    pub fn is_per_transaction(&self) -> bool {
+        self.per == Per::Transaction
     }
 
     /// `releases` are those of the scope, in the order of their first profiles.
     pub fn rises(&self, releases: &[Release]) -> Vec<Rise> {
-        let whole_level: f64 = self.charged.iter().map(|values| median_of(values)).sum();
-        let steps: Vec<_> = self.charged.iter().map(|values| detect_changes(values).steps).collect();
+        let levels: Vec<_> = self.charged.iter().map(|values| self.as_judged(values)).collect();
+        let least = self.least_size(levels.iter().map(|values| median_of(values)).sum());
+        let steps: Vec<_> = levels.iter().map(|values| detect_changes(values).steps).collect();
         let mut rises = Vec::new();
-        for (function, own_steps) in self.functions.iter().zip(&steps) {
+        for ((function, own_steps), charged) in self.functions.iter().zip(&steps).zip(&self.charged) {
             for (number, step) in own_steps.iter().enumerate() {
                 let size = step.after - step.before;
+                let (earlier_steps, later_steps) = (&own_steps[..number], &own_steps[number + 1..]);
+                let before = earlier_steps.last().map_or(0, |previous| previous.index)..step.index;
+                let after = step.index..later_steps.first().map_or(self.starts.len(), |next| next.index);
                 if step.strength < MIN_PRODUCTION_STRENGTH
-                    || step.after < MIN_PRODUCTION_RATIO * step.before
-                    || size < MIN_PRODUCTION_SHARE * whole_level
+                    || size < least
+                    || !self.rises_whatever_the_load(charged, &before, &after)
+                    || step.after < self.least_ratio() * self.level_to_beat(step, earlier_steps)
                 {
                     continue;
                 }
-                let later_steps = &own_steps[number + 1..];
-                let before = own_steps[..number].last().map_or(0, |previous| previous.index)..step.index;
-                let after = step.index..later_steps.first().map_or(self.starts.len(), |next| next.index);
                 let recovered =
                     later_steps.iter().any(|later| later.after - step.before <= RECOVERED_REMAINDER * size);
                 rises.push(Rise {
-                    step: self.describe(function, step, before.start..after.end, releases, recovered),
+                    step: ProductionStep {
+                        recovered,
+                        ..self.describe(function, step, before.start..after.end, releases)
+                    },
                     strength: step.strength,
                     may_have_moved: fallen_near(&steps, step.index) >= MOVED_SHARE * size,
                     before,
@@ -113,35 +138,71 @@ impl<'a> ScopeHistory<'a> {
 
     /// Whether the total of the function's caller rose too, which it does not if time only moved below it.
     pub fn caller_confirms(&self, rise: &Rise, caller: &Trend) -> bool {
-        let totals = self.per_profile(caller, |sums| sums.total);
+        let totals = self.as_judged(&self.divided(caller, |sums| sums.total));
         median_of(&totals[rise.after.clone()]) - median_of(&totals[rise.before.clone()])
             >= MOVED_SHARE * rise.size
     }
 
-    fn divide(&mut self, trends: &[Trend]) {
-        let own_trends = &trends[..self.functions.len()];
-        self.charged = own_trends.iter().map(|trend| self.per_profile(trend, |sums| sums.charged)).collect();
+    /// What is held or waited for does not grow in step with the load, so it is never rescaled.
+    fn is_absolute(&self) -> bool {
+        self.scope.sample_type.is_snapshot() || self.scope.sample_type.is_contention()
     }
 
-    /// More traffic fills each chunk more, for all functions alike, so the typical function sets the scale.
-    fn allow_for_load(&mut self) {
-        let usual_levels: Vec<_> = self.charged.iter().map(|values| median_of(values)).collect();
-        for (interval, divisor) in self.divisors.iter_mut().enumerate() {
-            let loads: Vec<_> = self
-                .charged
-                .iter()
-                .zip(&usual_levels)
-                .filter(|(_, usual)| **usual > 0.0)
-                .map(|(values, usual)| values[interval] / usual)
-                .collect();
-            let load = median_of(&loads);
-            if load > 0.0 {
-                *divisor *= load;
-            }
-        }
+    fn as_judged(&self, values: &[f64]) -> Vec<f64> {
+        if self.is_absolute() { values.to_vec() } else { self.without_load(values) }
     }
 
-    fn per_profile(&self, trend: &Trend, figure: fn(&Sums) -> i64) -> Vec<f64> {
+    fn without_load(&self, values: &[f64]) -> Vec<f64> {
+        values.iter().zip(&self.loads).map(|(value, load)| value / load).collect()
+    }
+
+    /// More traffic raises every function. And when all others get faster, one that stayed as it was rises
+    /// against them. So a step has to show both with the load taken out and with it left in.
+    fn rises_whatever_the_load(&self, values: &[f64], before: &Range<usize>, after: &Range<usize>) -> bool {
+        let rises = |values: &[f64]| {
+            median_of(&values[after.clone()]) >= MIN_PRODUCTION_RATIO * median_of(&values[before.clone()])
+        };
+        let other = if self.is_absolute() { &self.without_load(values) } else { values };
+        rises(other)
+    }
+
+    /// Waits and memory follow the daily load, so they count only beyond the highest level so far.
+    fn level_to_beat(&self, step: &Step, earlier_steps: &[Step]) -> f64 {
+        let earlier = if self.is_absolute() { earlier_steps } else { &[] };
+        earlier.iter().map(|step| step.before).fold(step.before, f64::max)
+    }
+
+    fn least_ratio(&self) -> f64 {
+        if self.scope.sample_type.is_run_time() { MIN_PRODUCTION_RATIO } else { MIN_OTHER_RATIO }
+    }
+
+    fn least_size(&self, whole_level: f64) -> f64 {
+        let sample_type = self.scope.sample_type;
+        let is_wait_per_second =
+            sample_type.is_contention() && sample_type.unit == Unit::Ns && self.per == Per::Second;
+        let floor = match (sample_type.is_snapshot(), is_wait_per_second) {
+            (true, _) => least_rise(sample_type),
+            (_, true) => MIN_WAIT_PER_SECOND,
+            _ => 0.0,
+        };
+        floor
+            .max(whole_level * if sample_type.is_run_time() { MIN_PRODUCTION_SHARE } else { MIN_OTHER_SHARE })
+    }
+
+    /// More traffic raises all functions alike, so the typical function shows the load.
+    fn typical_loads(&self) -> Vec<f64> {
+        let with_levels = self.charged.iter().map(|values| (values, median_of(values)));
+        let usual: Vec<_> = with_levels.filter(|(_, level)| *level > 0.0).collect();
+        let is_known =
+            !self.is_per_transaction() && (!self.is_absolute() || usual.len() >= MIN_FUNCTIONS_FOR_LOAD);
+        let load_in = |interval: usize| {
+            let loads: Vec<_> = usual.iter().map(|(values, level)| values[interval] / level).collect();
+            Some(median_of(&loads)).filter(|load| is_known && *load > 0.0).unwrap_or(1.0)
+        };
+        (0..self.starts.len()).map(load_in).collect()
+    }
+
+    fn divided(&self, trend: &Trend, figure: fn(&Sums) -> i64) -> Vec<f64> {
         let intervals = self.starts.iter().zip(&self.divisors);
         intervals.map(|(start, divisor)| trend.get(start).map_or(0, figure) as f64 / divisor).collect()
     }
@@ -153,29 +214,13 @@ impl<'a> ScopeHistory<'a> {
         step: &Step,
         intervals: Range<usize>,
         releases: &[Release],
-        recovered: bool,
     ) -> ProductionStep {
+        let Watched { filter, sample_type, interval_seconds, .. } = self.scope;
         let mut described = ProductionStep {
-            function: TreeFunction {
-                fingerprint: function.fingerprint().to_string(),
-                package: function.package.clone(),
-                name: function.name.clone(),
-                file: None,
-                line: None,
-                in_app: true,
-            },
-            sample_type: self.scope.sample_type.clone().unwrap_or_default(),
             ratio: (step.after / step.before).min(MAX_PRODUCTION_RATIO),
-            release: None,
-            previous_release: None,
-            transaction: self.scope.transaction.clone(),
-            environment: self.scope.environment.clone(),
-            service: self.scope.service.clone(),
             since: self.start_of(intervals.start),
-            time: self.start_of(step.index),
             until: self.start_of(intervals.end),
-            step_seconds: self.interval_seconds,
-            recovered,
+            ..new_step(function, filter, sample_type, self.start_of(step.index), interval_seconds)
         };
         attribute_to_release(&mut described, releases);
         described
@@ -183,53 +228,43 @@ impl<'a> ScopeHistory<'a> {
 
     /// The interval after the last one starts where that ends.
     fn start_of(&self, interval: usize) -> Timestamp {
-        let end = self.starts[self.starts.len() - 1] + self.interval_seconds;
+        let end = self.starts[self.starts.len() - 1] + self.scope.interval_seconds;
         Timestamp::from_second(self.starts.get(interval).copied().unwrap_or(end)).unwrap_or_default()
     }
 }
 
-/// Keeps the strongest of the rises that are the same step, as seen in several scopes.
-pub fn distinct_steps(mut rises: Vec<Rise>) -> Vec<ProductionStep> {
-    rises.sort_by(|a, b| b.strength.total_cmp(&a.strength));
-    let mut steps = Vec::new();
-    for (rank, rise) in rises.iter().enumerate() {
-        if !rises[..rank].iter().any(|stronger| is_same_step(&stronger.step, &rise.step)) {
-            steps.push(rise.step.clone());
-        }
+/// A step of no size and no length, in the scope that `filter` selects.
+pub fn new_step(
+    function: &Function,
+    filter: &ProfileFilter,
+    sample_type: &SampleType,
+    time: Timestamp,
+    step_seconds: i64,
+) -> ProductionStep {
+    ProductionStep {
+        function: TreeFunction {
+            fingerprint: function.fingerprint().to_string(),
+            package: function.package.clone(),
+            name: function.name.clone(),
+            file: None,
+            line: None,
+            in_app: true,
+        },
+        sample_type: sample_type.name.clone(),
+        unit: Some(sample_type.unit),
+        ratio: 1.0,
+        rate: None,
+        release: None,
+        previous_release: None,
+        transaction: filter.transaction.clone(),
+        environment: filter.environment.clone(),
+        service: filter.service.clone(),
+        since: time,
+        time,
+        until: time,
+        step_seconds,
+        recovered: false,
     }
-    steps
-}
-
-/// What a step adds to the changes that are known: the id of a change and its step, or else nothing.
-///
-/// A known change stays as it was first described, and only ever learns that it has recovered. One that has
-/// been decided on does not stand for a step that is much larger.
-pub fn news_in(step: &ProductionStep, known: &[Change], last_id: u64) -> Option<(u64, ProductionStep)> {
-    let stands_for_it = |change: &&Change| {
-        let is_outgrown = |known: &ProductionStep| has_outgrown(step.ratio.ln(), known.ratio.ln());
-        change.triage.state == ChangeState::Open || !change.production.as_ref().is_some_and(is_outgrown)
-    };
-    let mut known_steps = known
-        .iter()
-        .filter(stands_for_it)
-        .filter_map(|change| Some((change.id, change.production.as_ref()?)));
-    match known_steps.find(|(_, known)| is_same_step(known, step)) {
-        None => Some((last_id + 1, step.clone())),
-        Some((id, known)) if step.recovered && !known.recovered => {
-            Some((id, ProductionStep { recovered: true, ..known.clone() }))
-        }
-        Some(_) => None,
-    }
-}
-
-/// The same step is placed a little differently as profiles arrive, and in other transactions.
-fn is_same_step(first: &ProductionStep, second: &ProductionStep) -> bool {
-    let is_same_function =
-        first.function.package == second.function.package && first.function.name == second.function.name;
-    let reach = MAX_MOVE as i64 * first.step_seconds.max(second.step_seconds);
-    let is_near = first.time.duration_since(second.time).as_secs().abs() <= reach;
-    let is_same_release = first.previous_release.is_some() && first.release == second.release;
-    is_same_function && (is_near || is_same_release)
 }
 
 /// The time that all functions together lost at about one interval.

@@ -6,12 +6,13 @@ use indexmap::IndexMap;
 use jiff::{SignedDuration, Timestamp};
 use perftrail_bench::{Better, Policy, SeriesKey};
 use perftrail_model::{
-    Anchor, Cause, Change, ChangeKind, ChangeState, Level, LevelMatrix, Point, ProductionStep, ProfileFilter,
-    Release, RunContext, Seen, Sums, Timeline, Trend,
+    Activity, Anchor, Cause, Change, ChangeKind, ChangeState, Level, LevelMatrix, Point, ProductionStep,
+    ProfileFilter, Release, RunContext, Seen, Sums, Timeline, Trend,
 };
-use perftrail_profile::{Function, TreeFunction};
+use perftrail_profile::{Function, SampleType, TreeFunction};
 
-use super::production::{ScopeHistory, distinct_steps, news_in};
+use super::known_steps::{distinct_steps, news_in};
+use super::production::{ScopeHistory, Watched};
 use super::{EarlierDecisions, assign_ids, find_changes, group_by_cause, quiet_from};
 
 const ABSENT: f32 = f32::NAN;
@@ -322,6 +323,11 @@ fn hourly_trend(before: f32, after: f32) -> Trend {
     (0..40).map(sums).collect()
 }
 
+fn hourly<'a>(filter: &'a ProfileFilter, sample_type: &'a SampleType) -> Watched<'a> {
+    let activity = (0..40).map(|hour| (3600 * hour, Activity { profiles: 10, seconds: 0.0 })).collect();
+    Watched { filter, sample_type, interval_seconds: 3600, activity }
+}
+
 fn checkout() -> ProfileFilter {
     ProfileFilter { transaction: Some("checkout".to_owned()), ..ProfileFilter::default() }
 }
@@ -338,8 +344,10 @@ fn a_rise_in_production_is_put_down_to_its_release_and_is_news_once() {
     };
     let releases = [release("1.0", 0), release("1.1", 20 * 3600 + 500)];
     let trends = [hourly_trend(1.0, 1.5), hourly_trend(1.0, 1.05)];
-    let steps =
-        distinct_steps(ScopeHistory::new(&checkout(), 3600, &two_functions(), &trends).rises(&releases));
+    let steps = distinct_steps(
+        ScopeHistory::new(hourly(&checkout(), &SampleType::wall()), &two_functions(), &trends)
+            .rises(&releases),
+    );
     let [step] = &steps[..] else { panic!("{steps:?}") };
     assert_eq!((&*step.function.name, step.time), ("scan", releases[1].first));
     assert_eq!((step.previous_release.as_deref(), step.release.as_deref()), (Some("1.0"), Some("1.1")));
@@ -360,12 +368,27 @@ fn a_rise_in_production_is_put_down_to_its_release_and_is_news_once() {
 
 #[test]
 fn time_that_only_moved_between_functions_needs_a_slower_caller() {
-    let scope = checkout();
+    let (scope, wall) = (checkout(), SampleType::wall());
     let functions = two_functions();
-    let history =
-        ScopeHistory::new(&scope, 3600, &functions, &[hourly_trend(1.0, 2.0), hourly_trend(2.0, 1.0)]);
+    let history = ScopeHistory::new(
+        hourly(&scope, &wall),
+        &functions,
+        &[hourly_trend(1.0, 2.0), hourly_trend(2.0, 1.0)],
+    );
     let rises = history.rises(&[]);
     assert!(rises.len() == 1 && rises[0].may_have_moved);
     assert!(!history.caller_confirms(&rises[0], &hourly_trend(3.0, 3.0)));
     assert!(history.caller_confirms(&rises[0], &hourly_trend(3.0, 4.0)));
+}
+
+#[test]
+fn a_function_that_stays_as_it_was_while_the_others_get_faster_has_not_risen() {
+    let (service, wall) = (ProfileFilter::default(), SampleType::wall());
+    let functions =
+        ["sign", "a", "b", "c"].map(|name| Function { package: "shop".into(), name: name.into() });
+    let rises_if = |after: f32| {
+        let trends = [after, 0.4, 0.4, 0.4].map(|after| hourly_trend(1.0, after));
+        ScopeHistory::new(hourly(&service, &wall), &functions, &trends).rises(&[]).len()
+    };
+    assert_eq!([rises_if(1.0), rises_if(1.5)], [0, 1]);
 }

@@ -100,6 +100,18 @@ pub const MIN_PRODUCTION_RATIO: f64 = 1.1;
 pub const MAX_PRODUCTION_RATIO: f64 = 1000.0;
 /// A rise of less than this share of the scope's time is not worth anyone's attention.
 pub const MIN_PRODUCTION_SHARE: f64 = 0.01;
+/// Allocations are sampled coarsely, and waits and live memory swing widely, so those need a larger step.
+pub const MIN_OTHER_RATIO: f64 = 1.3;
+/// And a larger share of the scope.
+pub const MIN_OTHER_SHARE: f64 = 0.05;
+/// Less than this many nanoseconds of waiting in each second slows nobody down.
+pub const MIN_WAIT_PER_SECOND: f64 = 5e6;
+/// Go samples its heap every 512 KiB, so fewer bytes than this are hardly more than chance.
+pub const MIN_HELD_BYTES: f64 = 8.0 * 1024.0 * 1024.0;
+/// The same for goroutines, connections and the like.
+pub const MIN_HELD_COUNT: f64 = 20.0;
+/// It takes this many functions for the typical one to show the load.
+pub const MIN_FUNCTIONS_FOR_LOAD: usize = 3;
 /// In standard errors. Many functions are watched for a long time, so chance gets many tries.
 pub const MIN_PRODUCTION_STRENGTH: f64 = 6.0;
 /// If other functions lose this share of a rise at the same time, the time may only have moved, as when a
@@ -109,3 +121,29 @@ pub const MOVED_SHARE: f64 = 0.5;
 pub const PROFILES_FOR_CALLER: usize = 20;
 /// A step is put down to a release that began within this many intervals of it, since rollouts take time.
 pub const RELEASE_REACH_INTERVALS: i64 = 3;
+
+// Leaks
+
+/// A leak may fill a process within minutes, so it has shorter intervals than [`INTERVAL_SECONDS`] too.
+pub const LEAK_INTERVAL_SECONDS: [i64; 9] = [1, 5, 15, 60, 300, 900, 3600, 21_600, 86_400];
+/// The last release is judged, and those before it show how much a function may hold without leaking.
+pub const LEAK_RELEASES: usize = 4;
+/// Two for each quarter.
+pub const MIN_LEAK_POINTS: usize = 8;
+/// Most services warm up within this time, so growth that is briefer needs [`LEAK_POINTS_IF_BRIEF`].
+pub const MIN_LEAK_SECONDS: i64 = 300;
+pub const LEAK_POINTS_IF_BRIEF: usize = 20;
+/// A function leaks once it holds this many times what it began with, and what it ever held steadily.
+pub const MIN_LEAK_RATIO: f64 = 1.25;
+/// Steady growth puts a third of its rise between each two quarters, and a step puts none between most.
+pub const MIN_QUARTER_SHARE: f64 = 0.1;
+/// A cache that is filling up has slowed down by then.
+pub const MIN_LAST_QUARTER_SHARE: f64 = 0.2;
+/// Of all pairs of points, at most this share fall. In mere noise it is a half.
+pub const MAX_FALLING_PAIRS: f64 = 0.15;
+/// A sudden fall to less than this share is a restart.
+pub const RESTART_SHARE: f64 = 0.5;
+/// A leak has stopped once it grows at less than this share of its rate.
+pub const STOPPED_LEAK_SHARE: f64 = 0.25;
+/// A decision covers a leak until it is this many times as fast.
+pub const MAX_LEAK_SPEEDUP: f64 = 2.0;

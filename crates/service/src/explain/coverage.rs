@@ -26,6 +26,11 @@ impl Explainer {
         if !query.uncovered {
             return self.profiles.open()?.functions(project, filter, query);
         }
+        if query.group_by.is_some() {
+            return Err(ServiceError::Invalid(
+                "uncovered functions cannot be grouped; give one of the two".to_owned(),
+            ));
+        }
         let covered = self.index.covered_functions(project.id)?;
         if covered.is_empty() {
             let message = "no run has a profile, so nothing is known of what the benchmarks run; \

@@ -14,7 +14,7 @@ use perftrail_store::{Archive, Index};
 
 use super::capture::capture_commands;
 use crate::causes::benchmarks::{MAX_EXPLAINED, NearbyProfiles};
-use crate::causes::impact::production_shares;
+use crate::causes::impact::last_week;
 use crate::causes::releases;
 use crate::causes::runs::{ExplainedRow, explain_run};
 use crate::derived::timeline;
@@ -73,9 +73,9 @@ impl Explainer {
         let (diff, tree) = releases::compare(profiles, project, sides, patch)?;
         let mut explanation = Explanation::from(diff);
         if let Some(first) = explanation.diff.functions.first() {
-            let function =
-                Function { package: first.function.package.clone(), name: first.function.name.clone() };
-            explanation.examples = typical_examples(profiles, project, sides, &function)?;
+            let sample_type = Some(explanation.diff.sample_type.name.clone());
+            let sides = sides.clone().map(|side| ProfileFilter { sample_type: sample_type.clone(), ..side });
+            explanation.examples = typical_examples(profiles, project, &sides, &first.function.function())?;
         }
         Ok((explanation, tree))
     }
@@ -163,7 +163,8 @@ impl Explainer {
             return Ok(BySide::empty());
         };
         let key = stable_key(&cause.function.package, &cause.function.name);
-        let Some(in_production) = production_shares(profiles, project)?.remove(&key) else {
+        let Some(in_production) = last_week(profiles, project, ProfileFilter::default())?.shares.remove(&key)
+        else {
             return Ok(BySide::empty());
         };
         let last_day = profiles.filter_values(project)?.last_day;

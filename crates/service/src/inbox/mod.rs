@@ -6,8 +6,10 @@
 
 mod bisections;
 mod candidates;
+mod leaks;
 mod production;
 mod query;
+mod scope;
 mod triage;
 mod update;
 

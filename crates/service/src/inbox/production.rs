@@ -1,12 +1,17 @@
-//! Fetches what `detect::production` needs from the stored profiles, and records the steps that it finds.
+//! Searches every service, environment and sample type of the stored profiles, and records what it finds.
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use perftrail_model::{FunctionQuery, FunctionSort, ProductionStep, ProfileFilter, Project, Release, Trend};
-use perftrail_profile::{Function, SampleType, Unit};
+use perftrail_model::{ProductionStep, ProfileFilter, Project, Release};
+use perftrail_profile::{Function, SampleType};
 use perftrail_store::{Event, ProductionExamination};
 
-use crate::detect::production::{Rise, ScopeHistory, distinct_steps, interval_seconds, news_in};
-use crate::detect::tuning::{BUSY_FUNCTIONS, BUSY_TRANSACTIONS, PRODUCTION_WINDOW, PROFILES_FOR_CALLER};
+use super::leaks::find_leaks;
+use super::scope::Scope;
+use crate::detect::known_steps::{distinct_steps, news_in};
+use crate::detect::production::{Rise, ScopeHistory, Watched, interval_seconds};
+use crate::detect::tuning::{BUSY_TRANSACTIONS, INTERVAL_SECONDS, PRODUCTION_WINDOW};
 use crate::error::ServiceError;
 use crate::journal::{Decision, Journal};
 use crate::profiles::Profiles;
@@ -33,12 +38,6 @@ pub fn examine(
     now: Timestamp,
     interval_seconds: i64,
 ) -> Result<(), ServiceError> {
-    let everything = ProfileFilter::default();
-    let sample_types = profiles.sample_types(project, &everything)?;
-    let Some(sample_type) = sample_types.iter().find(|found| matches!(found.unit, Unit::Ns | Unit::Samples))
-    else {
-        return Ok(());
-    };
     let earlier = journal.index.production_examination(project.id)?;
     if earlier.is_some_and(|last| {
         last.profiles > SMALL_STORE && now.as_second() - last.examined_second < interval_seconds
@@ -46,7 +45,11 @@ pub fn examine(
         return Ok(());
     }
 
-    let releases = profiles.index.releases(project.id, &everything, sample_type)?;
+    let everything = ProfileFilter::default();
+    let mut releases = Vec::new();
+    for sample_type in without_counts(profiles.sample_types(project, &everything)?) {
+        releases.extend(profiles.index.releases(project.id, &everything, &sample_type)?);
+    }
     let latest = releases.iter().map(|release| release.last).max().unwrap_or_default();
     let current = ProductionExamination {
         profiles: releases.iter().map(|release| release.profiles).sum(),
@@ -57,8 +60,10 @@ pub fn examine(
         last.profiles == current.profiles && last.latest_profile_second == current.latest_profile_second
     });
     if !is_unchanged {
-        let search = Search { profiles, project, sample_type };
-        for step in search.steps_since(latest.min(now) - PRODUCTION_WINDOW)? {
+        let known = journal.index.production_changes(project.id)?;
+        let leaks: Vec<_> =
+            known.iter().filter_map(|it| it.production.as_ref()).filter(|it| it.rate.is_some()).collect();
+        for step in search(profiles, project, latest.min(now) - PRODUCTION_WINDOW, &leaks)? {
             record(journal, project, &step)?;
         }
     }
@@ -78,124 +83,93 @@ fn record(journal: &Journal, project: &Project, step: &ProductionStep) -> Result
     })
 }
 
-/// One search through a project's profiles of time.
-struct Search<'a> {
-    profiles: &'a Profiles,
-    project: &'a Project,
-    sample_type: &'a SampleType,
+/// Each service in each environment is searched on its own, so that none hides another's regression.
+fn search(
+    profiles: &Profiles,
+    project: &Project,
+    since: Timestamp,
+    known_leaks: &[&ProductionStep],
+) -> Result<Vec<ProductionStep>, ServiceError> {
+    let recent = ProfileFilter { since: Some(since), ..ProfileFilter::default() };
+    let sources = profiles.index.services(project.id, &recent)?;
+    let has_services = sources.iter().any(|source| !source.service.is_empty());
+    let has_environments = sources.iter().any(|source| !source.environment.is_empty());
+    let mut leaks = Vec::new();
+    let mut rises = Vec::new();
+    for source in sources {
+        let service = has_services.then_some(source.service);
+        let environment = has_environments.then_some(source.environment);
+        let of_source = ProfileFilter { service, environment, ..recent.clone() };
+        for sample_type in &without_counts(profiles.sample_types(project, &of_source)?) {
+            let scope = Scope { profiles, project, sample_type, filter: of_source.clone() };
+            if sample_type.is_snapshot() {
+                leaks.extend(find_leaks(&scope, known_leaks)?);
+            }
+            // A leak passes for a row of steps.
+            let all_leaks = known_leaks.iter().copied().chain(&leaks);
+            let leaking: Vec<_> =
+                all_leaks.filter(|leak| scope.has(leak)).map(|it| it.function.function()).collect();
+            rises.extend(
+                rises_of_service(&scope)?
+                    .into_iter()
+                    .filter(|it| !leaking.contains(&it.step.function.function())),
+            );
+        }
+    }
+    Ok([leaks, distinct_steps(rises)].concat())
 }
 
-impl Search<'_> {
-    fn steps_since(&self, since: Timestamp) -> Result<Vec<ProductionStep>, ServiceError> {
-        let mut rises = Vec::new();
-        for scope in self.scopes(since)? {
-            rises.extend(self.rises_in(&scope)?);
+/// Leaves out the types that only count what another one weighs, such as `alloc_objects`, and the differences
+/// of snapshots.
+fn without_counts(all: Vec<SampleType>) -> Vec<SampleType> {
+    let weighed_as = |name: &str| {
+        Some(name.replace("objects", "space").replace("contentions", "delay")).filter(|other| other != name)
+    };
+    let is_count =
+        |it: &SampleType| weighed_as(&it.name).is_some_and(|name| all.iter().any(|other| other.name == name));
+    all.iter().filter(|it| !is_count(it) && !it.name.ends_with("_change")).cloned().collect()
+}
+
+/// Each transaction is watched on its own, so that a shift of traffic between them is no step. The whole
+/// service is watched for the functions that are busy in none.
+fn rises_of_service(whole: &Scope) -> Result<Vec<Rise>, ServiceError> {
+    let Scope { profiles, project, sample_type, filter } = whole;
+    let mut rises = Vec::new();
+    let mut watched = BTreeSet::new();
+    for name in profiles.busiest_transactions(project, filter, sample_type, BUSY_TRANSACTIONS)? {
+        let scope = Scope { filter: ProfileFilter { transaction: Some(name), ..filter.clone() }, ..*whole };
+        let functions = scope.busy_functions()?;
+        let (found, is_per_transaction) = rises_in(&scope, &functions)?;
+        rises.extend(found);
+        // Samples that only carry a span's name do not say how often it ran.
+        if is_per_transaction {
+            watched.extend(functions);
         }
-        Ok(distinct_steps(rises))
     }
+    let (found, _) = rises_in(whole, &whole.busy_functions()?)?;
+    rises.extend(found.into_iter().filter(|rise| !watched.contains(&rise.step.function.function())));
+    Ok(rises)
+}
 
-    /// Each transaction is watched on its own, so that a shift of traffic between them is no step. So is
-    /// each service. An environment without either is watched whole.
-    fn scopes(&self, since: Timestamp) -> Result<Vec<ProfileFilter>, ServiceError> {
-        let known = self.profiles.filter_values(self.project)?;
-        let mut environments: Vec<_> = known.environments.into_iter().map(Some).collect();
-        if environments.is_empty() {
-            environments.push(None);
+/// Also says whether each of the scope's profiles is one transaction.
+fn rises_in(scope: &Scope, functions: &[Function]) -> Result<(Vec<Rise>, bool), ServiceError> {
+    let releases = scope.releases()?;
+    let Some(spanned) = Release::seconds_spanned(&releases) else { return Ok((Vec::new(), false)) };
+    let seconds = interval_seconds(spanned, &INTERVAL_SECONDS);
+    let watched = Watched {
+        filter: &scope.filter,
+        sample_type: scope.sample_type,
+        interval_seconds: seconds,
+        activity: scope.activity(seconds)?,
+    };
+    let history = ScopeHistory::new(watched, functions, &scope.trends(functions, seconds)?);
+    let mut confirmed = Vec::new();
+    for rise in history.rises(&releases) {
+        if !rise.may_have_moved
+            || scope.caller_trend(&rise.step)?.is_some_and(|it| history.caller_confirms(&rise, &it))
+        {
+            confirmed.push(rise);
         }
-        let mut scopes = Vec::new();
-        for environment in environments {
-            let sample_type = Some(self.sample_type.name.clone());
-            let whole =
-                ProfileFilter { since: Some(since), environment, sample_type, ..ProfileFilter::default() };
-            let transactions = self.profiles.busiest_transactions(
-                self.project,
-                &whole,
-                self.sample_type,
-                BUSY_TRANSACTIONS,
-            )?;
-            if transactions.is_empty() && known.services.is_empty() {
-                scopes.push(whole.clone());
-            }
-            for transaction in transactions {
-                scopes.push(ProfileFilter { transaction: Some(transaction), ..whole.clone() });
-            }
-            for service in &known.services {
-                scopes.push(ProfileFilter { service: Some(service.clone()), ..whole.clone() });
-            }
-        }
-        Ok(scopes)
     }
-
-    fn rises_in(&self, scope: &ProfileFilter) -> Result<Vec<Rise>, ServiceError> {
-        let releases = self.profiles.index.releases(self.project.id, scope, self.sample_type)?;
-        let Some(spanned) = Release::seconds_spanned(&releases) else { return Ok(Vec::new()) };
-        let seconds = interval_seconds(spanned);
-
-        let busy =
-            self.functions(scope, FunctionQuery { limit: Some(BUSY_FUNCTIONS), ..FunctionQuery::default() })?;
-        // The commonest function is in all profiles, or nearly, so its trend counts them.
-        let commonest = FunctionQuery {
-            limit: Some(1),
-            all: true,
-            sort: FunctionSort::Profiles,
-            ..FunctionQuery::default()
-        };
-        let mut fetched = busy.clone();
-        fetched.extend(
-            self.functions(scope, commonest)?.into_iter().filter(|function| !busy.contains(function)),
-        );
-        let history = ScopeHistory::new(scope, seconds, &busy, &self.trends(scope, &fetched, seconds)?);
-
-        let mut confirmed = Vec::new();
-        for rise in history.rises(&releases) {
-            if !rise.may_have_moved
-                || self
-                    .caller_trend(scope, &rise.step)?
-                    .is_some_and(|caller| history.caller_confirms(&rise, &caller))
-            {
-                confirmed.push(rise);
-            }
-        }
-        Ok(confirmed)
-    }
-
-    /// The trend of the function's main caller after the step. None if that is unknown.
-    fn caller_trend(
-        &self,
-        scope: &ProfileFilter,
-        step: &ProductionStep,
-    ) -> Result<Option<Trend>, ServiceError> {
-        let [_, after] = step.sides();
-        let (parts, _) = self.profiles.index.latest_parts(
-            self.project.id,
-            &after,
-            self.sample_type,
-            PROFILES_FOR_CALLER,
-        )?;
-        let tree = self.profiles.merge_parts(&parts, self.sample_type)?;
-        let own = tree
-            .functions
-            .iter()
-            .position(|other| other.package == step.function.package && other.name == step.function.name);
-        let Some(caller) = own.and_then(|own| tree.neighbours(own).callers.first()?.0) else {
-            return Ok(None);
-        };
-        let caller = &tree.functions[caller];
-        let caller = Function { package: caller.package.clone(), name: caller.name.clone() };
-        Ok(self.trends(scope, &[caller], step.step_seconds)?.pop())
-    }
-
-    fn functions(&self, scope: &ProfileFilter, query: FunctionQuery) -> Result<Vec<Function>, ServiceError> {
-        let (page, ..) = self.profiles.index.functions(self.project.id, scope, self.sample_type, &query)?;
-        Ok(page.iter().map(|stats| stats.function.function()).collect())
-    }
-
-    fn trends(
-        &self,
-        scope: &ProfileFilter,
-        functions: &[Function],
-        seconds: i64,
-    ) -> Result<Vec<Trend>, ServiceError> {
-        Ok(self.profiles.index.trends(self.project.id, scope, self.sample_type, functions, seconds)?)
-    }
+    Ok((confirmed, history.is_per_transaction()))
 }

@@ -1,5 +1,6 @@
 //! Takes in files and requests: read, check, make durable, index, join.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,7 +8,8 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use perftrail_model::{Receipt, StoredItem, Upload, UploadKind};
 use perftrail_profile::{
-    Contents, Item, Notice, Profile, ProfileError, Reason, Reserve, Span, read, read_envelope, unpack,
+    Contents, Format, Item, Notice, Profile, ProfileError, Reason, Reserve, Span, read, read_envelope,
+    read_otlp, unpack,
 };
 use perftrail_store::profiles::{Entry, JoinScope};
 use perftrail_store::segments::{Head, Record, Subject, content_id};
@@ -15,7 +17,8 @@ use perftrail_store::segments::{Head, Record, Subject, content_id};
 use super::retention::{Retention, counted_from, expiry_day};
 use crate::clock::Clock;
 use crate::error::ServiceError;
-use crate::profiles::entries::{end_of, entry, label, read_options};
+use crate::profiles::entries::{end_of, entry, label};
+use crate::profiles::records::read_options;
 use crate::profiles::{Prepared, ProfileStore, ProfileWriter};
 use crate::projects::Projects;
 use crate::validate::check_retention;
@@ -84,8 +87,11 @@ impl ReadUpload {
         let options = read_options(&upload.overrides);
         let is_file = upload.kind == UploadKind::File;
         let unpacked = if is_file { unpack(&upload.body, reserve)? } else { upload.body.clone() };
-        let mut contents =
-            if is_file { read(&unpacked, &options)? } else { read_envelope(&unpacked, &options)? };
+        let mut contents = match upload.kind {
+            UploadKind::File => read(&unpacked, &options)?,
+            UploadKind::Envelope => read_envelope(&unpacked, &options)?,
+            UploadKind::Otlp => read_otlp(&unpacked, &options)?,
+        };
         let memory: usize = contents.items.iter().map(|item| item.profile.memory_bytes()).sum();
         if !reserve(memory.min(MAX_RESERVED_BYTES)) {
             return Err(ProfileError::Busy);
@@ -125,14 +131,18 @@ struct Intake {
 impl Intake {
     fn add_profile(
         &mut self,
-        Item { mut profile, payload }: Item,
+        Item { mut profile, payload, labels }: Item,
         upload: &Upload,
         unpacked: &Bytes,
     ) -> Result<(), ServiceError> {
-        let overrides = &upload.overrides;
+        let mut overrides = upload.overrides.clone();
+        if !labels.is_empty() {
+            let pairs: Vec<_> = labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
+            overrides = overrides.with_senders_labels(&pairs);
+        }
         let id = match &profile.origin.id {
             Some(id) => id.clone(),
-            None => content_id(payload.as_ref().unwrap_or(unpacked), overrides)?,
+            None => content_id(payload.as_ref().unwrap_or(unpacked), &overrides)?,
         };
         let start = *profile.start.get_or_insert(self.now.as_nanosecond() as i64);
         if !VALID_STARTS.contains(&start) {
@@ -140,15 +150,15 @@ impl Intake {
                 "the time of profile {id} is not between 1970 and 2116; give it with --at"
             )));
         }
-        let end = counted_from(start, end_of(&profile, start, overrides), self.now);
+        let end = counted_from(start, end_of(&profile, start, &overrides), self.now);
         let Some(expires) = self.expiry("profile", &id, end) else { return Ok(()) };
 
         let subject = Subject::Profile {
             id: id.clone(),
             start,
             retention_days: self.retention_days,
-            from_envelope: payload.is_some(),
-            overrides: Box::new(overrides.clone()),
+            from_envelope: payload.is_some() && profile.format == Format::Sentry,
+            overrides: Box::new(overrides),
         };
         self.prepare(subject, expires, payload.unwrap_or(upload.body.clone()), Some(&profile))?;
         self.profiles.push((id, profile));
@@ -199,7 +209,12 @@ impl Intake {
         let profile_positions: Vec<_> = (0..prepared.len())
             .filter(|&position| matches!(prepared[position].entry, Entry::Profile { .. }))
             .collect();
+        let meters: BTreeSet<_> =
+            prepared.iter().filter_map(|item| item.entry.meter()).map(str::to_owned).collect();
         let are_new = writer.commit(prepared)?;
+        for meter in &meters {
+            writer.settle_readings(Some(meter))?;
+        }
 
         let mut at_hand = Vec::new();
         for ((id, profile), position) in profiles.iter().zip(profile_positions) {

@@ -1,10 +1,11 @@
 //! The slowest functions, one function over time, and the examples behind it.
 
 use perftrail_model::{
-    ExamplePage, ExampleQuery, FunctionList, FunctionQuery, FunctionSeries, ProfileFilter, Project,
+    ExamplePage, ExampleQuery, FunctionList, FunctionQuery, FunctionSeries, FunctionStats, ProfileFilter,
+    Project, TimeSeries,
 };
 use perftrail_profile::diff::stable_key;
-use perftrail_profile::{Function, SampleType};
+use perftrail_profile::{Function, SampleType, mean};
 use perftrail_text::excerpt;
 
 use super::reader::{Profiles, usable_sample_types};
@@ -23,7 +24,7 @@ const MAX_QUOTED_NAME_CHARS: usize = 200;
 /// The one function that a person means.
 pub(super) struct Resolved {
     pub function: Function,
-    /// The commonest one that has the function. None when no profile matches the filter.
+    /// The first in the default order that has the function. None when no profile matches the filter.
     pub sample_type: Option<SampleType>,
 }
 
@@ -38,18 +39,61 @@ impl Profiles {
         let Some(sample_type) = usable_sample_types(&available, filter)?.into_iter().next() else {
             return Ok(FunctionList::default());
         };
-        let (functions, matching, profiles) =
-            self.index.functions(project.id, filter, &sample_type, query)?;
+        let (functions, matching, profiles) = self.ranking(project, filter, &sample_type, query)?;
+        let groups = match &query.group_by {
+            Some(key) => self.groups(project, filter, &sample_type, key, query)?,
+            None => Vec::new(),
+        };
         let shown = query.cursor.unwrap_or(0) as usize + functions.len();
         let has_more = shown < matching && query.limit != Some(0);
         Ok(FunctionList {
             sample_type: Some(sample_type.name),
             unit: Some(sample_type.unit),
+            meaning: Some(sample_type.meaning),
+            groups,
             sample_types: available.into_iter().map(|found| found.name).collect(),
             profiles,
             functions,
             next_cursor: if has_more { Some(shown.to_string()) } else { None },
         })
+    }
+
+    /// As the index's, but with means for snapshots.
+    pub(super) fn ranking(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        query: &FunctionQuery,
+    ) -> Result<(Vec<FunctionStats>, usize, u64), ServiceError> {
+        let (mut functions, matching, profiles) =
+            self.index.functions(project.id, filter, sample_type, query)?;
+        if sample_type.is_snapshot() {
+            for stats in &mut functions {
+                stats.function.usage.average_over(profiles);
+            }
+        }
+        Ok((functions, matching, profiles))
+    }
+
+    /// As the index's, but with means for snapshots.
+    pub(super) fn time_series(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        function: &Function,
+        choose_step: &dyn Fn(i64) -> i64,
+    ) -> Result<TimeSeries, ServiceError> {
+        let mut series = self.index.series(project.id, filter, sample_type, function, choose_step)?;
+        if sample_type.is_snapshot() {
+            let activity = self.index.activity(project.id, filter, sample_type, series.step_seconds)?;
+            for point in &mut series.points {
+                let snapshots = activity.get(&point.time.as_second()).map_or(0, |step| step.profiles);
+                point.charged = mean(point.charged, snapshots);
+            }
+        }
+        Ok(series)
     }
 
     /// `function` is a fingerprint, a name, or `PACKAGE:NAME`.
@@ -82,6 +126,7 @@ impl Profiles {
             return Ok(FunctionSeries {
                 sample_type: None,
                 unit: None,
+                meaning: None,
                 function: function.into(),
                 step_seconds: None,
                 points: Vec::new(),
@@ -89,10 +134,11 @@ impl Profiles {
         };
         let choose_step =
             |spanned| step_seconds.map_or_else(|| round_step(spanned), |step| step.max(1).into());
-        let series = self.index.series(project.id, filter, &sample_type, &function, &choose_step)?;
+        let series = self.time_series(project, filter, &sample_type, &function, &choose_step)?;
         Ok(FunctionSeries {
             sample_type: Some(sample_type.name),
             unit: Some(sample_type.unit),
+            meaning: Some(sample_type.meaning),
             function: function.into(),
             step_seconds: Some(series.step_seconds),
             points: series.points,
@@ -115,9 +161,9 @@ impl Profiles {
             }
         }
         if meant.is_empty() {
-            let commonest = sample_types.first();
+            let default = sample_types.first();
             meant.extend(
-                candidates.into_iter().map(|function| Resolved { function, sample_type: commonest.cloned() }),
+                candidates.into_iter().map(|function| Resolved { function, sample_type: default.cloned() }),
             );
         }
 
@@ -145,6 +191,9 @@ impl Profiles {
             candidates = self.index.find_functions(project.id, name)?;
             candidates.retain(|other| stable_key(&other.package, &other.name) == key);
         }
+        if candidates.is_empty() {
+            candidates = self.index.find_aliases(project.id, fingerprint_meant(text))?;
+        }
         Ok(candidates)
     }
 
@@ -166,6 +215,12 @@ impl Profiles {
         }
         Ok(None)
     }
+}
+
+/// A name that has since been corrected had no package, and may be written as `:NAME`.
+fn fingerprint_meant(text: &str) -> u32 {
+    let name = text.strip_prefix(':').unwrap_or(text);
+    text.parse().unwrap_or_else(|_| Function { package: "".into(), name: name.into() }.fingerprint())
 }
 
 pub(super) fn round_step(seconds_spanned: i64) -> i64 {

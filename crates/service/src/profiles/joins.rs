@@ -3,11 +3,12 @@
 //! Chunks and spans arrive separately and in any order. The index notes each pair as pending, and the rows
 //! of the pair are computed here.
 
-use perftrail_profile::{Profile, SampleType};
+use perftrail_profile::Profile;
 use perftrail_store::StoreError;
 use perftrail_store::profiles::{JoinScope, Part, StoredProfile};
 
-use super::entries::{heaviest, load, selection_of};
+use super::entries::wall_time;
+use super::records::{Loaded, load, selection_of};
 use super::writer::ProfileWriter;
 
 impl ProfileWriter {
@@ -26,7 +27,9 @@ impl ProfileWriter {
                 let stored = &parts[0].profile;
                 match at_hand.iter().find(|(id, _)| *id == stored.info.id) {
                     Some((_, chunk)) => self.clip(Some(chunk), parts)?,
-                    None => self.clip(self.load_unless_damaged(stored)?.as_ref(), parts)?,
+                    None => {
+                        self.clip(self.load_unless_damaged(stored)?.as_ref().map(|it| &it.profile), parts)?
+                    }
                 }
             }
         }
@@ -34,17 +37,20 @@ impl ProfileWriter {
 
     /// Without the chunk, its joins are completed with no rows.
     fn clip(&self, chunk: Option<&Profile>, parts: &[Part]) -> Result<(), StoreError> {
-        let rows_of =
-            |part| chunk.map(|chunk| heaviest(chunk.summarise(&selection_of(part, 0)))).unwrap_or_default();
-        let joins: Vec<_> = parts.iter().map(|part| (part, rows_of(part))).collect();
-        self.index.complete_joins(&SampleType::wall(), &joins)
+        let rows_of = |part| Some(chunk?.summarise(&selection_of(part, chunk?, 0)?));
+        let joins: Vec<_> =
+            parts.iter().map(|part| (part, wall_time(rows_of(part).unwrap_or_default()))).collect();
+        self.index.complete_joins(&joins)
     }
 
-    /// A damaged chunk would stay pending for ever, and fail every later request of its profiler.
-    fn load_unless_damaged(&self, stored: &StoredProfile) -> Result<Option<Profile>, StoreError> {
-        match load(&self.archive, stored) {
+    /// A damaged profile would stay pending for ever, and fail every later request of its sender.
+    pub(super) fn load_unless_damaged(&self, stored: &StoredProfile) -> Result<Option<Loaded>, StoreError> {
+        match load(&self.archive, stored, false) {
             Err(error @ StoreError::Damaged { .. }) => {
-                tracing::warn!("chunk {} cannot be joined with its transactions: {error}", stored.info.id);
+                tracing::warn!(
+                    "profile {} is left out of transactions and differences: {error}",
+                    stored.info.id
+                );
                 Ok(None)
             }
             other => other.map(Some),

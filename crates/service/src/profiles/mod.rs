@@ -4,13 +4,16 @@
 //! segments of the archive and adds their rows to the index, and [`Profiles`] answers questions from there.
 //! The [`ProfileStore`] opens both on first use.
 
+mod differences;
 pub mod entries;
 mod functions;
 mod group_commit;
+mod groups;
 mod joins;
 mod open;
 mod overview;
 mod reader;
+pub mod records;
 mod store;
 mod upkeep;
 mod writer;

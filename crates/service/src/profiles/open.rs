@@ -9,8 +9,8 @@ use perftrail_profile::{Format, Profile, Selection, TreeBuilder, export};
 use perftrail_store::profiles::{Availability, Part, StoredProfile, timestamp};
 use perftrail_text::excerpt;
 
-use super::entries::{load, selection_of};
 use super::reader::Profiles;
+use super::records::selection_of;
 use crate::error::ServiceError;
 
 /// Each profile or chunk of a tree is read and parsed anew, so their number has a limit.
@@ -46,7 +46,7 @@ impl Profiles {
     ) -> Result<OpenedProfile, ServiceError> {
         let part = self.find(project, id)?;
         let info = &part.profile.info;
-        let profile = load(&self.archive, &part.profile)?;
+        let profile = self.load(&part.profile, false)?;
         let selection = select(&part, &profile, window)?;
         let time = selection.time.clone().unwrap_or(info.start..info.end);
 
@@ -60,7 +60,7 @@ impl Profiles {
                 if chunk.info.id == info.id {
                     tree.add(&profile, &selection);
                 } else {
-                    tree.add(&load(&self.archive, &chunk)?, &selection);
+                    tree.add(&self.load(&chunk, false)?, &selection);
                 }
             }
         } else {
@@ -128,9 +128,13 @@ impl Profiles {
             ExportFormat::Pprof => export::pprof,
             ExportFormat::Speedscope => export::speedscope,
         };
-        let profile = load(&self.archive, &part.profile)?;
+        let profile = self.load(&part.profile, false)?;
         // Converting pprof to itself would only lose its labels and its other sample types.
-        if is_whole && format == ExportFormat::Pprof && profile.format == Format::Pprof {
+        if is_whole
+            && part.slice_id.is_none()
+            && format == ExportFormat::Pprof
+            && profile.format == Format::Pprof
+        {
             return original();
         }
         let converted = convert(&profile, &select(&part, &profile, window)?);
@@ -156,7 +160,11 @@ impl Profiles {
 fn select(part: &Part, profile: &Profile, window: &ProfileWindow) -> Result<Selection, ServiceError> {
     let sample_type =
         profile.sample_type_named(window.sample_type.as_deref()).map_err(ServiceError::Invalid)?;
-    let mut selection = selection_of(part, sample_type);
+    let mut selection = selection_of(part, profile, sample_type).ok_or_else(|| {
+        ServiceError::NotFound(
+            "the profile has no such part; give an `id` from `perftrail examples`".to_owned(),
+        )
+    })?;
     if let Some(thread) = &window.thread {
         check_thread(profile, thread)?;
         selection.thread_id = Some(thread.clone());

@@ -31,8 +31,7 @@ impl Profiles {
         filter: &ProfileFilter,
         list: &FunctionList,
     ) -> Result<Vec<Trend>, ServiceError> {
-        let (Some(name), Some(unit)) = (&list.sample_type, list.unit) else { return Ok(Vec::new()) };
-        let sample_type = SampleType::new(name, unit);
+        let Some(sample_type) = list.full_sample_type() else { return Ok(Vec::new()) };
         let step_seconds = if list.profiles > MAX_PROFILES_FOR_SHORT_STEPS {
             DAILY_STEP_SECONDS
         } else {
@@ -52,7 +51,7 @@ impl Profiles {
     ) -> Result<Option<FunctionOverview>, ServiceError> {
         let Resolved { function, sample_type } = self.resolve(project, filter, function)?;
         let Some(sample_type) = sample_type else { return Ok(None) };
-        let series = self.index.series(project.id, filter, &sample_type, &function, &round_step)?;
+        let series = self.time_series(project, filter, &sample_type, &function, &round_step)?;
         let releases = self.index.releases(project.id, filter, &sample_type)?;
         Ok(Some(FunctionOverview { function, sample_type, series, releases }))
     }

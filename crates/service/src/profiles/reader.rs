@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use perftrail_model::{FilterValues, ProfileFilter, Project};
+use perftrail_model::{FilterValues, KnownLabels, ProfileFilter, Project};
 use perftrail_profile::{CallTree, Profile, SampleType, Selection, TreeBuilder};
 use perftrail_store::Archive;
-use perftrail_store::profiles::{Part, ProfileIndex};
+use perftrail_store::profiles::{Part, ProfileIndex, StoredProfile};
 
-use super::entries::{load_keeping_lines, selection_of};
+use super::differences::load_differenced;
+use super::records::selection_of;
 use crate::error::ServiceError;
 
 const SECONDS_PER_DAY: i64 = 86_400;
@@ -24,7 +25,16 @@ impl Profiles {
         Ok(self.index.filter_values(project.id)?)
     }
 
-    /// The sample types that a query with this filter may use, the commonest first.
+    /// The values of each key among the labels of the profiles that match.
+    pub fn labels(&self, project: &Project, filter: &ProfileFilter) -> Result<KnownLabels, ServiceError> {
+        let mut known = KnownLabels::default();
+        for (key, value) in self.index.labels(project.id, filter)? {
+            known.labels.entry(key).or_default().push(value);
+        }
+        Ok(known)
+    }
+
+    /// The sample types that a query with this filter may use, the default first.
     pub fn sample_types(
         &self,
         project: &Project,
@@ -49,6 +59,10 @@ impl Profiles {
         Ok(self.index.transactions(project.id, &whole_days, sample_type, limit)?)
     }
 
+    pub(super) fn load(&self, stored: &StoredProfile, keeps_lines: bool) -> Result<Profile, ServiceError> {
+        Ok(load_differenced(&self.archive, &*self.index, stored, keeps_lines)?)
+    }
+
     /// Gives `visit` the samples of each part. Parts of one profile that follow each other share one read.
     pub(crate) fn visit_parts(
         &self,
@@ -58,10 +72,14 @@ impl Profiles {
         mut visit: impl FnMut(&Profile, Selection),
     ) -> Result<(), ServiceError> {
         for of_profile in parts.chunk_by(|a, b| a.profile.location == b.profile.location) {
-            let profile = load_keeping_lines(&self.archive, &of_profile[0].profile, keeps_lines)?;
-            let index = profile.sample_type_named(Some(&sample_type.name)).map_err(ServiceError::Invalid)?;
-            for part in of_profile {
-                visit(&profile, selection_of(part, index));
+            let profile = self.load(&of_profile[0].profile, keeps_lines)?;
+            let index = profile.sample_type_named(Some(&sample_type.name)).map_err(|_| {
+                ServiceError::Conflict(
+                    "these profiles were indexed by an earlier release; run `perftrail rebuild`".to_owned(),
+                )
+            })?;
+            for selection in of_profile.iter().filter_map(|part| selection_of(part, &profile, index)) {
+                visit(&profile, selection);
             }
         }
         Ok(())
@@ -83,14 +101,22 @@ pub(super) fn usable_sample_types(
     available: &[SampleType],
     filter: &ProfileFilter,
 ) -> Result<Vec<SampleType>, ServiceError> {
-    let mut usable = available.to_vec();
-    usable.retain(|found| filter.sample_type.as_ref().is_none_or(|name| *name == found.name));
-    if usable.is_empty() && !available.is_empty() {
-        let names: Vec<_> = available.iter().map(|found| found.name.as_str()).collect();
-        return Err(ServiceError::Invalid(format!(
-            "no matching profile has that sample type; give one of: {}",
-            names.join(", ")
-        )));
-    }
-    Ok(usable)
+    let Some(name) = &filter.sample_type else { return Ok(available.to_vec()) };
+    let usable: Vec<_> =
+        SampleType::find_named(available, name).into_iter().map(|it| available[it].clone()).collect();
+    let names =
+        |types: &[SampleType]| types.iter().map(|found| found.name.as_str()).collect::<Vec<_>>().join(", ");
+    let problem = match &usable[..] {
+        [] if !available.is_empty() => {
+            format!("no matching profile has that sample type; give one of: {}", names(available))
+        }
+        [first, .., last] if first.name != last.name => {
+            format!(
+                "`{name}` could be several sample types, which never add up; give one of: {}",
+                names(&usable)
+            )
+        }
+        _ => return Ok(usable),
+    };
+    Err(ServiceError::Invalid(problem))
 }

@@ -43,6 +43,10 @@ impl ProfileWriter {
         }
         self.remove_expired(hour.div_euclid(24))?;
         self.complete_joins(None, &[])?;
+        // In a shared index, an unsettled reading is usually one that another server is about to settle.
+        if !self.is_shared || first_open_hour > watermark {
+            self.settle_readings(None)?;
+        }
         Ok(damage)
     }
 
@@ -52,12 +56,15 @@ impl ProfileWriter {
 
     /// As [`Self::upkeep`], but it reads every segment, whatever the index says that it has read.
     pub fn read_everything(&self) -> Result<Vec<String>, ServiceError> {
+        self.remove_expired(self.clock.hour().div_euclid(24))?;
+        self.index.forget_outdated(&self.archive.lanes(0)?)?;
         let mut damage = Vec::new();
         for lane in self.archive.lanes(0)? {
             damage.extend(self.catch_up(&lane, 0, true)?);
         }
         // Its messages would repeat those above.
         self.upkeep()?;
+        self.settle_readings(None)?;
         self.roll_up()?;
         Ok(damage)
     }

@@ -26,13 +26,15 @@ pub struct Prepared {
     pub encoded: Vec<u8>,
 }
 
-/// Adds to the archive's segments and to their index. `joins` and `upkeep` have its other duties.
+/// Adds to the archive's segments and to their index. `joins`, `differences` and `upkeep` have its other duties.
 pub struct ProfileWriter {
     pub archive: Archive,
     pub index: Arc<dyn ProfileIndex>,
     /// Other servers write to the index too, and without transactions.
     pub(super) is_shared: bool,
     pub(super) clock: Clock,
+    /// Two readings of one meter must not be settled at once.
+    pub(super) settling: Mutex<()>,
     commits: GroupCommit<Prepared>,
     last_segment: Mutex<Option<SegmentKey>>,
 }
@@ -57,6 +59,7 @@ impl ProfileWriter {
             index,
             is_shared,
             clock,
+            settling: Mutex::default(),
             commits: GroupCommit::new(),
             last_segment: Mutex::default(),
         })

@@ -8,6 +8,7 @@ use perftrail_model::{self as model, Convert, mirror};
 use serde::{Deserialize, Serialize};
 
 use super::comparison::Verdict;
+use super::profiles::Unit;
 use super::stored::{Stored, stored};
 
 /// The part of a change that follows from its stream's history. Only the index keeps it, in the column
@@ -127,7 +128,11 @@ mirror!(struct TreeFunction = perftrail_profile::TreeFunction {
 pub struct ProductionStep {
     function: TreeFunction,
     sample_type: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unit: Option<Unit>,
     ratio: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rate: Option<f64>,
     release: Option<String>,
     previous_release: Option<String>,
     transaction: Option<String>,
@@ -140,7 +145,7 @@ pub struct ProductionStep {
     recovered: bool,
 }
 stored!(struct ProductionStep = model::ProductionStep {
-    function, sample_type, ratio, release, previous_release, transaction, environment, service, since, time,
+    function, sample_type, unit, ratio, rate, release, previous_release, transaction, environment, service, since, time,
     until, step_seconds, recovered,
 });
 

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use foldhash::HashMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use perftrail_model::Example;
-use perftrail_profile::{Function, SampleType, Unit, Usage};
+use perftrail_model::{Example, ProfileFilter};
+use perftrail_profile::{Function, Meaning, SampleType, Unit, Usage};
 
 use super::entry::{Availability, Part, timestamp};
 
@@ -12,7 +13,12 @@ use super::entry::{Availability, Part, timestamp};
 pub const LINK_FIELDS: [&str; 5] = ["{project_id}", "{profile_id}", "{thread_id}", "{start}", "{end}"];
 
 /// Makes the example that a part is of a function with this usage.
-pub(super) fn example_of(part: Part, usage: &Usage, thread_id: Option<String>) -> Example {
+pub(super) fn example_of(
+    part: Part,
+    filter: &ProfileFilter,
+    usage: &Usage,
+    thread_id: Option<String>,
+) -> Example {
     let id = part.id();
     let time = part.time();
     let info = part.profile.info;
@@ -24,11 +30,16 @@ pub(super) fn example_of(part: Part, usage: &Usage, thread_id: Option<String>) -
         thread_id,
         start: timestamp(time.start),
         end: timestamp(time.end),
-        transaction_name: part.span.map(|span| span.transaction).or(info.transaction),
+        transaction_name: part
+            .span
+            .map(|span| span.transaction)
+            .or(info.transaction)
+            .or(filter.transaction.clone()),
         release: info.release,
         environment: info.environment,
         service: info.service,
         platform: info.platform,
+        labels: info.labels,
         retention_days: info.retention_days,
         min: usage.min,
         max: usage.max,
@@ -72,12 +83,32 @@ pub(super) fn closest(text: &str, mut candidates: Vec<Function>) -> Vec<Function
     candidates
 }
 
-/// Ranks sample types by two counts: the parts that have one as their default, and those that have it at all.
-pub(super) fn commonest_first(counts: impl IntoIterator<Item = (SampleType, (u64, u64))>) -> Vec<SampleType> {
-    let mut counts: Vec<_> = counts.into_iter().filter(|(_, (_, parts))| *parts > 0).collect();
-    // In a tie, time is what people ask about.
-    counts.sort_by_cached_key(|(sample_type, (defaults, parts))| {
-        (Reverse((*defaults, sample_type.unit == Unit::Ns, *parts)), sample_type.name.clone())
-    });
-    counts.into_iter().map(|(sample_type, _)| sample_type).collect()
+/// What some parts say of their sample type.
+pub(super) struct TypeInUse {
+    pub name: String,
+    pub unit: Unit,
+    pub is_snapshot: bool,
+    pub is_default: bool,
+}
+
+/// CPU time comes first, then wall time, then samples. How often a type is sent plays no part.
+pub(super) fn default_first(uses: impl IntoIterator<Item = TypeInUse>) -> Vec<SampleType> {
+    let mut merged = HashMap::<_, (bool, bool)>::default();
+    for TypeInUse { name, unit, is_snapshot, is_default } in uses {
+        let (any_snapshot, any_default) = merged.entry((name, unit)).or_default();
+        *any_snapshot |= is_snapshot;
+        *any_default |= is_default;
+    }
+    let mut ranked = Vec::new();
+    for ((name, unit), (is_snapshot, is_default)) in merged {
+        let mut sample_type = SampleType::new(&name, unit);
+        if is_snapshot {
+            sample_type.meaning = Meaning::Snapshot;
+        }
+        let place = ["cpu", "wall", "samples"].iter().position(|preferred| *preferred == name);
+        let merits = (is_default && sample_type.is_run_time(), is_default, unit == Unit::Ns);
+        ranked.push(((place.unwrap_or(usize::MAX), Reverse(merits), name, unit.as_str()), sample_type));
+    }
+    ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
+    ranked.into_iter().map(|(_, sample_type)| sample_type).collect()
 }

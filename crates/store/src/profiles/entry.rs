@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use perftrail_profile::{Row, SampleType, Span};
+use perftrail_profile::{Function, Labels, Span};
 
+use super::new_part::PartRows;
 use crate::segments::{Location, SegmentKey};
 
 pub const NANOSECONDS_PER_DAY: i64 = 86_400_000_000_000;
@@ -25,6 +26,7 @@ pub struct ProfileInfo {
     pub release: Option<String>,
     pub transaction: Option<String>,
     pub platform: Option<String>,
+    pub labels: Labels,
     pub retention_days: u16,
     /// The first day, counted from 1970, on which the profile is gone.
     pub expires: i64,
@@ -38,19 +40,49 @@ pub struct StoredProfile {
     pub location: Location,
 }
 
-/// The unit that queries add up and list as an example: a profile, or the piece of a chunk within one span.
+/// The unit that queries add up and list as an example: a profile, a slice of it, or the piece of a chunk
+/// within one span.
 #[derive(Debug, Clone)]
 pub struct Part {
     pub profile: StoredProfile,
     pub span: Option<Span>,
+    pub slice_id: Option<String>,
+    /// See [`PartRows::duration`]. Only the latest parts of a sample type come with it, and others have 0.
+    pub duration: i64,
+}
+
+/// A profile that has totals since its process began.
+#[derive(Debug, Clone)]
+pub struct Reading {
+    /// It is the same for all readings that may be of one process.
+    pub meter: String,
+    pub profile: StoredProfile,
+}
+
+/// What was settled about a reading.
+#[derive(Debug, Clone)]
+pub struct Difference {
+    /// The id of the reading whose totals are taken away. None if the process is new.
+    pub base: Option<String>,
+    /// The nanoseconds that the difference covers, or 0 if that is unknown.
+    pub duration: i64,
 }
 
 impl Part {
+    pub(super) fn whole(profile: StoredProfile) -> Self {
+        Self { profile, span: None, slice_id: None, duration: 0 }
+    }
+
     pub fn id(&self) -> String {
-        match &self.span {
-            Some(span) => format!("{}-{}", self.profile.info.id, span.id),
+        match self.span.as_ref().map(|span| &span.id).or(self.slice_id.as_ref()) {
+            Some(piece) => format!("{}-{piece}", self.profile.info.id),
             None => self.profile.info.id.clone(),
         }
+    }
+
+    /// Whether its samples are those of one request or task, and not those of a stretch of time.
+    pub fn is_one_transaction(&self) -> bool {
+        self.span.is_some() || self.profile.info.transaction.is_some()
     }
 
     pub fn time(&self) -> Range<i64> {
@@ -63,8 +95,12 @@ impl Part {
 pub enum Entry {
     Profile {
         info: Box<ProfileInfo>,
-        /// The rows of each sample type, the default one first.
-        rows: Vec<(SampleType, Vec<Row>)>,
+        /// Those of totals are not among them, since they follow when the reading is settled.
+        parts: Vec<PartRows>,
+        /// Is set if the profile is a [`Reading`].
+        meter: Option<String>,
+        /// Further fingerprints that lead to its functions.
+        aliases: Vec<(u32, Function)>,
     },
     Span {
         project_id: u64,
@@ -88,6 +124,10 @@ impl Entry {
             Self::Profile { info, .. } => (info.project_id, info.expires),
             Self::Span { project_id, expires, .. } => (*project_id, *expires),
         }
+    }
+
+    pub fn meter(&self) -> Option<&str> {
+        if let Self::Profile { meter, .. } = self { meter.as_deref() } else { None }
     }
 
     /// Entries with the same identity count once. It is the project, a span's profiler, and the id.

@@ -1,14 +1,18 @@
 //! The queries that both indexes of profiles answer.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use perftrail_model::{
-    Cursor, Example, ExampleQuery, FilterValues, FunctionQuery, FunctionStats, ProfileFilter, Release,
-    TimeSeries, Trend,
+    Activity, Cursor, Example, ExampleQuery, FilterValues, FunctionQuery, FunctionStats, ProfileFilter,
+    Release, Source, TimeSeries, Trend,
 };
-use perftrail_profile::{Function, Row, SampleType};
+use perftrail_profile::{Function, SampleType};
 
-use super::{ClickHouseIndex, Entry, IndexedSegment, JoinScope, Part, SqliteIndex, StoredProfile};
+use super::{
+    ClickHouseIndex, Difference, Entry, IndexedSegment, JoinScope, Part, PartRows, Reading, SqliteIndex,
+    StoredProfile,
+};
 use crate::error::StoreError;
 use crate::segments::{Lane, SegmentKey};
 
@@ -42,7 +46,18 @@ profile_index! {
     /// that the index knows to have been interrupted.
     fn pending_joins(scope: Option<&JoinScope>) -> Vec<Part>;
     /// Stores the clipped rows of pending joins.
-    fn complete_joins(sample_type: &SampleType, joins: &[(&Part, Vec<Row>)]) -> ();
+    fn complete_joins(joins: &[(&Part, PartRows)]) -> ();
+    /// Some of the readings that have no rows yet, of one meter or of all. Each meter's oldest comes first.
+    fn unsettled_readings(meter: Option<&str>) -> Vec<Reading>;
+    /// The nearest readings of the same meter: the earlier ones, the nearest first, and the settled later ones.
+    fn readings_around(reading: &Reading, limit: usize) -> [Vec<Reading>; 2];
+    /// Stores a reading's difference, and the rows of that.
+    fn settle_reading(reading: &Reading, difference: &Difference, parts: &[PartRows]) -> ();
+    /// None until the reading is settled.
+    fn difference_of(reading: &Reading) -> Option<Difference>;
+    /// For a rebuild in place: drops everything if some rows are those of an earlier release, and the archive
+    /// with these lanes can replace them.
+    fn forget_outdated(archived: &[Lane]) -> ();
     /// Makes queries on the time before `hour` quick. It changes no answer.
     fn roll_up(hour: i64) -> ();
 
@@ -65,9 +80,16 @@ profile_index! {
     fn latest_parts(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
         -> (Vec<Part>, u64);
 
-    /// The commonest first.
+    /// The default first.
     fn sample_types(project_id: u64, filter: &ProfileFilter) -> Vec<SampleType>;
     fn filter_values(project_id: u64) -> FilterValues;
+    /// The labels of the profiles that match, whatever labels the filter has, and those of their samples.
+    fn labels(project_id: u64, filter: &ProfileFilter) -> BTreeSet<(String, String)>;
+    /// Days or hours that the filter cuts may count whole.
+    fn services(project_id: u64, filter: &ProfileFilter) -> BTreeSet<Source>;
+    /// By the first second of each step that has profiles.
+    fn activity(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, step_seconds: i64)
+        -> BTreeMap<i64, Activity>;
     /// Those with the most profiles first. The filter's times must cut no day.
     fn transactions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
         -> Vec<String>;
@@ -75,6 +97,8 @@ profile_index! {
     fn releases(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType) -> Vec<Release>;
     /// The functions that a person could mean by `text`.
     fn find_functions(project_id: u64, text: &str) -> Vec<Function>;
+    /// The functions that have had this fingerprint under another name.
+    fn find_aliases(project_id: u64, fingerprint: u32) -> Vec<Function>;
     fn has_function(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function)
         -> bool;
     /// A page of functions, how many functions match in all, and how many profiles they are from.

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::extract::State;
 use perftrail_api::documents::{
-    ExampleQuery, Examples, ExportFormat, FilterValues, FunctionList, FunctionQuery, MergedTree,
+    ExampleQuery, Examples, ExportFormat, FilterValues, FunctionList, FunctionQuery, KnownLabels, MergedTree,
     OpenedProfile, ProfileFilter, ProfileWindow, Series,
 };
 use perftrail_model::{Convert, ExamplePage, Project};
@@ -24,6 +24,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(series))
         .routes(routes!(examples))
         .routes(routes!(filters))
+        .routes(routes!(labels))
         .routes(routes!(merged_tree))
         .routes(routes!(profile_tree))
         .routes(routes!(export))
@@ -115,6 +116,18 @@ async fn examples(
     responses((status = 200, body = FilterValues)))]
 async fn filters(State(app): State<App>, Path(project): Path<String>) -> Result<Json<FilterValues>, Problem> {
     app.answer(project, |service, project| service.profiles.open()?.filter_values(project)).await
+}
+
+/// The labels of the profiles that match, and of their samples.
+#[utoipa::path(get, path = "/api/v1/projects/{project}/labels", params(ProfileFilter),
+    responses((status = 200, body = KnownLabels)))]
+async fn labels(
+    State(app): State<App>,
+    Path(project): Path<String>,
+    Query(filter): Query<ProfileFilter>,
+) -> Result<Json<KnownLabels>, Problem> {
+    app.answer(project, move |service, project| service.profiles.open()?.labels(project, &filter.convert()))
+        .await
 }
 
 /// The latest profiles that match, merged into one call tree.

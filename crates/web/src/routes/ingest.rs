@@ -1,10 +1,10 @@
-//! Routes that take profiles in: Sentry's envelopes, and files.
+//! Routes that take profiles in: Sentry's envelopes, and files. The state of scraping is here too.
 
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use perftrail_api::Documented;
-use perftrail_api::documents::{AddOptions, Receipt};
+use perftrail_api::documents::{AddOptions, Receipt, Targets};
 use perftrail_model::{self as model, ProfileOverrides, Scope, Upload, UploadKind};
 use perftrail_profile::{envelope_key, in_app_prefixes};
 use perftrail_service::Retention;
@@ -21,7 +21,7 @@ use crate::extract::{Path, Query};
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(envelope)).routes(routes!(add))
+    OpenApiRouter::new().routes(routes!(envelope)).routes(routes!(add)).routes(routes!(targets))
 }
 
 /// The route of Sentry's SDKs. Items other than profiles and their transactions are skipped.
@@ -59,7 +59,7 @@ async fn add(
     Query(options): Query<AddOptions>,
     payload: Payload,
 ) -> Result<Json<Receipt>, Problem> {
-    let AddOptions { release, environment, service, at, in_app, retention_days } = options;
+    let AddOptions { release, environment, service, at, in_app, labels, retention_days } = options;
     if retention_days.is_some() && caller.check(Scope::Write, None).is_err() {
         return Err(Problem::new(
             StatusCode::FORBIDDEN,
@@ -67,8 +67,15 @@ async fn add(
         ));
     }
     let in_app = in_app.map_or_else(|| app.settings.in_app.clone(), |list| in_app_prefixes(&list));
-    let overrides =
-        ProfileOverrides { release, environment, service, at, in_app, ..ProfileOverrides::default() };
+    let overrides = ProfileOverrides {
+        release,
+        environment,
+        service,
+        at,
+        in_app,
+        labels: labels.0,
+        ..ProfileOverrides::default()
+    };
     let upload = Upload { kind: UploadKind::File, body: payload.bytes, overrides };
     let receipt = store(&app, project, vec![upload], retention_days, payload.reservation).await?;
 
@@ -79,6 +86,13 @@ async fn add(
         return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, notice));
     }
     Ok(Json(receipt.to_document()))
+}
+
+/// The services that this server scrapes for the project. Only its operator can change them.
+#[utoipa::path(get, path = "/api/v1/projects/{project}/targets", responses((status = 200, body = Targets)))]
+async fn targets(State(app): State<App>, Path(project): Path<String>) -> Result<Json<Targets>, Problem> {
+    let targets = app.settings.targets.clone();
+    app.answer(project, move |_, project| Ok(targets.of_project(project.id))).await
 }
 
 /// Fails if any profile was refused, although the others are stored.

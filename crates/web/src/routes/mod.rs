@@ -11,7 +11,9 @@ mod explain;
 mod functions;
 mod history;
 mod ingest;
+mod otlp;
 mod pyroscope;
+mod pyroscope_form;
 mod run_form;
 mod runs;
 mod saved;
@@ -30,5 +32,6 @@ pub fn of_every_server() -> OpenApiRouter<App> {
         .merge(explain::routes())
         .merge(ingest::routes())
         .merge(pyroscope::routes())
+        .merge(otlp::routes())
         .merge(admin::routes())
 }

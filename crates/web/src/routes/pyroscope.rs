@@ -1,6 +1,5 @@
 //! The two routes of Pyroscope's clients. They name no project: it is the token's, else the default.
 
-use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
@@ -17,19 +16,21 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::ingest::store;
+use super::pyroscope_form::Form;
 use crate::access::Caller;
 use crate::app::App;
 use crate::body::Payload;
 use crate::extract::Query;
 use crate::problem::Problem;
 
-const MAX_LABEL_CHARS: usize = 200;
-const MAX_SENDER_CHARS: usize = 2000;
 /// In samples per second.
 const DEFAULT_SAMPLE_RATE: u32 = 100;
 /// Older clients append one of these to the application's name.
-const PROFILE_TYPES: [&str; 7] =
-    ["cpu", "itimer", "wall", "alloc_objects", "alloc_space", "inuse_objects", "inuse_space"];
+#[rustfmt::skip]
+const PROFILE_TYPES: [&str; 12] = [
+    "cpu", "itimer", "wall", "alloc_objects", "alloc_space", "inuse_objects", "inuse_space", "goroutines",
+    "mutex_count", "mutex_duration", "block_count", "block_duration",
+];
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(ingest)).routes(routes!(push))
@@ -44,13 +45,15 @@ struct IngestQuery {
     /// Unix time, in seconds down to nanoseconds. Default: now.
     from: Option<String>,
     until: Option<String>,
-    /// `folded` (the default), `lines`, `pprof` or `speedscope`.
+    /// `folded` (the default), `lines`, `pprof`, `speedscope` or `jfr`.
     format: Option<String>,
     sample_rate: Option<u32>,
     units: Option<String>,
+    /// `average` for snapshots, such as of the live heap. Default: `sum`.
+    aggregation_type: Option<String>,
 }
 
-/// Pyroscope's older route, with one profile: the body, or the field `profile` of a form.
+/// Pyroscope's older route, with one profile: the body, or the field `profile` or `jfr` of a form.
 #[utoipa::path(post, path = "/ingest", operation_id = "pyroscope_ingest", params(IngestQuery),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, body = Receipt)))]
@@ -64,29 +67,34 @@ async fn ingest(
     let Name { profile_type, labels } = Name::parse(&query.name);
     let counts = match query.format.as_deref().unwrap_or("folded") {
         "pprof" | "speedscope" => None,
+        // The rate counts only for a recording that does not state its own.
+        "jfr" => query.sample_rate.filter(|rate| *rate > 0).map(|_| counts(&query, None, false)),
         format @ ("" | "folded" | "groups" | "lines") => {
             Some(counts(&query, profile_type, format == "lines"))
         }
         other => {
             return Err(unsupported(format!(
-                "the format `{}` is not supported; send pprof, speedscope, folded or lines",
+                "the format `{}` is not supported; send pprof, jfr, speedscope, folded or lines",
                 excerpt(other, 40)
             )));
         }
     };
-    let overrides = ProfileOverrides {
+    let boundary =
+        headers.get(header::CONTENT_TYPE).and_then(|value| multer::parse_boundary(value.to_str().ok()?).ok());
+    let form = match boundary {
+        Some(boundary) => Form::parse(payload.bytes, boundary).await?,
+        None => Form { profile: payload.bytes, ..Form::default() },
+    };
+    let mut overrides = ProfileOverrides {
         at: instant(query.from.as_deref())?,
         until: instant(query.until.as_deref())?,
         counts,
+        jfr_labels: form.jfr_labels,
         ..overrides_from(&labels, &app)
     };
-    let boundary =
-        headers.get(header::CONTENT_TYPE).and_then(|value| multer::parse_boundary(value.to_str().ok()?).ok());
-    let body = match boundary {
-        Some(boundary) => profile_in_form(payload.bytes, boundary).await?,
-        None => payload.bytes,
-    };
-    let upload = Upload { kind: UploadKind::File, body, overrides };
+    overrides.declared.types = form.sample_types;
+    overrides.declared.is_averaged = matches!(query.aggregation_type.as_deref(), Some("average" | "avg"));
+    let upload = Upload { kind: UploadKind::File, body: form.profile, overrides };
     let receipt =
         store(&app, caller.project_id().to_string(), vec![upload], None, payload.reservation).await?;
     Ok(Json(receipt.to_document()))
@@ -135,25 +143,9 @@ impl<'a> Name<'a> {
     }
 }
 
-/// Clients have no fixed labels for a release or an environment, so the usual ones are tried in turn.
 fn overrides_from(labels: &[(&str, &str)], app: &App) -> ProfileOverrides {
-    let first_of = |keys: &[&str]| {
-        let (_, value) = keys
-            .iter()
-            .find_map(|wanted| labels.iter().find(|(key, value)| key == wanted && !value.is_empty()))?;
-        Some(excerpt(value, MAX_LABEL_CHARS))
-    };
-    let mut sorted = labels.to_vec();
-    sorted.sort_unstable();
-    let sender: Vec<_> = sorted.iter().map(|(key, value)| format!("{key}={value}")).collect();
-    ProfileOverrides {
-        service: first_of(&["service_name"]),
-        release: first_of(&["release", "version", "service_version", "service.version", "service_git_ref"]),
-        environment: first_of(&["environment", "env", "deployment_environment", "deployment.environment"]),
-        sender: Some(excerpt(&sender.join(","), MAX_SENDER_CHARS)),
-        in_app: app.settings.in_app.clone(),
-        ..ProfileOverrides::default()
-    }
+    ProfileOverrides { in_app: app.settings.in_app.clone(), ..ProfileOverrides::default() }
+        .with_senders_labels(labels)
 }
 
 fn counts(query: &IngestQuery, profile_type: Option<&str>, one_per_line: bool) -> Counts {
@@ -182,27 +174,6 @@ fn instant(text: Option<&str>) -> Result<Option<Timestamp>, Problem> {
     time.map(Some).ok_or_else(|| {
         Problem::bad_request("`from` and `until` are Unix times, like 1767225600; leave them out for now")
     })
-}
-
-async fn profile_in_form(body: Bytes, boundary: String) -> Result<Bytes, Problem> {
-    let broken = |error: multer::Error| Problem::bad_request(format!("the form is broken: {error}"));
-    let mut form = multer::Multipart::new(
-        futures_util::stream::iter([Ok::<_, std::convert::Infallible>(body)]),
-        boundary,
-    );
-    let mut profile = None;
-    while let Some(field) = form.next_field().await.map_err(broken)? {
-        match field.name() {
-            Some("profile") => profile = Some(field.bytes().await.map_err(broken)?),
-            Some("prev_profile") => {
-                return Err(unsupported(
-                    "cumulative profiles are not supported; upgrade the client, which then sends differences",
-                ));
-            }
-            _ => {}
-        }
-    }
-    profile.ok_or_else(|| Problem::bad_request("the form has no field `profile`"))
 }
 
 fn unsupported(detail: impl ToString) -> Problem {

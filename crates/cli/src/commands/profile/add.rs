@@ -2,19 +2,22 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use jiff::{SignedDuration, Timestamp};
 use perftrail_api::Client;
 use perftrail_api::Documented;
-use perftrail_api::documents::{AddOptions, Notice};
-use perftrail_model::Receipt;
+use perftrail_api::documents::{AddOptions, LabelList, Notice};
+use perftrail_model::{Receipt, distinct_labels};
+use perftrail_profile::MAX_PROFILE_BYTES;
+use perftrail_server::{Endpoint, FetchLimits, PROFILES};
 use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_text::{count, parse_instant};
 use serde::Serialize;
 
 use super::attach::{self, AttachArgs};
-use crate::args::{InAppArgs, OutputArgs, RetentionArgs, non_empty_owned};
+use crate::args::{InAppArgs, OutputArgs, RetentionArgs, key_value, non_empty_owned};
 use crate::exit::Exit;
 use crate::inputs::read_profile;
 use crate::output::{self, Page};
@@ -22,12 +25,16 @@ use crate::storage::StoreArgs;
 
 /// An `--at` may be this far ahead without a warning, since the date may be that of another time zone.
 const TOLERATED_FUTURE: SignedDuration = SignedDuration::from_hours(24);
+/// For how long the CPU of a service is profiled, unless the URL says.
+const CPU_SECONDS: u64 = 10;
+const FETCH_LIMITS: FetchLimits =
+    FetchLimits { timeout: Duration::from_secs(60), max_bytes: MAX_PROFILE_BYTES as u64 };
 
 /// The arguments of `perftrail profile add`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Profiles in any format of `profile top`; - for standard input
-    #[arg(required = true)]
+    /// Profiles in any format of `profile top`, or the URL of one or of a Go service; - for standard input
+    #[arg(required = true, value_name = "FILE_OR_URL")]
     files: Vec<PathBuf>,
     /// The release that was profiled [default: the file's own]
     #[arg(long)]
@@ -38,6 +45,9 @@ pub struct Args {
     /// The service that was profiled
     #[arg(long)]
     service: Option<String>,
+    /// A label for the whole profile, like instance=web-1; repeatable
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = key_value, conflicts_with = "run")]
+    labels: Vec<(String, String)>,
     /// When it started: a date, or RFC 3339 [default: the file's own time, else now]
     #[arg(long, value_name = "TIME", value_parser = parse_instant)]
     at: Option<Timestamp>,
@@ -72,6 +82,9 @@ struct AddedProfile {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let Some(run_id) = args.attach.run else { return add_to_production(args) };
+    if args.files.iter().any(|file| url_of(file).is_some()) {
+        bail!("only files can be attached to a run; download the profile first");
+    }
     let client = args.store.client()?;
     attach::run(&client, run_id, &args.attach, &args.files, &args.in_app, args.output.format)?;
     Ok(Exit::Done)
@@ -85,6 +98,7 @@ fn add_to_production(args: &Args) -> Result<Exit> {
         service: non_empty_owned(&args.service),
         at: args.at,
         in_app: args.in_app.to_parameter(),
+        labels: LabelList(distinct_labels(args.labels.clone()).map_err(anyhow::Error::msg)?),
         retention_days: args.retention.retention_days,
     };
     if args.at.is_some_and(|at| at > Timestamp::now() + TOLERATED_FUTURE) {
@@ -93,9 +107,9 @@ fn add_to_production(args: &Args) -> Result<Exit> {
 
     let mut added = Added::default();
     let mut exit = Exit::Done;
-    for file in &args.files {
-        let name = file.display().to_string();
-        match upload(&client, file, &options) {
+    for input in inputs(&args.files)? {
+        let name = input.name();
+        match input.upload(&client, &options) {
             Ok(receipt) => {
                 warn_of_skipped(&name, &receipt);
                 added.add(&name, receipt);
@@ -113,9 +127,51 @@ fn add_to_production(args: &Args) -> Result<Exit> {
     Ok(exit)
 }
 
-fn upload(client: &Client, file: &Path, options: &AddOptions) -> Result<Receipt> {
-    let raw = read_profile(file)?;
-    Ok(client.add_profile(options, raw)?)
+/// Where one profile comes from.
+enum Input<'a> {
+    File(&'a Path),
+    Url(Endpoint),
+}
+
+fn url_of(argument: &Path) -> Option<&str> {
+    argument.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"))
+}
+
+fn inputs(arguments: &[PathBuf]) -> Result<Vec<Input<'_>>> {
+    let mut inputs = Vec::new();
+    for argument in arguments {
+        match url_of(argument) {
+            Some(url) => {
+                inputs.extend(Endpoint::all_at(url, &PROFILES, CPU_SECONDS)?.into_iter().map(Input::Url))
+            }
+            None => inputs.push(Input::File(argument)),
+        }
+    }
+    Ok(inputs)
+}
+
+impl Input<'_> {
+    fn name(&self) -> String {
+        match self {
+            Self::File(path) => path.display().to_string(),
+            Self::Url(endpoint) => endpoint.shown(),
+        }
+    }
+
+    fn upload(&self, client: &Client, options: &AddOptions) -> Result<Receipt> {
+        let endpoint = match self {
+            Self::File(path) => return Ok(client.add_profile(options, read_profile(path)?)?),
+            Self::Url(endpoint) => endpoint,
+        };
+        let mut options = options.clone();
+        if endpoint.is_of_a_process() {
+            options.labels.0.entry("instance".to_owned()).or_insert(endpoint.instance());
+        }
+        if endpoint.seconds() > 0 {
+            output::status(format_args!("Profiling {} for {} s", endpoint.instance(), endpoint.seconds()));
+        }
+        Ok(client.add_profile(&options, endpoint.fetch(&endpoint.client()?, FETCH_LIMITS)?)?)
+    }
 }
 
 /// Routine omissions are only worth telling when they explain why a file yielded nothing.

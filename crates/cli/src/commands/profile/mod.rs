@@ -3,6 +3,7 @@
 mod add;
 mod attach;
 mod export;
+mod targets;
 mod top;
 mod tree;
 
@@ -16,12 +17,14 @@ use crate::exit::Exit;
 pub enum Command {
     /// Summarise a file by function; needs no store
     Top(top::Args),
-    /// Store files
+    /// Store files, or take profiles of a running Go service
     Add(add::Args),
     /// Show the call tree of a stored profile, or of many merged
     Tree(tree::Args),
     /// Write a stored profile as it was sent, or as pprof or speedscope
     Export(export::Args),
+    /// Show the state of the services that a server scrapes
+    Targets(targets::Args),
 }
 
 pub fn run(command: &Command) -> Result<Exit> {
@@ -30,5 +33,6 @@ pub fn run(command: &Command) -> Result<Exit> {
         Command::Add(args) => add::run(args),
         Command::Tree(args) => tree::run(args),
         Command::Export(args) => export::run(args),
+        Command::Targets(args) => targets::run(args),
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use perftrail_api::AsDocument;
 use perftrail_model::readable::{amount, short_name};
 use perftrail_profile::{
-    FileTop, FunctionUsage, LineUsage, Notice, ReadOptions, SampleType, Top, top_of_file, unpack,
+    FileTop, FunctionUsage, LineUsage, Meaning, Notice, ReadOptions, SampleType, Top, top_of_file, unpack,
 };
 use perftrail_text::count;
 use perftrail_text::table::{Cell, Table, write_csv};
@@ -25,13 +25,13 @@ const SCREENFUL: u32 = 20;
 /// The arguments of `perftrail profile top`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// pprof, a Sentry profile or envelope, .cpuprofile, speedscope, folded stacks or `perf script` text; -
-    /// for standard input
+    /// pprof, JFR, cProfile, callgrind, .cpuprofile, a Chrome trace, a Firefox or samply profile, speedscope,
+    /// OTLP, Sentry's formats, folded stacks or `perf script` text; - for standard input
     file: PathBuf,
     /// Like cpu or alloc_space [default: the file's own]
     #[arg(long, value_name = "TYPE")]
     sample_type: Option<String>,
-    /// Only pprof samples with this label; repeatable
+    /// Only samples with this label; repeatable
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_value)]
     label: Vec<(String, String)>,
     /// Rank lines of the source, and not functions
@@ -62,8 +62,8 @@ fn read_top(args: &Args) -> Result<FileTop> {
     let options = ReadOptions {
         labels: args.label.clone(),
         in_app: args.in_app.prefixes(),
-        counts: None,
         keeps_lines: args.lines,
+        ..ReadOptions::default()
     };
     let warn = &mut |problem: &Notice| output::warning(format_args!("{}: {problem}", args.file.display()));
     Ok(top_of_file(&content, &options, args.sample_type.as_deref(), warn)?)
@@ -72,10 +72,10 @@ fn read_top(args: &Args) -> Result<FileTop> {
 fn write_rows(out: &mut dyn Write, top: &Top) -> io::Result<()> {
     let rows = top.functions.iter().map(|function| {
         let mut cells = usage_cells(function);
-        cells.push(unit_cell(Some(top.sample_type.unit)));
+        cells.extend([unit_cell(Some(top.sample_type.unit)), Cell::text(&top.sample_type.name)]);
         cells
     });
-    write_csv(out, &[&USAGE_COLUMNS[..], &["unit"]].concat(), rows)
+    write_csv(out, &[&USAGE_COLUMNS[..], &["unit", "sample_type"]].concat(), rows)
 }
 
 /// `all_functions` is how many there were before the limit.
@@ -87,6 +87,9 @@ fn page(top: &Top, all_functions: usize, sample_types: &[SampleType]) -> Page {
     let mut page = Page::default();
     page.heading(format!("{sample_type}: {total} in {}", count(all_functions, "function")), Style::new());
     page.table(Table::new(&["Self", "", "Total", "", "Charged", "Function", "Package"]).with_rows(rows));
+    if top.sample_type.meaning == Meaning::Total {
+        page.line("These are totals since the process began. Stored profiles count only what was added since the last.");
+    }
     let hidden = all_functions - top.functions.len();
     if hidden > 0 {
         page.line(format!("{} not shown; --limit shows more.", count(hidden, "function")));

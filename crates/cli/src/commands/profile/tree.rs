@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn print_one(client: &Client, args: &Args, id: &str) -> Result<()> {
-    let filter = args.filter.to_filter();
+    let filter = args.filter.to_filter()?;
     let window = ProfileWindow {
         thread: args.thread.clone(),
         since: filter.since,
@@ -67,7 +67,7 @@ fn print_one(client: &Client, args: &Args, id: &str) -> Result<()> {
 }
 
 fn print_merged(client: &Client, args: &Args) -> Result<()> {
-    let filter = args.filter.to_filter();
+    let filter = args.filter.to_filter()?;
     let merged = client.merged_tree(&filter, args.output.limit)?;
     let mut origin = format!("in {}", count(merged.tree.profiles, "profile"));
     if merged.matching > merged.tree.profiles as u64 {

@@ -1,15 +1,15 @@
 //! Finds the parts in which one function appears. Its examples and its time series are made from these.
 //!
 //! Both tables of examples are sorted by project, fingerprint and time, so only that function's key range
-//! is read.
+//! is read. They have no labels, so a filter on those reads the parts instead.
 
 use perftrail_model::ProfileFilter;
 use perftrail_profile::{Function, SampleType, Unit};
 
 use super::bindings::Bindings;
-use super::columns::{clamped_second, function_id};
+use super::columns::{NANOSECONDS_PER_HOUR, clamped_second, function_id};
 use super::index::ClickHouseIndex;
-use super::sources::bind_filter;
+use super::sources::{bind_filter, scope_of_parts};
 use crate::error::StoreError;
 
 /// A subquery for the parts that match a filter and have one function.
@@ -50,6 +50,21 @@ impl ClickHouseIndex {
             .number("last", clamped_second(until))
             .number("fingerprint", function.fingerprint())
             .number("function", function_id(function));
+        if !filter.labels.is_empty() {
+            let scope = scope_of_parts(filter);
+            let sql = format!(
+                "SELECT part_id, start_ns, row_charged[indexOf(row_function_id, {{function:UInt64}})] AS charged, keeping
+                 FROM perftrail_parts_$
+                 WHERE {common} AND unit = {{unit:String}} AND {scope} AND has(row_function_id, {{function:UInt64}})
+                   AND hour BETWEEN {{first_hour:Int64}} AND {{last_hour:Int64}}
+                   AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}} AND expires > toDateTime({{today:UInt32}})"
+            );
+            let [first_hour, last_hour] = [since, until].map(|time| time / NANOSECONDS_PER_HOUR);
+            return Appearances {
+                sql,
+                bindings: bindings.number("first_hour", first_hour).number("last_hour", last_hour),
+            };
+        }
         // The fingerprint and the seconds narrow the key range, and the id and nanoseconds make it exact.
         common += " AND fingerprint = {fingerprint:UInt64} AND function_id = {function:UInt64}";
         if filter.since.is_some() || filter.until.is_some() {

@@ -27,8 +27,8 @@ impl Bindings {
         self.with(name, array(values.into_iter().map(|value| value.to_string())))
     }
 
-    pub fn texts(self, name: &str, values: &[&str]) -> Self {
-        self.with(name, array(values.iter().map(|value| format!("'{}'", escape(value)))))
+    pub fn texts(self, name: &str, values: &[impl AsRef<str>]) -> Self {
+        self.with(name, array(values.iter().map(|value| format!("'{}'", escape(value.as_ref())))))
     }
 
     /// The bindings as the pairs of a URL's query.

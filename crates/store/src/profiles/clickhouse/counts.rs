@@ -1,14 +1,17 @@
 //! Describes the profiles that match a filter without reading their functions: their sample types,
 //! transactions and releases, and the values that filters can take.
 
-use perftrail_model::{FilterValues, ProfileFilter, Release};
+use std::collections::BTreeSet;
+
+use perftrail_model::{FilterValues, ProfileFilter, Release, Source};
 use perftrail_profile::{SampleType, Unit};
 use serde::Deserialize;
 
 use super::columns::none_if_empty;
 use super::index::ClickHouseIndex;
 use crate::error::StoreError;
-use crate::profiles::answers::commonest_first;
+use crate::profiles::answers::{TypeInUse, default_first};
+use crate::profiles::new_part::split_pair;
 use crate::profiles::{NANOSECONDS_PER_DAY, timestamp};
 
 /// One value that a filter can take, with the first and the last day on which a profile has it.
@@ -22,7 +25,7 @@ struct FilterValueRow {
 }
 
 impl ClickHouseIndex {
-    /// The sample types of the profiles that match, the commonest first.
+    /// The sample types of the profiles that match, the default first.
     pub fn sample_types(
         &self,
         project_id: u64,
@@ -31,16 +34,34 @@ impl ClickHouseIndex {
         let sources = self.sources(project_id, filter, None)?;
         let part_counts = sources.part_counts();
         let sql = format!(
-            "SELECT sample_type, unit, sum(default_parts), sum(parts) FROM ({part_counts})
+            "SELECT sample_type, unit, max(default_parts) > 0, max(is_snapshot) FROM ({part_counts})
              GROUP BY sample_type, unit"
         );
-        let mut counts = Vec::new();
-        for (name, unit, default_parts, parts) in
-            self.client.select::<(_, String, _, _)>(&sql, &sources.bindings)?
-        {
-            counts.push((SampleType { name, unit: Unit::named(&unit) }, (default_parts, parts)));
-        }
-        Ok(commonest_first(counts))
+        let rows = self.client.select::<(String, String, u8, u8)>(&sql, &sources.bindings)?;
+        Ok(default_first(rows.into_iter().map(|(name, unit, is_default, is_snapshot)| TypeInUse {
+            name,
+            unit: Unit::named(&unit),
+            is_default: is_default == 1,
+            is_snapshot: is_snapshot == 1,
+        })))
+    }
+
+    pub fn services(&self, project_id: u64, filter: &ProfileFilter) -> Result<BTreeSet<Source>, StoreError> {
+        let sources = self.sources(project_id, filter, None)?;
+        let sql = format!("SELECT DISTINCT service, environment FROM ({})", sources.part_counts());
+        let rows = self.client.select(&sql, &sources.bindings)?;
+        Ok(rows.into_iter().map(|(service, environment)| Source { service, environment }).collect())
+    }
+
+    pub fn labels(
+        &self,
+        project_id: u64,
+        filter: &ProfileFilter,
+    ) -> Result<BTreeSet<(String, String)>, StoreError> {
+        let sources = self.sources(project_id, filter, None)?;
+        let sql = format!("SELECT DISTINCT label FROM ({})", sources.labels());
+        let rows = self.client.select::<(String,)>(&sql, &sources.bindings)?;
+        Ok(rows.iter().map(|(pair,)| split_pair(pair)).collect())
     }
 
     /// The releases of the profiles that match, in order of their first profile.
@@ -94,13 +115,15 @@ impl ClickHouseIndex {
         // project's first and last day.
         let sql = format!(
             "SELECT field, value, intDiv(min(hour), 24), intDiv(max(hour), 24) AS last_day
-             FROM (SELECT {columns} FROM perftrail_part_rollups_$ WHERE {is_live}
+             FROM (SELECT {columns}, first_ns FROM perftrail_part_rollups_$ WHERE {is_live}
                    UNION ALL
-                   SELECT DISTINCT {columns} FROM perftrail_parts_$
-                   WHERE {is_live} AND hour IN {{raw_hours:Array(UInt32)}})
+                   SELECT {columns}, min(start_ns) AS first_ns FROM perftrail_parts_$
+                   WHERE {is_live} AND hour IN {{raw_hours:Array(UInt32)}} GROUP BY {columns})
              ARRAY JOIN [0, 1, 2, 3, 4] AS field, [release, environment, service, transaction, 'any'] AS value
              WHERE value != ''
-             GROUP BY field, value ORDER BY last_day DESC, value LIMIT 20 BY field"
+             GROUP BY field, value
+             ORDER BY if(field = 0, min(first_ns), last_day) DESC, if(field = 0, value, '') DESC, value
+             LIMIT 20 BY field"
         );
         let mut values = FilterValues {
             first_day: None,

@@ -47,7 +47,7 @@ impl ClickHouseIndex {
 
         let mut examples = Vec::new();
         for batch in page.chunks(MAX_BOUND_IDS) {
-            examples.extend(self.load_examples(project_id, function, batch)?);
+            examples.extend(self.load_examples(project_id, filter, function, batch)?);
         }
         Ok((examples, next))
     }
@@ -124,6 +124,7 @@ impl ClickHouseIndex {
     fn load_examples(
         &self,
         project_id: u64,
+        filter: &ProfileFilter,
         function: &Function,
         places: &[Cursor],
     ) -> Result<Vec<Example>, StoreError> {
@@ -154,7 +155,7 @@ impl ClickHouseIndex {
         let mut examples = Vec::new();
         for (part, (usage, thread_id)) in parts.into_iter().zip(usages_and_threads) {
             if let Some(part) = part {
-                examples.push(example_of(part, &usage.into(), none_if_empty(thread_id)));
+                examples.push(example_of(part, filter, &usage.into(), none_if_empty(thread_id)));
             }
         }
         Ok(examples)

@@ -75,6 +75,17 @@ impl ClickHouseIndex {
         Ok(closest(text, candidates))
     }
 
+    pub fn find_aliases(&self, project_id: u64, fingerprint: u32) -> Result<Vec<Function>, StoreError> {
+        let sql = "SELECT DISTINCT package, name FROM perftrail_aliases_$
+                   WHERE project_id = {project:UInt64} AND fingerprint = {fingerprint:UInt32} ORDER BY package, name";
+        let bindings = self.bind_project(project_id).number("fingerprint", fingerprint);
+        let rows = self.client.select::<(String, String)>(sql, &bindings)?;
+        Ok(rows
+            .into_iter()
+            .map(|(package, name)| Function { package: package.into(), name: name.into() })
+            .collect())
+    }
+
     fn ranking_page(&self, sources: &Sources, query: &FunctionQuery) -> Result<Vec<RankingRow>, StoreError> {
         let sums = usage_sums();
         let sort_value = sort_value(query.sort);

@@ -6,13 +6,14 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
-use perftrail_profile::{Row, SampleType, Span};
+use perftrail_profile::Span;
 
 use super::index::ClickHouseIndex;
-use super::rows::{NewPart, part_blocks, touch_block};
+use super::rows::{part_blocks, touch_block};
 use super::timeline::{CHUNK, Chunk, JOINED, PartKey, SPAN, Timeline, TimelineBlock};
 use crate::error::StoreError;
-use crate::profiles::{JoinScope, Part};
+use crate::profiles::new_part::NewPart;
+use crate::profiles::{JoinScope, Part, PartRows};
 
 /// The most joins that one call returns, which bounds the caller's memory. It asks again for the rest.
 const MAX_PENDING_JOINS: usize = 1000;
@@ -31,34 +32,22 @@ impl ClickHouseIndex {
         let mut parts = Vec::new();
         for (chunk, span) in pairs {
             if let Some(claim) = claims.get(&chunk.id) {
-                parts.push(Part { profile: claim.profile.clone(), span: Some(span.clone()) });
+                parts.push(Part { span: Some(span.clone()), ..Part::whole(claim.profile.clone()) });
             }
         }
         Ok(parts)
     }
 
     /// Writes each join's clipped rows, touches their hours, and only then marks the pairs as joined.
-    pub fn complete_joins(
-        &self,
-        sample_type: &SampleType,
-        joins: &[(&Part, Vec<Row>)],
-    ) -> Result<(), StoreError> {
+    pub fn complete_joins(&self, joins: &[(&Part, PartRows)]) -> Result<(), StoreError> {
         let mut clipped_parts = Vec::new();
         let mut timeline = TimelineBlock::new();
-        for (part, rows) in joins {
+        for (part, content) in joins {
             let info = &part.profile.info;
             let Some(span) = &part.span else { continue };
             timeline.put_joined(info, span);
-            if !rows.is_empty() {
-                clipped_parts.push(NewPart {
-                    info,
-                    span_id: &span.id,
-                    transaction: Some(&span.transaction),
-                    start: part.time().start,
-                    sample_type,
-                    is_default: true,
-                    rows,
-                });
+            if !content.rows.is_empty() {
+                clipped_parts.push(NewPart { info, span: Some(span), content });
             }
         }
         self.client.insert(part_blocks(&clipped_parts, &HashSet::default()))?;

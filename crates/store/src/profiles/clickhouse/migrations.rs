@@ -24,8 +24,12 @@ macro_rules! migration {
 }
 
 /// All migrations in order. Each statement can be repeated, so one that broke off is simply run again.
-pub const MIGRATIONS: [Migration; 3] =
-    [migration!("001_functions_examples"), migration!("002_example_columns"), migration!("003_profiles")];
+pub const MIGRATIONS: [Migration; 4] = [
+    migration!("001_functions_examples"),
+    migration!("002_example_columns"),
+    migration!("003_profiles"),
+    migration!("004_labels_and_totals"),
+];
 const LEDGER: &str = include_str!("../../../migrations/clickhouse/000_ledger.sql");
 
 impl Migration {

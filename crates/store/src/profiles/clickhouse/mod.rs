@@ -9,6 +9,10 @@
 //! - A *part* (`perftrail_parts`) holds the rows of one profile in one sample type, as arrays with an
 //!   element for each function. A chunk of a continuous profile that is clipped to a span is also a part.
 //!   The term has nothing to do with the data parts of ClickHouse's own storage.
+//! - A *slice* is a part of those samples that have some labels. Rollups and examples know nothing of
+//!   labels, so a filter on them reads the parts.
+//! - A *reading* (`perftrail_readings`) is a profile with totals since its process began. It gets its parts
+//!   when it is *settled*.
 //! - The *examples* hold the same rows sorted by function, and so lead from a function to its parts.
 //!   `functions_examples`, *the dataset*, is meant for other people's SQL too, and has each profile's time
 //!   once. `perftrail_other_examples` has the other sample types and the clipped chunks.
@@ -37,6 +41,8 @@ mod functions;
 mod index;
 mod joins;
 mod migrations;
+mod outdated;
+mod readings;
 mod rollups;
 mod rows;
 mod schema;

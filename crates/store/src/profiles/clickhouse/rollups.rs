@@ -135,7 +135,7 @@ impl ClickHouseIndex {
 
     fn roll_up_hours(&self, bindings: &Bindings) -> Result<(), StoreError> {
         let sums = usage_sums();
-        let is_due = "project_id = {project:UInt64} AND hour IN {hours:Array(UInt32)}";
+        let is_due = "project_id = {project:UInt64} AND hour IN {hours:Array(UInt32)} AND empty(own_labels)";
         // `sumMap` counts the parts in each of a sketch's buckets, and gives the buckets and the counts.
         let function_rollups = format!(
             "INSERT INTO perftrail_function_rollups_$
@@ -148,7 +148,8 @@ impl ClickHouseIndex {
         let part_rollups = format!(
             "INSERT INTO perftrail_part_rollups_$
              SELECT project_id, hour, {SCOPES} AS scope, {DIMENSIONS}, {{version:UInt64}},
-                    count(), sum(is_default), countIf(keeping = 0), min(start_ns), max(start_ns)
+                    count(), sum(is_default), countIf(keeping = 0), min(start_ns), max(start_ns),
+                    sum(duration_ns / 1e9), max(is_snapshot)
              FROM perftrail_parts_$ FINAL
              WHERE {is_due}
              GROUP BY project_id, hour, scope, {DIMENSIONS}"

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
-use perftrail_profile::{Function, Row, SampleType, Unit};
+use perftrail_profile::{Function, Row, Unit};
 use perftrail_stats::Sketch;
 
 use super::binary::{Block, DateTime, Uuid};
@@ -14,41 +14,39 @@ use super::columns::{
     stable_hash,
 };
 use super::rollups::HOURLY;
+use crate::profiles::new_part::NewPart;
 use crate::profiles::{Availability, ProfileInfo};
-
-/// A part that is about to be written: a profile in one sample type, or a chunk clipped to a span.
-pub struct NewPart<'a> {
-    pub info: &'a ProfileInfo,
-    /// It is empty unless this is a clipped chunk.
-    pub span_id: &'a str,
-    pub transaction: Option<&'a str>,
-    /// In nanoseconds since 1970. A clipped chunk may start later than its profile.
-    pub start: i64,
-    pub sample_type: &'a SampleType,
-    /// Whether `sample_type` is the profile's default one.
-    pub is_default: bool,
-    /// There is at least one.
-    pub rows: &'a [Row],
-}
 
 impl NewPart<'_> {
     /// Every server computes the same id, which is how a part that was written twice counts once.
     pub fn id(&self) -> i64 {
         let project_id = self.info.project_id.to_string();
-        stable_hash(&[&project_id, &self.info.id, self.span_id, &self.sample_type.name]) as i64
+        stable_hash(&[&project_id, &self.info.id, &self.piece_id(), &self.content.sample_type.name]) as i64
     }
 
     pub fn start_second(&self) -> u32 {
-        clamped_second(self.start)
+        clamped_second(self.start())
     }
 
     /// Whether its examples belong in `functions_examples`, which holds each profile's time once.
     pub fn is_in_dataset(&self) -> bool {
-        self.is_default && self.sample_type.unit == Unit::Ns && self.span_id.is_empty()
+        let sample_type = &self.content.sample_type;
+        let is_time = sample_type.unit == Unit::Ns && sample_type.is_run_time();
+        self.content.is_default && is_time && self.piece_id().is_empty()
+    }
+
+    /// Whether it has rows in either table of examples.
+    pub fn has_examples(&self) -> bool {
+        !self.content.rows.is_empty() && self.own_labels().is_empty()
+    }
+
+    /// The value of the column `span_id`: the id of its span or its slice, and empty for a whole profile.
+    fn piece_id(&self) -> String {
+        self.span.map(|span| span.id.clone()).or(self.slice_id()).unwrap_or_default()
     }
 
     fn hour(&self) -> u32 {
-        (self.start / NANOSECONDS_PER_HOUR) as u32
+        (self.start() / NANOSECONDS_PER_HOUR) as u32
     }
 
     /// The value of the column `keeping`.
@@ -60,8 +58,8 @@ impl NewPart<'_> {
     /// Puts `transaction, sample_type, unit, service, environment, release, expires`.
     fn put_dimensions(&self, block: &mut Block) {
         let ProfileInfo { service, environment, release, expires, .. } = self.info;
-        block.put(self.transaction.unwrap_or_default());
-        block.put((&*self.sample_type.name, self.sample_type.unit.as_str()));
+        block.put(self.transaction().unwrap_or_default());
+        block.put((&*self.content.sample_type.name, self.content.sample_type.unit.as_str()));
         block.put((empty_if_none(service), empty_if_none(environment), empty_if_none(release)));
         block.put(expiry(*expires));
     }
@@ -111,9 +109,9 @@ pub fn part_blocks(parts: &[NewPart], parts_with_examples: &HashSet<i64>) -> [Bl
     let mut other_examples = Block::new(OTHER_EXAMPLES);
     let mut names = FunctionNames::default();
     for part in parts {
-        let keys: Vec<_> = part.rows.iter().map(|row| names.add(part.info, &row.function)).collect();
+        let keys: Vec<_> = part.content.rows.iter().map(|row| names.add(part.info, &row.function)).collect();
         put_part(&mut part_block, part, &keys);
-        if parts_with_examples.contains(&part.id()) {
+        if !part.has_examples() || parts_with_examples.contains(&part.id()) {
             continue;
         }
         if part.is_in_dataset() {
@@ -139,14 +137,15 @@ const PARTS: &str = "perftrail_parts_$ (project_id, hour, part_id, profile_id, s
     start_ns, is_default, keeping, \
     transaction, sample_type, unit, service, environment, release, expires, \
     row_function_id, row_in_app, row_is_summary, row_self, row_total, row_charged, row_waiting, \
-    row_min, row_max, row_count, row_bucket, row_thread_id)";
+    row_min, row_max, row_count, row_bucket, row_thread_id, \
+    labels, own_labels, duration_ns, is_snapshot)";
 
 /// Here and below, `keys` has the function of each of the part's rows.
 fn put_part(block: &mut Block, part: &NewPart, keys: &[FunctionKey]) {
-    block.put((part.info.project_id, part.hour(), part.id(), &*part.info.id, part.span_id));
-    block.put((part.start, part.is_default, part.availability()));
+    block.put((part.info.project_id, part.hour(), part.id(), &*part.info.id, &*part.piece_id()));
+    block.put((part.start(), part.content.is_default, part.availability()));
     part.put_dimensions(block);
-    let usages = || part.rows.iter().map(|row| &row.usage);
+    let usages = || part.content.rows.iter().map(|row| &row.usage);
     block.put_array(keys.iter().map(|key| key.id));
     block.put_array(usages().map(|usage| usage.in_app));
     block.put_array(usages().map(|usage| usage.is_summary));
@@ -158,7 +157,10 @@ fn put_part(block: &mut Block, part: &NewPart, keys: &[FunctionKey]) {
     block.put_array(usages().map(|usage| usage.max));
     block.put_array(usages().map(|usage| usage.count));
     block.put_array(usages().map(|usage| Sketch::bucket_of(usage.charged) as i16));
-    block.put_array(part.rows.iter().map(|row| row.thread_id.as_deref().unwrap_or_default()));
+    block.put_array(part.content.rows.iter().map(|row| row.thread_id.as_deref().unwrap_or_default()));
+    block.put_array(part.labels().iter().map(String::as_str));
+    block.put_array(part.own_labels().iter().map(String::as_str));
+    block.put((part.content.duration, part.content.sample_type.is_snapshot()));
 }
 
 const OTHER_EXAMPLES: &str = "perftrail_other_examples_$ (fingerprint, function_id, charged, \
@@ -168,11 +170,11 @@ const OTHER_EXAMPLES: &str = "perftrail_other_examples_$ (fingerprint, function_
 fn put_other_examples(block: &mut Block, part: &NewPart, keys: &[FunctionKey]) {
     let start = DateTime(part.start_second());
     let part_id = part.id();
-    let is_clipped = !part.span_id.is_empty();
+    let is_clipped = !part.piece_id().is_empty();
     let availability = part.availability();
-    for (row, key) in part.rows.iter().zip(keys) {
+    for (row, key) in part.content.rows.iter().zip(keys) {
         block.put((u64::from(key.fingerprint), key.id, row.usage.charged));
-        block.put((part.info.project_id, start, part_id, part.start, is_clipped, availability));
+        block.put((part.info.project_id, start, part_id, part.start(), is_clipped, availability));
         part.put_dimensions(block);
     }
 }
@@ -195,14 +197,20 @@ fn put_dataset_examples(block: &mut Block, part: &NewPart, keys: &[FunctionKey])
     let retention_days = i64::from(info.retention_days).min(days_left) as u16;
     let part_id = part.id();
     let availability = part.availability();
-    for (Row { function, usage, thread_id }, key) in part.rows.iter().zip(keys) {
+    for (Row { function, usage, thread_id }, key) in part.content.rows.iter().zip(keys) {
         block.put((u64::from(key.fingerprint), key.id, &*function.name, &*function.package));
         block.put((thread_id.as_deref().unwrap_or_default(), usage.in_app));
         block.put((usage.min as f64, usage.max as f64, usage.charged as f64, usage.count));
-        block.put((info.project_id, profile_id, info.profiler_id.is_some(), part.transaction));
+        block.put((info.project_id, profile_id, info.profiler_id.is_some(), part.transaction()));
         block.put((start, end, retention_days));
         block.put((empty_if_none(&info.platform), info.environment.as_deref(), info.release.as_deref()));
-        block.put((part_id, part.start, &*part.sample_type.name, empty_if_none(&info.service), availability));
+        block.put((
+            part_id,
+            part.start(),
+            &*part.content.sample_type.name,
+            empty_if_none(&info.service),
+            availability,
+        ));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Decides where the answer to a filter is read from, and writes the subqueries that read it.
 //!
-//! A day or an hour is read from its rollups if they are current and the filter does not cut it. The other
+//! A day or an hour is read from its rollups if they are current and the filter neither cuts it nor has
+//! labels. The other
 //! hours are *raw*, and are read from their parts. Both kinds of subquery have the same columns.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +15,7 @@ use super::index::ClickHouseIndex;
 use super::rollups::{DAILY, Day, HOURLY};
 use super::usage::PART_ROWS;
 use crate::error::StoreError;
+use crate::profiles::new_part::label_pairs;
 
 /// Every list of hours is bound with this impossible hour at its end, because an empty list has no type.
 const NO_HOUR: u32 = u32::MAX;
@@ -30,7 +32,8 @@ pub struct Sources {
     pub bindings: Bindings,
     /// The conditions for which parts and rollups have the same columns.
     common_condition: String,
-    has_transaction: bool,
+    /// The condition on a part's transaction and labels.
+    scope: String,
     periods: Periods,
 }
 
@@ -76,9 +79,26 @@ pub fn bind_filter(
     let bindings = bindings
         .text("unit", sample_type.map_or("", |sample_type| sample_type.unit.as_str()))
         .text("transaction", empty_if_none(&filter.transaction))
+        .texts("labels", &label_pairs(&filter.labels))
         .number("since", since)
         .number("until", until);
     (bindings, condition)
+}
+
+/// The condition on a part's transaction and labels, which [`bind_filter`] has the values for.
+pub fn scope_of_parts(filter: &ProfileFilter) -> String {
+    let has_transaction = filter.transaction.as_ref().is_some_and(|name| !name.is_empty());
+    let of_transaction = if has_transaction {
+        "transaction = {transaction:String}"
+    } else {
+        "(span_id = '' OR transaction = '')"
+    };
+    let of_labels = if filter.labels.is_empty() {
+        "empty(own_labels)"
+    } else {
+        "hasAll({labels:Array(String)}, own_labels) AND hasAll(labels, {labels:Array(String)})"
+    };
+    format!("{of_transaction} AND {of_labels}")
 }
 
 impl ClickHouseIndex {
@@ -108,7 +128,7 @@ impl ClickHouseIndex {
         Ok(Sources {
             bindings: periods.bind(bindings),
             common_condition,
-            has_transaction: filter.transaction.as_ref().is_some_and(|name| !name.is_empty()),
+            scope: scope_of_parts(filter),
             periods,
         })
     }
@@ -119,7 +139,8 @@ impl Periods {
         let (since, until) = filter.time();
         let start_of = |hour: u32| i64::from(hour) * NANOSECONDS_PER_HOUR;
         let is_uncut = |first_hour: u32, hours: u32| {
-            since <= start_of(first_hour)
+            filter.labels.is_empty()
+                && since <= start_of(first_hour)
                 && start_of(first_hour + hours) - 1 <= until
                 && step_seconds % (SECONDS_PER_HOUR * i64::from(hours)) == 0
         };
@@ -169,15 +190,16 @@ impl Sources {
     /// The condition that selects the filter's parts, whether their hours are raw or not.
     pub fn part_condition(&self) -> String {
         let common = &self.common_condition;
-        let scope = if self.has_transaction { "transaction = {transaction:String}" } else { "span_id = ''" };
+        let scope = &self.scope;
         format!("{common} AND {scope} AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}}")
     }
 
-    /// A subquery that counts the filter's parts by hour, sample type and release.
+    /// A subquery that counts the filter's parts by hour, sample type, release, service and environment.
     pub fn part_counts(&self) -> String {
         let common = &self.common_condition;
         let rolled = format!(
-            "SELECT hour, sample_type, unit, release, parts, default_parts, kept_parts, first_ns, last_ns
+            "SELECT hour, sample_type, unit, release, service, environment, is_snapshot,
+                    parts, default_parts, kept_parts, first_ns, last_ns
              FROM perftrail_part_rollups_$ FINAL
              WHERE {common} AND transaction = {{transaction:String}} AND {IS_ROLLED_UP}"
         );
@@ -188,11 +210,36 @@ impl Sources {
         format!(
             "{rolled}
              UNION ALL
-             SELECT hour, sample_type, unit, release, count() AS parts, sum(is_default) AS default_parts,
+             SELECT hour, sample_type, unit, release, service, environment, is_snapshot,
+                    count() AS parts, sum(is_default) AS default_parts,
                     countIf(keeping = 0) AS kept_parts, min(start_ns) AS first_ns, max(start_ns) AS last_ns
              FROM perftrail_parts_$ FINAL
              WHERE {part_condition} AND hour IN {{raw_hours:Array(UInt32)}}
-             GROUP BY hour, sample_type, unit, release"
+             GROUP BY hour, sample_type, unit, release, service, environment, is_snapshot"
+        )
+    }
+
+    /// A subquery with the columns `second`, `parts` and `seconds`, which is how long those parts last.
+    pub fn activity(&self) -> String {
+        let common = &self.common_condition;
+        let part_condition = self.part_condition();
+        format!(
+            "SELECT toInt64(hour) * 3600 AS second, parts, seconds FROM perftrail_part_rollups_$ FINAL
+             WHERE {common} AND transaction = {{transaction:String}} AND {IS_ROLLED_UP}
+             UNION ALL
+             SELECT intDiv(start_ns, 1000000000) AS second, toUInt64(1) AS parts, duration_ns / 1e9 AS seconds
+             FROM perftrail_parts_$ FINAL WHERE {part_condition} AND hour IN {{raw_hours:Array(UInt32)}}"
+        )
+    }
+
+    /// A subquery with the column `label`, for all parts within the filter's time, whatever their labels.
+    pub fn labels(&self) -> String {
+        format!(
+            "SELECT arrayJoin(labels) AS label FROM perftrail_parts_$
+             WHERE {} AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}}
+               AND ({{transaction:String}} = '' OR transaction = {{transaction:String}})
+               AND ({IS_ROLLED_UP} OR hour IN {{raw_hours:Array(UInt32)}})",
+            self.common_condition
         )
     }
 
@@ -204,7 +251,7 @@ impl Sources {
              WHERE {common} AND {IS_ROLLED_UP}
              UNION ALL
              SELECT transaction, count() AS parts FROM perftrail_parts_$ FINAL
-             WHERE {common} AND hour IN {{raw_hours:Array(UInt32)}}
+             WHERE {common} AND hour IN {{raw_hours:Array(UInt32)}} AND empty(own_labels)
              GROUP BY transaction"
         )
     }

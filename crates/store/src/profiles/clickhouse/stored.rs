@@ -12,6 +12,7 @@ use super::columns::{SECONDS_PER_DAY, none_if_empty};
 use super::index::ClickHouseIndex;
 use super::timeline::{CHUNK, JOINED, PartKey};
 use crate::error::StoreError;
+use crate::profiles::new_part::split_pair;
 use crate::profiles::{Availability, JoinScope, Part, ProfileInfo, StoredProfile};
 use crate::segments::{Lane, Location, SegmentKey};
 
@@ -38,6 +39,7 @@ struct ClaimRow {
     first_byte: u64,
     end_byte: u64,
     optional_texts: [String; 6],
+    labels: Vec<String>,
 }
 
 impl ClaimRow {
@@ -55,6 +57,7 @@ impl ClaimRow {
             release,
             transaction,
             platform,
+            labels: self.labels.iter().map(|pair| split_pair(pair)).collect(),
             retention_days: self.retention_days,
             expires: self.expires_second / SECONDS_PER_DAY,
             availability: Availability::from_columns(self.availability, self.link),
@@ -75,7 +78,7 @@ impl ClickHouseIndex {
         let sql =
             "SELECT id, is_complete, start_ns, end_ns, retention_days, toUInt32(expires), keeping, link,
                           segment_hour, segment_node, segment_sequence, first_byte, end_byte,
-                          [profiler_id, service, environment, release, transaction, platform]
+                          [profiler_id, service, environment, release, transaction, platform], labels
                    FROM perftrail_profiles_$
                    WHERE project_id = {project:UInt64} AND id IN {ids:Array(String)}
                      AND expires > toDateTime({today:UInt32})
@@ -106,8 +109,11 @@ impl ClickHouseIndex {
                 parts.push(None);
                 continue;
             };
-            if key.span_id.is_empty() {
-                parts.push(Some(Part { profile: profile.clone(), span: None }));
+            if key.span_id.is_empty() || profile.info.profiler_id.is_none() {
+                parts.push(Some(Part {
+                    slice_id: none_if_empty(key.span_id.clone()),
+                    ..Part::whole(profile.clone())
+                }));
                 continue;
             }
             if let Some(profiler_id) = &profile.info.profiler_id
@@ -118,13 +124,13 @@ impl ClickHouseIndex {
                 joined.extend(self.timeline(&scope, &[JOINED], usize::MAX)?.joined);
             }
             parts.push(
-                joined.get(key).map(|span| Part { profile: profile.clone(), span: Some(span.clone()) }),
+                joined.get(key).map(|span| Part { span: Some(span.clone()), ..Part::whole(profile.clone()) }),
             );
         }
         Ok(parts)
     }
 
-    /// `id` is a profile's id, or `CHUNK-SPAN` for a chunk clipped to a span.
+    /// `id` is a profile's id, `CHUNK-SPAN` for a chunk clipped to a span, or `PROFILE-SLICE`.
     pub fn find_part(&self, project_id: u64, id: &str) -> Result<Option<Part>, StoreError> {
         let (profile_id, span_id) = id.split_once('-').unwrap_or((id, ""));
         let key = PartKey { profile_id: profile_id.to_owned(), span_id: span_id.to_owned() };
@@ -167,14 +173,16 @@ impl ClickHouseIndex {
         // The counts say how far back the page reaches, so the parts of earlier hours are not read.
         let part_condition = sources.part_condition();
         let sql = format!(
-            "SELECT profile_id, span_id FROM perftrail_parts_$ FINAL
+            "SELECT (profile_id, span_id), duration_ns FROM perftrail_parts_$ FINAL
              WHERE {part_condition} AND hour >= {{first_hour:UInt32}} AND keeping = 0
              ORDER BY start_ns DESC LIMIT {{limit:UInt64}}"
         );
         let first_hour = first_hour_needed(&parts_by_hour, limit as u64);
         let bindings = sources.bindings.number("first_hour", first_hour).number("limit", limit);
-        let keys: Vec<PartKey> = self.client.select(&sql, &bindings)?;
-        Ok((self.load_parts(project_id, &keys)?.into_iter().flatten().collect(), total))
+        let (keys, durations): (Vec<_>, Vec<_>) =
+            self.client.select::<(PartKey, i64)>(&sql, &bindings)?.into_iter().unzip();
+        let parts = self.load_parts(project_id, &keys)?.into_iter().zip(durations);
+        Ok((parts.filter_map(|(part, duration)| Some(Part { duration, ..part? })).collect(), total))
     }
 
     /// How many complete profiles all projects have together.

@@ -20,7 +20,7 @@ pub const JOINED: u8 = 2;
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct PartKey {
     pub profile_id: String,
-    /// It is empty for a whole profile.
+    /// It is empty for a whole profile, and for a slice it is that slice's id.
     pub span_id: String,
 }
 

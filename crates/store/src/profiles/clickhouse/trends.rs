@@ -1,7 +1,9 @@
 //! Follows functions over time, in steps: one function with its percentiles, or several with their sums.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
-use perftrail_model::{ProfileFilter, SeriesPoint, Sums, TimeSeries, Trend};
+use perftrail_model::{Activity, ProfileFilter, SeriesPoint, Sums, TimeSeries, Trend};
 use perftrail_profile::{Function, SampleType};
 use perftrail_stats::Sketch;
 use serde::Deserialize;
@@ -90,6 +92,22 @@ impl ClickHouseIndex {
             }
         }
         Ok(ids.iter().map(|id| trends.remove(id).unwrap_or_default()).collect())
+    }
+
+    pub fn activity(
+        &self,
+        project_id: u64,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        step_seconds: i64,
+    ) -> Result<BTreeMap<i64, Activity>, StoreError> {
+        let sources = self.sources_by_step(project_id, filter, Some(sample_type), step_seconds)?;
+        let sql = format!(
+            "SELECT second - second % {{step:Int64}} AS step, sum(parts), sum(seconds) FROM ({}) GROUP BY step",
+            sources.activity()
+        );
+        let rows = self.client.select(&sql, &sources.bindings.number("step", step_seconds))?;
+        Ok(rows.into_iter().map(|(step, profiles, seconds)| (step, Activity { profiles, seconds })).collect())
     }
 
     /// `rows` is a subquery with the columns `second`, `charged`, `buckets` and `counts`.

@@ -3,7 +3,7 @@
 //! A write has five steps, and a retry on any server can repeat each of them:
 //!
 //! 1. Claim the profiles, which fixes their times and their places in the archive.
-//! 2. Write their parts, examples and function names, and the timeline of chunks and spans.
+//! 2. Write their parts, examples and function names, the timeline of chunks and spans, and their readings.
 //! 3. Touch their hours, so that queries stop using those hours' rollups.
 //! 4. Mark the claims complete, so that later deliveries are passed over.
 //! 5. Record the segments as read.
@@ -11,18 +11,21 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
-use perftrail_profile::{Row, SampleType};
+use perftrail_profile::Function;
 
 use super::binary::Block;
 use super::bindings::MAX_BOUND_IDS;
 use super::columns::{empty_if_none, expiry};
 use super::index::ClickHouseIndex;
-use super::rows::{NewPart, part_blocks, touch_block};
+use super::outdated::REVISION;
+use super::readings::reading_block;
+use super::rows::{part_blocks, touch_block};
 use super::segments::segment_block;
 use super::stored::Claim;
 use super::timeline::TimelineBlock;
 use crate::error::StoreError;
-use crate::profiles::{Entry, IndexedSegment, ProfileInfo, StoredProfile};
+use crate::profiles::new_part::{NewPart, label_pairs};
+use crate::profiles::{Entry, IndexedSegment, PartRows, ProfileInfo, StoredProfile};
 use crate::segments::Location;
 
 /// Claims by the ids of their project and their profile.
@@ -31,25 +34,16 @@ type Claims = HashMap<(u64, String), Claim>;
 /// A profile that the index lacks, or has only in part.
 struct NewProfile<'a> {
     stored: StoredProfile,
-    rows_by_type: &'a [(SampleType, Vec<Row>)],
+    parts: &'a [PartRows],
+    meter: Option<&'a str>,
+    aliases: &'a [(u32, Function)],
     /// Whether an earlier attempt claimed it, and so may have written some of its rows.
     is_retry: bool,
 }
 
 impl NewProfile<'_> {
-    /// A part for each sample type that has rows. The first type is the profile's default.
     fn parts(&self) -> impl Iterator<Item = NewPart<'_>> {
-        let info = &self.stored.info;
-        let parts = self.rows_by_type.iter().enumerate().map(move |(index, (sample_type, rows))| NewPart {
-            info,
-            span_id: "",
-            transaction: info.transaction.as_deref(),
-            start: info.start,
-            sample_type,
-            is_default: index == 0,
-            rows,
-        });
-        parts.filter(|part| !part.rows.is_empty())
+        NewPart::of_profile(&self.stored.info, self.parts)
     }
 }
 
@@ -75,8 +69,10 @@ impl ClickHouseIndex {
         let parts_with_examples = self.parts_with_examples(retried_parts)?;
 
         self.client.insert([claim_block(&profiles, false)])?;
-        self.client
-            .insert(part_blocks(&parts, &parts_with_examples).into_iter().chain([timeline.into_block()]))?;
+        let readings =
+            profiles.iter().filter_map(|profile| Some((profile.meter?, &profile.stored.info, None)));
+        let others = [timeline.into_block(), reading_block(readings), alias_block(&profiles)];
+        self.client.insert(part_blocks(&parts, &parts_with_examples).into_iter().chain(others))?;
         self.client.insert([touch_block(&parts)])?;
         self.client.insert([claim_block(&profiles, true)])?;
         self.client.insert([segment_block(segments)])
@@ -101,12 +97,12 @@ impl ClickHouseIndex {
     /// The ids of those `parts` whose examples an earlier attempt wrote, so that they are not written twice.
     ///
     /// Queries here would count a repeated example once anyway, but other people's SQL would not.
-    fn parts_with_examples<'a>(
+    pub(super) fn parts_with_examples<'a>(
         &self,
         parts: impl Iterator<Item = NewPart<'a>>,
     ) -> Result<HashSet<i64>, StoreError> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for part in parts {
+        for part in parts.filter(NewPart::has_examples) {
             groups.entry((part.info.project_id, part.is_in_dataset())).or_default().push(part);
         }
         let mut part_ids = HashSet::default();
@@ -123,7 +119,10 @@ impl ClickHouseIndex {
             for batch in parts.chunks(MAX_BOUND_IDS) {
                 let bindings = self
                     .bind_project(project_id)
-                    .numbers("fingerprints", batch.iter().map(|part| part.rows[0].function.fingerprint()))
+                    .numbers(
+                        "fingerprints",
+                        batch.iter().map(|part| part.content.rows[0].function.fingerprint()),
+                    )
                     .numbers("seconds", batch.iter().map(NewPart::start_second))
                     .numbers("parts", batch.iter().map(NewPart::id));
                 let rows: Vec<(i64,)> = self.client.select(&sql, &bindings)?;
@@ -150,7 +149,7 @@ fn new_entries<'a>(segments: &'a [IndexedSegment], claims: &Claims) -> (Vec<NewP
             }
             match entry {
                 Entry::Span { project_id, expires, span } => timeline.put_span(*project_id, *expires, span),
-                Entry::Profile { info, rows } => {
+                Entry::Profile { info, parts, meter, aliases } => {
                     let claim = claim_of(claims, info);
                     let stored = match claim {
                         Some(claim) if claim.is_complete => continue,
@@ -161,7 +160,13 @@ fn new_entries<'a>(segments: &'a [IndexedSegment], claims: &Claims) -> (Vec<NewP
                             location: Location { segment: segment.key.clone(), bytes: bytes.clone() },
                         },
                     };
-                    profiles.push(NewProfile { stored, rows_by_type: rows, is_retry: claim.is_some() });
+                    profiles.push(NewProfile {
+                        stored,
+                        parts,
+                        meter: meter.as_deref(),
+                        aliases,
+                        is_retry: claim.is_some(),
+                    });
                 }
             }
         }
@@ -180,7 +185,7 @@ fn claim_block(profiles: &[NewProfile], is_complete: bool) -> Block {
          retention_days, expires, keeping, link, \
          segment_hour, segment_node, segment_sequence, first_byte, end_byte, \
          profiler_id, service, environment, \
-         release, transaction, platform)",
+         release, transaction, platform, labels, revision)",
     );
     for profile in profiles {
         let StoredProfile { info, location: Location { segment, bytes } } = &profile.stored;
@@ -198,6 +203,24 @@ fn claim_block(profiles: &[NewProfile], is_complete: bool) -> Block {
             empty_if_none(&info.transaction),
             empty_if_none(&info.platform),
         ));
+        block.put_array(label_pairs(&info.labels).iter().map(String::as_str));
+        block.put(REVISION);
+    }
+    block
+}
+
+fn alias_block(profiles: &[NewProfile]) -> Block {
+    let mut block = Block::new("perftrail_aliases_$ (project_id, fingerprint, package, name, expires)");
+    for NewProfile { stored: StoredProfile { info, .. }, aliases, .. } in profiles {
+        for (fingerprint, function) in *aliases {
+            block.put((
+                info.project_id,
+                *fingerprint,
+                &*function.package,
+                &*function.name,
+                expiry(info.expires),
+            ));
+        }
     }
     block
 }

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 
 use perftrail_model::ProfileFilter;
 use perftrail_profile::{Function, SampleType, Usage};
-use rusqlite::Connection;
+use rusqlite::{Connection, named_params};
 
-use super::buckets::{Bucket, NO_PART, for_each_part, matching_buckets};
+use super::buckets::{Bucket, NO_PART, SELECTED, for_each_part, matching_buckets};
 use super::functions::find_function_id;
 use super::index::SqliteIndex;
 use super::packing::unpack_part;
@@ -103,26 +103,27 @@ impl<'a> FunctionSearch<'a> {
         starts: Starts,
         appearances: &mut Vec<Appearance>,
     ) -> Result<(), StoreError> {
-        let reads_starts = starts == Starts::Needed || bucket.partial_day.is_some();
-        let sql = if reads_starts {
-            "SELECT part_id, charged, start FROM postings CROSS JOIN members USING (bucket_id, part_id)
-             WHERE bucket_id = ? AND function_id = ?"
-        } else {
-            "SELECT part_id, charged FROM postings WHERE bucket_id = ? AND function_id = ?"
+        let mut add = |part_id, charged, start| {
+            appearances.push(Appearance { bucket_id: bucket.id, part_id, charged, start })
         };
-        let allowed_starts = bucket.starts();
-        let mut query = self.connection.prepare_cached(sql)?;
-        let mut rows = query.query([bucket.id, self.function_id])?;
-        while let Some(row) = rows.next()? {
-            let start = if reads_starts { row.get(2)? } else { UNKNOWN_START };
-            if allowed_starts.contains(start) {
-                appearances.push(Appearance {
-                    bucket_id: bucket.id,
-                    part_id: row.get(0)?,
-                    charged: row.get(1)?,
-                    start,
-                });
+        let keys = named_params! {":bucket": bucket.id, ":function": self.function_id};
+        if starts == Starts::Optional && bucket.some_members.is_none() {
+            let mut query = self.connection.prepare_cached(
+                "SELECT part_id, charged FROM postings WHERE bucket_id = :bucket AND function_id = :function",
+            )?;
+            let mut rows = query.query(keys)?;
+            while let Some(row) = rows.next()? {
+                add(row.get(0)?, row.get(1)?, UNKNOWN_START);
             }
+            return Ok(());
+        }
+        let mut query = self.connection.prepare_cached(&format!(
+            "SELECT part_id, charged, start FROM postings CROSS JOIN members USING (bucket_id, part_id)
+             WHERE bucket_id = :bucket AND function_id = :function AND {SELECTED}"
+        ))?;
+        let mut rows = query.query(&*bucket.members().bound(keys))?;
+        while let Some(row) = rows.next()? {
+            add(row.get(0)?, row.get(1)?, row.get(2)?);
         }
         Ok(())
     }
@@ -132,7 +133,7 @@ impl<'a> FunctionSearch<'a> {
         bucket: &Bucket,
         appearances: &mut Vec<Appearance>,
     ) -> Result<(), StoreError> {
-        for_each_part(self.connection, bucket.id, NO_PART, bucket.starts(), |part| {
+        for_each_part(self.connection, bucket.id, NO_PART, &bucket.members(), |part| {
             if let Some((usage, _)) = self.find_row(part.blob)? {
                 appearances.push(Appearance {
                     bucket_id: bucket.id,

@@ -1,48 +1,63 @@
 //! Finds the buckets that a filter selects, and reads their rollups and parts. Most queries start here.
 
 use std::io;
+use std::rc::Rc;
 
-use perftrail_model::ProfileFilter;
+use perftrail_model::{ProfileFilter, Source};
 use perftrail_profile::{SampleType, Unit};
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, ToSql, named_params, params};
 
+use super::labels::matching_label_sets;
 use super::totals::Totals;
 use crate::error::StoreError;
+use crate::profiles::answers::TypeInUse;
 use crate::profiles::{Availability, NANOSECONDS_PER_DAY};
 
 /// Row ids count from 1, so this one is before every part. It is a bucket's `rolled_part` until the
 /// bucket has a rollup.
 pub const NO_PART: i64 = 0;
 
-/// The times at which a part may start, in nanoseconds since 1970 and with both ends included.
-#[derive(Clone, Copy)]
-pub struct StartRange {
-    pub since: i64,
-    pub until: i64,
+/// The condition on `members` that [`Members::bound`] has the values for.
+pub const SELECTED: &str = "start BETWEEN :since AND :until
+    AND (:label_sets IS NULL OR label_set_id IN (SELECT value FROM json_each(:label_sets)))";
+
+/// Selects some of a bucket's members.
+#[derive(Clone)]
+pub struct Members {
+    /// The times at which a part may start, in nanoseconds since 1970 and with both ends included.
+    since: i64,
+    until: i64,
+    /// The row ids of the label sets that it may have, as JSON.
+    label_sets: Option<Rc<str>>,
 }
 
-impl StartRange {
-    pub const ALL: Self = Self { since: i64::MIN, until: i64::MAX };
+impl Members {
+    pub const ALL: Self = Self { since: i64::MIN, until: i64::MAX, label_sets: None };
 
-    pub fn of(filter: &ProfileFilter) -> Self {
+    pub fn within_times_of(filter: &ProfileFilter) -> Self {
         let (since, until) = filter.time();
-        Self { since, until }
+        Self { since, until, label_sets: None }
     }
 
-    pub fn first_day(self) -> i64 {
+    /// The values for [`SELECTED`], and the query's `others`.
+    pub fn bound<'a>(&'a self, others: &[(&'a str, &'a dyn ToSql)]) -> Vec<(&'a str, &'a dyn ToSql)> {
+        let own: [(&str, &dyn ToSql); 3] =
+            [(":since", &self.since), (":until", &self.until), (":label_sets", &self.label_sets)];
+        [&own, others].concat()
+    }
+
+    pub fn first_day(&self) -> i64 {
         self.since.div_euclid(NANOSECONDS_PER_DAY)
     }
 
-    pub fn last_day(self) -> i64 {
+    pub fn last_day(&self) -> i64 {
         self.until.div_euclid(NANOSECONDS_PER_DAY)
     }
 
-    pub fn contains(self, start: i64) -> bool {
-        (self.since..=self.until).contains(&start)
-    }
-
-    fn covers_day(self, day: i64) -> bool {
-        self.since <= day * NANOSECONDS_PER_DAY && self.until >= (day + 1) * NANOSECONDS_PER_DAY - 1
+    fn covers_day(&self, day: i64) -> bool {
+        self.label_sets.is_none()
+            && self.since <= day * NANOSECONDS_PER_DAY
+            && self.until >= (day + 1) * NANOSECONDS_PER_DAY - 1
     }
 }
 
@@ -51,19 +66,18 @@ pub struct Bucket {
     pub id: i64,
     /// In days since 1970.
     pub day: i64,
-    /// It is empty for profiles without a release.
+    /// These two are empty for profiles that name none.
     pub release: String,
-    pub sample_type: SampleType,
-    /// How many of its parts are in their profile's default sample type, which is all or none.
-    pub default_parts: u64,
-    /// How many parts it has in the whole day; [`Self::count_parts`] respects the filter's times.
+    pub source: Source,
+    pub sample_type: TypeInUse,
+    /// How many parts it has in the whole day; [`Self::count_parts`] respects the filter.
     pub parts: u64,
     /// The id of the last part that the rollup holds, or [`NO_PART`].
     pub rolled_part: i64,
     /// Where its profiles' samples are. Links differ between profiles, so the link here is empty.
     pub availability: Availability,
-    /// The filter's times, if they cut this day. The rollup is then of no use, since it sums the whole day.
-    pub partial_day: Option<StartRange>,
+    /// Is set if the filter has labels, or cuts this day. The rollup is then of no use, since it sums all members.
+    pub some_members: Option<Members>,
 }
 
 /// The buckets that may have parts for `filter`, the latest day first. Without a `sample_type`, any matches.
@@ -73,27 +87,42 @@ pub fn matching_buckets(
     filter: &ProfileFilter,
     sample_type: Option<&SampleType>,
 ) -> Result<Vec<Bucket>, StoreError> {
-    let starts = StartRange::of(filter);
+    buckets_with_slices(connection, project_id, filter, sample_type, !filter.labels.is_empty())
+}
+
+/// As [`matching_buckets`]. `has_slices` says whether those of slices with own labels are among them.
+pub fn buckets_with_slices(
+    connection: &Connection,
+    project_id: u64,
+    filter: &ProfileFilter,
+    sample_type: Option<&SampleType>,
+    has_slices: bool,
+) -> Result<Vec<Bucket>, StoreError> {
+    let label_sets = matching_label_sets(connection, project_id, filter)?.map(Rc::from);
+    let members = Members { label_sets, ..Members::within_times_of(filter) };
     let mut query = connection.prepare_cached(
-        "SELECT id, day, sample_type, unit, is_default * parts, parts, rolled_part, release, keeping
+        "SELECT id, day, sample_type, unit, is_default, parts, rolled_part, release, keeping,
+                is_snapshot, service, environment
          FROM buckets
          WHERE project_id = ?1 AND transaction_name = coalesce(?2, '') AND day BETWEEN ?3 AND ?4
            AND (?5 IS NULL OR sample_type = ?5 AND unit = ?6)
            AND (?7 IS NULL OR service = ?7)
            AND (?8 IS NULL OR environment = ?8)
            AND (?9 IS NULL OR release = ?9)
+           AND has_own_labels <= ?10
          ORDER BY day DESC",
     )?;
     let values = params![
         project_id,
         filter.transaction,
-        starts.first_day(),
-        starts.last_day(),
+        members.first_day(),
+        members.last_day(),
         sample_type.map(|sample_type| &sample_type.name),
         sample_type.map(|sample_type| sample_type.unit.as_str()),
         filter.service,
         filter.environment,
-        filter.release
+        filter.release,
+        has_slices
     ];
     let buckets = query.query_and_then(values, |row| {
         let day = row.get(1)?;
@@ -101,51 +130,57 @@ pub fn matching_buckets(
         Ok(Bucket {
             id: row.get(0)?,
             day,
-            sample_type: SampleType { name: row.get(2)?, unit: Unit::named(&unit) },
-            default_parts: row.get(4)?,
+            sample_type: TypeInUse {
+                name: row.get(2)?,
+                unit: Unit::named(&unit),
+                is_default: row.get(4)?,
+                is_snapshot: row.get(9)?,
+            },
+            source: Source { service: row.get(10)?, environment: row.get(11)? },
             parts: row.get(5)?,
             rolled_part: row.get(6)?,
             release: row.get(7)?,
             availability: Availability::from_columns(row.get(8)?, String::new()),
-            partial_day: if starts.covers_day(day) { None } else { Some(starts) },
+            some_members: if members.covers_day(day) { None } else { Some(members.clone()) },
         })
     })?;
     buckets.collect()
 }
 
 impl Bucket {
-    /// The starts of those of its parts that the filter selects.
-    pub fn starts(&self) -> StartRange {
-        self.partial_day.unwrap_or(StartRange::ALL)
+    /// Those of its members that the filter selects.
+    pub fn members(&self) -> Members {
+        self.some_members.clone().unwrap_or(Members::ALL)
     }
 
     /// How many of its parts the filter selects.
     pub fn count_parts(&self, connection: &Connection) -> Result<u64, StoreError> {
-        let Some(StartRange { since, until }) = self.partial_day else { return Ok(self.parts) };
-        let mut query = connection
-            .prepare_cached("SELECT count(*) FROM members WHERE bucket_id = ? AND start BETWEEN ? AND ?")?;
-        Ok(query.query_row([self.id, since, until], |row| row.get(0))?)
+        let Some(members) = &self.some_members else { return Ok(self.parts) };
+        let mut query = connection.prepare_cached(&format!(
+            "SELECT count(*) FROM members WHERE bucket_id = :bucket AND {SELECTED}"
+        ))?;
+        Ok(query.query_row(&*members.bound(named_params! {":bucket": self.id}), |row| row.get(0))?)
     }
 
     /// Adds the parts that the filter selects to `totals`, through the rollup where possible.
     pub fn add_to(&self, totals: &mut Totals, connection: &Connection) -> Result<(), StoreError> {
-        let rolled_part = if self.partial_day.is_some() { NO_PART } else { self.rolled_part };
-        add_rollup_and_parts(totals, connection, self.id, rolled_part, self.starts())
+        let rolled_part = if self.some_members.is_some() { NO_PART } else { self.rolled_part };
+        add_rollup_and_parts(totals, connection, self.id, rolled_part, &self.members())
     }
 }
 
-/// Adds a bucket's rollup, unless `rolled_part` is [`NO_PART`], and then its later parts within `starts`.
+/// Adds a bucket's rollup, unless `rolled_part` is [`NO_PART`], and then its later parts among `members`.
 pub fn add_rollup_and_parts(
     totals: &mut Totals,
     connection: &Connection,
     bucket_id: i64,
     rolled_part: i64,
-    starts: StartRange,
+    members: &Members,
 ) -> Result<(), StoreError> {
     if rolled_part != NO_PART {
         read_rollup(connection, bucket_id, |blob| totals.add_rollup(blob))?;
     }
-    for_each_part(connection, bucket_id, rolled_part, starts, |part| totals.add_part(part.blob))
+    for_each_part(connection, bucket_id, rolled_part, members, |part| totals.add_part(part.blob))
 }
 
 /// Lends `visit` the blob of a bucket's rollup, which must exist, without copying it out of SQLite.
@@ -166,20 +201,21 @@ pub struct PackedPart<'a> {
     pub blob: &'a [u8],
 }
 
-/// Calls `visit` with each part of a bucket that has an id above `after_part` and is within `starts`.
+/// Calls `visit` with each part of a bucket that has an id above `after_part` and is among `members`.
 pub fn for_each_part(
     connection: &Connection,
     bucket_id: i64,
     after_part: i64,
-    starts: StartRange,
+    members: &Members,
     mut visit: impl FnMut(PackedPart) -> io::Result<()>,
 ) -> Result<(), StoreError> {
     // Here and elsewhere, `CROSS JOIN` makes SQLite read the tables in the order in which they are named.
-    let mut query = connection.prepare_cached(
+    let mut query = connection.prepare_cached(&format!(
         "SELECT part_id, start, rows FROM members CROSS JOIN parts ON parts.id = part_id
-         WHERE bucket_id = ? AND part_id > ? AND start BETWEEN ? AND ?",
-    )?;
-    let mut rows = query.query([bucket_id, after_part, starts.since, starts.until])?;
+         WHERE bucket_id = :bucket AND part_id > :after AND {SELECTED}"
+    ))?;
+    let mut rows =
+        query.query(&*members.bound(named_params! {":bucket": bucket_id, ":after": after_part}))?;
     while let Some(row) = rows.next()? {
         visit(PackedPart {
             id: row.get(0)?,

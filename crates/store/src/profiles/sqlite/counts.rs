@@ -1,17 +1,16 @@
 //! Describes the profiles that match a filter without reading their functions: their sample types,
 //! transactions and releases, and the values that filters can take.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexMap;
-use perftrail_model::{FilterValues, ProfileFilter, Release};
+use perftrail_model::{FilterValues, ProfileFilter, Release, Source};
 use perftrail_profile::SampleType;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, named_params, params};
 
-use super::buckets::{Bucket, StartRange, matching_buckets};
+use super::buckets::{Bucket, Members, SELECTED, matching_buckets};
 use super::index::SqliteIndex;
 use crate::error::StoreError;
-use crate::profiles::answers::commonest_first;
+use crate::profiles::answers::default_first;
 use crate::profiles::{NANOSECONDS_PER_DAY, timestamp};
 
 /// The matching buckets of one release.
@@ -23,21 +22,29 @@ struct ReleaseBuckets {
 }
 
 impl SqliteIndex {
-    /// The sample types of the profiles that match, the commonest first.
+    /// The sample types of the profiles that match, the default first.
     pub fn sample_types(
         &self,
         project_id: u64,
         filter: &ProfileFilter,
     ) -> Result<Vec<SampleType>, StoreError> {
         self.database.read(|connection| {
-            let mut counts = IndexMap::<SampleType, (u64, u64)>::new();
+            let mut uses = Vec::new();
             for bucket in matching_buckets(connection, project_id, filter, None)? {
-                let parts = bucket.count_parts(connection)?;
-                let (default_parts, all_parts) = counts.entry(bucket.sample_type).or_default();
-                *default_parts += parts.min(bucket.default_parts);
-                *all_parts += parts;
+                if bucket.count_parts(connection)? > 0 {
+                    uses.push(bucket.sample_type);
+                }
             }
-            Ok(commonest_first(counts))
+            Ok(default_first(uses))
+        })
+    }
+
+    pub fn services(&self, project_id: u64, filter: &ProfileFilter) -> Result<BTreeSet<Source>, StoreError> {
+        self.database.read(|connection| {
+            Ok(matching_buckets(connection, project_id, filter, None)?
+                .into_iter()
+                .map(|it| it.source)
+                .collect())
         })
     }
 
@@ -49,11 +56,11 @@ impl SqliteIndex {
         sample_type: &SampleType,
         limit: usize,
     ) -> Result<Vec<String>, StoreError> {
-        let starts = StartRange::of(filter);
+        let starts = Members::within_times_of(filter);
         self.database.read(|connection| {
             let mut query = connection.prepare_cached(
                 "SELECT transaction_name FROM buckets
-                 WHERE project_id = ?1 AND transaction_name != '' AND day BETWEEN ?2 AND ?3
+                 WHERE project_id = ?1 AND transaction_name != '' AND NOT has_own_labels AND day BETWEEN ?2 AND ?3
                    AND sample_type = ?4 AND unit = ?5
                    AND (?6 IS NULL OR service = ?6)
                    AND (?7 IS NULL OR environment = ?7)
@@ -116,7 +123,7 @@ impl SqliteIndex {
             Ok(FilterValues {
                 first_day: first_day.map(start_of_day),
                 last_day: last_day.map(start_of_day),
-                releases: latest_values(connection, project_id, "release")?,
+                releases: latest_releases(connection, project_id)?,
                 environments: latest_values(connection, project_id, "environment")?,
                 services: latest_values(connection, project_id, "service")?,
                 transactions: latest_values(connection, project_id, "transaction_name")?,
@@ -127,21 +134,34 @@ impl SqliteIndex {
 
 /// The starts of the first and the last matching part in `buckets`, which are sorted by day and not empty.
 fn first_and_last_start(connection: &Connection, buckets: &[Bucket]) -> Result<(i64, i64), StoreError> {
-    let mut query = connection.prepare_cached(
-        "SELECT min(start), max(start) FROM members WHERE bucket_id = ? AND start BETWEEN ? AND ?",
-    )?;
+    let mut query = connection.prepare_cached(&format!(
+        "SELECT min(start), max(start) FROM members WHERE bucket_id = :bucket AND {SELECTED}"
+    ))?;
     // The days in between can hold neither, so their members are not read.
     let outer_days = [buckets[0].day, buckets[buckets.len() - 1].day];
     let mut first = i64::MAX;
     let mut last = i64::MIN;
     for bucket in buckets.iter().filter(|bucket| outer_days.contains(&bucket.day)) {
-        let StartRange { since, until } = bucket.starts();
-        let (earliest, latest): (i64, i64) =
-            query.query_row([bucket.id, since, until], |row| row.try_into())?;
+        let (earliest, latest): (i64, i64) = query
+            .query_row(&*bucket.members().bound(named_params! {":bucket": bucket.id}), |row| {
+                row.try_into()
+            })?;
         first = first.min(earliest);
         last = last.max(latest);
     }
     Ok((first, last))
+}
+
+/// The 20 releases that appeared last. Only the members of their first days are read.
+fn latest_releases(connection: &Connection, project_id: u64) -> Result<Vec<String>, StoreError> {
+    let mut query = connection.prepare_cached(
+        "WITH own AS (SELECT id, release, day FROM buckets WHERE project_id = ? AND transaction_name = '' AND release != ''),
+              firsts AS (SELECT release, min(day) AS day FROM own GROUP BY 1),
+              latest AS (SELECT * FROM firsts WHERE day >= (SELECT min(day) FROM (SELECT day FROM firsts ORDER BY 1 DESC LIMIT 20)))
+         SELECT release FROM latest JOIN own USING (release, day) CROSS JOIN members ON bucket_id = id
+         GROUP BY 1 ORDER BY min(start) DESC, 1 DESC LIMIT 20",
+    )?;
+    query.query_and_then([project_id], |row| Ok(row.get(0)?))?.collect()
 }
 
 /// The 20 most recently seen values in one column of `buckets`.

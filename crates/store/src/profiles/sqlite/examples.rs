@@ -33,7 +33,7 @@ impl SqliteIndex {
             let has_more = page.len() > limit;
             page.truncate(limit);
             let next = if has_more { page.last().copied() } else { None };
-            let examples = page.iter().map(|cursor| load_example(&search, cursor.part));
+            let examples = page.iter().map(|cursor| load_example(&search, filter, cursor.part));
             Ok((examples.collect::<Result<_, _>>()?, next))
         })
     }
@@ -135,9 +135,13 @@ fn is_after_cursor(candidate: &Cursor, query: &ExampleQuery) -> bool {
     query.cursor.is_none_or(|cursor| candidate.place() > cursor.place())
 }
 
-fn load_example(search: &FunctionSearch, part_id: i64) -> Result<Example, StoreError> {
+fn load_example(
+    search: &FunctionSearch,
+    filter: &ProfileFilter,
+    part_id: i64,
+) -> Result<Example, StoreError> {
     let mut query = search.connection.prepare_cached("SELECT rows FROM parts WHERE id = ?")?;
     let unpacked = query.query_row([part_id], |row| Ok(search.find_row(row.get_ref(0)?.as_blob()?)))?;
     let (usage, thread_id) = unpacked?.unwrap_or_default();
-    Ok(example_of(load_part(search.connection, part_id)?, &usage, thread_id))
+    Ok(example_of(load_part(search.connection, part_id)?, filter, &usage, thread_id))
 }

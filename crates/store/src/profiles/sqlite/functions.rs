@@ -57,6 +57,17 @@ impl SqliteIndex {
         })?;
         Ok(closest(text, candidates))
     }
+
+    pub fn find_aliases(&self, project_id: u64, fingerprint: u32) -> Result<Vec<Function>, StoreError> {
+        self.database.read(|connection| {
+            let mut query = connection.prepare_cached(
+                "SELECT package, name FROM aliases CROSS JOIN functions ON id = function_id
+                 WHERE fingerprint = ? AND project_id = ? ORDER BY 1, 2",
+            )?;
+            let function = |row: &rusqlite::Row| Ok(Function { package: row.get(0)?, name: row.get(1)? });
+            query.query_and_then(params![fingerprint, project_id], function)?.collect()
+        })
+    }
 }
 
 /// The function's row id, if any profile of the project has had it.

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use crate::error::StoreError;
+use crate::segments::Lane;
 use crate::sqlite::Database;
 
 const MIGRATIONS: &[&str] = &[
     include_str!("../../../migrations/profiles/001_functions.sql"),
     include_str!("../../../migrations/profiles/002_summaries.sql"),
+    include_str!("../../../migrations/profiles/003_labels_and_totals.sql"),
 ];
 
 /// The index of profiles in a SQLite file, which the threads and processes of one machine can share.
@@ -29,6 +31,11 @@ impl SqliteIndex {
     /// Replaces the index at `target` with this one, in one transaction.
     pub fn copy_over(&self, target: &Path) -> Result<(), StoreError> {
         self.database.copy_over(target)
+    }
+
+    /// Does nothing, because a rebuild makes a new file.
+    pub fn forget_outdated(&self, _archived: &[Lane]) -> Result<(), StoreError> {
+        Ok(())
     }
 
     /// Does nothing, because each write keeps the rollups up to date.

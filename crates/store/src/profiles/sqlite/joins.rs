@@ -3,14 +3,15 @@
 //! Whichever side is indexed second notes the pair as pending, in the same transaction. The clipped
 //! rows follow in another, so a crash in between leaves work to do but loses nothing.
 
-use perftrail_profile::{Row, SampleType, Span};
+use perftrail_profile::Span;
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::index::SqliteIndex;
-use super::parts::{NewPart, PartWriter};
+use super::parts::PartWriter;
 use super::stored::load_profile_and_span;
 use crate::error::StoreError;
-use crate::profiles::{JoinScope, Part, ProfileInfo};
+use crate::profiles::new_part::NewPart;
+use crate::profiles::{JoinScope, Part, PartRows, ProfileInfo};
 
 impl SqliteIndex {
     /// Up to 1,000 pending joins, of the scope's profiler or of all. Those of one chunk are adjacent, so
@@ -32,36 +33,23 @@ impl SqliteIndex {
     }
 
     /// Writes each join's clipped rows, unless another thread or process has completed it meanwhile.
-    pub fn complete_joins(
-        &self,
-        sample_type: &SampleType,
-        joins: &[(&Part, Vec<Row>)],
-    ) -> Result<(), StoreError> {
+    pub fn complete_joins(&self, joins: &[(&Part, PartRows)]) -> Result<(), StoreError> {
         self.database.write(|transaction| {
             let mut writer = PartWriter::new(transaction);
-            for (part, rows) in joins {
+            for (part, content) in joins {
                 let info = &part.profile.info;
                 let Some(span) = &part.span else { continue };
                 let Some((profile_id, span_id)) = take_pending_join(transaction, info, span)? else {
                     continue;
                 };
-                if rows.is_empty() {
+                if content.rows.is_empty() {
                     continue;
                 }
                 // The clipped rows live as long as their chunk, and need their span for that time.
                 transaction
                     .prepare_cached("UPDATE spans SET expires = ?1 WHERE id = ?2 AND expires < ?1")?
                     .execute([info.expires, span_id])?;
-                let clipped = NewPart {
-                    info,
-                    profile_id,
-                    span_id: Some(span_id),
-                    transaction: Some(&span.transaction),
-                    start: part.time().start,
-                    sample_type,
-                    is_default: true,
-                };
-                writer.add_part(&clipped, rows)?;
+                writer.add_part(&NewPart { info, span: Some(span), content }, profile_id, Some(span_id))?;
             }
             writer.finish()
         })

@@ -13,6 +13,9 @@
 //! - A bucket's *rollup* holds each function's sums and sketch over its older parts. The parts added since
 //!   are *pending*. A query reads the rollup and the pending parts, and a write folds those into the
 //!   rollup once they outweigh it.
+//! - A *slice* is a part of those samples that have some labels. A filter on labels selects a bucket's
+//!   members by their *label set*, and so reads parts and no rollups.
+//! - A *reading* is a profile with totals since its process began. It gets its parts when it is *settled*.
 //! - A *posting* says that a function appears in a part, so that finding examples unpacks no blobs.
 //! - A *pending join* is a chunk and a span that overlap, and whose clipped part is still to be written.
 //! - A *lane* is the numbered segments that one writer put into the archive in one hour. Its *position*
@@ -28,9 +31,11 @@ mod examples;
 mod functions;
 mod index;
 mod joins;
+mod labels;
 mod packing;
 mod parts;
 mod positions;
+mod readings;
 mod retention;
 mod stored;
 mod totals;

@@ -3,34 +3,21 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use perftrail_profile::{Function, Row, SampleType};
+use perftrail_profile::Function;
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::buckets::{StartRange, add_rollup_and_parts};
+use super::buckets::{Members, add_rollup_and_parts};
 use super::functions::find_function_id;
+use super::labels::intern_label_set;
 use super::packing::pack_part;
 use super::totals::Totals;
 use crate::error::StoreError;
-use crate::profiles::{NANOSECONDS_PER_DAY, ProfileInfo};
+use crate::profiles::NANOSECONDS_PER_DAY;
+use crate::profiles::new_part::NewPart;
 
 /// A rollup is rewritten once this many parts are pending and together outweigh it. That keeps the
 /// work per part constant, and beyond these few parts a query reads at most twice the rollup.
 const MIN_PENDING_PARTS: u32 = 32;
-
-/// A part that is about to be written: what it is a part of, and what decides its buckets.
-pub struct NewPart<'a> {
-    pub info: &'a ProfileInfo,
-    /// The profile's row id, as opposed to the id that its sender gave it.
-    pub profile_id: i64,
-    /// The span's row id, if this is a chunk clipped to a span.
-    pub span_id: Option<i64>,
-    pub transaction: Option<&'a str>,
-    /// In nanoseconds since 1970. A clipped chunk may start later than its profile.
-    pub start: i64,
-    pub sample_type: &'a SampleType,
-    /// Whether `sample_type` is the profile's default one.
-    pub is_default: bool,
-}
 
 /// A row of `postings`. The fields are in the order of the table's key, and so is the derived ordering.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -62,18 +49,24 @@ impl<'a> PartWriter<'a> {
         }
     }
 
-    pub fn add_part(&mut self, part: &NewPart, rows: &'a [Row]) -> Result<(), StoreError> {
+    /// `profile_id` and `span_id` are row ids, as opposed to the ids that the senders gave.
+    pub fn add_part(
+        &mut self,
+        part: &NewPart<'a>,
+        profile_id: i64,
+        span_id: Option<i64>,
+    ) -> Result<(), StoreError> {
+        let rows = &part.content.rows;
         let mut numbered_rows = Vec::with_capacity(rows.len());
         for row in rows {
             numbered_rows.push((self.intern_function(part.info.project_id, &row.function)?, row));
         }
         numbered_rows.sort_unstable_by_key(|(function_id, _)| *function_id);
         let blob = pack_part(&numbered_rows);
-        let mut insert = self.transaction.prepare_cached("INSERT INTO parts VALUES (NULL, ?, ?, ?)")?;
-        let part_id = insert.insert(params![part.profile_id, part.span_id, blob])?;
+        let mut insert = self.transaction.prepare_cached("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?)")?;
+        let part_id = insert.insert(params![profile_id, span_id, blob, part.slice_id()])?;
 
-        // A clipped chunk stays out of the bucket of all profiles, where the whole chunk counts its time.
-        if part.span_id.is_none() {
+        if !part.is_only_of_transaction() {
             let bucket_id = self.add_to_bucket(part, "", part_id, blob.len())?;
             self.postings.extend(numbered_rows.iter().map(|&(function_id, row)| Posting {
                 bucket_id,
@@ -82,9 +75,21 @@ impl<'a> PartWriter<'a> {
                 charged: row.usage.charged,
             }));
         }
-        if let Some(transaction_name) = part.transaction {
+        if let Some(transaction_name) = part.transaction() {
             self.add_to_bucket(part, transaction_name, part_id, blob.len())?;
         }
+        Ok(())
+    }
+
+    pub fn add_alias(
+        &mut self,
+        project_id: u64,
+        fingerprint: u32,
+        function: &'a Function,
+    ) -> Result<(), StoreError> {
+        let function_id = self.intern_function(project_id, function)?;
+        let mut insert = self.transaction.prepare_cached("INSERT OR IGNORE INTO aliases VALUES (?, ?)")?;
+        insert.execute(params![fingerprint, function_id])?;
         Ok(())
     }
 
@@ -127,16 +132,17 @@ impl<'a> PartWriter<'a> {
         part_id: i64,
         part_bytes: usize,
     ) -> Result<i64, StoreError> {
-        let NewPart { info, start, sample_type, is_default, .. } = *part;
+        let NewPart { info, content, .. } = *part;
+        let sample_type = &content.sample_type;
         let (availability, _) = info.availability.columns();
         let mut upsert = self.transaction.prepare_cached(
             "INSERT INTO buckets (
                  project_id, transaction_name, day, sample_type, unit, is_default,
-                 service, environment, release, expires, keeping,
+                 service, environment, release, expires, keeping, has_own_labels, is_snapshot,
                  parts, pending_parts, pending_bytes)
              VALUES (
                  ?1, ?2, ?3, ?4, ?5, ?6,
-                 coalesce(?7, ''), coalesce(?8, ''), coalesce(?9, ''), ?10, ?12,
+                 coalesce(?7, ''), coalesce(?8, ''), coalesce(?9, ''), ?10, ?12, ?13, ?14,
                  1, 1, ?11)
              ON CONFLICT DO UPDATE
                  SET parts = parts + 1, pending_parts = pending_parts + 1, pending_bytes = pending_bytes + ?11
@@ -145,20 +151,23 @@ impl<'a> PartWriter<'a> {
         let values = params![
             info.project_id,
             transaction_name,
-            start.div_euclid(NANOSECONDS_PER_DAY),
+            part.start().div_euclid(NANOSECONDS_PER_DAY),
             sample_type.name,
             sample_type.unit.as_str(),
-            is_default,
+            content.is_default,
             info.service,
             info.environment,
             info.release,
             info.expires,
             part_bytes,
-            availability
+            availability,
+            !part.own_labels().is_empty(),
+            sample_type.is_snapshot()
         ];
         let bucket_id = upsert.query_row(values, |row| row.get(0))?;
-        let mut insert = self.transaction.prepare_cached("INSERT INTO members VALUES (?, ?, ?)")?;
-        insert.execute([bucket_id, part_id, start])?;
+        let mut insert = self.transaction.prepare_cached("INSERT INTO members VALUES (?, ?, ?, ?, ?)")?;
+        let label_set_id = intern_label_set(self.transaction, part)?;
+        insert.execute(params![bucket_id, part_id, part.start(), label_set_id, content.duration])?;
         self.touched_buckets.insert(bucket_id);
         Ok(bucket_id)
     }
@@ -173,7 +182,7 @@ impl<'a> PartWriter<'a> {
         let Some(rolled_part) = due else { return Ok(()) };
 
         let mut totals = Totals::default();
-        add_rollup_and_parts(&mut totals, self.transaction, bucket_id, rolled_part, StartRange::ALL)?;
+        add_rollup_and_parts(&mut totals, self.transaction, bucket_id, rolled_part, &Members::ALL)?;
         let rollup = totals.into_rollup()?;
 
         let mut replace = self.transaction.prepare_cached("INSERT OR REPLACE INTO rollups VALUES (?, ?)")?;

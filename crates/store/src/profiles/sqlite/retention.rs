@@ -10,7 +10,7 @@ use crate::error::StoreError;
 use crate::segments::{Lane, SegmentKey};
 
 /// The order matters: rows that are found through another table go before that table's own.
-const DELETE_EXPIRED_ROWS: [&str; 7] = [
+const DELETE_EXPIRED_ROWS: [&str; 8] = [
     "DELETE FROM postings WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
     "DELETE FROM rollups WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
     "DELETE FROM parts WHERE id IN (
@@ -18,6 +18,7 @@ const DELETE_EXPIRED_ROWS: [&str; 7] = [
     "DELETE FROM members WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
     "DELETE FROM buckets WHERE expires <= ?",
     "DELETE FROM profiles WHERE expires <= ?",
+    "DELETE FROM label_sets WHERE expires <= ?",
     "DELETE FROM spans WHERE expires <= ?",
 ];
 

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use perftrail_model::ProfileFilter;
 use perftrail_profile::{SampleType, Span};
-use rusqlite::{Connection, OptionalExtension, Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, named_params, params};
 
-use super::buckets::{Bucket, StartRange, matching_buckets};
+use super::buckets::{Bucket, SELECTED, matching_buckets};
 use super::index::SqliteIndex;
 use crate::error::StoreError;
 use crate::profiles::{Availability, Part, ProfileInfo, StoredProfile};
@@ -17,10 +17,11 @@ use crate::segments::{Lane, Location, SegmentKey};
 struct Member {
     start: i64,
     part_id: i64,
+    duration: i64,
 }
 
 impl SqliteIndex {
-    /// `id` is a profile's id, or `CHUNK-SPAN` for a chunk clipped to a span.
+    /// `id` is a profile's id, `CHUNK-SPAN` for a chunk clipped to a span, or `PROFILE-SLICE`.
     pub fn find_part(&self, project_id: u64, id: &str) -> Result<Option<Part>, StoreError> {
         let (key, span_key) = match id.split_once('-') {
             Some((chunk_key, span_key)) => (chunk_key, Some(span_key)),
@@ -30,13 +31,16 @@ impl SqliteIndex {
             let mut profiles =
                 select_profiles(connection, "project_id = ? AND key = ?", params![project_id, key])?;
             let Some(profile) = profiles.pop() else { return Ok(None) };
-            let Some(span_key) = span_key else { return Ok(Some(Part { profile, span: None })) };
+            let Some(span_key) = span_key else { return Ok(Some(Part::whole(profile))) };
+            if profile.info.profiler_id.is_none() {
+                return Ok(Some(Part { slice_id: Some(span_key.to_owned()), ..Part::whole(profile) }));
+            }
             let span = select_span(
                 connection,
                 "project_id = ? AND profiler_id = ? AND key = ?",
                 params![project_id, profile.info.profiler_id, span_key],
             )?;
-            Ok(span.map(|span| Part { profile, span: Some(span) }))
+            Ok(span.map(|span| Part { span: Some(span), ..Part::whole(profile) }))
         })
     }
 
@@ -77,7 +81,12 @@ impl SqliteIndex {
                 }
             }
             members.sort_unstable_by(|a, b| b.cmp(a));
-            let parts = members.iter().take(limit).map(|member| load_part(connection, member.part_id));
+            let parts = members.iter().take(limit).map(|member| {
+                Ok::<_, StoreError>(Part {
+                    duration: member.duration,
+                    ..load_part(connection, member.part_id)?
+                })
+            });
             Ok((parts.collect::<Result<_, _>>()?, total))
         })
     }
@@ -90,23 +99,22 @@ impl SqliteIndex {
 }
 
 fn latest_members(connection: &Connection, bucket: &Bucket, limit: usize) -> Result<Vec<Member>, StoreError> {
-    let StartRange { since, until } = bucket.starts();
-    let mut query = connection.prepare_cached(
-        "SELECT start, part_id FROM members WHERE bucket_id = ? AND start BETWEEN ? AND ?
-         ORDER BY start DESC LIMIT ?",
+    let mut query = connection.prepare_cached(&format!(
+        "SELECT start, part_id, duration FROM members WHERE bucket_id = :bucket AND {SELECTED} ORDER BY start DESC LIMIT :limit"
+    ))?;
+    let members = query.query_and_then(
+        &*bucket.members().bound(named_params! {":bucket": bucket.id, ":limit": limit}),
+        |row| Ok(Member { start: row.get(0)?, part_id: row.get(1)?, duration: row.get(2)? }),
     )?;
-    let members = query.query_and_then(params![bucket.id, since, until, limit], |row| {
-        Ok(Member { start: row.get(0)?, part_id: row.get(1)? })
-    })?;
     members.collect()
 }
 
 /// The profile and span of the part with this row id, which must exist.
 pub fn load_part(connection: &Connection, part_id: i64) -> Result<Part, StoreError> {
-    let (profile_id, span_id) = connection
-        .prepare_cached("SELECT profile_id, span_id FROM parts WHERE id = ?")?
+    let (profile_id, span_id, slice_id) = connection
+        .prepare_cached("SELECT profile_id, span_id, slice_id FROM parts WHERE id = ?")?
         .query_row([part_id], |row| row.try_into())?;
-    load_profile_and_span(connection, profile_id, span_id)
+    Ok(Part { slice_id, ..load_profile_and_span(connection, profile_id, span_id)? })
 }
 
 /// Both ids are row ids, and the profile must exist.
@@ -118,7 +126,7 @@ pub fn load_profile_and_span(
     let profile = select_profiles(connection, "profiles.id = ?", [profile_id])?
         .pop()
         .ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-    Ok(Part { profile, span: select_span(connection, "id = ?", [span_id])? })
+    Ok(Part { span: select_span(connection, "id = ?", [span_id])?, ..Part::whole(profile) })
 }
 
 /// `condition` is `'static` so that only `values` can carry a user's text.
@@ -130,7 +138,7 @@ fn select_profiles(
     let mut query = connection.prepare_cached(&format!(
         "SELECT project_id, key, profiler_id, start, end,
                 service, environment, release, transaction_name, platform, retention_days, profiles.expires,
-                hour, node, sequence, first_byte, end_byte, keeping, link
+                hour, node, sequence, first_byte, end_byte, keeping, link, labels
          FROM profiles CROSS JOIN segments ON segments.id = segment_id
          WHERE {condition}"
     ))?;
@@ -146,6 +154,7 @@ fn select_profiles(
             release: row.get(7)?,
             transaction: row.get(8)?,
             platform: row.get(9)?,
+            labels: serde_json::from_str(&row.get::<_, String>(19)?)?,
             retention_days: row.get(10)?,
             expires: row.get(11)?,
             availability: Availability::from_columns(row.get(17)?, row.get(18)?),

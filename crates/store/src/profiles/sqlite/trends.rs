@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use foldhash::HashMap;
-use perftrail_model::{ProfileFilter, SeriesPoint, TimeSeries, Trend};
+use perftrail_model::{Activity, ProfileFilter, SeriesPoint, TimeSeries, Trend};
 use perftrail_profile::{Function, SampleType, Usage};
 use perftrail_stats::Sketch;
-use rusqlite::Connection;
+use rusqlite::{Connection, named_params};
 
 use super::appearances::{Appearance, FunctionSearch, Starts};
-use super::buckets::{Bucket, NO_PART, for_each_part, matching_buckets, read_rollup};
+use super::buckets::{Bucket, NO_PART, SELECTED, for_each_part, matching_buckets, read_rollup};
 use super::functions::find_function_id;
 use super::index::SqliteIndex;
 use super::packing::{unpack_part, unpack_rollup};
@@ -60,6 +60,33 @@ impl SqliteIndex {
                 builder.add_bucket(connection, &bucket)?;
             }
             Ok(builder.trends)
+        })
+    }
+
+    pub fn activity(
+        &self,
+        project_id: u64,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        step_seconds: i64,
+    ) -> Result<BTreeMap<i64, Activity>, StoreError> {
+        self.database.read(|connection| {
+            let mut query = connection.prepare_cached(&format!(
+                "SELECT start / 1000000000 / :step * :step, count(*), total(duration) / 1e9 FROM members
+                 WHERE bucket_id = :bucket AND {SELECTED} GROUP BY 1"
+            ))?;
+            let mut steps = BTreeMap::<i64, Activity>::new();
+            for bucket in matching_buckets(connection, project_id, filter, Some(sample_type))? {
+                let mut rows = query.query(
+                    &*bucket.members().bound(named_params! {":bucket": bucket.id, ":step": step_seconds}),
+                )?;
+                while let Some(row) = rows.next()? {
+                    let activity = steps.entry(row.get(0)?).or_default();
+                    activity.profiles += row.get::<_, u64>(1)?;
+                    activity.seconds += row.get::<_, f64>(2)?;
+                }
+            }
+            Ok(steps)
         })
     }
 }
@@ -116,7 +143,7 @@ impl TrendBuilder {
     fn add_bucket(&mut self, connection: &Connection, bucket: &Bucket) -> Result<(), StoreError> {
         // A rollup sums a whole day, so neither the filter nor a step may cut that day.
         let uses_rollup = bucket.rolled_part != NO_PART
-            && bucket.partial_day.is_none()
+            && bucket.some_members.is_none()
             && self.step_seconds % SECONDS_PER_DAY == 0;
         if uses_rollup {
             read_rollup(connection, bucket.id, |blob| {
@@ -127,7 +154,7 @@ impl TrendBuilder {
             })?;
         }
         let after_part = if uses_rollup { bucket.rolled_part } else { NO_PART };
-        for_each_part(connection, bucket.id, after_part, bucket.starts(), |part| {
+        for_each_part(connection, bucket.id, after_part, &bucket.members(), |part| {
             unpack_part(part.blob, |function_id, usage, _| {
                 self.add(part.start / NANOSECONDS_PER_SECOND, function_id, usage, 1);
                 if function_id < self.last_function_id {

@@ -5,13 +5,15 @@
 
 use std::ops::Range;
 
-use perftrail_profile::{Row, SampleType, Span};
+use perftrail_profile::Span;
 use rusqlite::{Connection, Transaction, params};
 
 use super::index::SqliteIndex;
-use super::parts::{NewPart, PartWriter};
+use super::parts::PartWriter;
 use super::positions;
+use super::readings::insert_reading;
 use crate::error::StoreError;
+use crate::profiles::new_part::NewPart;
 use crate::profiles::{Entry, IndexedSegment, ProfileInfo};
 use crate::segments::SegmentKey;
 
@@ -60,9 +62,17 @@ fn add_segment<'a>(
             continue;
         }
         match entry {
-            Entry::Profile { info, rows } => {
+            Entry::Profile { info, parts, meter, aliases } => {
                 let profile_id = insert_profile(transaction, info, segment_id, bytes)?;
-                add_parts(writer, info, profile_id, rows)?;
+                for part in NewPart::of_profile(info, parts) {
+                    writer.add_part(&part, profile_id, None)?;
+                }
+                for (fingerprint, function) in aliases {
+                    writer.add_alias(info.project_id, *fingerprint, function)?;
+                }
+                if let Some(meter) = meter {
+                    insert_reading(transaction, profile_id, meter, info)?;
+                }
             }
             Entry::Span { project_id, expires, span } => {
                 insert_span(transaction, *project_id, *expires, span)?
@@ -92,7 +102,7 @@ fn insert_profile(
 ) -> Result<i64, StoreError> {
     let (availability, link) = info.availability.columns();
     let mut insert = transaction.prepare_cached(
-        "INSERT INTO profiles VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO profiles VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
     let profile_id = insert.insert(params![
         info.project_id,
@@ -111,7 +121,8 @@ fn insert_profile(
         bytes.start,
         bytes.end,
         availability,
-        link
+        link,
+        serde_json::to_string(&info.labels)?
     ])?;
     if let Some(profiler_id) = info.joinable_profiler() {
         let mut note_joins = transaction.prepare_cached(
@@ -121,31 +132,6 @@ fn insert_profile(
         note_joins.execute(params![profile_id, info.project_id, profiler_id, info.start, info.end])?;
     }
     Ok(profile_id)
-}
-
-/// Adds a part for each of the profile's sample types that has rows. The first type is its default.
-fn add_parts<'a>(
-    writer: &mut PartWriter<'a>,
-    info: &ProfileInfo,
-    profile_id: i64,
-    rows_by_type: &'a [(SampleType, Vec<Row>)],
-) -> Result<(), StoreError> {
-    for (index, (sample_type, rows)) in rows_by_type.iter().enumerate() {
-        if rows.is_empty() {
-            continue;
-        }
-        let part = NewPart {
-            info,
-            profile_id,
-            span_id: None,
-            transaction: info.transaction.as_deref(),
-            start: info.start,
-            sample_type,
-            is_default: index == 0,
-        };
-        writer.add_part(&part, rows)?;
-    }
-    Ok(())
 }
 
 /// The span also gets a pending join with each known chunk that overlaps it.

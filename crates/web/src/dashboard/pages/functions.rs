@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use maud::{Markup, html};
-use perftrail_model::readable::amount;
+use perftrail_model::readable::{self, amount};
 use perftrail_model::{FilterValues, FunctionList, FunctionQuery, FunctionStats, Trend};
 use perftrail_profile::Unit;
-use perftrail_text::{count, grouped};
+use perftrail_text::grouped;
 
 use crate::dashboard::charts;
 use crate::dashboard::context::PageContext;
@@ -56,6 +56,7 @@ fn function_query(params: &Params) -> Result<FunctionQuery, Problem> {
         sort: params.variant("sort")?.unwrap_or_default(),
         all: params.get("show") == Some("all"),
         uncovered: params.get("show") == Some("uncovered"),
+        group_by: None,
         limit: Some(FUNCTIONS_PER_PAGE),
         cursor: params.parsed("cursor")?,
     })
@@ -66,12 +67,12 @@ fn title(context: &PageContext, list: &FunctionList, filter_values: &FilterValue
         div.title {
             h1 { "Functions" }
             @if let Some(sample_type) = &list.sample_type {
-                p.faint { (text::name(sample_type)) " in " (count(list.profiles as usize, "profile")) }
+                p.faint { (text::name(sample_type)) " " (readable::extent(list)) }
                 a.button href=[context.link("profile", context.params.only(&FILTER_KEYS))] {
                     "Merged flame graph"
                 }
                 @if filter_values.releases.len() > 1 {
-                    a.button href=[context.link("releases", Params::default())] { "Compare releases" }
+                    a.button href=[context.link("releases", context.params.only(&["environment", "service", "labels", "sample_type"]))] { "Compare releases" }
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use maud::{Markup, html};
-use perftrail_model::{ExplainQuery, FilterValues};
+use perftrail_model::{ExplainQuery, FilterValues, ProfileFilter};
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -28,13 +28,16 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         None => None,
     };
 
+    let any_type = ProfileFilter { sample_type: None, ..filter.clone() };
+    let sample_types: Vec<_> =
+        stored_profiles.sample_types(&context.project, &any_type)?.into_iter().map(|it| it.name).collect();
     let api_params = profiles::with_absolute_times(params.only(&FILTER_KEYS), &filter)
         .maybe("baseline", question.baseline.as_ref())
         .maybe("experiment", question.experiment.as_ref());
     let body = html! {
         div.title { h1 { "Two releases" } }
         @if let Some(diagnosis) = diagnosis {
-            div.toolbar { (filter_form(context, &question, &filter_values)) }
+            div.toolbar { (filter_form(context, &question, &filter_values, &sample_types)) }
             (diagnosis.section(context, &api_params))
         } @else {
             section.empty {
@@ -49,13 +52,19 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     Ok(Page::new("Two releases", body).with_script(viewer::SCRIPT))
 }
 
-fn filter_form(context: &PageContext, question: &ExplainQuery, values: &FilterValues) -> Markup {
+fn filter_form(
+    context: &PageContext,
+    question: &ExplainQuery,
+    values: &FilterValues,
+    sample_types: &[String],
+) -> Markup {
     let baselines = release_options(question.baseline.as_ref(), &values.releases);
     let experiments = release_options(question.experiment.as_ref(), &values.releases);
     let fields = html! {
         (forms::select(context, "baseline", "Baseline", baselines))
         (forms::select(context, "experiment", "Experiment", experiments))
         (profiles::source_fields(context, values))
+        (forms::filter_select(context, "sample_type", "Sample type", "Default", sample_types))
     };
     forms::filters(context, &[], fields)
 }

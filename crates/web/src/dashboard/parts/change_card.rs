@@ -119,7 +119,13 @@ fn kind_class(kind: ChangeKind) -> &'static str {
 fn cause(context: &PageContext, change: &Change) -> Markup {
     let Some(cause) = change.cause() else { return html! {} };
     let function = &cause.function;
-    let link = context.link("function", Params::default().with_function(&function.package, &function.name));
+    let mut params = Params::default().with_function(&function.package, &function.name);
+    if let Some(step) = &change.production {
+        params =
+            params.maybe("service", step.service.as_ref()).maybe("environment", step.environment.as_ref());
+        params = params.with("sample_type", &step.sample_type);
+    }
+    let link = context.link("function", params);
     let is_from_benchmarks = change.production.is_none();
     html! {
         p.cause {
@@ -171,7 +177,7 @@ fn bisection(change: &Change) -> Markup {
 fn labels(change: &Change) -> impl Iterator<Item = &String> {
     let mut labels = vec![&change.stream.repository, &change.stream.branch, &change.stream.machine_type];
     if let Some(step) = &change.production {
-        labels.extend([&step.transaction, &step.service, &step.environment]);
+        labels.push(&step.transaction);
     }
     labels.into_iter().flatten().chain(&change.owners)
 }

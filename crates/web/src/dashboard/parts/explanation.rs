@@ -11,7 +11,7 @@ use crate::dashboard::context::PageContext;
 use crate::links::Params;
 use crate::problem::Problem;
 
-const MAX_SUSPECTS: usize = 5;
+const MAX_SUSPECTS: usize = 10;
 
 /// The outcome of looking for the cause of a slowdown. Lacking profiles is common, and is no error of a page.
 pub enum Diagnosis {
@@ -90,21 +90,18 @@ fn explained(context: &PageContext, explanation: &Explanation) -> Markup {
     }
 }
 
-/// The likeliest cause, and those of the next suspects that got slower.
 fn suspect_table(context: &PageContext, diff: &Diff) -> Markup {
     html! {
         div.scroll { table {
             thead { tr {
                 th { "Function" }
-                th.figure.wide { "Before" }
-                th.figure.wide { "After" }
+                th.figure { "Before" }
+                th.figure { "After" }
                 th.figure { "Change" }
                 th.figure { "Explains" }
             } }
             tbody {
-                @for (rank, suspect) in diff.functions.iter().take(MAX_SUSPECTS).enumerate() {
-                    @if rank == 0 || suspect.change > 0.0 { (suspect_row(context, diff, suspect)) }
-                }
+                @for suspect in diff.notable_functions(MAX_SUSPECTS) { (suspect_row(context, diff, suspect)) }
             }
         } }
     }
@@ -122,8 +119,8 @@ fn suspect_row(context: &PageContext, diff: &Diff, suspect: &Suspect) -> Markup 
                     small { (text::name(file)) @if let Some(line) = function.line { ":" (line) } }
                 }
             }
-            td.figure.wide { (diff_amount(diff, suspect.baseline)) }
-            td.figure.wide { (diff_amount(diff, suspect.experiment)) }
+            td.figure { (diff_amount(diff, suspect.baseline)) }
+            td.figure { (diff_amount(diff, suspect.experiment)) }
             td.figure.bad[suspect.is_cause] {
                 @if suspect.change > 0.0 { "+" }
                 (diff_amount(diff, suspect.change))
@@ -171,7 +168,7 @@ fn profile_links(
                 }
             }
             @for example in examples {
-                @let link = profiles::example_link(context, example, "", package, name);
+                @let link = profiles::example_link(context, example, &diff.sample_type.name, package, name);
                 li {
                     a href=[link] { "Production " (example.start.strftime("%b %-d %H:%M")) }
                     " " span.faint { (example.release.as_deref().unwrap_or_default()) }

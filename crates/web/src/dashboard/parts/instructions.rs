@@ -86,6 +86,8 @@ impl Instructions {
         let key = if self.needs_token { "INGEST_TOKEN" } else { "local" };
         let dsn = format!("{}/{}", server_url.replacen("://", &format!("://{key}@"), 1), self.project_id);
         let from_file = format!("perftrail profile add cpu.pb.gz --release v1.0.0 {}", self.flags());
+        let from_service =
+            format!("perftrail profile add http://localhost:6060 --service shop {}", self.flags());
         let from_sentry = python_call(
             "sentry_sdk.init",
             &format!(r#"dsn="{dsn}", traces_sample_rate=1.0"#),
@@ -99,6 +101,8 @@ impl Instructions {
         html! {
             p { "From a file, in pprof or another common format:" }
             (command(&from_file))
+            p { "From a Go service that has " code { "net/http/pprof" } ":" }
+            (command(&from_service))
             p { "From one of Sentry's SDKs:" }
             (command(&from_sentry))
             p { "From one of Pyroscope's clients:" }

@@ -1,7 +1,7 @@
 //! What the pages about profiles share: their filters, and links to functions and examples.
 
 use maud::{Markup, html};
-use perftrail_model::{Example, FilterValues, Percentiles, ProfileFilter};
+use perftrail_model::{Example, FilterValues, Percentiles, ProfileFilter, parse_labels};
 
 use super::{forms, text};
 use crate::dashboard::context::PageContext;
@@ -9,8 +9,8 @@ use crate::links::{Params, example_params};
 use crate::problem::Problem;
 
 /// The parameters that select profiles. Links between the pages about profiles pass them on.
-pub const FILTER_KEYS: [&str; 7] =
-    ["since", "until", "release", "environment", "service", "transaction", "sample_type"];
+pub const FILTER_KEYS: [&str; 8] =
+    ["since", "until", "release", "environment", "service", "transaction", "labels", "sample_type"];
 
 /// The percentiles that pages show, in the order of [`percentile_values`].
 pub const PERCENTILE_NAMES: [&str; 4] = ["p50", "p75", "p95", "p99"];
@@ -21,7 +21,7 @@ pub fn percentile_values(percentiles: &Percentiles) -> [i64; 4] {
 
 /// Reads the parameters in [`FILTER_KEYS`].
 pub fn filter(params: &Params) -> Result<ProfileFilter, Problem> {
-    Ok(ProfileFilter {
+    let filter = ProfileFilter {
         since: params.time("since")?,
         until: params.time("until")?,
         release: params.get_owned("release"),
@@ -29,7 +29,10 @@ pub fn filter(params: &Params) -> Result<ProfileFilter, Problem> {
         service: params.get_owned("service"),
         transaction: params.get_owned("transaction"),
         sample_type: params.get_owned("sample_type"),
-    })
+        ..ProfileFilter::default()
+    };
+    Ok(filter
+        .with_labels(parse_labels(params.get("labels").unwrap_or_default()).map_err(Problem::bad_request)?))
 }
 
 /// Sets `since` and `until` to the filter's timestamps. A page takes ages such as `7d`, but the API does not.
@@ -43,7 +46,7 @@ pub fn filter_fields(context: &PageContext, values: &FilterValues, sample_types:
         (forms::time_fields(context))
         (forms::filter_select(context, "release", "Release", "All", &values.releases))
         (source_fields(context, values))
-        (forms::filter_select(context, "sample_type", "Sample type", "The commonest", sample_types))
+        (forms::filter_select(context, "sample_type", "Sample type", "Default", sample_types))
     }
 }
 
@@ -53,6 +56,7 @@ pub fn source_fields(context: &PageContext, values: &FilterValues) -> Markup {
         (forms::filter_select(context, "environment", "Environment", "All", &values.environments))
         (forms::filter_select(context, "service", "Service", "All", &values.services))
         (forms::filter_select(context, "transaction", "Transaction", "All", &values.transactions))
+        label { "Labels" input name="labels" placeholder="key=value" value=[context.params.get("labels")]; }
     }
 }
 

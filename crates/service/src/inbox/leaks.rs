@@ -1,0 +1,90 @@
+//! Fetches what `detect::leaks` needs of one service's snapshots, and describes the leaks that it finds.
+
+use jiff::Timestamp;
+use perftrail_model::{ProductionStep, ProfileFilter, Release};
+use perftrail_profile::Function;
+
+use super::scope::Scope;
+use crate::detect::leaks::{Growth, Holding, holdings, leak_in, lives};
+use crate::detect::production::{interval_seconds, least_rise, new_step};
+use crate::detect::tuning::{
+    LEAK_INTERVAL_SECONDS, LEAK_RELEASES, MAX_PRODUCTION_RATIO, MIN_OTHER_SHARE, STOPPED_LEAK_SHARE,
+};
+use crate::error::ServiceError;
+
+/// The latest releases of a scope, each with the width of its intervals.
+struct Releases {
+    releases: Vec<(Release, i64)>,
+    /// For each function and release.
+    holdings: Vec<Vec<Vec<Holding>>>,
+}
+
+/// The scope's leaks, and those of `known` that have stopped.
+pub fn find_leaks(scope: &Scope, known: &[&ProductionStep]) -> Result<Vec<ProductionStep>, ServiceError> {
+    let known: Vec<_> = known.iter().filter(|leak| scope.has(leak) && !leak.recovered).collect();
+    let mut functions = scope.busy_functions()?;
+    for leak in &known {
+        let function = leak.function.function();
+        if !functions.contains(&function) {
+            functions.push(function);
+        }
+    }
+    let Releases { releases, holdings } = fetch(scope, &functions)?;
+    let last_of = |by_release: &Vec<Vec<Holding>>| by_release.last()?.last().map(|holding| holding.value);
+    let least =
+        least_rise(scope.sample_type).max(MIN_OTHER_SHARE * holdings.iter().filter_map(last_of).sum::<f64>());
+
+    let mut found = Vec::new();
+    for (function, by_release) in functions.iter().zip(&holdings) {
+        let lives = lives(by_release);
+        let Some(last) = lives.last() else { continue };
+        if let Some(growth) = leak_in(&lives, least) {
+            let (release, seconds) = &releases[last.release];
+            found.push(describe(scope, function, release, *seconds, &growth));
+            continue;
+        }
+        let has_stopped = |leak: &ProductionStep| {
+            last.last_second() >= leak.until.as_second()
+                && Some(last.latest_rate() / STOPPED_LEAK_SHARE) < leak.rate
+        };
+        let stopped = known.iter().filter(|leak| leak.function.function() == *function && has_stopped(leak));
+        found.extend(stopped.map(|leak| ProductionStep { recovered: true, ..ProductionStep::clone(leak) }));
+    }
+    Ok(found)
+}
+
+fn fetch(scope: &Scope, functions: &[Function]) -> Result<Releases, ServiceError> {
+    let mut all = scope.releases()?;
+    all.sort_by_key(|release| release.last);
+    let mut fetched = Releases { releases: Vec::new(), holdings: vec![Vec::new(); functions.len()] };
+    for release in all.split_off(all.len().saturating_sub(LEAK_RELEASES)) {
+        let name = release.name.clone().unwrap_or_default();
+        let of_release =
+            Scope { filter: ProfileFilter { release: Some(name), ..scope.filter.clone() }, ..*scope };
+        let seconds =
+            interval_seconds(release.last.as_second() - release.first.as_second(), &LEAK_INTERVAL_SECONDS);
+        let activity = of_release.activity(seconds)?;
+        for (by_release, trend) in fetched.holdings.iter_mut().zip(of_release.trends(functions, seconds)?) {
+            by_release.push(holdings(&trend, &activity));
+        }
+        fetched.releases.push((release, seconds));
+    }
+    Ok(fetched)
+}
+
+fn describe(
+    scope: &Scope,
+    function: &Function,
+    release: &Release,
+    seconds: i64,
+    growth: &Growth,
+) -> ProductionStep {
+    let start = Timestamp::from_second(growth.first_second).unwrap_or_default();
+    ProductionStep {
+        ratio: growth.ratio.min(MAX_PRODUCTION_RATIO),
+        rate: Some(growth.per_second),
+        release: release.name.clone(),
+        until: Timestamp::from_second(growth.last_second + seconds).unwrap_or_default(),
+        ..new_step(function, &scope.filter, scope.sample_type, start, seconds)
+    }
+}

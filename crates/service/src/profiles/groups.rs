@@ -1,0 +1,77 @@
+//! Ranks functions apart for each value of a label.
+
+use std::cmp::Reverse;
+
+use perftrail_model::{FunctionGroup, FunctionQuery, FunctionSort, ProfileFilter, Project};
+use perftrail_profile::{SPAN_NAME, SampleType};
+use perftrail_text::{excerpt, grouped};
+
+use super::reader::Profiles;
+use crate::error::ServiceError;
+
+/// Each group takes two queries.
+const MAX_GROUPS: usize = 100;
+const MAX_LISTED_KEYS: usize = 30;
+
+impl Profiles {
+    /// Samples without the label are in no group, so the groups need not add up to the whole.
+    pub(super) fn groups(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        key: &str,
+        query: &FunctionQuery,
+    ) -> Result<Vec<FunctionGroup>, ServiceError> {
+        let everything = FunctionQuery { all: true, sort: FunctionSort::Own, ..FunctionQuery::default() };
+        let mut groups = Vec::new();
+        for value in self.values_of(project, filter, sample_type, key)? {
+            let mut within = filter.clone();
+            if key == SPAN_NAME {
+                within.transaction = Some(value.clone());
+            } else {
+                within.labels.insert(key.to_owned(), value.clone());
+            }
+            let (all, _, profiles) = self.ranking(project, &within, sample_type, &everything)?;
+            if profiles > 0 {
+                let total = all.iter().fold(0_i64, |sum, stats| sum.saturating_add(stats.function.usage.own));
+                let (functions, ..) = self.ranking(project, &within, sample_type, query)?;
+                groups.push(FunctionGroup { value, profiles, total, functions });
+            }
+        }
+        groups.sort_by_key(|group| Reverse(group.total));
+        Ok(groups)
+    }
+
+    fn values_of(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        key: &str,
+    ) -> Result<Vec<String>, ServiceError> {
+        let is_transaction = key == SPAN_NAME;
+        if let Some(only) = if is_transaction { filter.transaction.as_ref() } else { filter.labels.get(key) }
+        {
+            return Ok(vec![only.clone()]);
+        }
+        if is_transaction {
+            let unlabelled = ProfileFilter { labels: Default::default(), ..filter.clone() };
+            return self.busiest_transactions(project, &unlabelled, sample_type, MAX_GROUPS);
+        }
+        let mut known = self.labels(project, filter)?.labels;
+        let problem = match known.remove(key) {
+            Some(values) if values.len() <= MAX_GROUPS => return Ok(values),
+            Some(values) => format!(
+                "has {} values, and {MAX_GROUPS} groups are the most; narrow the time or the service",
+                grouped(values.len() as u64)
+            ),
+            None if known.is_empty() => "is on no matching profile, and they have no others".to_owned(),
+            None => {
+                let keys: Vec<_> = known.into_keys().take(MAX_LISTED_KEYS).collect();
+                format!("is on no matching profile; give one of: {}", keys.join(", "))
+            }
+        };
+        Err(ServiceError::Invalid(format!("the label `{}` {problem}", excerpt(key, 60))))
+    }
+}
