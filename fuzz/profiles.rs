@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         tree.finish();
         (0..2).for_each(|side| differ.add(side, Source::whole(profile, 0)));
         drop((
-            differ.finish(Basis::TypicalFunction),
+            differ.finish(Basis::Unknown),
             export::pprof(profile, &all),
             export::speedscope(profile, &all),
         ));

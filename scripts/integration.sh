@@ -21,6 +21,7 @@ TEST_NODE=$(command -v node)
 export TEST_NODE TEST_SDK_PROGRAMS=$TOOLS/sdk
 export TEST_PYTHON_SENTRY_2=$TOOLS/sentry-2/bin/python TEST_PYTHON_SENTRY_3=$TOOLS/python/bin/python
 install_harnesses
+install_profilers
 export CGO_ENABLED=0 CMAKE_PREFIX_PATH=$TOOLS/conda
 start_influxdb
 start_s3

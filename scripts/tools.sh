@@ -53,6 +53,12 @@ install_harnesses() {
   install_python python pytest pytest-benchmark pytest-cov pytest-xdist
 }
 
+# The profilers of the manual's table, apart from those that come with a language.
+install_profilers() {
+  install_conda valgrind
+  install_python python py-spy==0.4.4
+}
+
 # Chromium with a launcher that finds its unpacked libraries and fonts, and the tests beside their packages.
 install_browser() {
   install_debian chromium chromium-common fonts-inter fonts-dejavu-core

@@ -104,7 +104,7 @@ fn the_function_that_made_the_difference_is_the_cause() {
             "a shared function that was rewritten, and is slower for one caller's input",
             "main;tax;round (a.py:5) 500|main;tax;round (a.py:6) 500|main;cart;round (a.py:5) 800",
             "main;tax;round (a.py:5) 500|main;tax;round (a.py:9) 1400|main;cart;round (a.py:5) 800",
-            Some("round (a.py:9)"),
+            Some("round"),
         ),
         (
             "more calls from a function that costs little itself",

@@ -21,7 +21,7 @@ fn messages(numbers: std::ops::Range<u64>) -> String {
 fn the_dataset_is_printed_without_a_server() {
     let sql = Workspace::new().run("migrate sql --clickhouse-cluster cluster_one_sh").exits(0).stdout;
     insta::assert_snapshot!(sql.split("-- 002").next().unwrap());
-    assert_eq!((sql.matches(", forward").count(), sql.matches(", backward").count()), (3, 3));
+    assert_eq!((sql.matches(", forward").count(), sql.matches(", backward").count()), (4, 4));
     assert!(!Workspace::new().run("migrate sql").stdout.contains("Replicated"));
 }
 
@@ -67,11 +67,32 @@ fn every_transaction_is_watched() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
+fn totals_count_once() {
+    let clickhouse = ClickHouse::start();
+    crate::sample_types::assert_totals_count_once(&migrated(&clickhouse));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn labels_filter_and_group() {
+    let clickhouse = ClickHouse::start();
+    crate::labels::assert_labels_filter_and_group(&migrated(&clickhouse));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn every_service_environment_and_sample_type_is_watched() {
+    let clickhouse = ClickHouse::start();
+    crate::production::assert_every_scope_is_watched(&migrated(&clickhouse));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
 fn migrations_go_up_down_and_up_and_an_unknown_schema_is_refused() {
     let clickhouse = ClickHouse::start();
     let workspace = Workspace::new();
     assert_eq!(workspace.json(&format!("migrate up --to 1 --clickhouse {}", clickhouse.url))["version"], 1);
-    workspace.run("serve --listen 127.0.0.1:0").exits(2).says("has 1 of 3 migrations");
+    workspace.run("serve --listen 127.0.0.1:0").exits(2).says("has 1 of 4 migrations");
     let tables = "SELECT create_table_query FROM system.tables WHERE database = 'default' ORDER BY name";
     let first = clickhouse.sql(tables);
     workspace.run("migrate up").exits(0);
@@ -88,7 +109,7 @@ fn migrations_go_up_down_and_up_and_an_unknown_schema_is_refused() {
     }
     assert_eq!(clickhouse.sql(first_query), expected);
     workspace.run("functions --clickhouse-password wrong").exits(2).says("Authentication failed");
-    clickhouse.sql("INSERT INTO perftrail_migrations_local VALUES (100, 4)");
+    clickhouse.sql("INSERT INTO perftrail_migrations_local VALUES (100, 5)");
     workspace.run("serve --listen 127.0.0.1:0").exits(2).says("upgrade perftrail");
 }
 
@@ -119,6 +140,8 @@ fn answers(server: &Server) -> Vec<(String, Value)> {
             "since=2026-01-01T05:10:00Z&until=2026-01-03T02:00:00Z",
             "sample_type=alloc_space",
             "sample_type=cpu",
+            "sample_type=inuse_space",
+            "labels=endpoint%3D%2Fsearch",
             "release=none",
             "service=it's+%5C+odd%09",
         ]
@@ -177,6 +200,7 @@ fn both_stores_answer_alike_on_all_captures_with_and_without_rollups() {
                     "consume - --profile-url https://p.example/{profile_id}",
                 )
                 .exits(0);
+            crate::sample_types::store(&workspace, "old-heap", 1..=4, "--service heap");
             let server = Server::start(&workspace, "");
             for (folder, requests) in
                 [("sentry", sentry_requests_of_one_project()), ("pyroscope", captured_requests("pyroscope"))]

@@ -103,7 +103,9 @@ fn a_store_of_format_1_opens_whole() {
     )
     .read_to_string(&mut json)
     .unwrap();
-    let answers: serde_json::Map<String, Value> = serde_json::from_str(&json).unwrap();
+    let mut answers: serde_json::Map<String, Value> = serde_json::from_str(&json).unwrap();
+    // A function took a fifth of the time, and then doubled. Version 0.1.0 counted some of that twice: 27%.
+    answers["changes show 2"]["impact"]["estimate"] = 0.199_510_86.into();
     assert!(answers.len() > 10);
     for _ in ["as it was written", "from its archive"] {
         answers

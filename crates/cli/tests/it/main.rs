@@ -24,18 +24,26 @@ mod history;
 mod influxdb;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod labels;
 mod levels;
 mod lines;
+mod live_profilers;
 mod manual;
 mod measure;
 mod measure_harnesses;
 mod metadata;
 mod noise;
+mod production;
 mod profile_captures;
+mod profile_faults;
+mod profilers;
 mod publishing;
 mod pull_requests;
 mod runs;
+mod sample_types;
+mod scrape;
 mod sdks;
+mod senders;
 mod server;
 mod serving;
 #[path = "../../../influx/tests/it/stand_in.rs"]

@@ -49,6 +49,7 @@ fn project() -> Workspace {
         workspace.run("compare old.txt new.txt --baseline-commit v1.4.0 --format influx").exits(0).stdout,
     );
     workspace.write("messages.jsonl", crate::consume::kinds());
+    workspace.run("profile add mem.pb.gz testdata/faults/profiles/go/running-mutex-6.pb.gz").exits(0);
     workspace.run("profile add old.pb.gz --release shop@1.4").exits(0);
     workspace.run("profile add new.pb.gz --release shop@1.5").exits(0);
     workspace.link(&repository("samples"), "samples");

@@ -3,6 +3,8 @@
 use std::io::{BufRead, BufReader};
 use std::process::Child;
 
+use reqwest::Method;
+use reqwest::blocking::multipart::{Form, Part};
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
 
@@ -29,12 +31,16 @@ impl Server {
         Self { url, process, http: Client::builder().no_proxy().tls_certs_only([]).build().unwrap() }
     }
 
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("{}{path}", self.url))
+    }
+
     pub fn get(&self, path: &str) -> RequestBuilder {
-        self.http.get(format!("{}{path}", self.url))
+        self.request(Method::GET, path)
     }
 
     pub fn post(&self, path: &str, body: impl Into<reqwest::blocking::Body>) -> RequestBuilder {
-        self.http.post(format!("{}{path}", self.url)).body(body)
+        self.request(Method::POST, path).body(body)
     }
 
     /// Sends a request of `requests.json` as it was captured.
@@ -107,4 +113,23 @@ pub fn sentry_requests_of_one_project() -> Vec<Value> {
     let mut requests = captured_requests("sentry");
     requests.iter_mut().for_each(|request| request["path"] = "/api/1/envelope/".into());
     requests
+}
+
+/// A protobuf field that holds bytes, a text or a message.
+pub fn field(tag: u8, payload: &[u8]) -> Vec<u8> {
+    let mut bytes = vec![tag << 3 | 2];
+    let mut length = payload.len();
+    while length >= 128 {
+        bytes.push(length as u8 | 128);
+        length >>= 7;
+    }
+    [&bytes[..], &[length as u8], payload].concat()
+}
+
+/// A request with a multipart form, as Pyroscope's clients send it.
+pub fn form(server: &Server, path: &str, fields: &[(&str, &[u8])]) -> RequestBuilder {
+    let add = |form: Form, (name, content): &(&str, &[u8])| {
+        form.part(name.to_string(), Part::bytes(content.to_vec()))
+    };
+    server.request(Method::POST, path).multipart(fields.iter().fold(Form::new(), add))
 }

@@ -188,7 +188,8 @@ fn every_encoding_is_understood() {
         ingest(&format!("name=heap.{kind}&units=objects"), "a 5").is(200, "\"duplicate\":false");
     }
     ingest("name=app", "").is(200, "");
-    ingest("name=app&format=jfr", "x").is(422, "`jfr` is not supported");
+    ingest("name=app&format=trie", "x").is(422, "`trie` is not supported");
+    ingest("name=app&format=jfr", "x").is(400, "no profile");
     ingest("format=pprof", "x").is(400, "name");
     let examples = &workspace.json("examples work --service app")["examples"];
     assert_eq!(

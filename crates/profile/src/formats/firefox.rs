@@ -16,6 +16,8 @@ use crate::sample_type::{SampleType, Unit};
 
 const FORMAT: &str = "Firefox profile";
 const KNOWN_VERSIONS: RangeInclusive<u32> = 47..=70;
+const NO_SYMBOLS: &str = "its native frames are bare addresses without symbols, so they are listed by binary; \
+                          for their names, open it with `samply load` and download it from there";
 /// A thread's tables take far more memory than `{}` takes in the file.
 const MAX_THREADS: usize = MAX_TRACKS / 2;
 
@@ -271,12 +273,9 @@ fn intern_frame(
     let line = cell(&frames.line, row).map(|line| line as u32);
 
     let id = if name.starts_with("0x") {
-        Notice::add(notices, Reason::NoSymbols, || {
-            format!(
-                "its frames in {binary:.60} are bare addresses, so they are listed by binary; \
-                     for their names, open it with `samply load` and download it from there"
-            )
-        });
+        if notices.iter().all(|notice| notice.reason != Reason::NoSymbols) {
+            Notice::add(notices, Reason::NoSymbols, || NO_SYMBOLS.to_owned());
+        }
         let in_app = library.is_some() && in_app::by_binary(path) && !path.starts_with("/usr/bin");
         builder.frame(NewFrame {
             package: binary,

@@ -3,7 +3,7 @@
 use crate::error::ProfileError;
 
 /// How a file starts, what it is then, and what to give instead.
-const SIGNATURES: [(&[u8], &str, &str); 12] = [
+const SIGNATURES: [(&[u8], &str, &str); 13] = [
     (b"PERFILE2", "perf's binary data", "the text of `perf script -i FILE`"),
     (b"heap profile: ", "a heap profile as text", "one that was fetched without `debug=`"),
     (b"goroutine profile: ", "Go's goroutine profile as text", "one that was fetched without `debug=`"),
@@ -15,11 +15,14 @@ const SIGNATURES: [(&[u8], &str, &str); 12] = [
     (b"{\"snapshot\":", "V8's heap snapshot", "a .cpuprofile"),
     (b"PK\x03\x04", "a zip archive", "the files in it"),
     (b"<?xml", "XML or an SVG image", "the profile or the folded stacks behind it"),
-    (b"<!DOCTYPE", "a web page", "the profile or the folded stacks behind it"),
+    (b"<!doctype", "a web page", "the profile or the folded stacks behind it"),
+    (b"<html", "a web page", "the profile or the folded stacks behind it"),
 ];
 
 pub fn check(content: &[u8]) -> Result<(), ProfileError> {
-    match SIGNATURES.iter().find(|(start, ..)| content.starts_with(start)) {
+    let starts_with =
+        |start: &[u8]| content.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    match SIGNATURES.iter().find(|(start, ..)| starts_with(start)) {
         Some((_, kind, remedy)) => {
             Err(ProfileError::Unsupported(format!("it is {kind}; give {remedy} instead")))
         }

@@ -20,6 +20,7 @@ const MAX_LISTED_CANDIDATES: usize = 20;
 /// Packages and names can hold colons too, so `PACKAGE:NAME` is tried at this many of them.
 const MAX_COLONS: usize = 8;
 const MAX_QUOTED_NAME_CHARS: usize = 200;
+const SECONDS_PER_DAY: i64 = 86_400;
 
 /// The one function that a person means.
 pub(super) struct Resolved {
@@ -167,6 +168,10 @@ impl Profiles {
             );
         }
 
+        // Programs rely on a fingerprint, even one that an earlier release gave to several functions together.
+        if meant.len() > 1 && text.parse::<u32>().is_ok() {
+            return self.costliest(project, filter, meant);
+        }
         let text = excerpt(text, MAX_QUOTED_NAME_CHARS);
         if meant.len() > 1 {
             return Err(ambiguity(&text, &meant));
@@ -177,6 +182,21 @@ impl Profiles {
                 project.name
             ))
         })
+    }
+
+    /// `meant` is not empty.
+    fn costliest(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        mut meant: Vec<Resolved>,
+    ) -> Result<Resolved, ServiceError> {
+        let Some(sample_type) = &meant[0].sample_type else { return Ok(meant.swap_remove(0)) };
+        let functions: Vec<_> = meant.iter().map(|it| it.function.clone()).collect();
+        let trends = self.index.trends(project.id, filter, sample_type, &functions, SECONDS_PER_DAY)?;
+        let cost =
+            |position: &usize| trends[*position].values().map(|sums| i128::from(sums.charged)).sum::<i128>();
+        Ok(meant.swap_remove((0..trends.len()).max_by_key(cost).unwrap_or(0)))
     }
 
     fn candidates(&self, project: &Project, text: &str) -> Result<Vec<Function>, ServiceError> {
