@@ -138,6 +138,12 @@ impl<'a> Builder<'a> {
         self.frames[frame.0 as usize].0.function as usize
     }
 
+    /// Counts a reader's own work against the limit on steps.
+    pub fn spend_steps(&mut self, steps: u64) -> Result<(), ProfileError> {
+        self.steps += steps;
+        if self.steps > MAX_STEPS { Err(TOO_MANY_STEPS) } else { Ok(()) }
+    }
+
     pub fn function_count(&self) -> usize {
         self.functions.len()
     }

@@ -16,7 +16,8 @@ pub enum StandaloneDiffError {
 /// Compares the old profiles with the new ones. Each side needs at least one.
 ///
 /// `ratio` is the new side's cost over the old one's for equal work. Without it, profiles that are all of
-/// the same transaction are compared per transaction, snapshots by their means, and others by the functions that did not change.
+/// the same transaction are compared per transaction, snapshots by their means, and others by the
+/// functions that did not change.
 pub fn standalone_diff(
     sides: &[Vec<Profile>; 2],
     sample_type: Option<&str>,

@@ -55,10 +55,10 @@ fn labels_filter_and_group() {
 }
 
 /// A pprof file in which `work` has one sample for each of `requests` values of a label, and all have `tier=web`.
-fn profile_with_requests(requests: u8) -> Vec<u8> {
+fn profile_with_requests(sample_type: &str, requests: u8) -> Vec<u8> {
     let label = |key: u8, value: u8| field(3, &[8, key, 16, value]);
     let sample = |request: u8| field(2, &[&[8, 1, 16, 1][..], &label(4, 5), &label(6, 7 + request)].concat());
-    let texts = ["", "samples", "count", "work", "tier", "web", "request"].map(str::to_owned);
+    let texts = ["", sample_type, "count", "work", "tier", "web", "request"].map(str::to_owned);
     let texts = texts.into_iter().chain((0..requests).map(|request| format!("r{request}")));
     let tables = [
         field(1, &[8, 1, 16, 2]),
@@ -72,14 +72,28 @@ fn profile_with_requests(requests: u8) -> Vec<u8> {
 #[test]
 fn a_label_with_too_many_values_is_left_out_whole_and_named() {
     let workspace = Workspace::new();
-    workspace.pipe(&profile_with_requests(101), "profile add -").exits(0).says("`request`");
+    workspace.pipe(&profile_with_requests("samples", 101), "profile add -").exits(0).says("`request`");
     assert_eq!(figures(&workspace.json("functions --label tier=web"), "work", "")[0], 101.0);
     assert_eq!(workspace.json("functions --label request=r7")["profiles"], 0);
-    let one = workspace.pipe(&profile_with_requests(101), "profile top - --label request=r100 --format json");
+    let one = workspace
+        .pipe(&profile_with_requests("samples", 101), "profile top - --label request=r100 --format json");
     assert_eq!(one.json()["total"], 1);
 
-    workspace.pipe(&profile_with_requests(50), "profile add -").exits(0);
+    workspace.pipe(&profile_with_requests("samples", 50), "profile add -").exits(0);
     assert_eq!(figures(&workspace.json("functions --label request=r7"), "work", "")[0], 1.0);
+}
+
+#[test]
+fn a_snapshot_without_a_label_holds_none_of_it() {
+    let workspace = Workspace::new();
+    for (hour, requests) in [(1, 2), (2, 2), (3, 3)] {
+        let profile = profile_with_requests("goroutine", requests);
+        workspace.pipe(&profile, &format!("profile add - --at 2026-01-01T0{hour}:00:00Z")).exits(0);
+    }
+    let mean = |request| {
+        workspace.json(&format!("functions --label request={request}"))["functions"][0]["self"].clone()
+    };
+    assert_eq!([mean("r0"), mean("r2")], [1, 0]);
 }
 
 #[test]

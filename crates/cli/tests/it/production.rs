@@ -105,3 +105,64 @@ fn more_traffic_a_faster_release_and_a_cache_that_fills_are_no_regressions() {
     send(&server, "cached.inuse_space", "", "units=bytes&aggregationType=average", cache);
     assert_eq!(inbox(&workspace), [""; 0]);
 }
+
+#[test]
+fn a_rise_in_all_holders_of_a_lock_or_in_the_only_function_is_not_taken_for_traffic() {
+    let workspace = Workspace::new();
+    let server = Server::start(&workspace, "--profiles-only");
+    let rising = |values: [f64; 4], ratio: f64| {
+        move |hour| values.map(|it| if hour < DEPLOYED { it } else { it * ratio })
+    };
+    send(&server, "locked.mutex_duration", "", "units=lock_nanoseconds", rising([5e9, 4e9, 3e9, 0.0], 10.0));
+    send(&server, "busier.mutex_duration", "", "units=lock_nanoseconds", rising([5e9, 4e9, 3e9, 0.0], 1.8));
+    send(&server, "alone", "", "", rising([1000.0, 0.0, 0.0, 0.0], 4.0));
+    send(&server, "busier", "", "", rising([1000.0, 0.0, 0.0, 0.0], 1.8));
+    assert_eq!(
+        inbox(&workspace),
+        [
+            "lookup locked mutex_delay 2",
+            "parse alone cpu 2",
+            "parse locked mutex_delay 2",
+            "render locked mutex_delay 2"
+        ]
+    );
+}
+
+/// Sends a snapshot for each of `minutes`, in which `remember` holds so many MiB.
+fn send_heaps(server: &Server, labels: &str, minutes: std::ops::Range<u32>, held: impl Fn(u32) -> u32) {
+    for minute in minutes {
+        let from = 1_767_225_600 + 60 * minute;
+        let path = format!("/ingest?name=shop.inuse_space%7B{labels}%7D&units=bytes&from={from}");
+        let body = format!(
+            "main;remember {}\nmain;load 20000000",
+            (held(minute) << 20) + minute * minute % 7 * 1000
+        );
+        Answer::to(server.post(&path, body)).is(200, "");
+    }
+}
+
+#[test]
+fn a_leak_shows_in_processes_that_restart_in_turns_and_a_cache_does_not() {
+    for (limit, expected) in [(1000, &["remember shop inuse_space"][..]), (60, &[])] {
+        let workspace = Workspace::new();
+        let server = Server::start(&workspace, "--profiles-only");
+        for pod in 0..4 {
+            send_heaps(&server, &format!("pod={pod}"), 0..46, |minute| {
+                limit.min(10 * ((minute + 10 * pod) % 40))
+            });
+        }
+        assert_eq!(inbox(&workspace), expected);
+    }
+}
+
+#[test]
+fn a_function_whose_leak_was_fixed_is_watched_again() {
+    let workspace = Workspace::new();
+    let server = Server::start(&workspace, "--profiles-only");
+    send_heaps(&server, "release=1", 0..20, |minute| 20 + 3 * minute);
+    assert_eq!(inbox(&workspace), ["remember shop inuse_space 1"]);
+    send_heaps(&server, "release=2", 20..50, |_| 20);
+    assert_eq!(inbox(&workspace), [""; 0]);
+    send_heaps(&server, "release=3", 50..80, |_| 900);
+    assert_eq!(inbox(&workspace), ["remember shop inuse_space 3"]);
+}

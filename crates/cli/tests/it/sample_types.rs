@@ -146,6 +146,28 @@ fn after_a_restart_totals_begin_again() {
 }
 
 #[test]
+fn totals_that_are_given_one_time_count_once() {
+    let workspace = Workspace::new();
+    let files = [3, 1, 4, 6, 2, 5].map(|number| go_file("running-mutex", number));
+    let last = total_in_file(&workspace, "main.updateStock", &files[3], "delay");
+    for command in [&format!("profile add {} --at 2026-01-01", files.join(" ")), "rebuild"] {
+        workspace.run(command).exits(0);
+        assert_eq!(total(&workspace, "main.updateStock", ""), last);
+    }
+}
+
+#[test]
+fn the_time_until_a_rollback_does_not_dilute_a_release() {
+    let workspace = Workspace::new();
+    store(&workspace, "running-mutex", 1..=6, "--release old");
+    store(&workspace, "running-mutex", 1..=6, "--release new");
+    let again = go_file("running-mutex", 1);
+    workspace.run(&format!("profile add {again} --release old --at 2026-01-02")).exits(0);
+    let explanation = workspace.json("explain --releases old new");
+    assert_eq!(explanation["baseline"], explanation["experiment"]);
+}
+
+#[test]
 fn windows_add_up() {
     let workspace = Workspace::new();
     store(&workspace, "window-mutex", 1..=3, "");

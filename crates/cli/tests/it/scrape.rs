@@ -30,7 +30,7 @@ fn answer(mut stream: TcpStream, served: &AtomicU32) {
     let head: Vec<_> =
         BufReader::new(&stream).lines().map(Result::unwrap).take_while(|it| !it.is_empty()).collect();
     let (status, body) = match head[0].split([' ', '?']).nth(1).unwrap() {
-        "/debug/pprof/mutex" => {
+        "/debug/pprof/mutex" | "/second/debug/pprof/mutex" => {
             let number = (served.fetch_add(1, Ordering::Relaxed) + 1).min(6);
             ("200 OK", std::fs::read(repository(&mutex_file(number))).unwrap())
         }
@@ -100,6 +100,13 @@ fn each_target_shows_its_state_and_the_first_totals_are_only_a_base() {
     let [first, last] =
         [1, 6].map(|number| waited(&workspace.json(&format!("profile top {}", mutex_file(number)))));
     assert_eq!(waited(&workspace.json("functions --service shop --label zone=a")), last - first);
+}
+
+#[test]
+fn two_processes_behind_one_host_are_two_instances() {
+    let (workspace, url) = (Workspace::new(), start_service());
+    workspace.run(&format!("profile add {url}/debug/pprof/mutex {url}/second/debug/pprof/mutex")).exits(0);
+    assert_eq!(rows(&workspace.json("functions --group-by instance")["groups"]).len(), 2);
 }
 
 #[test]

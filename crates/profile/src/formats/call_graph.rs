@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use crate::builder::Builder;
 use crate::error::ProfileError;
-use crate::limits::{MAX_DEPTH, MAX_STEPS, TOO_MANY_STEPS};
+use crate::limits::MAX_DEPTH;
 use crate::model::{FrameId, Sample, StackId};
 
 /// A share of the whole below one in this many is not divided further, which bounds the number of stacks.
@@ -53,15 +53,11 @@ impl CallGraph {
         }
         let mut samples = Vec::new();
         let mut path = Path { frames: Vec::new(), has_function: vec![false; self.totals.len()] };
-        let mut steps = 0;
         let costs = self.costs.iter().filter(|(_, cost)| *cost > 0);
         let mut climbs: Vec<_> = costs.map(|&(frame, value)| Climb { frame, height: 0, value }).collect();
         while let Some(climb) = climbs.pop() {
             path.move_to(&climb, builder);
-            steps += 1 + self.callers[builder.function_of(climb.frame)].len() as u64;
-            if steps > MAX_STEPS {
-                return Err(TOO_MANY_STEPS);
-            }
+            builder.spend_steps(1 + self.callers[builder.function_of(climb.frame)].len() as u64)?;
             let at_root = self.divide(&climb, (whole / RESOLUTION).max(1), &path, builder, &mut climbs);
             if at_root > 0 {
                 let mut from_root = path.frames.iter().rev();

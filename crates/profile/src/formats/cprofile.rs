@@ -64,6 +64,8 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
         frames.insert(key, builder.frame(frame)?);
     }
 
+    // A file can refer to one long key many times, so each is looked up once.
+    let mut frames_of_callers = HashMap::default();
     let mut graph = CallGraph::new(builder.function_count());
     for Entry { key, own, total, callers } in entries {
         let function = builder.function_of(frames[&key]);
@@ -75,8 +77,10 @@ pub fn read(content: &[u8], options: &ReadOptions) -> Result<Profile, ProfileErr
                 Some(&[.., seconds]) => nanoseconds(&values, seconds),
                 _ => values.number(figures).map(|calls| (calls * total as f64) as i64),
             };
-            let (caller, cost) = read_key(&values, caller).zip(cost).ok_or_else(not_cprofile)?;
-            if let Some(&caller) = frames.get(&caller) {
+            let look_up = || read_key(&values, caller).map(|key| frames.get(&key).copied());
+            let frame = *frames_of_callers.entry(caller).or_insert_with(look_up);
+            let (frame, cost) = frame.zip(cost).ok_or_else(not_cprofile)?;
+            if let Some(caller) = frame {
                 graph.add_call(caller, function, cost);
             }
         }

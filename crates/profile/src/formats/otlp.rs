@@ -20,6 +20,7 @@ use super::pprof_messages::{self as proto, fields};
 use crate::error::ProfileError;
 use crate::labels::Labels;
 use crate::limits::{MAX_DEPTH, MAX_LABEL_CHARS};
+use crate::sample_type::{SampleType, Unit};
 use crate::unpack::MAX_PROFILE_BYTES;
 
 const MAX_PROFILES: usize = 10_000;
@@ -115,10 +116,13 @@ impl<'a> Converter<'a> {
             }
             _ => None,
         };
+        // In pprof, a snapshot with a duration would pass for Go's difference of two.
+        let is_snapshot =
+            SampleType::new(&label_text(self.dictionary, own_type.name)?, Unit::Samples).is_snapshot();
         self.write(proto::Profile {
             sample_type,
             time_nanos: profile.time_unix_nano as i64,
-            duration_nanos: profile.duration_nano as i64,
+            duration_nanos: if is_snapshot { 0 } else { profile.duration_nano as i64 },
             ..proto::Profile::default()
         })?;
         for sample in &profile.samples {

@@ -44,7 +44,8 @@ impl<'a> Habits<'a> {
     }
 
     fn as_go_means_it(&self, stated: &SampleType) -> SampleType {
-        let is_declared = self.declared.is_delta || !self.declared.types.is_empty();
+        let Declared { kind, is_delta, is_averaged, types } = self.declared;
+        let is_declared = *is_delta || *is_averaged || !types.is_empty() || kind.as_deref() == Some("memory");
         let name = match stated.name.as_str() {
             "contentions" | "delay" if self.has_unlock => format!("mutex_{}", stated.name),
             "contentions" | "delay" => format!("block_{}", stated.name),

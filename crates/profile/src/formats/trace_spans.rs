@@ -9,6 +9,9 @@ use crate::in_app;
 use crate::limits::MAX_TOTAL;
 use crate::model::{FrameId, Sample, StackId};
 
+/// Chrome writes whole microseconds, so a span may seem to outlast its parent by this much.
+const MAX_ROUNDING_NS: i64 = 2000;
+
 /// Its times are whole nanoseconds, in which a child's end cannot pass its parent's by rounding alone.
 struct Span<'a> {
     name: &'a str,
@@ -61,6 +64,14 @@ impl<'a> Spans<'a> {
         for span in &self.spans {
             timeline.advance_to(span.start);
             let (parent, parent_end) = timeline.open.last().copied().unwrap_or((StackId::EMPTY, last));
+            if span.end.is_some_and(|end| end - parent_end > MAX_ROUNDING_NS) {
+                Notice::add(notices, Reason::BadSample, || {
+                    format!(
+                        "the span `{:.60}` outlasts the one that it began in, so it ends with that",
+                        span.name
+                    )
+                });
+            }
             let frame = intern_frame(builder, span.name, has_files)?;
             timeline.open.push((builder.push(parent, frame)?, span.end.unwrap_or(last).min(parent_end)));
         }
@@ -126,8 +137,8 @@ fn intern_frame(builder: &mut Builder, name: &str, has_files: bool) -> Result<Fr
     builder.frame(NewFrame { package: file, name, file, start_line, in_app, ..NewFrame::default() })
 }
 
-/// The limit leaves room to add two times, and still holds every date in this century.
+/// The limits leave room to add two times, and still hold every date in this century.
 fn nanoseconds(microseconds: f64) -> i64 {
     let limit = (2 * MAX_TOTAL - 1) as i64;
-    ((microseconds * 1e3).round() as i64).clamp(0, limit)
+    ((microseconds * 1e3).round() as i64).clamp(-limit / 2, limit)
 }

@@ -54,9 +54,12 @@ impl Endpoint {
         self.0.path().rsplit('/').next().unwrap_or_default()
     }
 
-    /// The host and port, which tell one process from another.
+    /// The host and port, and any path before `/debug/pprof`, which tell one process from another.
     pub fn instance(&self) -> String {
-        format!("{}:{}", self.0.host_str().unwrap_or_default(), self.0.port_or_known_default().unwrap_or(0))
+        let (host, port) =
+            (self.0.host_str().unwrap_or_default(), self.0.port_or_known_default().unwrap_or(0));
+        let folder = self.0.path().rsplit_once('/').unwrap_or_default().0;
+        format!("{host}:{port}{}", folder.trim_end_matches("/debug/pprof"))
     }
 
     pub fn is_of_a_process(&self) -> bool {

@@ -46,8 +46,9 @@ pub fn compare(
                            which have no stacks to compare; see the function's page instead";
             return Err(ServiceError::Conflict(message.to_owned()));
         };
-        let (basis, sides) = weigh_whole(whole.parts, &sample_type);
-        for (side, Weighted { parts, weight }) in sides.into_iter().enumerate() {
+        let (basis, weighted) = weigh_whole(whole.parts, &sample_type);
+        for (side, Weighted { parts, weight }) in weighted.into_iter().enumerate() {
+            let weight = weight * labelled_share(profiles, project, &sides[side], &sample_type)?;
             profiles.visit_parts(&parts, &sample_type, patch.is_some(), |profile, selection| {
                 differ
                     .add(side, Source { profile, selection, weight, benchmark: None, is_transaction: false });
@@ -81,6 +82,19 @@ fn weigh_whole(sides: [Vec<Part>; 2], sample_type: &SampleType) -> (Basis, [Weig
         return (Basis::Time, timed);
     }
     (Basis::Unknown, sides.map(|parts| Weighted { weight: 1.0, parts }))
+}
+
+/// In which share of the profiles some sample has the filter's labels. The others hold 0 of them.
+fn labelled_share(
+    profiles: &Profiles,
+    project: &Project,
+    filter: &ProfileFilter,
+    sample_type: &SampleType,
+) -> Result<f64, ServiceError> {
+    let Some(whole) = profiles.whole_profiles(project, filter, sample_type)? else { return Ok(1.0) };
+    let labelled = profiles.whole_activity(project, filter, sample_type)?.profiles;
+    Ok(labelled as f64
+        / profiles.whole_activity(project, &whole, sample_type)?.profiles.max(labelled).max(1) as f64)
 }
 
 fn per_second(parts: &[Part]) -> Weighted {

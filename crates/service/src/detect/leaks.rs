@@ -67,8 +67,24 @@ pub fn lives(releases: &[Vec<Holding>]) -> Vec<Life<'_>> {
 /// The growth of the last life, if it leaks. `least` is the smallest rise that matters.
 pub fn leak_in(lives: &[Life], least: f64) -> Option<Growth> {
     let (last, earlier) = lives.split_last()?;
-    let steady = earlier.iter().filter(|life| growth_of(life.holdings, 0.0, least).is_none());
-    let known_peak = steady.map(|life| peak(life.holdings)).fold(0.0, f64::max);
+    growth_beyond(last, steady_peak(earlier, least), least)
+}
+
+/// The same for one process. Processes that restart in turns have a level mean, but an old one holds more than
+/// that. `service` has the lives of the mean.
+pub fn leak_in_process(lives: &[Life], service: &[Life], least: f64) -> Option<Growth> {
+    let ((last, earlier), (mean, earlier_means)) = (lives.split_last()?, service.split_last()?);
+    let latest_mean = level(&mean.holdings[mean.holdings.len() - MIN_LEAK_POINTS..]);
+    let known_peak = steady_peak(earlier, least).max(steady_peak(earlier_means, least)).max(latest_mean);
+    growth_beyond(last, known_peak, least)
+}
+
+fn steady_peak(lives: &[Life], least: f64) -> f64 {
+    let steady = lives.iter().filter(|life| growth_of(life.holdings, 0.0, least).is_none());
+    steady.map(|life| peak(life.holdings)).fold(0.0, f64::max)
+}
+
+fn growth_beyond(last: &Life, known_peak: f64, least: f64) -> Option<Growth> {
     // A leak may begin at any time, as when a flag is turned on.
     [1, 2, 4, 8].into_iter().find_map(|part| {
         let (before, holdings) = last.holdings.split_at(last.holdings.len() - last.holdings.len() / part);

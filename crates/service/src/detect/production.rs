@@ -14,7 +14,8 @@ use perftrail_stats::{Step, detect_changes, median_of};
 use super::tuning::{
     MAX_INTERVALS, MAX_PRODUCTION_RATIO, MIN_FUNCTIONS_FOR_LOAD, MIN_HELD_BYTES, MIN_HELD_COUNT,
     MIN_OTHER_RATIO, MIN_OTHER_SHARE, MIN_PRODUCTION_RATIO, MIN_PRODUCTION_SHARE, MIN_PRODUCTION_STRENGTH,
-    MIN_WAIT_PER_SECOND, MOVED_SHARE, NEARBY_INTERVALS, RECOVERED_REMAINDER, RELEASE_REACH_INTERVALS,
+    MIN_RATIO_BEYOND_LOAD, MIN_WAIT_PER_SECOND, MOVED_SHARE, NEARBY_INTERVALS, RECOVERED_REMAINDER,
+    RELEASE_REACH_INTERVALS,
 };
 
 /// The width of the intervals for a scope whose profiles span this many seconds. `widths` are ascending.
@@ -56,6 +57,8 @@ pub struct ScopeHistory<'a> {
     divisors: Vec<f64>,
     /// For each interval, how busy it was against a usual one, going by the typical function.
     loads: Vec<f64>,
+    /// Only one function is usually busy, and the work that it did is unknown.
+    is_alone: bool,
     functions: &'a [Function],
     /// For each function and interval, what it was charged with, over the interval's divisor.
     charged: Vec<Vec<f64>>,
@@ -88,9 +91,19 @@ impl<'a> ScopeHistory<'a> {
         let divisor = |it: &Activity| if per == Per::Second { it.seconds } else { it.profiles as f64 };
         let intervals = scope.activity.iter().map(|(start, activity)| (*start, divisor(activity)));
         let (starts, divisors) = intervals.filter(|(_, divisor)| *divisor > 0.0).unzip();
-        let mut history =
-            Self { scope, per, starts, divisors, loads: Vec::new(), functions, charged: Vec::new() };
+        let mut history = Self {
+            scope,
+            per,
+            starts,
+            divisors,
+            loads: Vec::new(),
+            is_alone: false,
+            functions,
+            charged: Vec::new(),
+        };
         history.charged = trends.iter().map(|trend| history.divided(trend, |sums| sums.charged)).collect();
+        let usual = history.charged.iter().filter(|values| median_of(values) > 0.0).count();
+        history.is_alone = usual == 1 && per != Per::Transaction;
         history.loads = history.typical_loads();
         history
     }
@@ -111,10 +124,16 @@ impl<'a> ScopeHistory<'a> {
                 let (earlier_steps, later_steps) = (&own_steps[..number], &own_steps[number + 1..]);
                 let before = earlier_steps.last().map_or(0, |previous| previous.index)..step.index;
                 let after = step.index..later_steps.first().map_or(self.starts.len(), |next| next.index);
+                let least_ratio = if self.rises_whatever_the_load(charged, &before, &after) {
+                    self.least_ratio()
+                } else if self.is_absolute() {
+                    MIN_RATIO_BEYOND_LOAD
+                } else {
+                    continue;
+                };
                 if step.strength < MIN_PRODUCTION_STRENGTH
                     || size < least
-                    || !self.rises_whatever_the_load(charged, &before, &after)
-                    || step.after < self.least_ratio() * self.level_to_beat(step, earlier_steps)
+                    || step.after < least_ratio * self.level_to_beat(step, earlier_steps)
                 {
                     continue;
                 }
@@ -143,8 +162,13 @@ impl<'a> ScopeHistory<'a> {
             >= MOVED_SHARE * rise.size
     }
 
-    /// What is held or waited for does not grow in step with the load, so it is never rescaled.
+    /// What is held or waited for does not grow in step with the load, so it is never rescaled. Neither is a
+    /// scope's only function, which would be its own measure of the load.
     fn is_absolute(&self) -> bool {
+        self.is_held_or_waited_for() || self.is_alone
+    }
+
+    fn is_held_or_waited_for(&self) -> bool {
         self.scope.sample_type.is_snapshot() || self.scope.sample_type.is_contention()
     }
 
@@ -193,8 +217,8 @@ impl<'a> ScopeHistory<'a> {
     fn typical_loads(&self) -> Vec<f64> {
         let with_levels = self.charged.iter().map(|values| (values, median_of(values)));
         let usual: Vec<_> = with_levels.filter(|(_, level)| *level > 0.0).collect();
-        let is_known =
-            !self.is_per_transaction() && (!self.is_absolute() || usual.len() >= MIN_FUNCTIONS_FOR_LOAD);
+        let is_known = !self.is_per_transaction()
+            && (!self.is_held_or_waited_for() || usual.len() >= MIN_FUNCTIONS_FOR_LOAD);
         let load_in = |interval: usize| {
             let loads: Vec<_> = usual.iter().map(|(values, level)| values[interval] / level).collect();
             Some(median_of(&loads)).filter(|load| is_known && *load > 0.0).unwrap_or(1.0)

@@ -112,6 +112,9 @@ pub const MIN_HELD_BYTES: f64 = 8.0 * 1024.0 * 1024.0;
 pub const MIN_HELD_COUNT: f64 = 20.0;
 /// It takes this many functions for the typical one to show the load.
 pub const MIN_FUNCTIONS_FOR_LOAD: usize = 3;
+/// Where the load cannot be told from a rise, as when all holders of a lock wait longer, the rise counts once
+/// it is this many times the highest level so far. Traffic seldom grows that much at once.
+pub const MIN_RATIO_BEYOND_LOAD: f64 = 3.0;
 /// In standard errors. Many functions are watched for a long time, so chance gets many tries.
 pub const MIN_PRODUCTION_STRENGTH: f64 = 6.0;
 /// If other functions lose this share of a rise at the same time, the time may only have moved, as when a
@@ -128,6 +131,8 @@ pub const RELEASE_REACH_INTERVALS: i64 = 3;
 pub const LEAK_INTERVAL_SECONDS: [i64; 9] = [1, 5, 15, 60, 300, 900, 3600, 21_600, 86_400];
 /// The last release is judged, and those before it show how much a function may hold without leaking.
 pub const LEAK_RELEASES: usize = 4;
+/// Besides their mean, this many of a service's processes are watched singly, since each takes its own queries.
+pub const LEAK_PROCESSES: usize = 4;
 /// Two for each quarter.
 pub const MIN_LEAK_POINTS: usize = 8;
 /// Most services warm up within this time, so growth that is briefer needs [`LEAK_POINTS_IF_BRIEF`].

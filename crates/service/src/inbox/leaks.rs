@@ -1,16 +1,25 @@
 //! Fetches what `detect::leaks` needs of one service's snapshots, and describes the leaks that it finds.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use perftrail_model::{ProductionStep, ProfileFilter, Release};
 use perftrail_profile::Function;
 
 use super::scope::Scope;
-use crate::detect::leaks::{Growth, Holding, holdings, leak_in, lives};
+use crate::detect::leaks::{Growth, Holding, holdings, leak_in, leak_in_process, lives};
 use crate::detect::production::{interval_seconds, least_rise, new_step};
 use crate::detect::tuning::{
-    LEAK_INTERVAL_SECONDS, LEAK_RELEASES, MAX_PRODUCTION_RATIO, MIN_OTHER_SHARE, STOPPED_LEAK_SHARE,
+    LEAK_INTERVAL_SECONDS, LEAK_PROCESSES, LEAK_RELEASES, MAX_PRODUCTION_RATIO, MIN_OTHER_SHARE,
+    STOPPED_LEAK_SHARE,
 };
 use crate::error::ServiceError;
+
+/// The labels that senders tell their processes apart by.
+const PROCESS_KEYS: [&str; 7] =
+    ["instance", "service.instance.id", "pod", "k8s.pod.name", "hostname", "host.name", "host"];
+/// The processes that are running are taken from this many of the latest snapshots.
+const LATEST_SNAPSHOTS: usize = 50;
 
 /// The latest releases of a scope, each with the width of its intervals.
 struct Releases {
@@ -29,23 +38,31 @@ pub fn find_leaks(scope: &Scope, known: &[&ProductionStep]) -> Result<Vec<Produc
             functions.push(function);
         }
     }
-    let Releases { releases, holdings } = fetch(scope, &functions)?;
+    let Releases { releases, holdings } = fetch(scope, &functions, LEAK_RELEASES)?;
+    let processes =
+        processes(scope)?.into_iter().map(|filter| fetch(&Scope { filter, ..*scope }, &functions, 1));
+    let processes = processes.collect::<Result<Vec<_>, _>>()?;
     let last_of = |by_release: &Vec<Vec<Holding>>| by_release.last()?.last().map(|holding| holding.value);
     let least =
         least_rise(scope.sample_type).max(MIN_OTHER_SHARE * holdings.iter().filter_map(last_of).sum::<f64>());
 
     let mut found = Vec::new();
-    for (function, by_release) in functions.iter().zip(&holdings) {
-        let lives = lives(by_release);
-        let Some(last) = lives.last() else { continue };
-        if let Some(growth) = leak_in(&lives, least) {
+    for (position, function) in functions.iter().enumerate() {
+        let of_service = lives(&holdings[position]);
+        let Some(last) = of_service.last() else { continue };
+        let of_processes: Vec<_> =
+            processes.iter().map(|process| lives(&process.holdings[position])).collect();
+        let in_a_process =
+            || of_processes.iter().find_map(|lives| leak_in_process(lives, &of_service, least));
+        if let Some(growth) = leak_in(&of_service, least).or_else(in_a_process) {
             let (release, seconds) = &releases[last.release];
             found.push(describe(scope, function, release, *seconds, &growth));
             continue;
         }
         let has_stopped = |leak: &ProductionStep| {
+            let mut current = of_processes.iter().filter_map(|lives| lives.last()).chain([last]);
             last.last_second() >= leak.until.as_second()
-                && Some(last.latest_rate() / STOPPED_LEAK_SHARE) < leak.rate
+                && current.all(|life| Some(life.latest_rate() / STOPPED_LEAK_SHARE) < leak.rate)
         };
         let stopped = known.iter().filter(|leak| leak.function.function() == *function && has_stopped(leak));
         found.extend(stopped.map(|leak| ProductionStep { recovered: true, ..ProductionStep::clone(leak) }));
@@ -53,11 +70,31 @@ pub fn find_leaks(scope: &Scope, known: &[&ProductionStep]) -> Result<Vec<Produc
     Ok(found)
 }
 
-fn fetch(scope: &Scope, functions: &[Function]) -> Result<Releases, ServiceError> {
+/// The filters for a few of the scope's processes, if it has several and they are labelled.
+fn processes(scope: &Scope) -> Result<Vec<ProfileFilter>, ServiceError> {
+    let (latest, _) = scope.profiles.index.latest_parts(
+        scope.project.id,
+        &scope.filter,
+        scope.sample_type,
+        LATEST_SNAPSHOTS,
+    )?;
+    let labels = latest.iter().map(|part| &part.profile.info.labels);
+    let names: BTreeSet<_> =
+        labels.filter_map(|labels| PROCESS_KEYS.iter().find_map(|key| labels.get_key_value(*key))).collect();
+    let count = if names.len() > 1 { LEAK_PROCESSES } else { 0 };
+    let filter = |(key, value): (&String, &String)| ProfileFilter {
+        labels: [(key.clone(), value.clone())].into(),
+        ..scope.filter.clone()
+    };
+    Ok(names.into_iter().take(count).map(filter).collect())
+}
+
+/// `count` is the number of releases.
+fn fetch(scope: &Scope, functions: &[Function], count: usize) -> Result<Releases, ServiceError> {
     let mut all = scope.releases()?;
     all.sort_by_key(|release| release.last);
     let mut fetched = Releases { releases: Vec::new(), holdings: vec![Vec::new(); functions.len()] };
-    for release in all.split_off(all.len().saturating_sub(LEAK_RELEASES)) {
+    for release in all.split_off(all.len().saturating_sub(count)) {
         let name = release.name.clone().unwrap_or_default();
         let of_release =
             Scope { filter: ProfileFilter { release: Some(name), ..scope.filter.clone() }, ..*scope };

@@ -106,14 +106,19 @@ fn search(
                 leaks.extend(find_leaks(&scope, known_leaks)?);
             }
             // A leak passes for a row of steps.
-            let all_leaks = known_leaks.iter().copied().chain(&leaks);
-            let leaking: Vec<_> =
-                all_leaks.filter(|leak| scope.has(leak)).map(|it| it.function.function()).collect();
-            rises.extend(
-                rises_of_service(&scope)?
-                    .into_iter()
-                    .filter(|it| !leaking.contains(&it.step.function.function())),
-            );
+            let is_part_of_a_leak = |step: &ProductionStep| {
+                let mut all = known_leaks.iter().copied().chain(&leaks);
+                all.any(|leak| {
+                    let has_stopped =
+                        leaks.iter().chain([leak]).any(|it| it.recovered && it.time == leak.time);
+                    scope.has(leak)
+                        && leak.function.function() == step.function.function()
+                        && (!has_stopped
+                            || step.time <= leak.until
+                            || step.release == leak.release && step.release.is_some())
+                })
+            };
+            rises.extend(rises_of_service(&scope)?.into_iter().filter(|rise| !is_part_of_a_leak(&rise.step)));
         }
     }
     Ok([leaks, distinct_steps(rises)].concat())

@@ -17,12 +17,20 @@ use super::writer::ProfileWriter;
 
 /// Files do not say which process they are from, so this many processes may take turns on one meter.
 const MAX_PROCESSES: usize = 8;
+/// `profile add --at` gives all its files one time. This many of those are put in order by their totals.
+const MAX_TIES: usize = 100;
 
 /// Another reading of the same meter.
 struct Neighbour {
     id: String,
     start: i64,
     totals: Totals,
+}
+
+impl Neighbour {
+    fn order(&self) -> (i64, i64) {
+        (self.start, self.totals.size() as i64)
+    }
 }
 
 impl ProfileWriter {
@@ -40,26 +48,25 @@ impl ProfileWriter {
 
     fn settle(&self, reading: &Reading) -> Result<(), StoreError> {
         let info = &reading.profile.info;
-        let nothing = Difference { base: Some(info.id.clone()), duration: 0 };
+        let nothing = Difference::nothing(&info.id);
         let Some(Loaded { mut profile, overrides }) = self.load_unless_damaged(&reading.profile)? else {
             return self.index.settle_reading(reading, &nothing, &[]);
         };
         let totals = profile.totals();
-        let [earlier, later] =
-            self.index.readings_around(reading, if overrides.is_scraped { 1 } else { MAX_PROCESSES })?;
-        let [mut earlier, later] = [self.neighbours(earlier)?, self.neighbours(later)?];
-        earlier.reverse();
+        let mut earlier = self.neighbours(reading, if overrides.is_scraped { 1 } else { MAX_PROCESSES })?;
+        let later =
+            earlier.split_off(earlier.partition_point(|it| it.order() <= (info.start, totals.size() as i64)));
 
         // A later reading that was settled first has counted this one's growth. And the first scrape of a
-        // process would put all its past into one moment.
+        // process, or the first reading that has not expired, would put all its past into one moment.
         if later.iter().any(|later| later.totals.continues(&totals))
-            || earlier.is_empty() && overrides.is_scraped
+            || earlier.is_empty() && (overrides.is_scraped || self.may_have_outlived_its_base(reading))
         {
             return self.index.settle_reading(reading, &nothing, &[]);
         }
+        // Without a base all of the totals are new, and nothing says when the process began.
         let base = previous_of(&totals, &earlier);
-        // After a restart all of the totals are new, and took no longer than the time since the last reading.
-        let duration = base.or(earlier.last()).map_or(0, |previous| info.start - previous.start);
+        let duration = base.map_or(0, |base| info.start - base.start);
         let base_totals = base.map(|base| base.totals.clone()).unwrap_or_default();
         let parts = differenced_parts(&mut profile, info, base_totals, duration);
         self.index.settle_reading(
@@ -69,17 +76,27 @@ impl ProfileWriter {
         )
     }
 
-    fn neighbours(&self, readings: Vec<Reading>) -> Result<Vec<Neighbour>, StoreError> {
+    /// Only a rebuild settles a reading after the day on which it arrived.
+    fn may_have_outlived_its_base(&self, reading: &Reading) -> bool {
+        let today = self.clock.hour().div_euclid(24);
+        let StoredProfile { info, location } = &reading.profile;
+        info.expires <= today + 1 && location.segment.lane.hour.div_euclid(24) < today
+    }
+
+    /// Up to `limit` settled readings on each side of `reading`, the oldest first.
+    fn neighbours(&self, reading: &Reading, limit: usize) -> Result<Vec<Neighbour>, StoreError> {
+        let mut around = self.index.readings_around(reading, limit)?.concat();
+        if around.iter().any(|other| other.profile.info.start == reading.profile.info.start) {
+            around = self.index.readings_around(reading, MAX_TIES)?.concat();
+        }
         let mut neighbours = Vec::new();
-        for Reading { profile: stored, .. } in readings {
+        for Reading { profile: stored, .. } in around {
             if let Some(Loaded { profile, .. }) = self.load_unless_damaged(&stored)? {
-                neighbours.push(Neighbour {
-                    id: stored.info.id,
-                    start: stored.info.start,
-                    totals: profile.totals(),
-                });
+                let (id, start) = (stored.info.id, stored.info.start);
+                neighbours.push(Neighbour { id, start, totals: profile.totals() });
             }
         }
+        neighbours.sort_by_key(Neighbour::order);
         Ok(neighbours)
     }
 }

@@ -8,6 +8,7 @@ use perftrail_profile::diff::stable_key;
 use perftrail_profile::{Function, SampleType, mean};
 use perftrail_text::excerpt;
 
+use super::groups::SECONDS_PER_DAY;
 use super::reader::{Profiles, usable_sample_types};
 use crate::error::ServiceError;
 
@@ -20,7 +21,6 @@ const MAX_LISTED_CANDIDATES: usize = 20;
 /// Packages and names can hold colons too, so `PACKAGE:NAME` is tried at this many of them.
 const MAX_COLONS: usize = 8;
 const MAX_QUOTED_NAME_CHARS: usize = 200;
-const SECONDS_PER_DAY: i64 = 86_400;
 
 /// The one function that a person means.
 pub(super) struct Resolved {
@@ -67,9 +67,12 @@ impl Profiles {
         sample_type: &SampleType,
         query: &FunctionQuery,
     ) -> Result<(Vec<FunctionStats>, usize, u64), ServiceError> {
-        let (mut functions, matching, profiles) =
+        let (mut functions, matching, mut profiles) =
             self.index.functions(project.id, filter, sample_type, query)?;
         if sample_type.is_snapshot() {
+            if let Some(whole) = self.whole_profiles(project, filter, sample_type)? {
+                profiles = self.whole_activity(project, &whole, sample_type)?.profiles;
+            }
             for stats in &mut functions {
                 stats.function.usage.average_over(profiles);
             }
@@ -88,6 +91,8 @@ impl Profiles {
     ) -> Result<TimeSeries, ServiceError> {
         let mut series = self.index.series(project.id, filter, sample_type, function, choose_step)?;
         if sample_type.is_snapshot() {
+            let whole = self.whole_profiles(project, filter, sample_type)?;
+            let filter = whole.as_ref().unwrap_or(filter);
             let activity = self.index.activity(project.id, filter, sample_type, series.step_seconds)?;
             for point in &mut series.points {
                 let snapshots = activity.get(&point.time.as_second()).map_or(0, |step| step.profiles);

@@ -1,8 +1,8 @@
-//! Ranks functions apart for each value of a label.
+//! Ranks functions apart for each value of a label, and finds the profiles that a label takes samples from.
 
 use std::cmp::Reverse;
 
-use perftrail_model::{FunctionGroup, FunctionQuery, FunctionSort, ProfileFilter, Project};
+use perftrail_model::{Activity, FunctionGroup, FunctionQuery, FunctionSort, ProfileFilter, Project};
 use perftrail_profile::{SPAN_NAME, SampleType};
 use perftrail_text::{excerpt, grouped};
 
@@ -12,6 +12,7 @@ use crate::error::ServiceError;
 /// Each group takes two queries.
 const MAX_GROUPS: usize = 100;
 const MAX_LISTED_KEYS: usize = 30;
+pub(super) const SECONDS_PER_DAY: i64 = 86_400;
 
 impl Profiles {
     /// Samples without the label are in no group, so the groups need not add up to the whole.
@@ -41,6 +42,43 @@ impl Profiles {
         }
         groups.sort_by_key(|group| Reverse(group.total));
         Ok(groups)
+    }
+
+    /// The filter without what it asks of samples, if it asks anything of them. A snapshot or a stretch of time
+    /// in which no sample has a label still counts, as 0.
+    pub fn whole_profiles(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+    ) -> Result<Option<ProfileFilter>, ServiceError> {
+        if filter.labels.is_empty() && filter.transaction.is_none() {
+            return Ok(None);
+        }
+        let (latest, _) = self.index.latest_parts(project.id, filter, sample_type, 1)?;
+        Ok(latest.first().filter(|part| part.slice_id.is_some()).map(|slice| {
+            let info = &slice.profile.info;
+            let mut whole = ProfileFilter {
+                transaction: filter.transaction.clone().and(info.transaction.clone()),
+                ..filter.clone()
+            };
+            whole.labels.retain(|key, _| info.labels.contains_key(key));
+            whole
+        }))
+    }
+
+    /// How much the filter's profiles cover in all.
+    pub fn whole_activity(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+    ) -> Result<Activity, ServiceError> {
+        let days = self.index.activity(project.id, filter, sample_type, SECONDS_PER_DAY)?;
+        Ok(Activity {
+            profiles: days.values().map(|day| day.profiles).sum(),
+            seconds: days.values().map(|day| day.seconds).sum(),
+        })
     }
 
     fn values_of(

@@ -68,6 +68,13 @@ pub struct Difference {
     pub duration: i64,
 }
 
+impl Difference {
+    /// That of a reading which counts for nothing: it is its own base.
+    pub fn nothing(id: &str) -> Self {
+        Self { base: Some(id.to_owned()), duration: 0 }
+    }
+}
+
 impl Part {
     pub(super) fn whole(profile: StoredProfile) -> Self {
         Self { profile, span: None, slice_id: None, duration: 0 }

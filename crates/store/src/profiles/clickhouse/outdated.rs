@@ -25,10 +25,11 @@ const TABLES: [&str; 12] = [
 ];
 
 impl ClickHouseIndex {
-    /// Sentry's transactions, chunks and summaries are read as they always were, so they are never outdated.
+    /// Sentry's chunks and summaries, and its transactions but for .NET's, are read as they always were.
     pub fn forget_outdated(&self, archived: &[Lane]) -> Result<(), StoreError> {
         let sql = "SELECT id FROM perftrail_profiles_$ FINAL
-                   WHERE revision < {revision:UInt8} AND keeping = 0 AND profiler_id = '' AND transaction = ''
+                   WHERE revision < {revision:UInt8} AND keeping = 0 AND profiler_id = ''
+                     AND (transaction = '' OR platform IN ('dotnet', 'csharp'))
                      AND expires > toDateTime({today:UInt32})
                    LIMIT 1";
         if self.client.select::<(String,)>(sql, &self.bind_today().number("revision", REVISION))?.is_empty() {
