@@ -9,9 +9,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let content = Bytes::copy_from_slice(bytes);
     let all = Selection::default();
     drop((read_push(&content), read_summary(bytes)));
-    for item in read(&content, &ReadOptions::default()).into_iter().flat_map(|contents| contents.items) {
+    let options =
+        ReadOptions { keeps_labels: true, keeps_lines: bytes.len() % 2 == 0, ..ReadOptions::default() };
+    for item in read(&content, &options).into_iter().flat_map(|contents| contents.items) {
         let profile = &item.profile;
         profile.summarise(&all);
+        drop((profile.slices(), profile.totals()));
         let mut tree = TreeBuilder::new(profile.sample_types[0].clone(), profile.start);
         let mut differ = Differ::default();
         tree.add(profile, &all);

@@ -21,14 +21,21 @@ seed() {
     *) cat "$file" ;;
     esac >"$corpus/${file//\//-}"
   done
-  find "$corpus" -size +60k -delete
+  find "$corpus" -size +130k -delete
 }
 profiles=testdata/profiles
 seed results go testdata/go/*/experiment.* testdata/harnesses/*/experiment.txt
 seed results json testdata/harnesses/*/experiment.json* fuzz/seeds/results/*
-seed profiles pprof "$profiles"/p*/*.gz
+seed profiles pprof "$profiles"/p*/*.gz testdata/profilers/pprof-labels/* testdata/faults/profiles/{same*.gz,go/*-1.pb.gz}
 seed profiles sentry "$profiles"/sentry/*/*.envelope* fuzz/seeds/profiles/*
-seed profiles others "$profiles"/{text,v8}/*
+seed profiles others "$profiles"/{text,v8}/* testdata/faults/profiles/*.{cpuprofile,folded,json,txt}
+profilers=testdata/profilers
+seed profiles otlp "$profiles"/otlp/*
+seed profiles jfr "$profilers"/jfr/*
+seed profiles cprofile "$profilers"/cprofile/*
+seed profiles callgrind "$profilers"/callgrind/* testdata/faults/profiles/cachegrind*
+seed profiles trace "$profilers"/trace-*/*
+seed profiles firefox "$profilers"/firefox*/*
 seed texts all fuzz/seeds/texts/*
 
 # shellcheck disable=SC2016

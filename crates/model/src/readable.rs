@@ -191,6 +191,8 @@ pub fn name_in_verdict(name: &str) -> String {
 
 /// A value of a diff with its unit. A benchmark's values are times, even if its profile counts samples.
 pub fn diff_amount(diff: &Diff, value: f64) -> String {
+    // Two equal means differ by the rounding of their sums.
+    let value = if value.abs() < 1e-6 { 0.0 } else { value };
     match (diff.sample_type.unit, diff.per) {
         _ if diff.is_of_counted_instructions() => readable::value(value, ""),
         (Unit::Ns, _) | (Unit::Samples, Per::Operation) => readable::value(value / 1e9, "sec"),

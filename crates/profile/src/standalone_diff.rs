@@ -2,6 +2,7 @@
 
 use crate::diff::{Basis, Diff, Differ, Incomparable, Patch, Source};
 use crate::model::Profile;
+use crate::sample_type::Meaning;
 
 /// Why two sets of profiles could not be compared.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +35,9 @@ pub fn standalone_diff(
         for profile in profiles {
             let index = sample_type_index(profile, sample_type)
                 .map_err(|problem| StandaloneDiffError::NoSampleType { side, problem })?;
-            is_snapshot = profile.sample_types[index].is_snapshot();
+            let found = &profile.sample_types[index];
+            // One lock often has all of the waits, so they would be scaled away.
+            is_snapshot = found.is_snapshot() || found.is_contention() && found.meaning == Meaning::Total;
             let weight = if is_per_transaction || is_snapshot { 1.0 / profiles.len() as f64 } else { 1.0 };
             let source =
                 Source { weight, is_transaction: is_per_transaction, ..Source::whole(profile, index) };

@@ -318,17 +318,63 @@ fn a_label_that_matches_nothing_lists_those_that_exist() {
     assert!(try_read("a 1", &options).unwrap_err().to_string().contains("only pprof"));
 }
 
-const CAPTURES_TO_DAMAGE: [&str; 5] = [
+fn warnings(bytes: impl AsRef<[u8]>) -> String {
+    let notices = try_read(bytes, &ReadOptions::default()).unwrap().notices;
+    notices.iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_file_of_valgrind_that_is_cut_off_says_so() {
+    let whole = "events: Ir\nfl=a.c\nfn=parse\n3 70\nfn=flush\n9 30\nsummary: 100\n";
+    assert_eq!(warnings(whole), "");
+    assert!(warnings(whole.split("fn=flush").next().unwrap()).contains("may be cut off"));
+    assert!(warnings(whole.replace("9 30", "")).contains("may be cut off"));
+}
+
+#[test]
+fn spans_may_begin_before_zero_and_one_that_overlaps_is_named() {
+    let span =
+        |name, ts: i32, dur: i32| json!({"ph": "X", "pid": 1, "tid": 1, "name": name, "ts": ts, "dur": dur});
+    let apart = json!([span("a", -900, 500), span("b", -300, 200)]).to_string();
+    assert_eq!(figures(apart), ["a* 500000 500000 500000", "b* 200000 200000 200000"]);
+    assert!(warnings(json!([span("a", 0, 100), span("b", 99, 5000)]).to_string()).contains("`b` outlasts"));
+}
+
+#[test]
+fn the_chunks_of_a_flight_recording_add_up() {
+    let recording = capture("../profilers/jfr/recording.jfr");
+    let total =
+        |bytes: &[u8]| top_of(&try_read(bytes, &ReadOptions::default()).unwrap().items[0].profile, 0).total;
+    assert_eq!(total(&recording.repeat(3)), 3 * total(&recording));
+    assert!(refusal(&recording[..100_000]).contains("unfinished"));
+}
+
+#[test]
+fn text_of_other_kinds_is_no_profile() {
+    assert!(refusal("num_symbols: 1\n").contains("no profile"));
+    assert!(refusal(r#"{"head":{"callFrame":{},"selfSize":0}}"#).contains("heap profile"));
+}
+
+const CAPTURES_TO_DAMAGE: [&str; 14] = [
     "pprof/go-heap.pb.gz",
     "text/pyspy.folded",
     "text/pyspy.speedscope.json",
     "v8/negative-delta.cpuprofile",
     "sentry/python2-transaction/01-before-profile.envelope.gz",
+    "otlp/request.pb",
+    "../profilers/jfr/recording.jfr",
+    "../profilers/cprofile/python.prof",
+    "../profilers/callgrind/callgrind.out",
+    "../profilers/trace-sampled/trace.json",
+    "../profilers/trace-complete/trace.json",
+    "../profilers/firefox-unsymbolicated/profile.json.gz",
+    "../profilers/pprof-labels/cpu.pb.gz",
+    "../faults/profiles/head.cpuprofile",
 ];
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 300,
+        cases: 500,
         rng_seed: RngSeed::Fixed(5),
         failure_persistence: None,
         ..ProptestConfig::default()

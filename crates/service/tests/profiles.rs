@@ -221,3 +221,35 @@ fn a_damaged_segment_is_named_and_the_others_are_kept() {
     );
     assert_eq!(sums(&store.open(), "default"), [2]);
 }
+
+#[test]
+fn totals_whose_base_has_expired_make_no_spike_in_a_new_index() {
+    let store = Store::new();
+    let service = store.open();
+    let waited = |service: &Service| {
+        let (profiles, project) =
+            (service.profiles.open().unwrap(), service.projects.get("default").unwrap());
+        let list = profiles.functions(&project, &ProfileFilter::default(), &Default::default()).unwrap();
+        list.functions[0].function.usage.charged
+    };
+    for number in 1..=6 {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/faults/profiles/go");
+        let body = std::fs::read(format!("{folder}/running-mutex-{number}.pb.gz")).unwrap().into();
+        let at = Some(Timestamp::from_second(store.second.load(Ordering::Relaxed)).unwrap());
+        let upload =
+            Upload { kind: UploadKind::File, body, overrides: ProfileOverrides { at, ..Default::default() } };
+        let retention = Retention { requested: None, default: 10 };
+        service.ingest.upload("default", vec![upload], retention, &mut |_| true).unwrap();
+        store.wait(DAY);
+    }
+    let whole = waited(&service);
+    drop(service);
+    store.wait(7 * DAY);
+    let kept = waited(&store.open());
+    for name in ["profiles.sqlite", "profiles.sqlite-wal", "profiles.sqlite-shm"] {
+        let path = store.folder.path().join(name);
+        path.exists().then(|| std::fs::remove_file(path).unwrap());
+    }
+    let remade = waited(&store.open());
+    assert!(0 < remade && remade <= kept && kept < whole, "{remade}, {kept}, {whole}");
+}

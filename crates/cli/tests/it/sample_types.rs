@@ -96,6 +96,40 @@ fn a_leak_that_is_most_of_the_heap_is_not_scaled_away() {
     assert_eq!((causes(&leak), before_and_after(&leak, MIB)), (vec!["main.rememberSession"], [16.0, 305.0]));
 }
 
+#[test]
+fn waits_in_two_files_are_not_scaled_away() {
+    let workspace = Workspace::new();
+    let [old, new] = [2, 6].map(|number| go_file("running-mutex", number));
+    let explanation = workspace.json(&format!("explain --profiles {old} {new}"));
+    let waits =
+        [old, new].map(|file| (total_in_file(&workspace, "main.updateStock", &file, "delay") / 1e6).round());
+    assert_eq!(
+        (causes(&explanation), before_and_after(&explanation, 1e6)),
+        (vec!["main.updateStock"], waits)
+    );
+}
+
+#[test]
+fn a_leak_that_was_fixed_keeps_its_name_and_releases_are_of_one_service() {
+    let workspace = Workspace::new();
+    let server = Server::start(&workspace, "");
+    for (minute, service, release, stacks) in [
+        (0, "shop", "leaky", "main;remember 900\nmain;load 100\nmain 5"),
+        (1, "search", "other", "main;load 100"),
+        (2, "shop", "fixed", "main;load 100\nmain 5"),
+    ] {
+        let from = 1_767_225_600 + 60 * minute;
+        let path =
+            format!("/ingest?name={service}.inuse_objects%7Brelease={release}%7D&units=objects&from={from}");
+        Answer::to(server.post(&path, stacks)).is(200, "");
+    }
+    let explanation = workspace.json("explain --releases leaky fixed");
+    let fallen =
+        rows(&explanation["functions"]).iter().find(|function| function["change"] == -900.0).unwrap();
+    assert_eq!(fallen["name"], "remember");
+    Answer::to(server.get("/projects/1/releases")).is(200, "remember");
+}
+
 /// Each kind of totals, with its sample type and its heaviest function.
 const TOTALS: [(&str, &str, &str); 3] = [
     ("running-mutex", "mutex_delay", "main.updateStock"),

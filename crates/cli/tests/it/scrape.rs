@@ -96,7 +96,9 @@ fn each_target_shows_its_state_and_the_first_totals_are_only_a_base() {
     Answer::to(server.get("/metrics")).is(200, "perftrail_scrape_targets{state=\"down\"} 4");
     Answer::to(server.get("/projects/1/setup")).is(200, "limit of 1 MiB");
 
-    eventually("the totals stop growing", || workspace.json("functions")["profiles"].as_u64() >= Some(6));
+    eventually("all five differences are stored", || {
+        workspace.json("functions")["profiles"].as_u64() == Some(5)
+    });
     let [first, last] =
         [1, 6].map(|number| waited(&workspace.json(&format!("profile top {}", mutex_file(number)))));
     assert_eq!(waited(&workspace.json("functions --service shop --label zone=a")), last - first);

@@ -160,7 +160,8 @@ impl<'a> Differ<'a> {
         // More traffic makes every second cost more, so a cause must also have grown against the other functions.
         let (known_scale, per_second) =
             if basis == Basis::Time && !may_be_alone { (None, known_scale) } else { (known_scale, None) };
-        let calls = Calls::new(&merged, &moves::moved_functions(&calls, known_scale));
+        let shows_removals = matches!(basis, Basis::Snapshot | Basis::Time) && !sample_type.is_run_time();
+        let calls = Calls::new(&merged, &moves::moved_functions(&calls, known_scale, shows_removals));
         let edits = self.patch.map(|patch| Edits::new(patch, &merged));
         let blame = blame::assign(&merged, &calls, known_scale, edits.as_ref());
         let scale = per_second.unwrap_or(blame.scale);

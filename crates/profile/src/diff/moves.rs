@@ -14,8 +14,9 @@ const MIN_MOVED_SHARE: f64 = 0.5;
 const MIN_STEADY_SHARE: f64 = 0.03;
 
 /// Marks, by their index, the application functions that only the baseline has, and those that only the
-/// experiment has and that took over from their caller or from such a function.
-pub fn moved_functions(calls: &Calls, scale: Option<Scale>) -> Vec<bool> {
+/// experiment has and that took over from their caller or from such a function. With `shows_removals`, one that
+/// is gone counts only if its caller kept its cost, so that a leak which was fixed keeps its name.
+pub fn moved_functions(calls: &Calls, scale: Option<Scale>, shows_removals: bool) -> Vec<bool> {
     let function_totals = calls.totals_by_function();
     let is_new = |function: usize| function_totals[function].baseline() == 0.0;
     let is_gone = |function: usize| {
@@ -47,11 +48,15 @@ pub fn moved_functions(calls: &Calls, scale: Option<Scale>) -> Vec<bool> {
         let [own, new] = [own[caller], new[caller]].map(|amount| scale.apply(amount));
         own.z_against(1.0) < -EVIDENT && -own.change() >= MIN_MOVED_SHARE * new.experiment()
     };
+    let was_removed = |function: usize, caller: usize| {
+        let lost = -scale.apply(own[caller]).change() - scale.apply(new[caller]).experiment();
+        shows_removals && lost >= MIN_MOVED_SHARE * scale.apply(function_totals[function]).baseline()
+    };
     let mut is_moved = vec![false; calls.function_count];
     for (index, call) in calls.below_root().filter(|(_, call)| !call.is_library) {
         let caller = lasting_callers[index];
         is_moved[call.function] |= caller != ROOT
-            && (is_gone(call.function)
+            && (is_gone(call.function) && !was_removed(call.function, calls.nodes[caller].function)
                 || is_new(call.function) && has_handed_over(calls.nodes[caller].function));
     }
     is_moved

@@ -13,7 +13,7 @@ use super::text::content_lines;
 use crate::builder::{Builder, NewFrame, sample_type_index};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
-use crate::model::{Format, FrameId, Profile, Track};
+use crate::model::{Format, FrameId, Profile, Sample, StackId, Track};
 use crate::sample_type::{SampleType, Unit};
 
 const SNIFFED_LINES: usize = 100;
@@ -74,7 +74,11 @@ pub fn read(text: &str, options: &ReadOptions, notices: &mut Vec<Notice>) -> Res
                 graph.totals[function] = graph.totals[function].saturating_add(cost);
             }
         }
-        let samples = graph.estimate_samples(&mut builder)?;
+        let mut samples = graph.estimate_samples(&mut builder)?;
+        // As in `callgrind_annotate`, the whole includes what no function is charged with.
+        let charged = samples.iter().fold(0_i64, |sum, sample| sum.saturating_add(sample.value));
+        let rest = costs.summary.get(column).map_or(0, |whole| whole.saturating_sub(charged));
+        samples.extend((rest > 0).then_some(Sample { stack: StackId::EMPTY, offset: 0, value: rest }));
         tracks.push(Track { sample_type: column, samples, ..Track::default() });
         exact_totals.push(graph.totals);
     }
@@ -150,6 +154,11 @@ fn without_depth(name: &str) -> (&str, bool) {
 fn check_sum(costs: &Costs, notices: &mut Vec<Notice>) {
     let own = costs.sites.iter().filter(|(site, _)| site.callee.is_none());
     let sum = own.fold(0_i64, |sum, (_, values)| sum.saturating_add(values.first().copied().unwrap_or(0)));
+    if costs.stated_sum.is_none() {
+        Notice::add(notices, Reason::BadSample, || {
+            "it has no line `summary:` or `totals:`; it may be cut off".to_owned()
+        });
+    }
     if let Some(stated) = costs.stated_sum.filter(|stated| sum < stated - stated / 100) {
         let [sum, stated] = [sum, stated].map(|value| grouped(value.unsigned_abs()));
         Notice::add(notices, Reason::BadSample, || {

@@ -39,6 +39,8 @@ pub struct Costs<'a> {
     pub sites: IndexMap<Site<'a>, Vec<i64>, RandomState>,
     /// The first figure of the lines `totals:`, or else of the lines `summary:`.
     pub stated_sum: Option<i64>,
+    /// The cost of the whole run for each event, from the lines `summary:`.
+    pub summary: Vec<i64>,
 }
 
 /// What the lines so far have set.
@@ -60,7 +62,6 @@ struct Parser<'a> {
     callee: Symbol<'a>,
     is_in_call: bool,
     totals: Option<i64>,
-    summary: Option<i64>,
 }
 
 pub fn parse<'a>(
@@ -86,7 +87,7 @@ pub fn parse<'a>(
         }
         parser.check_limits()?;
     }
-    Ok(Costs { stated_sum: parser.totals.or(parser.summary), ..parser.costs })
+    Ok(Costs { stated_sum: parser.totals.or(parser.costs.summary.first().copied()), ..parser.costs })
 }
 
 impl<'a> Parser<'a> {
@@ -120,9 +121,16 @@ impl<'a> Parser<'a> {
                 self.columns = value.split_whitespace().count();
                 self.line_column = value.split_whitespace().position(|column| column == "line");
             }
-            "totals" | "summary" => {
-                let sum = if key == "totals" { &mut self.totals } else { &mut self.summary };
-                *sum = Some(sum.unwrap_or(0).saturating_add(parse_number(value.split(' ').next()?)?));
+            "totals" => {
+                let total = parse_number(value.split(' ').next()?)?;
+                self.totals = Some(self.totals.unwrap_or(0).saturating_add(total));
+            }
+            "summary" => {
+                let summary = &mut self.costs.summary;
+                summary.resize(self.costs.events.len(), 0);
+                for (sum, figure) in summary.iter_mut().zip(value.split_whitespace()) {
+                    *sum = sum.saturating_add(parse_number(figure)?);
+                }
             }
             "jump" | "jcnd" | "version" | "creator" | "pid" | "cmd" | "part" | "thread" | "desc"
             | "event" => {}

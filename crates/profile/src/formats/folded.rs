@@ -95,10 +95,12 @@ fn split_count(line: &str) -> Option<(&str, f64)> {
     Some((frames, count))
 }
 
-/// `Total samples: 5` has the form of a stack, but reads like a sentence and is no other stack's root.
+/// `Total samples: 5` or `count: 5` has the form of a stack, but reads like a sentence and is no other stack's root.
 fn is_prose(frames: &str, roots: &HashSet<&str>) -> bool {
     let frames = frames.trim();
-    frames.contains(' ') && !frames.contains([';', '(', '[']) && !roots.contains(frames)
+    (frames.contains(' ') || frames.ends_with(':'))
+        && !frames.contains([';', '(', '['])
+        && !roots.contains(frames)
 }
 
 fn intern_stack<'a>(

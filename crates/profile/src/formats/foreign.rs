@@ -3,7 +3,7 @@
 use crate::error::ProfileError;
 
 /// How a file starts, what it is then, and what to give instead.
-const SIGNATURES: [(&[u8], &str, &str); 13] = [
+const SIGNATURES: [(&[u8], &str, &str); 14] = [
     (b"PERFILE2", "perf's binary data", "the text of `perf script -i FILE`"),
     (b"heap profile: ", "a heap profile as text", "one that was fetched without `debug=`"),
     (b"goroutine profile: ", "Go's goroutine profile as text", "one that was fetched without `debug=`"),
@@ -13,6 +13,7 @@ const SIGNATURES: [(&[u8], &str, &str); 13] = [
     (b"JAVA PROFILE 1.0", "a JVM's heap dump", "a recording of Flight Recorder"),
     (b"Nettrace", "a trace of .NET", "what `dotnet-trace convert --format speedscope` makes of it"),
     (b"{\"snapshot\":", "V8's heap snapshot", "a .cpuprofile"),
+    (b"{\"head\":{\"callFrame\"", "V8's heap profile, which is not supported", "a .cpuprofile"),
     (b"PK\x03\x04", "a zip archive", "the files in it"),
     (b"<?xml", "XML or an SVG image", "the profile or the folded stacks behind it"),
     (b"<!doctype", "a web page", "the profile or the folded stacks behind it"),

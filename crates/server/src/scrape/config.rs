@@ -16,6 +16,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_MAX_MIB: u64 = 16;
 const DEFAULT_CPU_SECONDS: u64 = 10;
 const MAX_DURATION: Duration = Duration::from_secs(86_400);
+const EXAMPLE: &str = "[[target]]\nurl = \"http://localhost:6060\"\nservice = \"shop\"\ninterval = \"60s\"";
 
 /// One process to scrape.
 pub struct TargetConfig {
@@ -93,7 +94,7 @@ fn read_file(path: &Path) -> Result<File> {
     // The library's own message would quote the line, which may hold a password.
     toml::from_str(&text).map_err(|error| {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
-        anyhow::anyhow!("{name}:{line}: {}", error.message())
+        anyhow::anyhow!("{name}:{line}: {}; write each target like this:\n{EXAMPLE}", error.message())
     })
 }
 

@@ -8,7 +8,7 @@ use perftrail_profile::diff::stable_key;
 use perftrail_profile::{Function, SampleType, mean};
 use perftrail_text::excerpt;
 
-use super::groups::SECONDS_PER_DAY;
+use super::reader::SECONDS_PER_DAY;
 use super::reader::{Profiles, usable_sample_types};
 use crate::error::ServiceError;
 

@@ -6,13 +6,12 @@ use perftrail_model::{Activity, FunctionGroup, FunctionQuery, FunctionSort, Prof
 use perftrail_profile::{SPAN_NAME, SampleType};
 use perftrail_text::{excerpt, grouped};
 
-use super::reader::Profiles;
+use super::reader::{Profiles, SECONDS_PER_DAY};
 use crate::error::ServiceError;
 
 /// Each group takes two queries.
 const MAX_GROUPS: usize = 100;
 const MAX_LISTED_KEYS: usize = 30;
-pub(super) const SECONDS_PER_DAY: i64 = 86_400;
 
 impl Profiles {
     /// Samples without the label are in no group, so the groups need not add up to the whole.

@@ -12,7 +12,7 @@ use super::differences::load_differenced;
 use super::records::selection_of;
 use crate::error::ServiceError;
 
-const SECONDS_PER_DAY: i64 = 86_400;
+pub(super) const SECONDS_PER_DAY: i64 = 86_400;
 
 /// Answers questions about stored profiles. `functions`, `open` and `overview` each add some.
 pub struct Profiles {
@@ -23,6 +23,31 @@ pub struct Profiles {
 impl Profiles {
     pub fn filter_values(&self, project: &Project) -> Result<FilterValues, ServiceError> {
         Ok(self.index.filter_values(project.id)?)
+    }
+
+    /// The newest release that has a predecessor in its own service and environment, after that predecessor.
+    pub fn latest_two_releases(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+    ) -> Result<Option<[String; 2]>, ServiceError> {
+        let mut pairs = Vec::new();
+        for source in self.index.services(project.id, filter)? {
+            let within = ProfileFilter {
+                service: Some(source.service),
+                environment: Some(source.environment),
+                ..filter.clone()
+            };
+            let Some(sample_type) = self.index.sample_types(project.id, &within)?.into_iter().next() else {
+                continue;
+            };
+            let mut releases = self.index.releases(project.id, &within, &sample_type)?;
+            releases.retain(|release| release.name.is_some());
+            if let [.., before, newest] = &releases[..] {
+                pairs.push((newest.first, [before, newest].map(|it| it.name.clone().unwrap_or_default())));
+            }
+        }
+        Ok(pairs.into_iter().max().map(|(_, names)| names))
     }
 
     /// The values of each key among the labels of the profiles that match.

@@ -133,7 +133,7 @@ enum Input<'a> {
     Url(Endpoint),
 }
 
-fn url_of(argument: &Path) -> Option<&str> {
+pub fn url_of(argument: &Path) -> Option<&str> {
     argument.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"))
 }
 

@@ -44,6 +44,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Exit> {
+    if super::add::url_of(&args.file).is_some() {
+        bail!("`profile top` takes a file; give the address to `perftrail profile add`");
+    }
     let FileTop { mut top, sample_types } =
         read_top(args).with_context(|| args.file.display().to_string())?;
     if args.lines {
@@ -119,7 +122,7 @@ fn print_lines(mut top: Top, args: &Args) -> Result<Exit> {
     let (all_lines, unit) = (top.lines.len(), top.sample_type.unit);
     if all_lines == 0 {
         bail!(
-            "{} has no line numbers; leave out --lines, or for perf add `-F +srcline` to `perf script`",
+            "{} has no line numbers; leave out --lines. The text of `perf script` has them with `-F +srcline`",
             args.file.display()
         );
     }

@@ -91,6 +91,12 @@ impl<'a> Chunk<'a> {
         std::iter::from_fn(move || take_event(&mut rest)).map(|(class, at)| Value { chunk: self, class, at })
     }
 
+    /// A constant of this chunk that a field of another chunk's event refers to.
+    pub fn constant_for(&'a self, event: Value, field: &str) -> Option<Value<'a>> {
+        let (field, mut at) = event.find(field)?;
+        self.constant(field.class, at.number()?)
+    }
+
     /// Fails if any value could not be read because the steps ran out.
     pub fn check_steps(&self) -> Result<(), ProfileError> {
         if self.steps_left.get() == 0 {

@@ -52,13 +52,15 @@ pub fn read(
         contexts: Contexts::parse(&options.jfr_labels)?,
         samples: 0,
     };
+    let mut previous = None;
     let mut start = None;
     let mut duration = 0_i64;
     while !rest.is_empty() {
         let chunk = Chunk::take(&mut rest)?;
-        reader.add_chunk(&chunk, notices)?;
+        reader.add_chunk(&chunk, previous.as_ref(), notices)?;
         start = start.or(Some(chunk.start).filter(|start| *start > 0));
         duration = duration.saturating_add(chunk.duration.max(0));
+        previous = Some(chunk);
     }
 
     let Reader { builder, tracks, sample_types: mut found, scales, .. } = reader;
@@ -79,7 +81,12 @@ pub fn read(
 }
 
 impl Reader<'_> {
-    fn add_chunk(&mut self, chunk: &Chunk, notices: &mut Vec<Notice>) -> Result<(), ProfileError> {
+    fn add_chunk(
+        &mut self,
+        chunk: &Chunk,
+        previous: Option<&Chunk>,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(), ProfileError> {
         self.scales.enter(chunk);
         let mut stacks = Stacks::default();
         let mut threads = HashMap::default();
@@ -95,7 +102,7 @@ impl Reader<'_> {
             let Some(labels) = *labels else { continue };
             let field = if event.number("sampledThread").is_some() { "sampledThread" } else { "eventThread" };
             let thread = threads.entry(event.number(field)).or_insert_with(|| thread_of(event.get(field)?));
-            let stack = stacks.of_event(event, &mut self.builder, notices)?;
+            let stack = stacks.of_event(event, previous, &mut self.builder, notices)?;
             for (sample_type, value) in values {
                 let sample_type = sample_type_index(&mut self.sample_types, sample_type)?;
                 self.tracks.add(thread.as_ref(), sample_type, labels, stack, value)?;

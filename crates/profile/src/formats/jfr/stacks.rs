@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::chunk::Value;
+use super::chunk::{Chunk, Value};
 use crate::builder::{Builder, NewFrame};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::formats::frame_names::function_name;
@@ -19,10 +19,11 @@ pub struct Stacks {
 }
 
 impl Stacks {
-    /// An event without a stack trace gets the empty stack.
+    /// An event without a stack trace gets the empty stack. One that began in the `previous` chunk has it there.
     pub fn of_event(
         &mut self,
         event: Value,
+        previous: Option<&Chunk>,
         builder: &mut Builder,
         notices: &mut Vec<Notice>,
     ) -> Result<StackId, ProfileError> {
@@ -30,7 +31,8 @@ impl Stacks {
         if let Some(&stack) = self.stacks.get(&key) {
             return Ok(stack);
         }
-        let Some(trace) = event.get("stackTrace") else { return Ok(StackId::EMPTY) };
+        let trace = event.get("stackTrace").or_else(|| previous?.constant_for(event, "stackTrace"));
+        let Some(trace) = trace else { return Ok(StackId::EMPTY) };
         let Some((depth, leaf_first)) = trace.list("frames") else { return Ok(StackId::EMPTY) };
         if depth > MAX_DEPTH {
             return Err(ProfileError::TooDeep);

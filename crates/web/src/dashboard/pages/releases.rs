@@ -16,11 +16,14 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let stored_profiles = context.service.profiles.open()?;
     let filter_values = stored_profiles.filter_values(&context.project)?;
     let filter = profiles::filter(params)?;
-    // The latest release is listed first, and by default it is compared with the one before.
-    let releases = &filter_values.releases;
+    // Where no service has two releases, the project's latest two are compared. The latest is listed first.
+    let [baseline, experiment] = match stored_profiles.latest_two_releases(&context.project, &filter)? {
+        Some(names) => names.map(Some),
+        None => [1, 0].map(|position| filter_values.releases.get(position).cloned()),
+    };
     let question = ExplainQuery {
-        baseline: params.get_owned("baseline").or_else(|| releases.get(1).cloned()),
-        experiment: params.get_owned("experiment").or_else(|| releases.first().cloned()),
+        baseline: params.get_owned("baseline").or(baseline),
+        experiment: params.get_owned("experiment").or(experiment),
         ..ExplainQuery::default()
     };
     let diagnosis = match question.baseline {
