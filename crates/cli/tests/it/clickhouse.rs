@@ -74,6 +74,22 @@ fn totals_count_once() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
+fn a_rebuild_corrects_the_rows_of_an_earlier_schema() {
+    let clickhouse = ClickHouse::start();
+    let workspace = migrated(&clickhouse);
+    crate::sample_types::store(&workspace, "old-goroutine", 1..=4, "--label zone=a");
+    let parked = |flags: &str| workspace.json(&format!("functions {flags}"))["functions"][0]["total"].clone();
+    // That schema has no meanings and no labels.
+    for command in ["migrate down --to 3 --yes", "migrate up"] {
+        workspace.run(command).exits(0);
+    }
+    assert_eq!(parked("--label zone=a"), Value::Null);
+    workspace.run("rebuild").exits(0);
+    assert_eq!([parked(""), parked("--label zone=a")], [20, 20]);
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
 fn labels_filter_and_group() {
     let clickhouse = ClickHouse::start();
     crate::labels::assert_labels_filter_and_group(&migrated(&clickhouse));

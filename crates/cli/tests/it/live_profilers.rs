@@ -20,10 +20,7 @@ fn shell(workspace: &Workspace, line: &str) -> String {
     let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_perftrail")).parent().unwrap();
     let mut command: Command = workspace.program("sh");
     command.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
-    command
-        .env("HOME", workspace.path(""))
-        .env("GOCACHE", repository("target/tools/go-cache"))
-        .env("CGO_ENABLED", "0");
+    command.env("HOME", std::env::var_os("HOME").unwrap()).env("CGO_ENABLED", "0");
     let outcome = Outcome::of(command.args(["-c", line]));
     assert_eq!(outcome.code, Some(0), "{line}\n{}", outcome.stderr);
     outcome.stdout
