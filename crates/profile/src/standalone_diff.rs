@@ -29,7 +29,7 @@ pub fn standalone_diff(
     let is_per_transaction = transaction.is_some()
         && sides.iter().flatten().all(|profile| profile.origin.transaction == *transaction);
 
-    let mut is_snapshot = false;
+    let mut is_unscaled = false;
     let mut differ = Differ::new(patch);
     for (side, profiles) in sides.iter().enumerate() {
         for profile in profiles {
@@ -37,8 +37,8 @@ pub fn standalone_diff(
                 .map_err(|problem| StandaloneDiffError::NoSampleType { side, problem })?;
             let found = &profile.sample_types[index];
             // One lock often has all of the waits, so they would be scaled away.
-            is_snapshot = found.is_snapshot() || found.is_contention() && found.meaning == Meaning::Total;
-            let weight = if is_per_transaction || is_snapshot { 1.0 / profiles.len() as f64 } else { 1.0 };
+            is_unscaled = found.is_snapshot() || found.is_contention() && found.meaning == Meaning::Total;
+            let weight = if is_per_transaction || is_unscaled { 1.0 / profiles.len() as f64 } else { 1.0 };
             let source =
                 Source { weight, is_transaction: is_per_transaction, ..Source::whole(profile, index) };
             differ.add(side, source);
@@ -46,7 +46,7 @@ pub fn standalone_diff(
     }
     let basis = match ratio {
         Some(ratio) => Basis::Ratio(ratio),
-        None if is_snapshot => Basis::Snapshot,
+        None if is_unscaled => Basis::Snapshot,
         None if is_per_transaction => Basis::Transaction,
         None => Basis::Unknown,
     };

@@ -105,23 +105,28 @@ fn search(
             if sample_type.is_snapshot() {
                 leaks.extend(find_leaks(&scope, known_leaks)?);
             }
-            // A leak passes for a row of steps.
-            let is_part_of_a_leak = |step: &ProductionStep| {
-                let mut all = known_leaks.iter().copied().chain(&leaks);
-                all.any(|leak| {
-                    let has_stopped =
-                        leaks.iter().chain([leak]).any(|it| it.recovered && it.time == leak.time);
-                    scope.has(leak)
-                        && leak.function.function() == step.function.function()
-                        && (!has_stopped
-                            || step.time <= leak.until
-                            || step.release == leak.release && step.release.is_some())
+            // A known leak that has just stopped is among the new ones too, and that is its current state.
+            let is_current = |known: &&ProductionStep| {
+                !leaks.iter().any(|new| {
+                    new.recovered
+                        && new.time == known.time
+                        && new.function.function() == known.function.function()
                 })
             };
-            rises.extend(rises_of_service(&scope)?.into_iter().filter(|rise| !is_part_of_a_leak(&rise.step)));
+            let current = known_leaks.iter().copied().filter(is_current).chain(&leaks);
+            let of_scope: Vec<_> = current.filter(|leak| scope.has(leak)).collect();
+            let found = rises_of_service(&scope)?.into_iter();
+            rises.extend(found.filter(|rise| !of_scope.iter().any(|leak| is_part_of(leak, &rise.step))));
         }
     }
     Ok([leaks, distinct_steps(rises)].concat())
+}
+
+/// A leak passes for a row of steps, for as long as it lasts.
+fn is_part_of(leak: &ProductionStep, step: &ProductionStep) -> bool {
+    let is_in_its_release = step.release.is_some() && step.release == leak.release;
+    leak.function.function() == step.function.function()
+        && (!leak.recovered || step.time <= leak.until || is_in_its_release)
 }
 
 /// Leaves out the types that only count what another one weighs, such as `alloc_objects`, and the differences
