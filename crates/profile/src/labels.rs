@@ -3,24 +3,15 @@
 //! A *slice* is all the samples that have some labels, whatever others they have. A profile is summarised
 //! once for each slice, so any filter on labels finds its figures ready, and finds each profile once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::function::fnv;
-use crate::model::Profile;
 
 /// The value of each key.
 pub type Labels = BTreeMap<String, String>;
 
 /// The key of the label that names a sample's span, which serves as its transaction.
 pub const SPAN_NAME: &str = "span_name";
-
-impl Profile {
-    /// Every combination of labels that some sample has, but for the empty one.
-    pub fn slices(&self) -> BTreeSet<Labels> {
-        let distinct: BTreeSet<_> = self.tracks.iter().map(|track| &track.labels).collect();
-        distinct.into_iter().flat_map(combinations).collect()
-    }
-}
 
 /// Names a slice within its profile. Indexes store it, so it must stay as it is.
 pub fn slice_id(labels: &Labels) -> String {

@@ -3,7 +3,7 @@
 //! Stacks are interned as a table of nodes that link to their parents, so a sample's stack is one integer,
 //! and two stacks share a prefix exactly when they share a node.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::function::Function;
-use crate::labels::Labels;
+use crate::labels::{Labels, combinations};
 use crate::sample_type::SampleType;
 
 /// A profile in memory: samples, each with a stack and a value, grouped into tracks.
@@ -184,6 +184,12 @@ impl Profile {
         let Some(name) = name else { return Ok(0) };
         let found = SampleType::find_named(&self.sample_types, name).first().copied();
         found.ok_or_else(|| SampleType::none_named(&self.sample_types, name))
+    }
+
+    /// Every combination of labels that some sample has, but for the empty one.
+    pub fn slices(&self) -> BTreeSet<Labels> {
+        let distinct: BTreeSet<_> = self.tracks.iter().map(|track| &track.labels).collect();
+        distinct.into_iter().flat_map(combinations).collect()
     }
 
     /// The fingerprints that functions had under the names of their frames, such as with py-spy's line numbers.

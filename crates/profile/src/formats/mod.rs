@@ -33,9 +33,9 @@ mod otlp_messages;
 mod perf_script;
 pub mod pprof;
 mod pprof_locations;
-mod pprof_meaning;
 pub mod pprof_messages;
 mod pprof_namesakes;
+mod pprof_sample_types;
 mod pprof_tables;
 pub mod pyroscope;
 pub mod sentry;
@@ -50,7 +50,7 @@ mod trace_events;
 mod trace_spans;
 mod tracks;
 mod v8;
-mod v8_tree;
+mod v8_nodes;
 
 use bytes::Bytes;
 

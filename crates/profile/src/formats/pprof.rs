@@ -7,9 +7,9 @@ use prost::Message;
 
 use super::options::ReadOptions;
 use super::pprof_locations::Locations;
-use super::pprof_meaning::Habits;
 use super::pprof_messages::{self as proto, LAST_TAG, SAMPLE_TAG, fields};
-use super::pprof_tables::{FORMAT, Strings, read_sample_types, read_tables};
+use super::pprof_sample_types::read_sample_types;
+use super::pprof_tables::{FORMAT, Strings, read_tables};
 use super::tracks::{LabelSet, Tracks};
 use crate::builder::Builder;
 use crate::error::{Notice, ProfileError, Reason};
@@ -38,8 +38,7 @@ pub fn read(
 ) -> Result<Profile, ProfileError> {
     let tables = read_tables(content)?;
     let strings = Strings::new(&tables);
-    let (sample_types, columns) =
-        read_sample_types(&tables, &strings, &Habits::of(&tables, &strings, &options.declared))?;
+    let (sample_types, columns) = read_sample_types(&tables, &strings, &options.declared)?;
     let mut builder = Builder::new(&options.in_app, options.keeps_lines);
     let locations = Locations::intern(&mut builder, &tables, &strings)?;
     let stacks_per_part = STACKS_PER_PART.max(STACKS_PER_FUNCTION * tables.function.len());

@@ -4,18 +4,15 @@ use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::json::{Capped, Text, lossy, parse};
+use super::json::{Capped, lossy, parse};
 use super::options::ReadOptions;
-use super::v8_tree;
+use super::v8_nodes::{self, CallFrame, FORMAT, LineTicks, MAX_NODES, Node};
 use crate::builder::{Builder, NewFrame, weigh_by_gaps};
 use crate::error::{Notice, ProfileError, Reason};
 use crate::in_app;
 use crate::limits::MAX_SAMPLES;
 use crate::model::{Format, FrameId, Profile, Sample, StackId, Track};
 use crate::sample_type::SampleType;
-
-pub const FORMAT: &str = ".cpuprofile";
-pub const MAX_NODES: usize = 4_000_000;
 
 #[derive(Deserialize, Default)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -32,39 +29,8 @@ struct Document<'a> {
     profile: Option<Box<Document<'a>>>,
 }
 
-/// A function as it is reached by one path of calls.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Node<'a> {
-    pub id: u32,
-    pub call_frame: CallFrame<'a>,
-    pub children: Option<Vec<u32>>,
-    pub parent: Option<u32>,
-    /// It disagrees with the list of samples, so it counts only where there is none.
-    pub hit_count: Option<i64>,
-    pub position_ticks: Option<Vec<LineTicks>>,
-}
-
-/// How many of a node's own samples were on one line, which counts from 1.
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub struct LineTicks {
-    line: i64,
-    ticks: i64,
-}
-
 /// For each node, the stacks of its lines that still have samples to take, each with their number.
 type LineStacks = HashMap<u32, Vec<(StackId, i64)>>;
-
-/// A node's function.
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct CallFrame<'a> {
-    pub function_name: Text<'a>,
-    pub url: Text<'a>,
-    /// It counts from 0, and is -1 if the line is unknown.
-    pub line_number: Option<i64>,
-}
 
 pub fn read(
     content: &[u8],
@@ -74,7 +40,7 @@ pub fn read(
     let json = lossy(content);
     let mut document: Document = parse(FORMAT, &json)?;
     let document = document.profile.take().map_or(document, |inner| *inner);
-    let nodes = document.head.map_or(Ok(document.nodes.0), v8_tree::flatten)?;
+    let nodes = document.head.map_or(Ok(document.nodes.0), v8_nodes::flatten)?;
     // Even a profile without samples has its root.
     if nodes.is_empty() {
         return Err(ProfileError::Unrecognised);

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use perftrail_profile::{Function, Labels, Span};
+use perftrail_profile::{Function, Labels, Row, SampleType, Span};
 
-use super::new_part::PartRows;
 use crate::segments::{Location, SegmentKey};
 
 pub const NANOSECONDS_PER_DAY: i64 = 86_400_000_000_000;
@@ -96,6 +95,18 @@ impl Part {
         let ProfileInfo { start, end, .. } = self.profile.info;
         self.span.as_ref().map_or(start..end, |span| start.max(span.start)..end.min(span.end))
     }
+}
+
+/// Some of a profile's samples in one sample type, as a row for each function.
+pub struct PartRows {
+    pub sample_type: SampleType,
+    /// Whether `sample_type` is the profile's default one.
+    pub is_default: bool,
+    /// The labels that select the samples. They are empty for all of them.
+    pub slice: Labels,
+    /// For how many nanoseconds a process was watched. It is 0 if that is unknown, and for a single transaction.
+    pub duration: i64,
+    pub rows: Vec<Row>,
 }
 
 /// What one record of the archive adds to an index.

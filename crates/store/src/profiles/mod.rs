@@ -14,9 +14,8 @@ mod sqlite;
 pub use self::answers::LINK_FIELDS;
 pub use self::clickhouse::ClickHouseIndex;
 pub use self::entry::{
-    Availability, Difference, Entry, IndexedSegment, JoinScope, NANOSECONDS_PER_DAY, Part, ProfileInfo,
-    Reading, StoredProfile, timestamp,
+    Availability, Difference, Entry, IndexedSegment, JoinScope, NANOSECONDS_PER_DAY, Part, PartRows,
+    ProfileInfo, Reading, StoredProfile, timestamp,
 };
 pub use self::index::ProfileIndex;
-pub use self::new_part::PartRows;
 pub use self::sqlite::SqliteIndex;

@@ -1,20 +1,8 @@
 //! A part on its way into either index, and all that decides which queries will read it.
 
-use perftrail_profile::{Labels, Row, SPAN_NAME, SampleType, Span, slice_id};
+use perftrail_profile::{Labels, SPAN_NAME, Span, slice_id};
 
-use super::entry::ProfileInfo;
-
-/// Some of a profile's samples in one sample type, as a row for each function.
-pub struct PartRows {
-    pub sample_type: SampleType,
-    /// Whether `sample_type` is the profile's default one.
-    pub is_default: bool,
-    /// The labels that select the samples. They are empty for all of them.
-    pub slice: Labels,
-    /// For how many nanoseconds a process was watched. It is 0 if that is unknown, and for a single transaction.
-    pub duration: i64,
-    pub rows: Vec<Row>,
-}
+use super::entry::{PartRows, ProfileInfo};
 
 /// A profile in one sample type, a slice of that, or a chunk clipped to a span.
 pub(super) struct NewPart<'a> {

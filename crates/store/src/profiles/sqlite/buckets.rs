@@ -7,7 +7,7 @@ use perftrail_model::{ProfileFilter, Source};
 use perftrail_profile::{SampleType, Unit};
 use rusqlite::{Connection, ToSql, named_params, params};
 
-use super::labels::matching_label_sets;
+use super::label_sets::matching_label_sets;
 use super::totals::Totals;
 use crate::error::StoreError;
 use crate::profiles::answers::TypeInUse;

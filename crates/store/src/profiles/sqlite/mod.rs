@@ -31,6 +31,7 @@ mod examples;
 mod functions;
 mod index;
 mod joins;
+mod label_sets;
 mod labels;
 mod packing;
 mod parts;

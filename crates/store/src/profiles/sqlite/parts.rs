@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::buckets::{Members, add_rollup_and_parts};
 use super::functions::find_function_id;
-use super::labels::intern_label_set;
+use super::label_sets::intern_label_set;
 use super::packing::pack_part;
 use super::totals::Totals;
 use crate::error::StoreError;

@@ -1,15 +1,48 @@
-//! Reads the nested tree that V8's older profiles have under `head`, as the list of nodes that later ones have.
+//! The nodes of V8's call tree, which later profiles list and older ones nest under `head`.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::json::{Capped, Text, parse};
-use super::v8::{CallFrame, FORMAT, MAX_NODES, Node};
 use crate::error::ProfileError;
+
+pub const FORMAT: &str = ".cpuprofile";
+pub const MAX_NODES: usize = 4_000_000;
 
 /// serde would refuse a tree of 64 levels, so each level is parsed on its own. That reads a node once for
 /// each of its callers, up to this many bytes in all.
 const MAX_PARSED_BYTES: usize = 2 << 30;
+
+/// A function as it is reached by one path of calls.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Node<'a> {
+    pub id: u32,
+    pub call_frame: CallFrame<'a>,
+    pub children: Option<Vec<u32>>,
+    pub parent: Option<u32>,
+    /// It disagrees with the list of samples, so it counts only where there is none.
+    pub hit_count: Option<i64>,
+    pub position_ticks: Option<Vec<LineTicks>>,
+}
+
+/// How many of a node's own samples were on one line, which counts from 1.
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub struct LineTicks {
+    pub line: i64,
+    pub ticks: i64,
+}
+
+/// A node's function.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct CallFrame<'a> {
+    pub function_name: Text<'a>,
+    pub url: Text<'a>,
+    /// It counts from 0, and is -1 if the line is unknown.
+    pub line_number: Option<i64>,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -25,6 +58,7 @@ struct NestedNode<'a> {
     children: Capped<&'a RawValue, MAX_NODES>,
 }
 
+/// Lists the nodes of a nested tree.
 pub fn flatten(head: &RawValue) -> Result<Vec<Node<'_>>, ProfileError> {
     let mut nodes = Vec::new();
     let mut unread = vec![(head, None)];
