@@ -59,6 +59,8 @@ func main() {
 	runtime.SetMutexProfileFraction(1)
 	runtime.SetBlockProfileRate(1)
 	loadCatalog()
+	// So that even the earliest profile has it.
+	rememberSession()
 	go repeat(time.Second/16, rememberSession)
 	go repeat(time.Second/16, slowFunction)
 	go repeat(time.Millisecond, updateStock)
