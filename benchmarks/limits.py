@@ -6,6 +6,7 @@ import json
 import os
 import random
 import resource
+import struct
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measuring import Targets, build
-from summaries import message, varint
+from protobuf import message, varint
 
 MIB = 1 << 20
 MEMORY_CAP, SECONDS_CAP = 4096 * MIB, 120
@@ -48,6 +49,57 @@ def sentry(threads: int, depth: int = 1, copies: int = 1) -> bytes:
     return ("{}" + "".join(f'\n{{"type":"profile_chunk"}}\n{chunk}' for chunk in chunks)).encode()
 
 
+def trace(events: int) -> bytes:
+    spans = (b'{"ph":"X","name":"f","ts":%d,"dur":1,"pid":1,"tid":1}' % n for n in range(events))
+    return b"[" + b",".join(spans) + b"]"
+
+
+def callgrind(lines_and_calls: int) -> bytes:
+    """Layers of 4,000 functions, each with a line of its own and 99 calls into the next layer."""
+    rows = [b"# callgrind format\nevents: Ir\nfl=a.c"]
+    for n in range(lines_and_calls):
+        function, call = divmod(n, 100)
+        callee = (function // 4000 + 1) * 4000 + (function + call) % 4000
+        rows.append(b"cfn=f%d\ncalls=1 1\n1 5" % callee if call else b"fn=f%d\n1 5" % function)
+    return b"\n".join(rows) + b"\n"
+
+
+def cprofile(values: int) -> bytes:
+    """A function takes ten values, and the dictionary one. The figures of one call take the rest."""
+
+    def key(number: int) -> bytes:
+        return b")\x03z\x04a.pyi" + struct.pack("<i", number) + b"z\x01f"
+
+    functions, rest = divmod(values - 1 - 6, 10)
+    one = b"g" + struct.pack("<d", 1)
+    call = key(1) + b")" + bytes([rest + 1]) + one * (rest + 1)
+    entries = (key(n) + b")\x05" + one * 4 + b"{" + call * (n == 0) + b"0" for n in range(functions))
+    return b"{" + b"".join(entries) + b"0"
+
+
+def jfr(constants: int) -> bytes:
+    """One chunk, with a pool of numbers and a description of their class."""
+
+    def event(content: bytes) -> bytes:
+        size = len(content) + 4
+        return bytes([size & 127 | 128, size >> 7 & 127 | 128, size >> 14 & 127 | 128, size >> 21]) + content
+
+    numbers = b"".join(varint(key) + b"\0" for key in range(constants))
+    pool = event(bytes([1, 0, 0, 0, 0, 1, 9]) + varint(constants) + numbers)
+    texts = b"".join(bytes([3, len(text)]) + text for text in [b"class", b"name", b"long", b"id", b"9"])
+    metadata = event(bytes([0, 0, 0, 0, 5]) + texts + bytes([0, 2, 1, 2, 3, 4, 0]))
+    figures = [68 + len(pool) + len(metadata), 68, 68 + len(pool), 1, 1, 0, 10**9]
+    return b"FLR\0" + struct.pack(">2H7qI", 2, 1, *figures, 1) + pool + metadata
+
+
+def otlp(profiles: int) -> bytes:
+    profile = message((1, message((1, 1), (2, 2))), (2, message((1, 1), (4, 5))))
+    entries = [(2, message((3, message((1, 1))))), (3, message((1, 1))), (7, message((1, 1)))]
+    strings = [(5, text) for text in [b"", b"cpu", b"nanoseconds"]]
+    dictionary = message(*((tag, b"") for tag, _ in entries), *entries, *strings)
+    return message((1, message((2, message((2, profile)) * profiles))), (2, dictionary))
+
+
 COMPARE, TOP = "compare input input --limit=1", "profile top input --limit=1"
 LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
     ("a log", 1024 * MIB, COMPARE, log),
@@ -77,6 +129,11 @@ LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
     ("sample types", 32, TOP, lambda n: pprof(1, types=n)),
     ("the sum of values", 2**61, TOP, lambda n: b"a %d\nb %d\n" % (2**61, n - 2**61)),
     ("profiles in an envelope", 1000, TOP, lambda n: sentry(1, copies=n)),
+    ("events of a trace", 3 * 10**6, TOP, trace),
+    ("lines and calls of callgrind", 4 * 10**6, TOP, callgrind),
+    ("values of cProfile", 10**7, TOP, cprofile),
+    ("constants of Flight Recorder", 5 * 10**6, TOP, jfr),
+    ("profiles of OpenTelemetry", 10_000, TOP, otlp),
     (
         "points",
         100_000,

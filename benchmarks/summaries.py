@@ -13,6 +13,7 @@ from pathlib import Path
 
 import vroomrs  # type: ignore[import-untyped, import-not-found, unused-ignore]
 from measuring import Command, Targets, build, measure, run_once
+from protobuf import message, varint
 from serving import capture
 
 FUNCTIONS = 20_000
@@ -41,19 +42,6 @@ def chunks(perftrail: Path, file: Path, name: str, copies: int, targets: Targets
     size, (mine, theirs) = f"{len(item) // 1000:,} KB", map(statistics.median, [own, peer])
     print(f"a chunk of {size}: perftrail {mine * 1000:.3f} ms CPU, vroomrs's calls {theirs * 1000:.3f} ms")
     targets.at_least(f"CPU of vroomrs over perftrail's on {size}", theirs / mine, 3)
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields: tuple[int, int | bytes]) -> bytes:
-    return b"".join(
-        varint(tag << 3) + varint(value)
-        if isinstance(value, int)
-        else varint(tag << 3 | 2) + varint(len(value)) + value
-        for tag, value in fields
-    )
 
 
 def write_pprof(file: Path, samples: int) -> None:
