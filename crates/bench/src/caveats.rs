@@ -6,7 +6,7 @@ use perftrail_text::count;
 use crate::judge::MIN_SAMPLES;
 use crate::processes::{Design, Designs, MIN_CHANGE_WITHIN_PROCESSES, MIN_PROCESSES};
 use crate::quote;
-use crate::results::{FailureKind, Results};
+use crate::results::{FailureKind, Results, Sign};
 use crate::row::Row;
 use crate::unit::Units;
 use crate::verdict::Verdict;
@@ -58,11 +58,16 @@ pub fn cut_off_logs(experiment: &Results) -> impl Iterator<Item = Warning> {
 
 /// The baseline's failures are no fault of the experiment, so they are warnings and not verdicts.
 pub fn baseline_failures(baseline: &Results) -> impl Iterator<Item = Warning> {
-    baseline.failures.iter().map(|failure| {
+    let aborts = baseline.aborts.iter().filter(|abort| abort.sign == Sign::Certain).map(|abort| {
+        let message = format!("the baseline's run did not finish: {}", abort.reason);
+        Warning::at(&abort.place, WarningCode::BaselineFailed, message)
+    });
+    let failures = baseline.failures.iter().map(|failure| {
         let name = quote::name(failure.name().or(failure.pkg.as_deref()).unwrap_or_default());
         let message = format!("{name} failed in the baseline: {}", failure.reason);
         Warning::at(&failure.place, WarningCode::BaselineFailed, message)
-    })
+    });
+    failures.chain(aborts)
 }
 
 pub fn inexact_counters(rows: &[Row], units: &Units) -> impl Iterator<Item = Warning> {

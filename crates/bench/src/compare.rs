@@ -3,16 +3,21 @@
 use perftrail_stats::{Bootstrap, mann_whitney_p, trimmed_means_test};
 use rayon::prelude::*;
 
+use crate::aborts::mark_not_run;
+use crate::amortised::excuse_stray_bytes;
 use crate::comparison::Comparison;
 use crate::disturbance::{disturbed_machine, extremes};
+use crate::exits::judge_exits;
 use crate::failures::mark_failed;
 use crate::judge::{Evidence, Precision, enough_samples, judge};
+use crate::metric::{Better, involves_time};
+use crate::mixtures::{doubt_mixtures, find_mixtures};
 use crate::processes::{Design, Designs, collapse_processes};
 use crate::results::{FailureKind, Results, SeriesKey};
 use crate::row::{Estimate, Row, finite, ratio_of};
 use crate::sequential::judge_rounds;
 use crate::sides::Sides;
-use crate::unit::{Better, UnitContext, Units, involves_time};
+use crate::unit::{UnitContext, UnitFacts, Units};
 use crate::warning::{Warning, WarningCode, Warnings};
 use crate::{caveats, quote};
 
@@ -25,6 +30,7 @@ pub fn compare(sides: Sides) -> Comparison {
     let Sides { mut baseline, mut experiment } = sides;
     let mut warnings = Warnings::default();
     warnings.extend(caveats::different_machines(&baseline, &experiment));
+    warnings.extend(baseline.environment.differences(&experiment.environment));
     warnings.extend(caveats::different_baseline(&baseline, &experiment));
 
     // Logs that were filtered down to their results have no endings to miss.
@@ -33,6 +39,7 @@ pub fn compare(sides: Sides) -> Comparison {
             side.failures.retain(|failure| failure.kind != FailureKind::CutOff);
         }
     }
+    let mixtures = find_mixtures(&baseline, &experiment);
     let designs = collapse_processes(&mut baseline, &mut experiment);
     let mut units = Units::new();
     for side in [&mut baseline, &mut experiment] {
@@ -45,7 +52,9 @@ pub fn compare(sides: Sides) -> Comparison {
     if let Some(plan) = &experiment.plan {
         warnings.extend(judge_rounds(&mut rows, &evidence, &designs, plan));
     }
+    excuse_stray_bytes(&mut rows);
     mark_failed(&mut rows, &experiment.failures);
+    mark_not_run(&mut rows, &baseline, &experiment);
 
     let has_summaries = baseline.has_summaries || experiment.has_summaries;
     warnings.extend(caveats::cut_off_logs(&experiment));
@@ -57,6 +66,8 @@ pub fn compare(sides: Sides) -> Comparison {
     warnings.extend(caveats::few_processes(&rows, &designs));
     warnings.extend(caveats::machine_drift(&units));
     warnings.extend(disturbed_machine([&baseline, &experiment], &designs, &rows));
+    warnings.extend(doubt_mixtures(&mut rows, &mixtures));
+    judge_exits(&mut rows, &baseline, &experiment);
     let all_warnings = [baseline.warnings, experiment.warnings, warnings];
     Comparison {
         scatter,
@@ -109,9 +120,13 @@ fn measure_all(
     keys.into_par_iter()
         .with_min_len(MIN_SERIES_PER_BATCH)
         .map_init(Bootstrap::default, |bootstrap, (position, key)| {
+            let unit = &units[&key.unit];
+            let own_facts = [experiment, baseline].into_iter().find_map(|side| side.series_facts.get(key));
+            let mut facts = own_facts.copied().unwrap_or_default();
+            facts.merge(unit.facts);
             let baseline = baseline.samples_near(position, key);
             let experiment = experiment.samples_near(position, key);
-            let (mut row, mut evidence) = measure(key, &units[&key.unit], baseline, experiment, bootstrap);
+            let (mut row, mut evidence) = measure(key, facts, unit, baseline, experiment, bootstrap);
             if let Some(design) = designs.get(key) {
                 design.apply(&mut row, &mut evidence);
             }
@@ -123,13 +138,14 @@ fn measure_all(
 /// Computes one series' figures from its sorted samples, taking them as independent.
 fn measure(
     key: &SeriesKey,
+    facts: UnitFacts,
     unit: &UnitContext,
     baseline: Option<&[f64]>,
     experiment: Option<&[f64]>,
     bootstrap: &mut Bootstrap,
 ) -> (Row, Evidence) {
-    let assume_exact = unit.facts.is_assumed_exact();
-    let better = unit.facts.better.unwrap_or_else(|| Better::by_convention(&key.unit));
+    let assume_exact = facts.is_assumed_exact();
+    let better = facts.better.unwrap_or_else(|| Better::by_convention(&key.unit));
     let estimate = if assume_exact { Estimate::assumed_exact } else { Estimate::of };
     let mut row = Row::empty(key.clone(), better);
     row.baseline = baseline.map(estimate);
@@ -147,13 +163,15 @@ fn measure(
     row.high = finite(interval.high);
     row.p = Some(if assume_exact { 0.0 } else { mann_whitney_p(baseline, experiment) });
 
-    let is_constant = |sorted: &[f64]| sorted.len() >= 2 && sorted.first() == sorted.last();
-    let is_steady_counter = unit.facts.exact.is_none()
+    let is_constant =
+        |sorted: &[f64]| (sorted.len() >= 2 || facts.is_counted) && sorted.first() == sorted.last();
+    let is_steady_counter = facts.exact.is_none()
         && is_constant(baseline)
         && is_constant(experiment)
         && !involves_time(&key.unit);
     let evidence = if assume_exact || is_steady_counter {
-        Evidence::Exact
+        let is_counted_once = !assume_exact && baseline.len().min(experiment.len()) == 1;
+        if is_counted_once { Evidence::CountedOnce } else { Evidence::Exact }
     } else if enough_samples(baseline.len(), experiment.len()) {
         let test = trimmed_means_test(baseline, experiment, unit.correlation.variance_inflation());
         Evidence::sampled(test.p, Precision::of_t_test(test.error, test.degrees))

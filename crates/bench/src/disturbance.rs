@@ -2,11 +2,11 @@
 
 use perftrail_stats::median_of;
 
+use crate::metric::involves_time;
 use crate::names::without_cpu_suffix;
 use crate::processes::{Design, Designs};
 use crate::results::Results;
 use crate::row::{Row, finite};
-use crate::unit::involves_time;
 use crate::verdict::Verdict;
 use crate::warning::{Warning, WarningCode};
 

@@ -30,6 +30,6 @@ pub enum ReadError {
          so compare each platform on its own"
     )]
     MixedPlatforms { place: Place, change: String },
-    #[error("{0}: this JSON is larger than the limit of 256 MiB; have the harness keep fewer samples")]
+    #[error("{0}: this document is larger than the limit of 256 MiB; have the harness keep fewer samples")]
     LargeDocument(Place),
 }

@@ -7,14 +7,16 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::metric::{Better, TIME};
 use crate::names::{parents, top_level, without_cpu_suffix};
 use crate::results::{Failure, FailureKind, SeriesKey};
 use crate::row::Row;
-use crate::unit::Better;
 use crate::verdict::Verdict;
 
 /// Stands in for the name when a package fails and none of its benchmarks is known.
-const WHOLE_PACKAGE: &str = "(package)";
+pub(crate) const WHOLE_PACKAGE: &str = "(package)";
+/// The same for a run of a harness that has no packages.
+pub(crate) const WHOLE_RUN: &str = "(run)";
 
 /// What a failure names: a package and a benchmark, either of which may be unknown.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,7 +56,12 @@ pub fn mark_failed(rows: &mut Vec<Row>, failures: &[Failure]) {
     for index in unmatched {
         let failure = &failures[index];
         if failure.kind != FailureKind::CutOff && !implied.contains(&Target::of(failure)) {
-            rows.push(row_without_results(failure, notes[index].clone()));
+            let name = failure.name().unwrap_or(WHOLE_PACKAGE);
+            rows.push(row_without_results(
+                failure.pkg.clone().unwrap_or_default(),
+                name,
+                notes[index].clone(),
+            ));
         }
     }
 }
@@ -207,11 +214,7 @@ fn lost_samples(row: &Row) -> bool {
     row.experiment.map(|side| side.n) < row.baseline.map(|side| side.n)
 }
 
-fn row_without_results(failure: &Failure, note: Arc<str>) -> Row {
-    let key = SeriesKey {
-        pkg: failure.pkg.clone().unwrap_or_default(),
-        name: failure.name().unwrap_or(WHOLE_PACKAGE).into(),
-        unit: "sec/op".into(),
-    };
+pub(crate) fn row_without_results(pkg: Arc<str>, name: &str, note: Arc<str>) -> Row {
+    let key = SeriesKey { pkg, name: name.into(), unit: TIME.into() };
     Row { verdict: Verdict::Failed, note: Some(note), ..Row::empty(key, Better::Lower) }
 }

@@ -3,7 +3,7 @@
 use crate::row::{ROUNDING, Row};
 use crate::verdict::Verdict;
 
-/// The rule by which results fail a job. A muted result never does.
+/// The rule by which results fail a job. A muted result never does, and a derived one leaves it to its time.
 #[derive(Debug, Clone)]
 pub struct Gate {
     /// A regression counts when its ratio is further than this from 1. At 0, every regression counts.
@@ -35,6 +35,7 @@ impl Gate {
             self.threshold_percent == 0.0 || row.distance() > self.threshold_percent / 100.0 + ROUNDING;
         self.fail_on.contains(&row.verdict)
             && row.muted.is_none()
+            && row.derived_from.is_none()
             && (row.verdict != Verdict::Regressed || exceeds_threshold)
     }
 

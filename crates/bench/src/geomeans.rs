@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use perftrail_stats::geomean;
 
+use crate::metric::Better;
 use crate::row::Row;
-use crate::unit::Better;
 
 /// The geometric means of one package's results in one unit. Each is `None` where a value is not positive.
 #[derive(Debug, Clone, PartialEq)]

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use perftrail_text::{MAX_TEXT_BYTES, TextError, printable};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::formats::{criterion_folder, gungraun};
 use crate::log::{Content, Log};
 
 /// The folder among a side's logs that holds its profiles, and so no logs.
@@ -20,6 +21,8 @@ pub struct LogSet {
     /// How messages refer to the whole set: usually the path that the user gave.
     pub label: String,
     pub logs: Vec<Log>,
+    /// Where Criterion's folder has more runs than the one that was taken by default: how to pick one.
+    pub choice: Option<String>,
 }
 
 /// A file, folder or stream whose logs could not be got.
@@ -47,7 +50,7 @@ impl LogSet {
         let label = "standard input".to_owned();
         let bytes = read_bounded(io::stdin()).map_err(|error| InputError::new(&label, error))?;
         let log = Log { name: "stdin.txt".to_owned(), label: label.clone(), content: Content::Bytes(bytes) };
-        Ok(Self { label, logs: vec![log] })
+        Ok(Self { label, logs: vec![log], choice: None })
     }
 
     /// Makes one side of several sets, renaming logs where they would clash.
@@ -55,7 +58,8 @@ impl LogSet {
         let mut labels = Vec::new();
         let mut joined: Vec<Log> = Vec::new();
         let mut names = HashSet::new();
-        for (position, Self { label, mut logs }) in (1..).zip(sets) {
+        let mut first_choice = None;
+        for (position, Self { label, mut logs, choice }) in (1..).zip(sets) {
             if let Some(last_pair) = joined.iter().filter_map(|log| Log::pair_in_name(&log.name)).max() {
                 renumber_pairs(&mut logs, last_pair);
             }
@@ -68,11 +72,13 @@ impl LogSet {
             names.extend(logs.iter().map(|log| log.name.clone()));
             joined.extend(logs);
             labels.push(label);
+            first_choice = first_choice.or(choice);
         }
-        Self { label: labels.join(", "), logs: joined }
+        Self { label: labels.join(", "), logs: joined, choice: first_choice }
     }
 
-    fn find(path: &Path, in_memory: bool) -> Result<Self, InputError> {
+    fn find(given: &Path, in_memory: bool) -> Result<Self, InputError> {
+        let (path, wanted_run) = split_run_name(given);
         let mut logs = Vec::new();
         let mut real_paths = HashSet::new();
         let walk = WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter();
@@ -97,9 +103,43 @@ impl LogSet {
             };
             logs.push(Log { name, label, content });
         }
-        Log::drop_byproducts(&mut logs);
-        Ok(Self { label: path.display().to_string(), logs })
+        let label = given.display().to_string();
+        gungraun::drop_byproducts(&mut logs);
+        let choice =
+            keep_one_run(&mut logs, path, wanted_run).map_err(|problem| InputError::new(&label, problem))?;
+        Ok(Self { label, logs, choice })
     }
+}
+
+/// Splits `target/criterion@main` into Criterion's folder and the name of a baseline that it has saved.
+fn split_run_name(given: &Path) -> (&Path, Option<&str>) {
+    match given.to_str().and_then(|text| text.rsplit_once('@')) {
+        Some((folder, run)) if !given.exists() && Path::new(folder).is_dir() => {
+            (Path::new(folder), Some(run))
+        }
+        _ => (given, None),
+    }
+}
+
+/// Keeps one of the runs in Criterion's folder. If there were others to choose from, it says how.
+fn keep_one_run(logs: &mut Vec<Log>, folder: &Path, wanted: Option<&str>) -> Result<Option<String>, String> {
+    let names = criterion_folder::run_names(logs.iter());
+    let Some(example) = names.iter().rfind(|name| **name != criterion_folder::LATEST).or(names.first())
+    else {
+        return wanted.map_or(Ok(None), |_| {
+            Err("`@` picks one of Criterion's runs, and this folder has none".to_owned())
+        });
+    };
+    let choice = format!(
+        "Criterion has kept the runs {}; pick one like `{}@{example}`",
+        Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(", "),
+        folder.display()
+    );
+    let run = wanted.map_or(criterion_folder::default_run(&names), |wanted| names.get(wanted).copied());
+    let Some(run) = run.map(str::to_owned) else { return Err(choice) };
+    let has_choice = wanted.is_none() && names.len() > 1;
+    logs.retain(|log| !criterion_folder::is_byproduct(&log.name, &run));
+    Ok(has_choice.then_some(choice))
 }
 
 impl InputError {

@@ -6,8 +6,8 @@
 use foldhash::HashMap;
 use perftrail_stats::{NOISE_FLOOR, benjamini_hochberg_cutoff, smallest_p, student_critical};
 
+use crate::metric::Better;
 use crate::row::{ROUNDING, Row, finite};
-use crate::unit::Better;
 use crate::verdict::Verdict;
 
 /// The largest p at which a result stands out.
@@ -16,6 +16,8 @@ const SIGNIFICANCE: f64 = 0.05;
 const FALSE_DISCOVERY_RATE: f64 = 0.01;
 /// The fewest samples a side with which the rank test can reach [`SIGNIFICANCE`].
 pub(crate) const MIN_SAMPLES: usize = 4;
+/// Addresses and hash seeds move a count by less than this between runs.
+const COUNTING_SLACK: f64 = 0.005;
 /// A change within this many times its series' usual noise between runs is at most a suspect.
 pub const NOISE_MULTIPLE: f64 = 3.0;
 
@@ -26,6 +28,8 @@ pub(crate) enum Evidence {
     OneSided,
     /// The result is a counter without noise, so any difference is real.
     Exact,
+    /// The result is a counter, but one run cannot show that it repeats exactly.
+    CountedOnce,
     TooFewSamples,
     /// The result is noisy, and was tested.
     Sampled {
@@ -99,6 +103,7 @@ impl LoneChange {
         let (min_change, precision) = match evidence {
             Evidence::OneSided | Evidence::TooFewSamples => return None,
             Evidence::Exact => return Some(1.0),
+            Evidence::CountedOnce => return Some(1.0 + better.loss(COUNTING_SLACK)),
             Evidence::Sampled { min_change, precision, .. } => (min_change, precision),
         };
         let degrees = precision.degrees.round().max(1.0);
@@ -119,6 +124,8 @@ fn verdict(row: &Row, evidence: Evidence, cutoff: Option<f64>) -> Verdict {
             Some((baseline, experiment)) if baseline != experiment => row.verdict_if_changed(),
             _ => Verdict::Unchanged,
         },
+        Evidence::CountedOnce if row.distance() >= COUNTING_SLACK => row.verdict_if_changed(),
+        Evidence::CountedOnce => Verdict::Unchanged,
         Evidence::Sampled { suite_p, min_change, .. } => {
             let moved_by = |change: f64| row.distance() >= change - ROUNDING;
             let stands_out = row.p.is_some_and(|p| p <= SIGNIFICANCE) && moved_by(NOISE_FLOOR);

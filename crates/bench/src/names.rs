@@ -12,8 +12,11 @@ pub fn without_cpu_suffix(name: &str) -> &str {
 }
 
 /// The benchmarks that a sub-benchmark runs within, outermost first: `Decode`, then `Decode/size=64`.
+/// JavaScript's harnesses write ` > ` for the slash.
 pub(crate) fn parents(name: &str) -> impl Iterator<Item = &str> {
-    name.match_indices('/').take(MAX_PARENTS).map(|(end, _)| &name[..end])
+    let ends = name.match_indices(['/', ' ']).map(|(end, _)| name.split_at(end));
+    let parents = ends.filter(|(_, rest)| rest.starts_with('/') || rest.starts_with(" > "));
+    parents.take(MAX_PARENTS).map(|(parent, _)| parent)
 }
 
 /// The name of the benchmark function: `Decode`.

@@ -3,17 +3,20 @@
 //! The two sides then come from different runs, so a change is held against the noise between runs, which
 //! the history shows, and not against the spread of one run's samples.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use perftrail_stats::{median, student_two_sided};
 use perftrail_text::count;
 
+use crate::amortised::excuse_stray_bytes;
 use crate::comparison::Comparison;
+use crate::conversion::adopt_units;
+use crate::failures::{WHOLE_PACKAGE, WHOLE_RUN};
 use crate::judge::{Evidence, NOISE_MULTIPLE, Precision, judge};
+use crate::metric::{Better, involves_time};
 use crate::names::without_cpu_suffix;
 use crate::past_level::{MIN_POINTS, Past, new_level_distance, suite_held_still};
 use crate::results::SeriesKey;
 use crate::row::{Estimate, PastNoise, Row, ratio_of};
-use crate::unit::{Better, involves_time};
 use crate::verdict::Verdict;
 use crate::warning::{Warning, WarningCode};
 
@@ -32,16 +35,19 @@ const LONE_POINT_NOTE: &str = "the merge base's run alone was faster";
 
 /// Judges the experiment of `results` again, with history in place of the baseline.
 ///
-/// A result's history is under its own key, or else under the `renamed` one.
+/// A result's history is under its own key, or else under the `renamed` one. `unfinished` is from
+/// [`Sides::why_unfinished`](crate::Sides::why_unfinished).
 pub fn judge_against_past(
     results: Comparison,
+    unfinished: Option<&str>,
     past: Vec<Past>,
     renamed: impl Fn(&SeriesKey) -> SeriesKey,
 ) -> Comparison {
     let Comparison { metadata, results, mut warnings, scatter, .. } = results;
-    let (mut rows, failed): (Vec<_>, Vec<_>) =
+    let (mut rows, mut failed): (Vec<_>, Vec<_>) =
         results.into_iter().partition(|row| row.verdict != Verdict::Failed);
 
+    adopt_units(&mut rows, past.iter().map(|series| &series.key));
     let mut unmatched: HashMap<_, _> = past.iter().map(|series| (&series.key, series)).collect();
     let suite_held_still = suite_held_still(&past);
     let mut evidence = Vec::with_capacity(rows.len());
@@ -54,25 +60,46 @@ pub fn judge_against_past(
         });
     }
     judge(&mut rows, &evidence);
+    excuse_stray_bytes(&mut rows);
 
-    for series in &past {
-        let is_missing = series.is_current && unmatched.contains_key(&series.key);
-        if is_missing && !failed.iter().any(|row| failure_covers(row, &series.key)) {
-            let empty = Row::empty(series.key.clone(), series.better);
-            rows.push(Row { verdict: Verdict::Removed, baseline: Some(series.latest), ..empty });
-        }
+    let missing = past.iter().filter(|series| series.is_current && unmatched.contains_key(&series.key));
+    let missing = missing_rows(missing, &rows, &failed, unfinished);
+    if missing.iter().any(|row| row.verdict == Verdict::Failed) {
+        failed.retain(|row| &*row.name != WHOLE_RUN);
     }
+    rows.extend(missing);
     warnings.extend(short_history(&rows));
     warnings.extend(unsettled_level(&rows));
     rows.extend(failed);
     Comparison { metadata, scatter, ..Comparison::new(rows, warnings) }
 }
 
+/// The series that history has and the results lack. They were removed, unless the run stopped before them.
+fn missing_rows<'a>(
+    missing: impl Iterator<Item = &'a Past>,
+    measured: &[Row],
+    failed: &[Row],
+    unfinished: Option<&str>,
+) -> Vec<Row> {
+    let measured: HashSet<_> = measured.iter().map(|row| (&row.pkg, &row.name)).collect();
+    let row_of = |series: &Past| {
+        let SeriesKey { pkg, name, .. } = &series.key;
+        let of_package = failed.iter().find(|row| row.pkg == *pkg && &*row.name == WHOLE_PACKAGE);
+        let reason = of_package.and_then(|row| row.note.as_deref()).or(unfinished);
+        let note =
+            reason.filter(|_| !measured.contains(&(pkg, name))).map(|it| format!("not run: {it}").into());
+        let verdict = if note.is_some() { Verdict::Failed } else { Verdict::Removed };
+        Row { verdict, note, baseline: Some(series.latest), ..Row::empty(series.key.clone(), series.better) }
+    };
+    missing.filter(|series| !failed.iter().any(|row| failure_covers(row, &series.key))).map(row_of).collect()
+}
+
 /// Whether a series is missing because its benchmark, or one that it runs within, failed.
 fn failure_covers(failed: &Row, series: &SeriesKey) -> bool {
     let rest = without_cpu_suffix(&series.name).strip_prefix(without_cpu_suffix(&failed.name));
-    let is_same_or_within = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-    failed.pkg == series.pkg && (failed.name.is_empty() || is_same_or_within)
+    let is_same_or_within =
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || rest.starts_with(" > "));
+    failed.pkg == series.pkg && is_same_or_within
 }
 
 fn short_history(rows: &[Row]) -> Option<Warning> {

@@ -3,9 +3,9 @@
 use perftrail_stats::{NOISE_FLOOR, detect_changes, median_of, usual_noise};
 
 use crate::judge::NOISE_MULTIPLE;
+use crate::metric::{Better, involves_time};
 use crate::results::SeriesKey;
 use crate::row::Estimate;
-use crate::unit::{Better, involves_time};
 
 /// With fewer points, the noise between runs is unknown, and only a large and clear change counts.
 pub(crate) const MIN_POINTS: usize = 5;

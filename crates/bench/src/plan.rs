@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::unit::Better;
+use crate::metric::Better;
 
 /// The slowdowns that a measurement set out to show or rule out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -9,10 +9,10 @@ use serde::Deserialize;
 
 use crate::comparison::Comparison;
 use crate::log::{Content, Log};
+use crate::metric::Better;
 use crate::names::without_cpu_suffix;
 use crate::results::SeriesKey;
 use crate::row::ROUNDING;
-use crate::unit::Better;
 use crate::verdict::Verdict;
 
 /// Every pattern is compiled, and tried on every series, so the file's size is limited.

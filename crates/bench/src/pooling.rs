@@ -28,6 +28,12 @@ pub fn pool_samples<'a>(runs: impl IntoIterator<Item = &'a [f64]>) -> Vec<f64> {
 pub(crate) fn pool_runs(latest: &mut Results, mut earlier: Vec<Results>) {
     pool_failures(latest, &mut earlier);
     pool_series(latest, &earlier);
+    for run in &mut earlier {
+        latest.identities.append(&mut run.identities);
+        for (key, facts) in run.series_facts.drain() {
+            latest.series_facts.entry(key).or_insert(facts);
+        }
+    }
     pool_processes(latest, earlier);
 }
 

@@ -153,6 +153,9 @@ pub fn summary(summary: &Summary) -> String {
             parts.push(format!("{} {verdict}", grouped(count as u64)));
         }
     }
+    if summary.derived_total() > 0 {
+        parts.push(format!("{} derived", grouped(summary.derived_total() as u64)));
+    }
     parts.join(", ")
 }
 

@@ -1,18 +1,22 @@
 //! The model behind every format: the samples of one side, and what else its logs said.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
-use indexmap::{Equivalent, IndexMap};
+use indexmap::{Equivalent, IndexMap, IndexSet};
 
+use crate::environment::Environment;
 use crate::error::ReadError;
+use crate::identity::{Identity, Source};
 use crate::metadata::Field;
+use crate::metric::Better;
 use crate::own_commit::OwnCommit;
 use crate::plan::MeasurementPlan;
 use crate::quote;
-use crate::unit::{Better, UnitFacts};
+use crate::unit::UnitFacts;
 use crate::warning::{Place, Warning, WarningCode, Warnings};
 
 // These bound the memory that a log can claim. The messages of `ReadError` repeat both figures.
@@ -75,6 +79,44 @@ impl Failure {
     }
 }
 
+/// A sign that a run ended early, in any format but Go's.
+#[derive(Debug)]
+pub(crate) struct Abort {
+    pub reason: String,
+    pub place: Place,
+    /// The binary or file that was running, if the log says.
+    pub source: Option<Source>,
+    pub sign: Sign,
+}
+
+/// How sure an [`Abort`] is. All but a certain one fail nothing unless benchmarks are missing.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Sign {
+    Certain,
+    /// It may have another cause, as an empty file may.
+    Doubtful,
+    /// A last line is missing that not every run prints, so it counts only if the baseline has it.
+    NoEnding,
+    /// A line may say that this benchmark failed, or may be a heading.
+    Names(String),
+}
+
+/// A command of hyperfine's that failed in every run of one log.
+#[derive(Debug)]
+pub(crate) struct FailingCommand {
+    pub name: String,
+    /// Like `exit code 2`.
+    pub ending: String,
+    pub seconds: Vec<Option<f64>>,
+    pub place: Place,
+}
+
+impl fmt::Display for Abort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.reason, self.place)
+    }
+}
+
 /// The samples of one series that came from one process of the harness.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Process {
@@ -105,7 +147,23 @@ pub struct Results {
     /// Some harness kept one figure in place of its samples.
     pub(crate) has_summaries: bool,
     pub(crate) failures: Vec<Failure>,
+    pub(crate) aborts: Vec<Abort>,
+    /// These wait until all logs are read.
+    pub(crate) failing_commands: Vec<FailingCommand>,
+    /// For each command that failed in every run, how it ended.
+    pub(crate) exits: HashMap<String, String>,
+    /// By their present names, the benchmarks of which the harness says more than a name.
+    pub(crate) identities: IndexMap<String, Identity, RandomState>,
+    /// The names that several benchmarks of one run have.
+    pub(crate) numbered_names: HashSet<String>,
     pub(crate) units: BTreeMap<String, UnitFacts>,
+    /// What a harness states about single series. It counts before what is known of their units.
+    pub(crate) series_facts: HashMap<SeriesKey, UnitFacts>,
+    pub(crate) environment: Environment,
+    /// What messages call the formats that gave samples.
+    pub(crate) formats: IndexSet<&'static str>,
+    pub(crate) skipped_values: usize,
+    pub(crate) skipped_benchmarks: usize,
     /// The first value of each setting, such as `linux` for `goos`.
     pub(crate) configuration: BTreeMap<String, String>,
     pub(crate) own_commit: Option<OwnCommit>,
@@ -140,7 +198,8 @@ impl Results {
     /// Each series with its direction and its samples.
     pub fn all_series(&self) -> impl Iterator<Item = (&SeriesKey, Better, &[f64])> {
         self.series.iter().map(|(key, samples)| {
-            let stated = self.units.get(&*key.unit).and_then(|facts| facts.better);
+            let facts = [self.series_facts.get(key), self.units.get(&*key.unit)];
+            let stated = facts.into_iter().flatten().find_map(|facts| facts.better);
             (key, stated.unwrap_or_else(|| Better::by_convention(&key.unit)), &samples[..])
         })
     }
@@ -241,6 +300,14 @@ impl Results {
         for failure in process.failures {
             self.add_failure(failure)?;
         }
+        process.aborts.into_iter().for_each(|abort| self.add_abort(abort));
+        self.exits.extend(process.exits);
+        self.identities.extend(process.identities);
+        self.series_facts.extend(process.series_facts);
+        self.environment.extend(process.environment);
+        self.formats.extend(process.formats);
+        self.skipped_values += process.skipped_values;
+        self.skipped_benchmarks += process.skipped_benchmarks;
         self.warnings.extend(process.warnings.into_vec());
         self.units.extend(process.units);
         self.configuration.extend(process.configuration);
@@ -254,6 +321,48 @@ impl Results {
         }
         self.failures.push(failure);
         Ok(())
+    }
+
+    /// Later aborts add little, so only the first are kept. Doubtful ones cannot crowd out the certain.
+    pub(crate) fn add_abort(&mut self, abort: Abort) {
+        const MAX_ABORTS: usize = 1000;
+        if self.aborts.len() < MAX_ABORTS * if abort.sign == Sign::Certain { 2 } else { 1 } {
+            self.aborts.push(abort);
+        }
+    }
+
+    /// Returns the full name, under which the benchmark's results go until names are shortened.
+    pub(crate) fn identify(&mut self, identity: Identity) -> Result<String, ReadError> {
+        let name = identity.full_name();
+        if !identity.variants.is_empty() || identity.source.is_some() {
+            self.identities.entry(name.clone()).or_insert(identity);
+        }
+        if self.identities.len() > MAX_SERIES {
+            return Err(ReadError::TooManySeries(self.label.clone()));
+        }
+        Ok(name)
+    }
+
+    /// Gives series the key that `destination` returns, and multiplies their samples by its factor.
+    /// Series that get the same key become one.
+    pub(crate) fn move_series(&mut self, destination: impl Fn(&SeriesKey) -> Option<(SeriesKey, f64)>) {
+        let mut all_processes = std::mem::take(&mut self.processes);
+        let all_facts = std::mem::take(&mut self.series_facts);
+        for (key, mut samples) in std::mem::take(&mut self.series) {
+            let (new_key, factor) = destination(&key).unwrap_or_else(|| (key.clone(), 1.0));
+            let mut processes = all_processes.remove(&key).unwrap_or_default();
+            for sample in processes.iter_mut().flat_map(|process| &mut process.samples).chain(&mut samples) {
+                *sample = (*sample * factor).clamp(f64::MIN, f64::MAX);
+            }
+            let of_former_unit = self.units.get(&*key.unit).filter(|_| key.unit != new_key.unit);
+            if let Some(facts) = all_facts.get(&key).or(of_former_unit) {
+                self.series_facts.entry(new_key.clone()).or_insert(*facts);
+            }
+            if !processes.is_empty() {
+                self.processes.entry(new_key.clone()).or_default().append(&mut processes);
+            }
+            self.series.entry(new_key).or_default().append(&mut samples);
+        }
     }
 
     /// Records facts about a unit. Of two that contradict each other the first stays, with a warning.

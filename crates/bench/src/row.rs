@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use perftrail_stats::{median, median_interval, mode};
 
+use crate::metric::Better;
 use crate::results::SeriesKey;
-use crate::unit::Better;
 use crate::verdict::Verdict;
 
 /// Keeps a ratio such as 110/100 from landing on the wrong side of a limit of exactly 10%.
@@ -35,12 +35,16 @@ pub struct Row {
     pub experiment: Option<Estimate>,
     /// The experiment's fastest sample, or one near it where there are many. Only history keeps it.
     pub best: Option<f64>,
+    /// How a command ended that failed in every run of the experiment, like `exit code 2`. It is not stored.
+    pub ending: Option<Arc<str>>,
     /// Why the result failed, or what it needs to be decided.
     pub note: Option<Arc<str>>,
     /// Why the policy mutes the result; no gate counts it.
     pub muted: Option<Arc<str>>,
     /// The function that explains a regression, where both sides were profiled.
     pub cause: Option<Arc<str>>,
+    /// The unit of the same benchmark whose change this row only repeats. Reports and gates count that one.
+    pub derived_from: Option<Arc<str>>,
     /// The series' recent past, where the comparison was saved or was checked against history.
     pub history: Option<PastNoise>,
 }
@@ -84,9 +88,11 @@ impl Row {
             baseline: None,
             experiment: None,
             best: None,
+            ending: None,
             note: None,
             muted: None,
             cause: None,
+            derived_from: None,
             history: None,
         }
     }

@@ -9,12 +9,13 @@ use foldhash::HashMap;
 use perftrail_stats::{ConfidenceSequence, NOISE_FLOOR, NoisePrior, Tuning, median_of};
 use perftrail_text::count;
 
+use crate::amortised::STRAY_BYTES;
 use crate::judge::Evidence;
+use crate::metric::{Better, INSTRUCTIONS};
 use crate::plan::{Exception, MeasurementPlan};
 use crate::processes::{Design, Designs, Pair};
 use crate::readable;
 use crate::row::{Row, finite};
-use crate::unit::{Better, INSTRUCTIONS};
 use crate::verdict::Verdict;
 use crate::warning::{Warning, WarningCode};
 
@@ -32,8 +33,6 @@ const INTERVAL_ERROR_RATE: f64 = 0.05;
 /// Each layout must have this many rounds, and show this share of the threshold, to confirm a regression.
 pub const MIN_ROUNDS_PER_LAYOUT: usize = 2;
 const CONFIRMING_SHARE: f64 = 0.5;
-/// Go spreads the allocations of a benchmark's start over its operations, which leaves a few stray bytes.
-const STRAY_BYTES: f64 = 8.0;
 
 /// A regression of this many times the threshold is settled, even if its interval reaches below it.
 const CLEAR_REGRESSION: f64 = 1.5;

@@ -4,16 +4,20 @@ use std::collections::BTreeMap;
 
 use perftrail_text::printable;
 
+use crate::aborts::telling_abort;
+use crate::conversion::unify_units;
 use crate::disturbance::scatter;
 use crate::error::ReadError;
-use crate::formats::read;
+use crate::formats::read_with_full_names as read;
+use crate::inventory;
 use crate::log::Log;
 use crate::metadata::Field;
 use crate::names::without_cpu_suffix;
+use crate::naming::{restore_full_names, shorten_names};
 use crate::pooling::pool_runs;
 use crate::processes::pairs;
 use crate::quote;
-use crate::results::{MAX_SERIES, Results, SeriesKey};
+use crate::results::{FailureKind, MAX_SERIES, Results, SeriesKey};
 use crate::sequential::differences;
 
 /// The baseline's logs may state these fields too, but then they describe its run and not the experiment's.
@@ -38,7 +42,7 @@ pub enum PairError {
 
 /// The results of a baseline and an experiment, ready for [`crate::compare()`].
 ///
-/// Either they have a series in common, or the baseline is empty.
+/// A benchmark has the same name and units on both.
 #[derive(Debug)]
 pub struct Sides {
     pub(crate) baseline: Results,
@@ -48,14 +52,20 @@ pub struct Sides {
 impl Sides {
     /// Reads both sides, each given as a label and its logs.
     pub fn read(baseline: (&str, &[Log]), experiment: (&str, &[Log])) -> Result<Self, PairError> {
+        let sides = Self::read_saved(baseline, experiment)?;
+        let Self { baseline, experiment } = &sides;
+        if is_baseline_of(experiment, baseline) {
+            return Err(PairError::Swapped { baseline: label(experiment), experiment: label(baseline) });
+        }
+        sides.paired()
+    }
+
+    /// Reads the sides of a saved run. They were found to belong together then, which a later release that
+    /// tells more benchmarks apart must not overturn.
+    pub fn read_saved(baseline: (&str, &[Log]), experiment: (&str, &[Log])) -> Result<Self, PairError> {
         let read_side = |(label, logs): (&str, &[Log])| read(label, logs);
         let (baseline, experiment) = rayon::join(|| read_side(baseline), || read_side(experiment));
-        let baseline = baseline?;
-        let experiment = experiment?;
-        if is_baseline_of(&experiment, &baseline) {
-            return Err(PairError::Swapped { baseline: label(&experiment), experiment: label(&baseline) });
-        }
-        Self::paired(baseline, experiment)
+        Ok(Self::aligned(baseline?, experiment?))
     }
 
     /// Reads stored runs that were not made for each other.
@@ -73,9 +83,9 @@ impl Sides {
         forget_commits(&mut experiment);
         if baseline.series.is_empty() {
             baseline.configuration.clone_from(&experiment.configuration);
-            return Ok(Self { baseline, experiment });
+            return Ok(Self::aligned(baseline, experiment));
         }
-        Self::paired(baseline, experiment)
+        Self::aligned(baseline, experiment).paired()
     }
 
     /// Reads an experiment alone, so that each of its results will be an added one.
@@ -85,17 +95,29 @@ impl Sides {
         let mut baseline = Results::default();
         baseline.configuration.clone_from(&experiment.configuration);
         forget_commits(&mut baseline);
-        Ok(Self { baseline, experiment })
+        Ok(Self::aligned(baseline, experiment))
     }
 
     /// Merges runs of the same commits, given oldest first. Repeated samples count once, and the latest
     /// run decides which failures still stand.
     pub fn pooled(mut runs: Vec<Self>) -> Option<Self> {
+        for run in &mut runs {
+            restore_full_names(&mut run.baseline);
+            restore_full_names(&mut run.experiment);
+        }
         let mut latest = runs.pop()?;
         let (baselines, experiments) = runs.into_iter().map(|run| (run.baseline, run.experiment)).unzip();
         pool_runs(&mut latest.baseline, baselines);
         pool_runs(&mut latest.experiment, experiments);
-        Some(latest)
+        Some(Self::aligned(latest.baseline, latest.experiment))
+    }
+
+    /// A line for each side that has results: its formats, its counts and what was skipped.
+    pub fn describe(&self) -> impl Iterator<Item = String> {
+        [&self.baseline, &self.experiment]
+            .into_iter()
+            .filter(|it| !it.series.is_empty())
+            .map(inventory::describe)
     }
 
     /// The baseline's samples of a series and the experiment's, in order of measurement.
@@ -114,6 +136,16 @@ impl Sides {
     /// How widely a typical timing's samples scatter, on the worse side. Other work on the machine raises it.
     pub fn scatter(&self) -> Option<f64> {
         [&self.baseline, &self.experiment].into_iter().filter_map(scatter).reduce(f64::max)
+    }
+
+    /// Why the experiment's run seems to have ended early, with the place.
+    pub fn why_unfinished(&self) -> Option<String> {
+        let Self { baseline, experiment } = self;
+        // A log of Go's that still has its header was not filtered, so it has to have its ending too.
+        let is_whole = experiment.marks_endings || experiment.setting("goos").is_some();
+        let cut_off = experiment.failures.last().filter(|last| last.kind == FailureKind::CutOff && is_whole);
+        let abort = telling_abort(baseline, experiment).map(ToString::to_string);
+        abort.or(cut_off.map(|failure| format!("{} ({})", failure.reason, failure.place)))
     }
 
     /// Whether the sides ran in rounds, each next to the other.
@@ -144,7 +176,14 @@ impl Sides {
         self.experiment.own_commit.as_ref()?.project.as_deref()
     }
 
-    fn paired(baseline: Results, experiment: Results) -> Result<Self, PairError> {
+    fn aligned(mut baseline: Results, mut experiment: Results) -> Self {
+        shorten_names(&mut [&mut baseline, &mut experiment]);
+        unify_units(&mut [&mut baseline, &mut experiment]);
+        Self { baseline, experiment }
+    }
+
+    fn paired(self) -> Result<Self, PairError> {
+        let Self { baseline, experiment } = self;
         let shared = baseline.series.keys().filter(|key| experiment.series.contains_key(*key)).count();
         if baseline.series.len() + experiment.series.len() - shared > MAX_SERIES {
             let both = format!("{} and {}", baseline.label, experiment.label);
@@ -167,6 +206,10 @@ fn read_runs((label, runs): (&str, &[Vec<Log>])) -> Result<Results, ReadError> {
     let mut runs = runs.iter().map(|logs| read(label, logs)).collect::<Result<Vec<_>, _>>()?;
     let mut latest = runs.pop().unwrap_or_default();
     if !runs.is_empty() {
+        for run in runs.iter_mut().chain([&mut latest]) {
+            shorten_names(&mut [run]);
+            restore_full_names(run);
+        }
         pool_runs(&mut latest, runs);
     }
     Ok(latest)

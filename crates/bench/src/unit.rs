@@ -1,47 +1,11 @@
-//! What a unit means: its base form, its direction, and whether it measures time.
+//! What logs state about their units, and how Go spells them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use perftrail_stats::SerialCorrelation;
-use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
 
-/// The unit of `measure --mode instructions`.
-pub const INSTRUCTIONS: &str = "instructions/op";
-
-/// The direction in which a unit improves: lower for a time, higher for a throughput.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Better {
-    Higher,
-    Lower,
-}
-
-impl Better {
-    /// The direction of a unit that no `Unit` line describes.
-    pub fn by_convention(unit: &str) -> Self {
-        let is_rate = ["/s", "/sec", "ops"].iter().any(|ending| unit.ends_with(ending));
-        if is_rate { Self::Higher } else { Self::Lower }
-    }
-
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-
-    /// Turns an increase into a loss, or a loss into an increase: the sign flips where higher is better.
-    pub fn loss(self, increase: f64) -> f64 {
-        if self == Self::Lower { increase } else { -increase }
-    }
-
-    pub fn is_worse(self, before: f64, after: f64) -> bool {
-        match self {
-            Self::Lower => after > before,
-            Self::Higher => after < before,
-        }
-    }
-}
+use crate::metric::Better;
 
 /// What the logs state about a unit, as in Go's line `Unit B/op better=lower assume=exact`.
 #[derive(Debug, Clone, Copy, Default)]
@@ -49,13 +13,20 @@ pub(crate) struct UnitFacts {
     pub better: Option<Better>,
     /// True for `assume=exact`, and false for `assume=nothing`.
     pub exact: Option<bool>,
+    /// The harness counts it, as with instructions, so that one sample is enough.
+    pub is_counted: bool,
 }
 
 impl UnitFacts {
+    pub fn direction(better: Better) -> Self {
+        Self { better: Some(better), ..Self::default() }
+    }
+
     /// Adds what is not yet known, and returns the name of a fact that `other` contradicts.
     pub fn merge(&mut self, other: Self) -> Option<&'static str> {
         self.better = self.better.or(other.better);
         self.exact = self.exact.or(other.exact);
+        self.is_counted |= other.is_counted;
         if other.better.is_some() && other.better != self.better {
             Some("better")
         } else if other.exact.is_some() && other.exact != self.exact {
@@ -117,21 +88,6 @@ impl TidiedUnit {
     }
 }
 
-/// The unit of a benchmark's time.
-pub const TIME: &str = "sec/op";
-
-/// Whether a unit is an amount per second, and so follows from a time.
-pub fn is_throughput(unit: &str) -> bool {
-    unit.ends_with("/s")
-}
-
-/// Durations and rates vary from run to run even when a few samples happen to agree.
-pub fn involves_time(unit: &str) -> bool {
-    const TIME_WORDS: [&str; 11] =
-        ["ns", "us", "µs", "μs", "ms", "s", "sec", "secs", "second", "seconds", "min"];
-    words(unit).any(|word| TIME_WORDS.contains(&word.text))
-}
-
 /// One word of a unit. `p99-ns/op` has three, and the first two are in its numerator.
 pub(crate) struct Word<'a> {
     pub text: &'a str,
@@ -170,13 +126,5 @@ mod tests {
             let tidied = TidiedUnit::new(raw);
             assert_eq!((tidied.name.as_str(), tidied.convert(2.0)), (unit, value));
         }
-    }
-
-    #[test]
-    fn rates_are_better_higher() {
-        for unit in ["B/s", "rows/sec", "flops"] {
-            assert_eq!(Better::by_convention(unit), Better::Higher);
-        }
-        assert_eq!(Better::by_convention("allocs/op"), Better::Lower);
     }
 }

@@ -58,6 +58,8 @@ pub enum WarningCode {
     DisturbedMachine,
     /// `check --confirm` could not measure some results again, so their verdicts stand.
     Unconfirmed,
+    /// Several benchmarks have one name, or seem to.
+    SameName,
 }
 
 /// A place that a message points at: a line of a log, or the whole log.
@@ -112,6 +114,10 @@ impl Warnings {
         if *count <= Self::KEPT_PER_KIND {
             self.kept.push(warning);
         }
+    }
+
+    pub fn count(&self, code: WarningCode) -> usize {
+        self.counts.get(&code).copied().unwrap_or(0)
     }
 
     pub fn first(&self) -> Option<&Warning> {

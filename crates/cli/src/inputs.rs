@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use bytes::Bytes;
-use perftrail_bench::{InputError, Log, LogSet};
+use perftrail_bench::{InputError, Log, LogSet, Sides};
 use perftrail_service::sidecar::{self, LoadedProfile, SidecarProfile};
 
 use crate::output;
@@ -16,6 +16,8 @@ pub struct Input {
     pub label: String,
     pub logs: Vec<Log>,
     pub profiles: Vec<SidecarProfile>,
+    /// See [`LogSet::choice`].
+    pub choice: Option<String>,
 }
 
 impl Input {
@@ -31,7 +33,7 @@ impl Input {
 
     /// Logs that were never files.
     pub fn of_logs(logs: Vec<Log>) -> Self {
-        Self { label: String::new(), logs, profiles: Vec::new() }
+        Self { label: String::new(), logs, profiles: Vec::new(), choice: None }
     }
 
     /// Loads several paths as one side.
@@ -39,12 +41,12 @@ impl Input {
         let mut sets = Vec::new();
         let mut all_profiles = Vec::new();
         for path in paths {
-            let Self { label, logs, profiles } = Self::load(path)?;
-            sets.push(LogSet { label, logs });
+            let Self { label, logs, profiles, choice } = Self::load(path)?;
+            sets.push(LogSet { label, logs, choice });
             all_profiles.extend(profiles);
         }
-        let LogSet { label, logs } = LogSet::join(sets);
-        Ok(Self { label, logs, profiles: all_profiles })
+        let LogSet { label, logs, choice } = LogSet::join(sets);
+        Ok(Self { label, logs, profiles: all_profiles, choice })
     }
 
     /// Parses the profiles. They are an extra, so one that cannot be read is only a warning.
@@ -59,12 +61,20 @@ impl Input {
             if io::stdin().is_terminal() {
                 bail!("`-` reads standard input, but nothing is piped in; pipe a log, or give its path");
             }
-            let LogSet { label, logs } = LogSet::from_stdin()?;
-            return Ok(Self { label, logs, profiles: Vec::new() });
+            let LogSet { label, logs, .. } = LogSet::from_stdin()?;
+            return Ok(Self { label, ..Self::of_logs(logs) });
         }
-        let LogSet { label, logs } = find_logs(path)?;
-        Ok(Self { label, logs, profiles: SidecarProfile::find(path)? })
+        let LogSet { label, logs, choice } = find_logs(path)?;
+        Ok(Self { label, logs, profiles: SidecarProfile::find(path)?, choice })
     }
+}
+
+/// Tells the user what was read from each side.
+pub fn print_contents<'a>(sides: &Sides, inputs: impl IntoIterator<Item = &'a Input>) {
+    let choices = inputs
+        .into_iter()
+        .filter_map(|input| Some(format!("Took the latest run. {}", input.choice.as_ref()?)));
+    sides.describe().chain(choices).for_each(output::status);
 }
 
 pub fn is_stdin(path: &Path) -> bool {

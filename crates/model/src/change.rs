@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use perftrail_bench::{Metadata, SeriesKey, Verdict};
+use perftrail_bench::{Metadata, Movement, SeriesKey, Verdict, derived_from, find_derived};
 use perftrail_profile::{TreeFunction, Unit};
 use strum::Display;
 
@@ -48,7 +48,7 @@ pub struct Change {
     pub follows: Option<u64>,
     /// Is set for a change that was found in production's profiles, and not in benchmarks.
     pub production: Option<ProductionStep>,
-    /// The worst first.
+    /// The worst first, and last those that are derived from others.
     pub series: Vec<ChangedSeries>,
     /// Who the policy names for these series.
     pub owners: BTreeSet<String>,
@@ -163,6 +163,16 @@ impl Change {
         matches!(self.kind, ChangeKind::Regression | ChangeKind::Drift) && self.previous_commit.is_some()
     }
 
+    /// The series without the rates that only repeat their benchmark's time.
+    pub fn distinct_series(&self) -> &[ChangedSeries] {
+        if self.series.last().is_none_or(|last| derived_from(&last.unit).is_none()) {
+            return &self.series;
+        }
+        let last =
+            ChangedSeries::which_are_derived(self.series.iter()).iter().rposition(|is_derived| !is_derived);
+        &self.series[..last.map_or(0, |last| last + 1)]
+    }
+
     pub fn packages(&self) -> BTreeSet<Arc<str>> {
         let runs_of_one_package = self.series.chunk_by(|a, b| a.pkg == b.pkg);
         runs_of_one_package.map(|series| series[0].pkg.clone()).collect()
@@ -239,6 +249,14 @@ pub struct ChangedSeries {
 }
 
 impl ChangedSeries {
+    /// Says of each series whether it is a rate that only repeats its benchmark's time among the others.
+    pub fn which_are_derived<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> Vec<bool> {
+        let origins = find_derived(all.map(|Self { pkg, name, unit, verdict, ratio, .. }| {
+            Some(Movement { pkg, name, unit, verdict: *verdict, ratio: *ratio })
+        }));
+        origins.iter().map(Option::is_some).collect()
+    }
+
     /// How far it moved, as a logarithm, so that twice and half weigh the same. Without a ratio it
     /// counts as a doubling.
     pub fn size(&self) -> f64 {

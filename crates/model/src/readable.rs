@@ -38,7 +38,9 @@ pub fn headline(change: &Change) -> String {
         ChangeKind::Failure | ChangeKind::Missing => "",
         ChangeKind::Regression | ChangeKind::Drift | ChangeKind::Improvement => " from 0",
     };
-    let Some((worst, others)) = change.series.split_first() else { return change.kind.to_string() };
+    let Some((worst, others)) = change.distinct_series().split_first() else {
+        return change.kind.to_string();
+    };
     if let Some(step) = &change.production {
         return production_headline(step);
     }

@@ -142,9 +142,9 @@ impl Journal {
         };
         let mut runs_of_commit = self.index.reruns_of(run)?;
         runs_of_commit.push(run.clone());
-        let point = points::point_of(&self.archive, runs_of_commit, compared.as_ref().ok())?;
+        let point = points::point_of(&self.archive, &self.index, runs_of_commit, compared.as_ref().ok())?;
         let judged = match compared {
-            Ok(comparison) => Ok(verdicts::judge_in_history(&self.index, run, comparison)?),
+            Ok(comparison) => Ok(verdicts::judge_in_history(&self.archive, &self.index, run, comparison)?),
             Err(damage) => Err(damage),
         };
         Ok(self.index.apply(number, |index| {
@@ -160,7 +160,7 @@ impl Journal {
         retraction: &Retraction,
     ) -> Result<(), ServiceError> {
         let run = self.index.saved_run(run_id)?;
-        let point = points::point_of(&self.archive, self.index.reruns_of(&run)?, None)?;
+        let point = points::point_of(&self.archive, &self.index, self.index.reruns_of(&run)?, None)?;
         // Only the latest run's coverage is kept, so that which this run replaced has to come back.
         let fallback = self.index.coverage_fallback(&run)?;
         let mut restored = Vec::new();

@@ -68,10 +68,22 @@ pub struct Summary {
     added: usize,
     inconclusive: usize,
     unchanged: usize,
+    /// How many of those only repeat another result. It is left out where none does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    derived: Option<Derived>,
 }
 documented!(struct Summary = bench::Summary {
-    total, regressed, failed, suspect, improved, removed, added, inconclusive, unchanged,
+    total, regressed, failed, suspect, improved, removed, added, inconclusive, unchanged, derived,
 });
+
+/// How many results of each verdict are rates that follow from their benchmark's time.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Derived {
+    regressed: usize,
+    suspect: usize,
+    improved: usize,
+}
+documented!(struct Derived = bench::Derived { regressed, suspect, improved });
 
 /// The result for one benchmark in one unit: both sides' medians, their ratio and the verdict.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -101,13 +113,16 @@ pub struct Row {
     /// The function that explains a regression, where both sides were profiled.
     #[serde(default)]
     cause: Option<Arc<str>>,
+    /// The unit of the same benchmark whose change this result only repeats, as `B/s` does `sec/op`.
+    #[serde(default)]
+    derived_from: Option<Arc<str>>,
     /// The series' recent past, where the comparison was saved or was checked against history.
     history: Option<PastNoise>,
 }
 documented!(struct Row = bench::Row {
     pkg, name, unit, better, verdict, ratio, low, center, high, p, detectable, baseline, experiment, note,
-    muted, cause, history,
-} without { best });
+    muted, cause, derived_from, history,
+} without { best, ending });
 
 /// The median of one side's samples, with its 95% interval where there are six samples or more.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -233,9 +248,11 @@ pub enum WarningCode {
     DisturbedMachine,
     /// `check --confirm` could not measure some results again, so their verdicts stand.
     Unconfirmed,
+    SameName,
 }
 documented!(enum WarningCode = bench::WarningCode {
     BadLine, BadValue, SkippedFile, CutOff, UnitConflict, MixedConfiguration, DifferentConfiguration,
     BaselineFailed, InexactCounter, TooFewSamples, MachineDrift, CachedBaseline, FewProcesses, SummaryOnly,
     Undecided, NoHistory, OlderBaseline, ShortHistory, Unfinished, DisturbedMachine, Unconfirmed,
+    SameName,
 });

@@ -12,8 +12,8 @@ use super::custom::Entry;
 use super::go_line::Numbers;
 use crate::commit::Commit;
 use crate::log::Log;
+use crate::metric::Better;
 use crate::quote;
-use crate::unit::Better;
 
 /// The file is a script that assigns the history, as JSON, to this variable.
 const VARIABLE: &str = "window.BENCHMARK_DATA";

@@ -1,147 +1,37 @@
-//! Criterion in its three forms: its folder, its text, and cargo-criterion's JSON messages.
+//! Criterion's text, and cargo-criterion's JSON messages. `criterion_folder.rs` reads its folder.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use foldhash::HashMap;
+use indexmap::IndexMap;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
-use super::sink::Sink;
+use super::line_reader::LineReader;
+use super::sink::{Sink, Started};
 use crate::error::ReadError;
-use crate::log::Log;
-use crate::warning::WarningCode;
-
-/// Within a benchmark's folder, the file that describes its latest run.
-const DESCRIPTION: &str = "new/benchmark.json";
-/// The file that holds that run's samples.
-const SAMPLES: &str = "new/sample.json";
-/// The files that Criterion writes for each run of a benchmark, the latest and those it keeps as baselines.
-const FILES_OF_A_RUN: [&str; 5] =
-    ["benchmark.json", "sample.json", "estimates.json", "tukey.json", "raw.csv"];
-
-/// The contents of [`DESCRIPTION`].
-#[derive(Deserialize)]
-struct Description {
-    full_id: String,
-    /// The work of one iteration, like `{"Bytes": 1024}`.
-    throughput: Option<BTreeMap<String, serde_json::Value>>,
-}
-
-/// The contents of [`SAMPLES`]: for each sample, its iterations and their total nanoseconds.
-#[derive(Deserialize)]
-struct Samples {
-    iters: Vec<f64>,
-    times: Vec<Option<f64>>,
-}
+use crate::identity::Identity;
+use crate::results::MAX_SERIES;
 
 /// cargo-criterion's message about one finished benchmark. A benchmark in the folder is converted to this.
 #[derive(Deserialize)]
 pub struct Message {
-    id: String,
-    iteration_count: Vec<f64>,
+    pub id: String,
+    pub iteration_count: Vec<f64>,
     /// The total of each sample, over the number of iterations at the same index.
-    measured_values: Vec<Option<f64>>,
-    unit: String,
+    pub measured_values: Vec<Option<f64>>,
+    pub unit: String,
     #[serde(default)]
-    throughput: Vec<Throughput>,
+    pub throughput: Vec<Throughput>,
 }
 
+/// The work of one iteration.
 #[derive(Deserialize)]
-struct Throughput {
-    per_iteration: f64,
-    unit: String,
-}
-
-impl Log {
-    /// Whether Criterion keeps its results in this folder, at most two levels down.
-    pub fn is_criterions(folder: &Path) -> bool {
-        let has_results = |folder: &Path| folder.join(DESCRIPTION).exists();
-        let is_function =
-            |folder: &Path| has_results(folder) || entries(folder).any(|case| has_results(&case));
-        has_results(folder) || entries(folder).any(|function| is_function(&function))
-    }
-
-    /// Drops what Criterion's folder holds besides its latest samples.
-    pub fn drop_byproducts(logs: &mut Vec<Self>) {
-        if logs.iter().any(|log| log.name.ends_with(DESCRIPTION)) {
-            logs.retain(|log| !is_byproduct(&log.name));
-        }
-    }
-}
-
-/// The paths in a folder, or none if it cannot be read.
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// Whether a file in Criterion's folder is one that Criterion wrote.
-pub fn is_folder_file(name: &str) -> bool {
-    name.ends_with(DESCRIPTION) || name.ends_with(SAMPLES) || is_byproduct(name)
-}
-
-/// Whether a file holds something other than the latest samples: earlier ones, estimates or plots.
-fn is_byproduct(name: &str) -> bool {
-    let file = name.rsplit('/').next().unwrap_or(name);
-    let is_criterions = FILES_OF_A_RUN.contains(&file) || name.split('/').any(|folder| folder == "report");
-    is_criterions && !name.ends_with(DESCRIPTION) && !name.ends_with(SAMPLES)
-}
-
-/// Logs that include Criterion's folder, by name, so that a benchmark's description can find its samples.
-pub struct Folder<'a> {
-    logs: HashMap<&'a str, &'a Log>,
-}
-
-impl<'a> Folder<'a> {
-    /// Returns `None` if no log describes a benchmark of Criterion.
-    pub fn among(logs: &[&'a Log]) -> Option<Self> {
-        if !logs.iter().any(|log| log.name.ends_with(DESCRIPTION)) {
-            return None;
-        }
-        Some(Self { logs: logs.iter().map(|log| (log.name.as_str(), *log)).collect() })
-    }
-
-    /// Reads the benchmark that `log` describes. Any other file of the folder adds nothing by itself.
-    pub fn read(&self, log: &Log, sink: &mut Sink) -> Result<(), ReadError> {
-        if !log.name.ends_with(DESCRIPTION) {
-            return Ok(());
-        }
-        match self.message_for(log) {
-            Ok(message) => read_message(message, sink),
-            Err(problem) => {
-                sink.warn(
-                    WarningCode::SkippedFile,
-                    format!("skipped this benchmark of Criterion: {problem}"),
-                );
-                Ok(())
-            }
-        }
-    }
-
-    fn message_for(&self, description: &Log) -> Result<Message, String> {
-        let Description { full_id, throughput } = parse(description)?;
-        let samples_name = description.name.replace(DESCRIPTION, SAMPLES);
-        let samples = self.logs.get(samples_name.as_str()).ok_or("its sample.json is missing")?;
-        let Samples { iters, times } = parse(samples)?;
-        let mut rates = Vec::new();
-        for (unit, amount) in throughput.unwrap_or_default() {
-            if let Some(per_iteration) = amount.as_f64() {
-                rates.push(Throughput { per_iteration, unit });
-            }
-        }
-        Ok(Message {
-            id: full_id,
-            iteration_count: iters,
-            measured_values: times,
-            unit: "ns".to_owned(),
-            throughput: rates,
-        })
-    }
+pub struct Throughput {
+    pub per_iteration: f64,
+    pub unit: String,
 }
 
 /// Adds a benchmark's times, and its rates where it states its throughput.
 pub fn read_message(message: Message, sink: &mut Sink) -> Result<(), ReadError> {
-    sink.add_process(&message.id, &message.unit, message.times_per_iteration())?;
+    let name = sink.name(Identity::new(&message.id))?;
+    sink.add_process(&name, &message.unit, message.times_per_iteration())?;
     for Throughput { per_iteration, unit } in &message.throughput {
         let amount = match unit.to_lowercase().as_str() {
             "bytes" | "bytesdecimal" => "B",
@@ -149,7 +39,7 @@ pub fn read_message(message: Message, sink: &mut Sink) -> Result<(), ReadError> 
             _ => continue,
         };
         let rates = message.times_per_iteration().map(|time| Some(per_iteration / time?));
-        sink.add_process(&message.id, &format!("{amount}/{}", message.unit), rates)?;
+        sink.add_process(&name, &format!("{amount}/{}", message.unit), rates)?;
     }
     Ok(())
 }
@@ -161,11 +51,6 @@ impl Message {
     }
 }
 
-fn parse<T: DeserializeOwned>(log: &Log) -> Result<T, String> {
-    let text = log.text().map_err(|error| error.to_string())?;
-    serde_json::from_str(&text).map_err(|error| error.to_string())
-}
-
 /// A reader of Criterion's terminal output: `NAME time: [low mid high]`, then perhaps `thrpt: […]`.
 #[derive(Default)]
 pub struct TextReader {
@@ -173,15 +58,37 @@ pub struct TextReader {
     previous_line: String,
     /// The benchmark whose time was on the last line, to which a throughput would belong.
     just_timed: Option<String>,
+    /// For each name, the runs that have warmed up and have no time yet. Progress goes to standard error, so
+    /// the next benchmark may seem to start before this one ends.
+    started: IndexMap<String, Vec<Started>>,
+    has_times: bool,
 }
 
-impl TextReader {
-    pub fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
+impl LineReader for TextReader {
+    fn format(&self) -> &'static str {
+        "Criterion"
+    }
+
+    fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
+        if let Some(progress) = line.trim_start().strip_prefix("Benchmarking ")
+            && !line.contains("time:")
+        {
+            if let Some((name, _)) = progress.rsplit_once(": Warming up for ")
+                && self.started.len() < MAX_SERIES
+            {
+                self.started.entry(name.trim().to_owned()).or_default().push(sink.start(Identity::new(name)));
+            }
+            return Ok(());
+        }
         let just_timed = self.just_timed.take();
         if let Some(time) = PrintedEstimate::parse(line, "time:") {
             let name = if time.name.is_empty() { self.previous_line.trim() } else { time.name };
-            self.just_timed = Some(name.to_owned());
-            return sink.add_summary(name, time.unit, Some(time.value));
+            // The target that it started in is the right one, even if Cargo has announced the next.
+            let started = self.started.get_mut(name).and_then(Vec::pop);
+            let name = sink.name(started.map_or_else(|| Identity::new(name), |started| started.identity))?;
+            sink.add_summary(&name, time.unit, Some(time.value))?;
+            (self.just_timed, self.has_times) = (Some(name), true);
+            return Ok(());
         }
         line.clone_into(&mut self.previous_line);
         if let Some(name) = just_timed
@@ -190,6 +97,12 @@ impl TextReader {
             sink.add_summary(&name, rate.unit, Some(rate.value))?;
         }
         Ok(())
+    }
+
+    fn finish(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
+        // A log of standard error alone has the progress of every benchmark, and no times.
+        let unfinished = self.started.drain(..).filter_map(|(_, mut runs)| runs.pop());
+        unfinished.filter(|_| self.has_times).try_for_each(|started| sink.fail_unfinished(started))
     }
 }
 

@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use super::sink::Sink;
 use crate::error::ReadError;
-use crate::unit::Better;
+use crate::metric::Better;
+use crate::unit::UnitFacts;
 
 /// One item of the list, which is one result. `pkg` and `better` are perftrail's own additions.
 #[derive(Serialize, Deserialize)]
@@ -28,9 +29,9 @@ impl Entry {
 pub fn read(entries: Vec<Entry>, sink: &mut Sink) -> Result<(), ReadError> {
     for entry in &entries {
         let pkg = if entry.pkg.is_empty() { sink.pkg } else { &entry.pkg };
-        let mut sink = Sink { results: sink.results, place: sink.place, pkg };
+        let mut sink = Sink { pkg, ..sink.reborrow() };
         if let Some(better) = entry.better {
-            sink.set_direction(&entry.unit, better);
+            sink.describe_series(&entry.name, &entry.unit, UnitFacts::direction(better));
         }
         sink.add_summary(&entry.name, &entry.unit, entry.number())?;
     }

@@ -11,9 +11,10 @@ use indexmap::IndexMap;
 
 use super::go_line::{Line, Numbers, failed_benchmark, is_crash, prefixed_result};
 use crate::error::ReadError;
+use crate::metric::Better;
 use crate::quote;
 use crate::results::{Failure, FailureKind, Results, UNKNOWN_REASON};
-use crate::unit::{Better, TidiedUnit, UnitFacts};
+use crate::unit::{TidiedUnit, UnitFacts};
 use crate::warning::{Place, WarningCode};
 
 /// The most settings in a header, and facts on a `Unit` line. Any log line can look like a setting.
@@ -163,6 +164,7 @@ impl GoText {
         }
         // After `--- SKIP` and the like, no numbers are due.
         if printed.starts_with("--- ") {
+            results.skipped_benchmarks += usize::from(printed.starts_with("--- SKIP"));
             return Ok(());
         }
         let is_bare_name = printed.is_empty() && !rest.contains('\t');
@@ -182,6 +184,7 @@ impl GoText {
     /// What a benchmark prints comes between its name and its numbers, or with `-v` before both.
     fn read_printed(&mut self, line: &str, place: &Place, results: &mut Results) -> Result<(), ReadError> {
         if line.starts_with("--- SKIP") {
+            results.skipped_benchmarks += usize::from(line.starts_with("--- SKIP: Benchmark"));
             self.started = None;
             return Ok(());
         }
@@ -221,7 +224,9 @@ impl GoText {
             self.fail(name, reason, place);
             return Ok(());
         }
-        self.has_results = true;
+        if !std::mem::replace(&mut self.has_results, true) {
+            results.formats.insert("go test");
+        }
         while let Some((key, value)) = self.settings.pop_first() {
             results.configure(&key, &value.text, &value.place)?;
         }
@@ -244,6 +249,7 @@ impl GoText {
                     quote::word(raw_unit),
                     quote::name(name)
                 );
+                results.skipped_values += 1;
                 results.warn(place, WarningCode::BadValue, message);
             }
         }
@@ -365,10 +371,10 @@ fn read_unit(unit: &str, facts: &str, place: &Place, results: &mut Results) {
     let tidied = TidiedUnit::new(unit).name;
     for fact in facts.split_whitespace().take(MAX_SETTINGS) {
         let facts = match fact.split_once('=') {
-            Some(("better", "higher")) => UnitFacts { better: Some(Better::Higher), exact: None },
-            Some(("better", "lower")) => UnitFacts { better: Some(Better::Lower), exact: None },
+            Some(("better", "higher")) => UnitFacts::direction(Better::Higher),
+            Some(("better", "lower")) => UnitFacts::direction(Better::Lower),
             Some(("assume", kind @ ("exact" | "nothing"))) => {
-                UnitFacts { better: None, exact: Some(kind == "exact") }
+                UnitFacts { exact: Some(kind == "exact"), ..UnitFacts::default() }
             }
             Some(("better" | "assume", _)) => {
                 let message = format!(

@@ -2,16 +2,21 @@
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::sink::{Sink, base_unit};
+use super::sink::{Namesakes, Sink};
+use crate::environment::Aspect;
 use crate::error::ReadError;
-use crate::quote;
+use crate::identity::{Identity, Source};
+use crate::metric::Metric;
 use crate::results::UNKNOWN_REASON;
 use crate::warning::WarningCode;
+use crate::{quote, readable};
 
 /// The document that one process writes with `--benchmark_format=json`.
 #[derive(Deserialize)]
 pub struct Report {
+    context: Value,
     benchmarks: Vec<Run>,
 }
 
@@ -22,6 +27,8 @@ struct Run {
     /// The name without an aggregate's ending, such as `_mean`.
     run_name: Option<String>,
     aggregate_name: Option<String>,
+    /// Which registration this comes from. Two may have one name.
+    family_index: Option<u64>,
     real_time: Option<f64>,
     time_unit: Option<String>,
     bytes_per_second: Option<f64>,
@@ -34,13 +41,27 @@ struct Run {
     skip_message: Option<String>,
 }
 
-pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
-    let mut runs_by_name = IndexMap::<&str, Vec<&Run>>::new();
-    for run in &report.benchmarks {
-        runs_by_name.entry(run.run_name.as_ref().unwrap_or(&run.name)).or_default().push(run);
+pub fn read(Report { context, benchmarks }: Report, sink: &mut Sink) -> Result<(), ReadError> {
+    sink.describe_environment_from(Aspect::Cores, &context["num_cpus"]);
+    sink.describe_environment_from(Aspect::Build, &context["library_build_type"]);
+    // The processor is not named, and its speed varies. Its caches tell one model from another.
+    let caches =
+        context["caches"].as_array().into_iter().flatten().filter_map(|cache| cache["size"].as_f64());
+    let caches: Vec<_> = caches.map(|size| readable::value(size, "B")).collect();
+    sink.describe_environment(Aspect::Caches, Some(caches.join(", ")));
+
+    let mut runs_by_name = IndexMap::<_, Vec<&Run>>::new();
+    for run in &benchmarks {
+        let name = run.run_name.as_ref().unwrap_or(&run.name);
+        runs_by_name.entry((name, run.family_index)).or_default().push(run);
     }
-    for (name, runs) in runs_by_name {
-        read_benchmark(name, runs, sink)?;
+    // Interleaving shuffles the runs, so namesakes are numbered by their registration.
+    runs_by_name.sort_by_key(|(_, family), _| *family);
+    let source = context["executable"].as_str().map(|path| Source::of_file("executable", path));
+    let mut namesakes = Namesakes::default();
+    for ((name, _), runs) in runs_by_name {
+        let name = namesakes.name(Identity { source: source.clone(), ..Identity::new(name) }, sink)?;
+        read_benchmark(&name, runs, sink)?;
     }
     Ok(())
 }
@@ -51,7 +72,8 @@ fn read_benchmark(name: &str, mut runs: Vec<&Run>, sink: &mut Sink) -> Result<()
     }
     if let Some(skipped) = runs.iter().find(|run| run.skipped) {
         let reason = quote::reason(skipped.skip_message.as_deref().unwrap_or("no reason given"));
-        sink.warn(WarningCode::BadValue, format!("{} was skipped: {reason}", quote::name(name)));
+        sink.skip_benchmark();
+        sink.warn(WarningCode::BadValue, format!("{} was skipped: {reason}", sink.quoted(name)));
     }
     // The repetitions are the samples. Where only aggregates were reported, their median stands in.
     let has_repetitions = runs.iter().any(|run| run.aggregate_name.is_none());
@@ -68,7 +90,6 @@ fn read_benchmark(name: &str, mut runs: Vec<&Run>, sink: &mut Sink) -> Result<()
 
 impl Run {
     fn seconds(&self) -> Option<f64> {
-        let (_, factor) = base_unit(self.time_unit.as_deref().unwrap_or("ns"));
-        Some(self.real_time? * factor)
+        Some(self.real_time? * Metric::of(self.time_unit.as_deref().unwrap_or("ns")).factor)
     }
 }

@@ -1,75 +1,147 @@
-//! hyperfine's JSON, in which each sample is a process of its own.
+//! hyperfine's JSON, of version 1 or 2, in which each sample is a process of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::sink::{Sink, with_parameters};
+use super::sink::{Namesakes, Sink};
+use crate::environment::Aspect;
 use crate::error::ReadError;
-use crate::quote;
+use crate::identity::Identity;
+use crate::metric::TIME;
+use crate::results::{FailingCommand, SeriesKey};
 use crate::warning::WarningCode;
 
 /// The document that `--export-json` writes.
 #[derive(Deserialize)]
 pub struct Report {
     results: Vec<Command>,
+    #[serde(default)]
+    metadata: Value,
 }
 
 #[derive(Deserialize)]
 struct Command {
+    /// In version 1, a name from `-n` replaces this.
     command: String,
-    /// The seconds that each run took.
+    name: Option<String>,
+    /// In version 2, each is an object with a `value`.
+    #[serde(default)]
+    parameters: BTreeMap<String, Value>,
+    /// In version 1: the seconds that each run took, and how it ended.
+    #[serde(default)]
     times: Vec<Option<f64>>,
-    /// The exit code of each run, or null for a run that a signal ended.
     #[serde(default)]
     exit_codes: Vec<Option<i64>>,
+    /// In version 2.
     #[serde(default)]
-    parameters: BTreeMap<String, String>,
+    measurements: Vec<Measurement>,
 }
 
+#[derive(Deserialize)]
+struct Measurement {
+    time_wall_clock: Quantity,
+    exit_code: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Quantity {
+    value: Option<f64>,
+}
+
+/// One run's seconds, and its exit code unless a signal ended it.
+type Run = (Option<f64>, Option<i64>);
+
 pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
+    sink.describe_environment_from(Aspect::System, &report.metadata["platform"]["os"]);
+    sink.describe_environment_from(Aspect::Architecture, &report.metadata["platform"]["architecture"]);
     let mut uses = HashMap::<&str, usize>::default();
     for result in &report.results {
-        *uses.entry(&result.command).or_default() += 1;
+        *uses.entry(result.shown_name()).or_default() += 1;
     }
+    let mut namesakes = Namesakes::default();
     for result in &report.results {
-        let is_repeated = uses[result.command.as_str()] > 1;
-        read_command(result, &result.name(is_repeated), sink)?;
+        let name = namesakes.name(result.identity(uses[result.shown_name()] > 1), sink)?;
+        read_runs(&name, &result.runs(), sink)?;
     }
     Ok(())
 }
 
-fn read_command(command: &Command, name: &str, sink: &mut Sink) -> Result<(), ReadError> {
-    let runs = command.times.len();
-    let failures = (0..runs).filter(|&run| command.has_failed(run)).count();
-    let all_failed = failures == runs;
-    if failures > 0 {
-        let outcome = if all_failed {
+fn read_runs(name: &str, runs: &[Run], sink: &mut Sink) -> Result<(), ReadError> {
+    let (succeeded, failed): (Vec<Run>, Vec<Run>) = runs.iter().partition(|(_, code)| *code == Some(0));
+    if !failed.is_empty() {
+        let outcome = if succeeded.is_empty() {
             "their times are kept, since none succeeded"
         } else {
+            sink.results.skipped_values += failed.len();
             "their times are left out"
         };
-        let message = format!("{failures} of {runs} runs of {} failed; {outcome}", quote::name(name));
+        let message =
+            format!("{} of {} runs of {} failed; {outcome}", failed.len(), runs.len(), sink.quoted(name));
         sink.warn(WarningCode::BadValue, message);
     }
-    for (run, time) in command.times.iter().enumerate() {
-        if all_failed || !command.has_failed(run) {
-            sink.add_process(name, "s", [*time])?;
+    if succeeded.is_empty() && failed.iter().any(|(seconds, _)| seconds.is_some()) {
+        let describe =
+            |code: &Option<i64>| code.map_or("a signal".to_owned(), |code| format!("exit code {code}"));
+        let endings: BTreeSet<_> = failed.iter().map(|(_, code)| describe(code)).collect();
+        // This keeps the command's place among the others.
+        sink.results.series.entry(time_key(name, sink)).or_default();
+        sink.results.failing_commands.push(FailingCommand {
+            name: name.to_owned(),
+            ending: Vec::from_iter(endings.into_iter().take(3)).join(" or "),
+            seconds: failed.iter().map(|(seconds, _)| *seconds).collect(),
+            place: sink.place.clone(),
+        });
+    }
+    succeeded.into_iter().try_for_each(|(seconds, _)| sink.add_process(name, "s", [seconds]))
+}
+
+/// Adds the times of the commands that failed in every run, once a side's logs are all read. A command that
+/// succeeded in another log is not one that always fails, so its failure counts as such.
+pub fn add_failing_commands(sink: &mut Sink) -> Result<(), ReadError> {
+    for FailingCommand { name, ending, seconds, place } in std::mem::take(&mut sink.results.failing_commands)
+    {
+        let mut sink = Sink { place: &place, format: "hyperfine", ..sink.reborrow() };
+        let has_times =
+            sink.results.series.get(&time_key(&name, &sink)).is_some_and(|times| !times.is_empty());
+        if has_times && sink.results.exits.get(&name) != Some(&ending) {
+            sink.add_failure(&name, &format!("every run in this log ended with {ending}"))?;
+        } else {
+            seconds.into_iter().try_for_each(|seconds| sink.add_process(&name, "s", [seconds]))?;
+            sink.results.exits.insert(name, ending);
         }
     }
     Ok(())
 }
 
+fn time_key(name: &str, sink: &Sink) -> SeriesKey {
+    SeriesKey { pkg: sink.pkg.into(), name: name.trim().into(), unit: TIME.into() }
+}
+
 impl Command {
-    /// The command, with the parameters that it does not show. If its text is repeated, that is all of them.
-    fn name(&self, is_repeated: bool) -> String {
-        let parameters = self.parameters.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let unshown = parameters.filter(|(_, value)| is_repeated || !self.command.contains(value));
-        with_parameters(&self.command, unshown)
+    fn shown_name(&self) -> &str {
+        self.name.as_ref().unwrap_or(&self.command)
     }
 
-    fn has_failed(&self, run: usize) -> bool {
-        self.exit_codes.get(run).is_some_and(|code| *code != Some(0))
+    /// The name, with the parameters that it does not show. If it is repeated, that is all of them.
+    fn identity(&self, is_repeated: bool) -> Identity {
+        let texts = self
+            .parameters
+            .iter()
+            .filter_map(|(key, it)| Some((key, it.get("value").unwrap_or(it).as_str()?)));
+        let unshown = texts.filter(|(_, value)| is_repeated || !self.shown_name().contains(value));
+        let identity = Identity::new(self.shown_name()).with_parameters(unshown);
+        // One name for two commands is how the old and the new binary are compared, so only a side's own differ.
+        if self.name.is_some() { identity.with_label("command", &self.command) } else { identity }
+    }
+
+    fn runs(&self) -> Vec<Run> {
+        let code_of = |run: usize| self.exit_codes.get(run).copied().unwrap_or(Some(0));
+        let of_version_1 = self.times.iter().enumerate().map(|(run, seconds)| (*seconds, code_of(run)));
+        of_version_1
+            .chain(self.measurements.iter().map(|run| (run.time_wall_clock.value, run.exit_code)))
+            .collect()
     }
 }

@@ -6,8 +6,10 @@ use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::sink::{Sink, with_parameters};
+use super::sink::Sink;
+use crate::environment::Aspect;
 use crate::error::ReadError;
+use crate::identity::Identity;
 
 /// A histogram can count millions; this many evenly spaced ones have its shape.
 const MAX_SAMPLES_A_FORK: f64 = 10_000.0;
@@ -22,6 +24,11 @@ const ALLOCATIONS_METRIC: &str = "gc.alloc.rate.norm";
 pub struct Benchmark {
     benchmark: String,
     mode: String,
+    threads: Option<u64>,
+    /// How many calls one operation is.
+    measurement_batch_size: Option<u64>,
+    vm_name: Option<String>,
+    jdk_version: Option<String>,
     #[serde(default)]
     params: BTreeMap<String, String>,
     primary_metric: Metric,
@@ -48,25 +55,41 @@ pub fn read(mut benchmarks: Vec<Benchmark>, sink: &mut Sink) -> Result<(), ReadE
     benchmarks.sort_by_key(|benchmark| MODES.iter().position(|mode| *mode == benchmark.mode));
     let mut first_time_modes = HashMap::default();
     let mut with_allocations = HashSet::default();
-    for Benchmark { benchmark, mode, params, primary_metric, secondary_metrics } in &benchmarks {
-        let parameters = || params.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-        let plain_name = with_parameters(benchmark, parameters());
+    for benchmark in &benchmarks {
+        let Benchmark { mode, vm_name, jdk_version, primary_metric, secondary_metrics, .. } = benchmark;
+        let runtime =
+            jdk_version.as_ref().map(|version| format!("{} {version}", vm_name.as_deref().unwrap_or("JDK")));
+        sink.describe_environment(Aspect::Runtime, runtime);
+
+        let plain = benchmark.identity();
         // Throughput and the first mode that measures time keep the plain name. Others add their mode to it.
-        if mode == "thrpt" || *first_time_modes.entry(plain_name.clone()).or_insert(mode) == mode {
-            read_metric(&plain_name, primary_metric, sink)?;
+        let identity = if mode == "thrpt" {
+            plain.clone()
+        } else if *first_time_modes.entry(plain.plain_name()).or_insert(mode) == mode {
+            // Another file may have another mode under the plain name.
+            plain.clone().with_variant("mode", Some(mode))
         } else {
-            let name = with_parameters(benchmark, parameters().chain([("mode", mode.as_str())]));
-            read_metric(&name, primary_metric, sink)?;
-        }
+            plain.clone().with_parameter("mode", mode)
+        };
+        read_metric(&sink.name(identity)?, primary_metric, sink)?;
         // Allocations are taken from the first mode that has them.
         let allocations = secondary_metrics.iter().find(|(name, _)| name.ends_with(ALLOCATIONS_METRIC));
         if let Some((_, metric)) = allocations
-            && with_allocations.insert(plain_name.clone())
+            && with_allocations.insert(plain.full_name())
         {
-            read_metric(&plain_name, metric, sink)?;
+            read_metric(&sink.name(plain)?, metric, sink)?;
         }
     }
     Ok(())
+}
+
+impl Benchmark {
+    fn identity(&self) -> Identity {
+        Identity::new(&self.benchmark)
+            .with_parameters(&self.params)
+            .with_variant("threads", self.threads)
+            .with_variant("batch", self.measurement_batch_size)
+    }
 }
 
 fn read_metric(name: &str, metric: &Metric, sink: &mut Sink) -> Result<(), ReadError> {

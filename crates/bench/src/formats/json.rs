@@ -1,85 +1,163 @@
 //! Tells by its keys which harness wrote a JSON document, and gives it to that harness's reader.
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
+use super::json_documents::Document;
+use super::json_shape::Shape;
 use super::sink::Sink;
-use super::{criterion, custom, google, hyperfine, jmh, measurement, pytest, vitest};
+use super::{
+    asv, bencher, benchmark_dotnet, benchmark_js, criterion, custom, google, gungraun, hyperfine, jmh, julia,
+    measurement, mitata, nanobench, pyperf, pytest, tinybench, vitest,
+};
 use crate::error::ReadError;
-
-/// The keys that tell harnesses apart, in a document or in the first item of a list.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Marks {
-    benchmarks: Option<IgnoredAny>,
-    context: Option<IgnoredAny>,
-    thresholds: Option<IgnoredAny>,
-    results: Option<IgnoredAny>,
-    files: Option<IgnoredAny>,
-    test_results: Option<IgnoredAny>,
-    reason: Option<String>,
-    primary_metric: Option<IgnoredAny>,
-    unit: Option<IgnoredAny>,
-}
 
 /// The reason why a document gave no results.
 pub enum JsonError {
     /// The document is not valid JSON, or has a harness's keys without its shape. Reading can go on.
     Damaged {
         /// What the document seems to be, as a message calls it.
-        kind: &'static str,
+        format: &'static str,
         error: serde_json::Error,
     },
     /// A limit was exceeded, which ends the reading.
     Read(ReadError),
 }
 
-/// Reads one document. JSON of no known harness is passed over.
-pub fn read(json: &[u8], sink: &mut Sink) -> Result<(), JsonError> {
-    let is_list = json.starts_with(b"[");
-    let marks = match read_marks(json, is_list) {
-        Ok(marks) => marks,
-        Err(error) if error.is_syntax() => return Err(JsonError::Damaged { kind: "JSON", error }),
-        Err(_) => return Ok(()),
-    };
-    // Harnesses share some keys, so the order matters.
-    match marks {
-        // cargo-criterion's message about a group also has `benchmarks`.
-        Marks { reason: Some(reason), .. } if reason != "benchmark-complete" => Ok(()),
-        Marks { primary_metric: Some(_), .. } if is_list => read_as("JMH result", json, sink, jmh::read),
-        Marks { unit: Some(_), .. } if is_list => read_as("list of custom results", json, sink, custom::read),
-        Marks { benchmarks: Some(_), context: Some(_), .. } => {
-            read_as("Google Benchmark result", json, sink, google::read)
-        }
-        Marks { benchmarks: Some(_), thresholds: Some(_), .. } => {
-            read_as("measurement", json, sink, measurement::read)
-        }
-        Marks { benchmarks: Some(_), .. } => read_as("pytest-benchmark result", json, sink, pytest::read),
-        Marks { results: Some(_), .. } => read_as("hyperfine result", json, sink, hyperfine::read),
-        Marks { files: Some(_), .. } => read_as("Vitest result", json, sink, vitest::read_version_4),
-        Marks { test_results: Some(_), .. } => read_as("Vitest result", json, sink, vitest::read_version_5),
-        Marks { reason: Some(_), .. } if !is_list => {
-            read_as("cargo-criterion message", json, sink, criterion::read_message)
-        }
-        _ => Ok(()),
+/// What became of a valid document.
+#[derive(PartialEq)]
+pub enum Found {
+    /// It is a harness's own, whether or not it has results.
+    Harness,
+    /// A harness writes it beside its results.
+    Companion,
+    /// It is a harness's own but never has results. This says what to give instead.
+    WrongReport(&'static str),
+    Nothing,
+}
+
+pub fn read(document: &Document, sink: &mut Sink) -> Result<Found, JsonError> {
+    let json = document.with_non_finite_as("null");
+    let shape = Shape::parse(&json).map_err(|error| JsonError::Damaged { format: "JSON", error })?;
+    let reader = Reader { json: &json, sink: sink.reborrow() };
+    if shape.is_list {
+        read_list(&shape, reader)
+    } else if shape.has("commit_hash") && shape.has("results") {
+        // asv writes `NaN` for what it skipped, and `null` for what failed.
+        Reader { json: &document.with_non_finite_as("\"NaN\""), ..reader }.read("asv", asv::read)
+    } else if shape.has("benchmarks") && !shape.has("reason") {
+        read_benchmarks(&shape, reader)
+    } else {
+        read_object(&shape, reader)
     }
 }
 
-fn read_marks(json: &[u8], is_list: bool) -> serde_json::Result<Marks> {
-    if !is_list {
-        return serde_json::from_slice(json);
+fn read_list(list: &Shape, reader: Reader) -> Result<Found, JsonError> {
+    let first = list.first();
+    if first.has("primaryMetric") {
+        reader.read("JMH", jmh::read)
+    } else if first.has("BenchmarkTools") {
+        reader.read("BenchmarkTools", julia::read)
+    } else if first.has("unit") {
+        reader.read("github-action-benchmark's JSON", custom::read)
+    } else {
+        read_tasks(list, reader)
     }
-    let items: Vec<Marks> = serde_json::from_slice(json)?;
-    Ok(items.into_iter().next().unwrap_or_default())
 }
 
-/// Parses the document as the type that `reader` takes, and hands it over.
-fn read_as<'a, T: Deserialize<'a>>(
-    kind: &'static str,
+/// Five formats keep their results under `benchmarks`.
+fn read_benchmarks(object: &Shape, reader: Reader) -> Result<Found, JsonError> {
+    let first = object.get("benchmarks").first();
+    if object.has("thresholds") {
+        reader.read("a measurement", measurement::read)
+    } else if object.has("layout") || first.has("alias") || first.has("baseline") {
+        reader.read("mitata", mitata::read)
+    } else if object.has("context") {
+        reader.read("Google Benchmark", google::read)
+    } else if first.has("runs") {
+        reader.read("pyperf", pyperf::read)
+    } else if first.has("fullname") || object.has("machine_info") {
+        reader.read("pytest-benchmark", pytest::read)
+    } else {
+        read_tasks(&object.get("benchmarks"), reader)
+    }
+}
+
+fn read_object(object: &Shape, reader: Reader) -> Result<Found, JsonError> {
+    let first_result = object.get("results").first();
+    if object.raw("reason").is_some_and(|reason| reason.get() == "\"benchmark-complete\"") {
+        reader.read("Criterion", criterion::read_message)
+    } else if first_result.has("median(elapsed)") {
+        reader.read("nanobench", nanobench::read)
+    } else if first_result.has("command") {
+        reader.read("hyperfine", hyperfine::read)
+    } else if object.get("files").first().has("groups") {
+        reader.read("Vitest", vitest::read_version_4)
+    } else if object.has("testResults") {
+        reader.read("Vitest", vitest::read_version_5)
+    } else if object.has("Benchmarks") && object.get("Benchmarks").first().has("Method") {
+        reader.read("BenchmarkDotNet", benchmark_dotnet::read)
+    } else if object.has("module_path") && object.has("benchmark_exe") {
+        reader.read(gungraun::FORMAT, gungraun::read_summary)
+    } else if bencher::is_report(object) {
+        reader.read("Bencher's metric format", bencher::read)
+    } else if asv::is_companion(object) {
+        Ok(Found::Companion)
+    } else if object.has("test-run") {
+        Ok(Found::WrongReport("Catch2's JSON has no benchmarks; run it with `--reporter xml`"))
+    } else if let Some(list) = object.raw("results").or(object.raw("tasks")) {
+        read_tasks(&Shape::of(list), reader)
+    } else {
+        read_tasks(object, reader)
+    }
+}
+
+/// JavaScript's harnesses have no file of their own, so people save their tasks as a list or an object.
+fn read_tasks(tasks: &Shape, mut reader: Reader) -> Result<Found, JsonError> {
+    if tasks.children().any(|task| benchmark_js::is_benchmark(&task)) {
+        let benchmarks =
+            tasks.members.iter().filter(|(_, task)| benchmark_js::is_benchmark(&Shape::of(task)));
+        reader.read_each("Benchmark.js", benchmarks, benchmark_js::read)
+    } else if tasks.children().any(|task| tinybench::is_task(&task)) {
+        reader.read_each("tinybench", tasks.members.iter(), tinybench::read)
+    } else {
+        Ok(Found::Nothing)
+    }
+}
+
+/// A document on its way to a harness's reader.
+struct Reader<'a> {
     json: &'a [u8],
-    sink: &mut Sink,
-    reader: fn(T, &mut Sink) -> Result<(), ReadError>,
-) -> Result<(), JsonError> {
-    let report = serde_json::from_slice(json).map_err(|error| JsonError::Damaged { kind, error })?;
-    reader(report, sink).map_err(JsonError::Read)
+    sink: Sink<'a>,
+}
+
+/// A format's function that adds a parsed document to a sink.
+type Read<T> = fn(T, &mut Sink) -> Result<(), ReadError>;
+
+impl<'a> Reader<'a> {
+    /// Parses the document as the type that `read` takes, and hands it over.
+    fn read<T: Deserialize<'a>>(mut self, format: &'static str, read: Read<T>) -> Result<Found, JsonError> {
+        let report =
+            serde_json::from_slice(self.json).map_err(|error| JsonError::Damaged { format, error })?;
+        self.hand_over(format, report, read)
+    }
+
+    /// The same for some of the document's members, each with its key.
+    fn read_each<'m, T: Deserialize<'m>>(
+        &mut self,
+        format: &'static str,
+        members: impl Iterator<Item = &'m (String, &'m RawValue)>,
+        read: Read<Vec<(&'m str, T)>>,
+    ) -> Result<Found, JsonError> {
+        let parsed = members.map(|(key, json)| Ok((key.as_str(), serde_json::from_str(json.get())?)));
+        let parsed =
+            parsed.collect::<Result<_, _>>().map_err(|error| JsonError::Damaged { format, error })?;
+        self.hand_over(format, parsed, read)
+    }
+
+    fn hand_over<T>(&mut self, format: &'static str, report: T, read: Read<T>) -> Result<Found, JsonError> {
+        self.sink.format = format;
+        read(report, &mut self.sink).map_err(JsonError::Read)?;
+        Ok(Found::Harness)
+    }
 }

@@ -1,70 +1,98 @@
 //! Finds whole JSON documents among the other lines of a log, by counting brackets.
 
-/// A document is held in memory whole. The message of `ReadError::LargeDocument` repeats this figure.
-const MAX_DOCUMENT_BYTES: usize = 256 << 20;
+use std::borrow::Cow;
 
-/// The text of one JSON object or array, with `null` for each bare `NaN` or infinity that a harness wrote.
+/// A document is held in memory whole. The message of `ReadError::LargeDocument` repeats this figure.
+pub const MAX_DOCUMENT_BYTES: usize = 256 << 20;
+
+/// The text of one JSON object or array.
+#[derive(Default)]
 pub struct Document {
     /// The line of the log on which it starts.
     pub first_line: u64,
-    pub json: Vec<u8>,
+    /// It stops before its brackets close.
+    pub is_cut_off: bool,
+    text: Vec<u8>,
+    /// A harness wrote a bare `NaN` or infinity, which JSON does not allow.
+    has_non_finite: bool,
+}
+
+impl Document {
+    /// The text, with `replacement` for each bare `NaN` or infinity.
+    pub fn with_non_finite_as(&self, replacement: &str) -> Cow<'_, [u8]> {
+        if !self.has_non_finite {
+            return Cow::Borrowed(&self.text);
+        }
+        let mut json = Vec::with_capacity(self.text.len());
+        for (token, _) in tokens(&self.text) {
+            json.extend_from_slice(if is_not_finite(token) { replacement.as_bytes() } else { token });
+        }
+        Cow::Owned(json)
+    }
+
+    /// Whether it gets as far as a key, unlike a stray bracket in a build's output.
+    pub fn has_a_key(&self) -> bool {
+        self.text.iter().find(|byte| !b"[{".contains(byte) && !byte.is_ascii_whitespace()) == Some(&b'"')
+    }
 }
 
 /// A scanner that gathers lines from the start of a document until its brackets close.
 #[derive(Default)]
 pub struct Documents {
-    text: Vec<u8>,
+    open: Option<Document>,
     /// How many brackets are open.
     depth: usize,
-    first_line: Option<u64>,
+    /// The last token leaves room for a value, as `:` does.
+    expects_value: bool,
 }
 
 impl Documents {
-    /// Takes a line from `unread`, and returns the document that it completes, if any.
+    /// Takes a line from `unread`, and returns the document that it ends, if any.
     ///
     /// What follows that document on the line is left in `unread`, for the next call.
     pub fn add(&mut self, number: u64, unread: &mut &str) -> Option<Document> {
         let line = std::mem::take(unread).trim_start();
-        if self.first_line.is_none() && !starts_document(line) {
+        if self.open.is_none() && !starts_document(line) {
             return None;
         }
-        let first_line = *self.first_line.get_or_insert(number);
-        let mut rest = line.as_bytes();
-        // A JSON string cannot span lines.
-        let mut is_in_string = false;
-        while !rest.is_empty() {
-            let (token, after) = rest.split_at(token_length(rest, is_in_string));
-            rest = after;
-            self.text.extend_from_slice(if is_not_finite(token) { b"null" } else { token });
+        let document =
+            self.open.get_or_insert_with(|| Document { first_line: number, ..Document::default() });
+        let mut length = 0;
+        // A JSON string cannot span lines, so each line starts outside of one.
+        for (token, is_in_string) in tokens(line.as_bytes()) {
             match token[0] {
-                b'"' => is_in_string = !is_in_string,
-                b'{' | b'[' if !is_in_string => self.depth += 1,
-                b'}' | b']' if !is_in_string => self.depth -= 1,
-                _ => {}
+                _ if is_in_string => {}
+                // Where no value can stand, this is the document of the next process.
+                b'{' | b'[' if self.depth > 0 && !self.expects_value && starts_document(&line[length..]) => {
+                    *unread = &line[length..];
+                    return self.take_unfinished();
+                }
+                b'{' | b'[' => self.depth += 1,
+                b'}' | b']' => self.depth -= 1,
+                _ => document.has_non_finite |= is_not_finite(token),
             }
+            if !token[0].is_ascii_whitespace() {
+                self.expects_value = !is_in_string && b"[,:".contains(&token[0]);
+            }
+            length += token.len();
+            document.text.extend_from_slice(token);
             if self.depth == 0 {
-                *unread = &line[line.len() - rest.len()..];
-                return Some(Document { first_line, json: std::mem::take(self).text });
+                *unread = &line[length..];
+                return self.open.take();
             }
         }
-        self.text.push(b'\n');
+        document.text.push(b'\n');
         None
     }
 
-    /// The line on which the unfinished document began, if there is one.
-    pub fn open_since(&self) -> Option<u64> {
-        self.first_line
-    }
-
-    /// Forgets the unfinished document.
-    pub fn discard(&mut self) {
-        if self.first_line.is_some() {
-            *self = Self::default();
-        }
+    /// Ends the document that is still open, if there is one.
+    pub fn take_unfinished(&mut self) -> Option<Document> {
+        self.depth = 0;
+        self.open.take().map(|document| Document { is_cut_off: true, ..document })
     }
 
     pub fn is_too_large(&self) -> bool {
-        self.text.len() > MAX_DOCUMENT_BYTES
+        self.open.as_ref().is_some_and(|document| document.text.len() > MAX_DOCUMENT_BYTES)
     }
 }
 
@@ -79,12 +107,21 @@ fn starts_document(line: &str) -> bool {
     chars.find(|c| !c.is_whitespace()).is_none_or(|next| next == expected)
 }
 
-/// A token is an escape within a string, a bare word outside of one, or else a single byte.
-fn token_length(text: &[u8], is_in_string: bool) -> usize {
-    if is_in_string {
-        return if text[0] == b'\\' { text.len().min(2) } else { 1 };
-    }
-    text.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'-').count().max(1)
+/// Each token, and whether it is within a string. A token is an escape within a string, a bare word outside of
+/// one, or else a single byte.
+fn tokens(mut text: &[u8]) -> impl Iterator<Item = (&[u8], bool)> {
+    let mut is_in_string = false;
+    std::iter::from_fn(move || {
+        let length = match *text.first()? {
+            b'\\' if is_in_string => text.len().min(2),
+            _ if is_in_string => 1,
+            _ => text.iter().take_while(|byte| byte.is_ascii_alphabetic() || **byte == b'-').count().max(1),
+        };
+        let (token, rest) = text.split_at(length);
+        text = rest;
+        is_in_string ^= token == b"\"";
+        Some((token, is_in_string))
+    })
 }
 
 fn is_not_finite(token: &[u8]) -> bool {

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
+use crate::metric::Better;
 use crate::plan::{BenchmarkPlan, MeasurementPlan, Thresholds};
 use crate::quote;
 use crate::results::{Failure, FailureKind, Process, Results, SeriesKey};
-use crate::unit::{Better, UnitFacts};
+use crate::unit::UnitFacts;
 use crate::warning::Place;
 
 const FILE_NAME: &str = "perftrail-measure.json";
@@ -77,6 +78,7 @@ pub fn read(measurement: MeasurementLog, sink: &mut Sink) -> Result<(), ReadErro
         let MeasuredBenchmark { pkg, name, layouts, round_seconds, .. } = benchmark;
         plan.benchmarks.insert((pkg, name), BenchmarkPlan { layouts, round_seconds });
     }
+    results.formats.insert("a measurement");
     results.plan = Some(plan);
     Ok(())
 }
@@ -87,7 +89,7 @@ pub fn read(measurement: MeasurementLog, sink: &mut Sink) -> Result<(), ReadErro
 pub fn read_named(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
     let text = log.text().map_err(|cause| log.error(cause))?;
     match serde_json::from_str(&text) {
-        Ok(measurement) => read(measurement, &mut Sink { results, place: &log.place(None), pkg: "" })?,
+        Ok(measurement) => read(measurement, &mut Sink::new(results, &log.place(None), ""))?,
         Err(error) => {
             return Ok(Some(format!("it is damaged: {}; measure again", quote::reason(&error.to_string()))));
         }
@@ -107,7 +109,7 @@ fn read_benchmark(
 ) -> Result<(), ReadError> {
     let MeasuredBenchmark { pkg, name, round_layouts, .. } = benchmark;
     for MeasuredSeries { unit, better, values, duets } in &benchmark.series {
-        results.describe_unit(unit, UnitFacts { better: Some(*better), exact: None }, place);
+        results.describe_unit(unit, UnitFacts::direction(*better), place);
         let key =
             SeriesKey { pkg: pkg.as_str().into(), name: name.as_str().into(), unit: unit.as_str().into() };
         let is_duet = !duets.is_empty();

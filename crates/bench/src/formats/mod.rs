@@ -3,45 +3,68 @@
 //! # Adding a result format
 //!
 //! 1. Write a file here that parses the harness's output and gives it to a `Sink`: `add_process` for the
-//!    samples of one process, `add_summary` where only one figure is kept, and `add_failure`. The sink
-//!    converts units and drops bad values. `pytest.rs` is the shortest model for JSON, `libtest.rs` for text.
-//! 2. Recognise the format by its content, since files can have any name. For JSON, add a telling key to
-//!    `Marks` and an arm to `read`, both in `json.rs`. For text, call your line reader from
-//!    `OtherHarnesses::read_line` in `lines.rs`.
+//!    samples of one process, `add_summary` where only one figure is kept, `add_failure`, and `abort` for a
+//!    run that ended early. Put all that tells benchmarks apart in an `Identity`, and get their names from
+//!    `Namesakes`. `pyperf.rs` is a short model for JSON, and `libtest.rs` for text.
+//! 2. Recognise the format by its content, since files can have any name. For JSON, add its telling keys to
+//!    `json.rs`. For text, add your `LineReader` to `OtherHarnesses` in `lines.rs`.
 //! 3. Put two real captures, `baseline.*` and `experiment.*`, in a new folder of `testdata/harnesses`, with
 //!    their medians in `expected.json`. `crates/cli/tests/it/harnesses.rs` checks every such folder; raise
-//!    its count of them. Test the format's pitfalls in this crate's `tests/it/harnesses.rs`.
-//! 4. Name the harness in `HARNESSES` in `lines.rs`, which errors quote for text and JSON alike. Name it in
-//!    the README too, and give it a row in `docs/comparing.md`.
+//!    its count of them. In this crate's `tests/it`, test a cut file and two benchmarks of one name.
+//! 4. Name the harness in `HARNESSES` in `clues.rs`, which errors quote for text and JSON alike. Name it in
+//!    the README too, and give it a row in `docs/harnesses.md`.
 //!
 //! `perftrail rebuild` reads stored logs again, so a new reader must not change what an old log means,
 //! except to correct it.
 //!
 //! # How a log is read
 //!
-//! This file sorts out the logs whose names say what they hold (`criterion`, `measurement`, `roachprod`).
+//! This file sorts out the logs whose names say what they hold (`criterion_folder`, `measurement`, `roachprod`).
 //! Any other goes to `lines`, which offers each line to Go's readers and then to the rest.
 //! `action_history` and `series` read whole histories, and have entry points of their own.
 
 pub(crate) mod action_history;
+mod asv;
+mod bencher;
+mod benchmark_dotnet;
+mod benchmark_js;
+mod cargo;
+mod catch2_console;
+mod catch2_xml;
+mod cells;
+mod clues;
 mod criterion;
+pub(crate) mod criterion_folder;
 mod custom;
+mod divan;
 mod go_json;
 mod go_line;
 mod go_text;
 mod google;
+pub(crate) mod gungraun;
 mod hyperfine;
+mod javascript;
 mod jmh;
 mod json;
 mod json_documents;
+mod json_log;
+mod json_shape;
+mod julia;
 mod libtest;
+mod line_reader;
 mod lines;
 pub(crate) mod measurement;
+mod mitata;
+mod nanobench;
+mod pyperf;
 mod pytest;
 mod roachprod;
 pub(crate) mod series;
 mod series_table;
 mod sink;
+mod table;
+mod table_layout;
+mod tinybench;
 mod vitest;
 
 use indexmap::IndexMap;
@@ -51,11 +74,19 @@ use self::roachprod::Role;
 use self::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
-use crate::results::{FailureKind, Results};
+use crate::naming::shorten_names;
+use crate::results::{FailureKind, Results, Sign};
 use crate::warning::WarningCode;
 
 /// Reads `logs` as one run. `label` is how messages refer to them all.
 pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
+    let mut results = read_with_full_names(label, logs)?;
+    shorten_names(&mut [&mut results]);
+    Ok(results)
+}
+
+/// As [`read`], for a side whose names are yet to be shortened together with those of the other.
+pub(crate) fn read_with_full_names(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
     let mut results = Results::default();
     results.label = label.to_owned();
     let mut logs_by_pair = IndexMap::<Option<u32>, Vec<&Log>>::new();
@@ -81,13 +112,12 @@ pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
 
 /// Warns of each log that has no results, and returns the reason for the last of them.
 fn read_logs(logs: &[&Log], results: &mut Results) -> Result<Option<String>, ReadError> {
-    let criterion_folder = criterion::Folder::among(logs);
+    let criterion_folder = criterion_folder::Folder::among(logs);
     let mut last_skip_reason = None;
     for log in logs {
         if let Some(folder) = &criterion_folder
-            && criterion::is_folder_file(&log.name)
+            && folder.read(log, &mut Sink::new(results, &log.place(None), ""))?
         {
-            folder.read(log, &mut Sink { results, place: &log.place(None), pkg: "" })?;
             continue;
         }
         let samples_before = results.sample_count;
@@ -106,6 +136,9 @@ fn read_logs(logs: &[&Log], results: &mut Results) -> Result<Option<String>, Rea
             results.warn(&log.place(None), WarningCode::SkippedFile, message);
             last_skip_reason = Some(reason);
         }
+    }
+    if let Some(log) = logs.first() {
+        hyperfine::add_failing_commands(&mut Sink::new(results, &log.place(None), ""))?;
     }
     Ok(last_skip_reason)
 }
@@ -132,12 +165,16 @@ fn why_no_results(results: &Results, logs: &[Log], last_skip_reason: Option<Stri
             failure.place, failure.reason
         );
     }
+    if let Some(abort) = results.aborts.iter().find(|it| it.sign == Sign::Certain && it.place.line.is_some())
+    {
+        return format!("the run failed at {} ({}); fix that and run it again", abort.place, abort.reason);
+    }
     if logs.is_empty() {
         return "the folder has no files; give the folder that holds the logs".to_owned();
     }
     let Some(warning) = results.warnings.first() else {
-        return "only roachprod-microbench's side files were given; \
-                give the folder with its `-report.log` files"
+        return "only files that lie beside results were given; give the whole folder, \
+                such as that with roachprod-microbench's `-report.log` files"
             .to_owned();
     };
     match last_skip_reason {

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::sink::Sink;
+use crate::environment::Aspect;
 use crate::error::ReadError;
 use crate::own_commit::OwnCommit;
 
@@ -14,6 +15,8 @@ pub struct Report {
     /// A hook may put anything here, so its shape is not relied on.
     #[serde(default)]
     commit_info: Value,
+    #[serde(default)]
+    machine_info: Value,
 }
 
 #[derive(Deserialize)]
@@ -34,14 +37,21 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
     if let Some(commit) = own_commit(&report.commit_info) {
         sink.results.note_own_commit(commit, sink.place);
     }
+    describe_machine(&report.machine_info, sink);
     for Benchmark { fullname, stats } in report.benchmarks {
-        if stats.data.is_empty() {
-            sink.add_summary(&fullname, "s", stats.median)?;
-        } else {
-            sink.add_process(&fullname, "s", stats.data)?;
-        }
+        sink.add_samples_or(&fullname, "s", stats.data, stats.median)?;
     }
     Ok(())
+}
+
+fn describe_machine(machine: &Value, sink: &mut Sink) {
+    let cpu = &machine["cpu"];
+    sink.describe_environment_from(Aspect::Processor, cpu.get("brand_raw").unwrap_or(&cpu["brand"]));
+    sink.describe_environment_from(Aspect::Cores, &cpu["count"]);
+    sink.describe_environment_from(Aspect::Architecture, &machine["machine"]);
+    sink.describe_environment_from(Aspect::System, &machine["system"]);
+    let python = machine["python_implementation"].as_str().zip(machine["python_version"].as_str());
+    sink.describe_environment(Aspect::Runtime, python.map(|(name, version)| format!("{name} {version}")));
 }
 
 /// Where it knows no better, the harness writes `unversioned`, `unknown` or `(detached head)`.

@@ -89,7 +89,9 @@ fn parse_series(line: &str) -> serde_json::Result<PlainSeries> {
     // Python writes a gap as a bare `NaN`, which the scanner turns into `null`.
     let mut unread = line;
     match Documents::default().add(1, &mut unread) {
-        Some(document) if unread.trim().is_empty() => serde_json::from_slice(&document.json),
+        Some(document) if unread.trim().is_empty() => {
+            serde_json::from_slice(&document.with_non_finite_as("null"))
+        }
         _ => Err(error),
     }
 }

@@ -1,18 +1,17 @@
 //! A table with a series in each column, as spreadsheets of any locale save it.
 //!
 //! The delimiter, the header and the decimal mark are guessed. Titles, comments, totals and columns of
-//! labels are left out. A number that could be read in two ways is refused, never guessed.
+//! labels are left out.
 
 use csv::StringRecord;
 
+use super::cells::{
+    self, Cell, decimal_mark, filled_cells, is_gap, is_numeric, is_summary, line_of, parse_number,
+};
 use crate::quote;
 
-/// A last row with one of these words sums up the others.
-const SUMMARY_WORDS: [&str; 5] = ["total", "sum", "average", "mean", "median"];
 /// A column with one of these headings labels the rows, even if it holds numbers.
 const LABEL_HEADINGS: [&str; 6] = ["date", "day", "commit", "build", "run", "index"];
-/// The ways to write that a value is missing.
-const GAPS: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none"];
 
 /// One column of numbers.
 pub struct Column {
@@ -22,15 +21,11 @@ pub struct Column {
     pub values: Vec<Option<f64>>,
 }
 
-/// The text of a cell, with the line that it is on.
-struct Cell<'a> {
-    line: u64,
-    text: &'a str,
-}
-
 /// Adds a message to `warnings` for each total and each column that is left out.
 pub fn read_table(text: &str, warnings: &mut Vec<String>) -> Result<Vec<Column>, String> {
-    let mut rows = read_rows(text).map_err(|error| error.to_string())?;
+    let delimiter = guess_delimiter(text);
+    let mut rows: Vec<_> =
+        cells::rows(text, delimiter).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
     while let Some(summary) = rows.pop_if(|row| row.iter().any(is_summary)) {
         warnings.push(format!("skipped line {}, which sums up the others", line_of(&summary)));
     }
@@ -49,33 +44,16 @@ pub fn read_table(text: &str, warnings: &mut Vec<String>) -> Result<Vec<Column>,
     }
 
     let width = rows.first().map_or(0, StringRecord::len).max(header.map_or(0, StringRecord::len));
+    let may_be_comma = cells::may_have_decimal_commas(rows, delimiter);
     let mut columns = Vec::new();
     for index in 0..width {
         let name = match header.and_then(|header| header.get(index)) {
             Some(heading) if !heading.is_empty() => heading.to_owned(),
             _ => format!("column {}", index + 1),
         };
-        columns.extend(read_column(rows, index, name, warnings)?);
+        columns.extend(read_column(rows, index, name, may_be_comma, warnings)?);
     }
     Ok(columns)
-}
-
-/// Splits the text into cells, without empty rows and comments.
-fn read_rows(text: &str) -> csv::Result<Vec<StringRecord>> {
-    let mut reader = csv::ReaderBuilder::new()
-        .delimiter(guess_delimiter(text))
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(text.as_bytes());
-    let mut rows: Vec<_> = reader.records().collect::<Result<_, _>>()?;
-    rows.retain(|row| match filled_cells(row) {
-        0 => false,
-        // A comment is alone on its row, unlike a label such as build `#100`.
-        1 => !row[0].starts_with('#'),
-        _ => true,
-    });
-    Ok(rows)
 }
 
 /// Looks at the last line with a digit, outside its quotes.
@@ -92,6 +70,7 @@ fn read_column(
     rows: &[StringRecord],
     index: usize,
     name: String,
+    may_be_comma: bool,
     warnings: &mut Vec<String>,
 ) -> Result<Option<Column>, String> {
     let all_cells = || rows.iter().map(|row| Cell { line: line_of(row), text: row.get(index).unwrap_or("") });
@@ -104,7 +83,7 @@ fn read_column(
         warnings.push(format!("skipped column `{}`, which labels the rows", quote::label(&name)));
         return Ok(None);
     }
-    let mark = decimal_mark(&cells)?;
+    let mark = decimal_mark(&cells, may_be_comma)?;
     if let Some(cell) = cells.iter().find(|cell| parse_number(cell.text, mark).is_none()) {
         return Err(format!(
             "line {}: `{}` in column `{}` is not a number like the others; correct it, or leave it empty",
@@ -115,60 +94,4 @@ fn read_column(
     }
     let values = all_cells().map(|cell| parse_number(cell.text, mark)).collect();
     Ok(Some(Column { name, values }))
-}
-
-/// A comma if only that fits all cells, and else a point. A column such as `1,234` fits both, and is refused.
-fn decimal_mark(cells: &[Cell]) -> Result<char, String> {
-    let fits = |mark| cells.iter().all(|cell| parse_number(cell.text, mark).is_some());
-    if !fits(',') {
-        return Ok('.');
-    }
-    if !fits('.') {
-        return Ok(',');
-    }
-    match cells.iter().find(|cell| cell.text.contains(',')) {
-        Some(Cell { line, text }) => Err(format!(
-            "line {line}: `{text}` could have a decimal comma or group thousands; \
-             write a decimal point, and no groups"
-        )),
-        None => Ok('.'),
-    }
-}
-
-fn line_of(row: &StringRecord) -> u64 {
-    row.position().map_or(0, csv::Position::line)
-}
-
-fn filled_cells(row: &StringRecord) -> usize {
-    row.iter().filter(|cell| !cell.is_empty()).count()
-}
-
-fn is_summary(cell: &str) -> bool {
-    SUMMARY_WORDS.contains(&cell.trim_end_matches(':').to_lowercase().as_str())
-}
-
-fn is_gap(cell: &str) -> bool {
-    GAPS.iter().any(|gap| cell.eq_ignore_ascii_case(gap))
-}
-
-fn is_numeric(cell: &str) -> bool {
-    parse_number(cell, '.').is_some() || parse_number(cell, ',').is_some()
-}
-
-/// `decimal_mark` is a point or a comma. The other, a space or an apostrophe may group thousands.
-fn parse_number(cell: &str, decimal_mark: char) -> Option<f64> {
-    // Spreadsheets mark text with a leading apostrophe, and may write a typographic minus.
-    let cell = cell.trim_start_matches('\'').replace('\u{2212}', "-");
-    let (whole, fraction) = cell.split_once(decimal_mark).unwrap_or((&cell, ""));
-    let groups: Vec<_> = whole.split(|c: char| ".,'’".contains(c) || c.is_whitespace()).collect();
-    if groups.len() > 1 && !are_thousands(&groups) {
-        return None;
-    }
-    let plain = if fraction.is_empty() { groups.concat() } else { format!("{}.{fraction}", groups.concat()) };
-    plain.parse().ok().filter(|value: &f64| value.is_finite())
-}
-
-fn are_thousands(groups: &[&str]) -> bool {
-    let leads_well = groups[0].trim_start_matches('-').len() <= 3 && groups[0] != "0";
-    leads_well && groups[1..].iter().all(|group| group.len() == 3)
 }

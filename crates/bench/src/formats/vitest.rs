@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 
-use super::sink::Sink;
+use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
-use crate::results::UNKNOWN_REASON;
+use crate::identity::{Identity, Source};
+use crate::results::{Sign, UNKNOWN_REASON};
 
 /// The document of Vitest 4, which keeps only a summary of each benchmark.
 #[derive(Deserialize)]
@@ -27,13 +28,20 @@ struct Group {
 #[derive(Deserialize)]
 struct Summary {
     name: String,
+    /// Versions before 2.1 have only the mean, and a benchmark that threw has neither.
     median: Option<f64>,
+    mean: Option<f64>,
 }
 
 pub fn read_version_4(report: Version4, sink: &mut Sink) -> Result<(), ReadError> {
+    let mut namesakes = Namesakes::default();
     for Group { full_name, benchmarks } in report.files.into_iter().flat_map(|file| file.groups) {
-        for Summary { name, median } in benchmarks {
-            sink.add_summary(&format!("{full_name} > {name}"), "ms", median)?;
+        for Summary { name, median, mean } in benchmarks {
+            let name = namesakes.name(Identity::new(&format!("{full_name} > {name}")), sink)?;
+            match median.or(mean) {
+                Some(time) => sink.add_summary(&name, "ms", Some(time))?,
+                None => sink.add_failure(&name, "it has no figures, as when it throws an error")?,
+            }
         }
     }
     Ok(())
@@ -49,6 +57,11 @@ pub struct Version5 {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Module {
+    /// The path of its file.
+    name: Option<String>,
+    status: Option<String>,
+    /// Why it failed, if that was outside of its tests.
+    message: Option<String>,
     assertion_results: Vec<Test>,
 }
 
@@ -56,6 +69,9 @@ struct Module {
 #[serde(rename_all = "camelCase")]
 struct Test {
     full_name: String,
+    #[serde(default)]
+    ancestor_titles: Vec<String>,
+    title: Option<String>,
     status: String,
     #[serde(default)]
     failure_messages: Option<Vec<String>>,
@@ -83,19 +99,33 @@ struct Latency {
 }
 
 pub fn read_version_5(report: Version5, sink: &mut Sink) -> Result<(), ReadError> {
-    for test in report.test_results.into_iter().flat_map(|module| module.assertion_results) {
-        if test.status == "failed" {
-            let messages = test.failure_messages.unwrap_or_default();
-            sink.add_failure(&test.full_name, messages.first().map_or(UNKNOWN_REASON, String::as_str))?;
+    let mut namesakes = Namesakes::default();
+    for Module { name, status, message, assertion_results: tests } in report.test_results {
+        let source = name.map(|path| Source::of_file("file", &path));
+        let sink = &mut Sink { source: source.as_ref(), ..sink.reborrow() };
+        if status.is_some_and(|status| status == "failed") && tests.iter().all(|test| test.status != "failed")
+        {
+            let file = source.as_ref().map_or("a file", Source::file_name);
+            sink.abort(Sign::Certain, &format!("{file} failed: {}", message.unwrap_or_default()));
         }
-        for Benchmark { name: group, tasks } in test.benchmarks {
-            for Task { name, latency } in tasks {
-                let name = format!("{group} > {name}");
-                match latency.samples {
-                    Some(samples) if !samples.is_empty() => sink.add_process(&name, "ms", samples)?,
-                    _ => sink.add_summary(&name, "ms", latency.p50)?,
-                }
-            }
+        tests.into_iter().try_for_each(|test| read_test(test, &mut namesakes, sink))?;
+    }
+    Ok(())
+}
+
+fn read_test(test: Test, namesakes: &mut Namesakes, sink: &mut Sink) -> Result<(), ReadError> {
+    if test.status == "failed" {
+        // Its benchmarks' names start with its titles, joined in this way.
+        let name = test
+            .title
+            .map_or(test.full_name, |title| [test.ancestor_titles, vec![title]].concat().join(" > "));
+        let messages = test.failure_messages.unwrap_or_default();
+        sink.add_failure(&name, messages.first().map_or(UNKNOWN_REASON, String::as_str))?;
+    }
+    for Benchmark { name: group, tasks } in test.benchmarks {
+        for Task { name, latency } in tasks {
+            let name = namesakes.name(Identity::new(&format!("{group} > {name}")), sink)?;
+            sink.add_samples_or(&name, "ms", latency.samples.unwrap_or_default(), latency.p50)?;
         }
     }
     Ok(())

@@ -130,7 +130,7 @@ fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
     let changes = std::slice::from_ref(&change);
     let page = || {
         let limit = args.limit.unwrap_or(SHOWN_ROWS) as usize;
-        let rows = change.series.iter().take(limit).map(series_cells);
+        let rows = change.distinct_series().iter().take(limit).map(series_cells);
         let mut page = overview(changes);
         page.table(Table::new(&["Package", "Benchmark", "Unit", "Change", "Verdict"]).with_rows(rows));
         if let Some(bisection) = change.bisection.as_ref().filter(|_| change.culprit().is_some()) {
@@ -143,7 +143,7 @@ fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
                     .with_rows(rows.map(candidate_cells)),
             );
         }
-        if change.series.len().max(change.candidates.len()) > limit {
+        if change.distinct_series().len().max(change.candidates.len()) > limit {
             page.line(format!("Each table shows its first {limit} rows; --limit shows more."));
         }
         page

@@ -17,7 +17,7 @@ use crate::args::{Format, OutputArgs, non_empty};
 use crate::confirming::{Confirmation, is_hidden_by_noise, suggest_measuring};
 use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
-use crate::inputs::Input;
+use crate::inputs::{Input, print_contents};
 use crate::measuring::MeasuringArgs;
 use crate::metadata::{MetadataArgs, print_sources};
 use crate::output;
@@ -75,6 +75,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     }
     let input = Input::load_all(&results)?;
     let sides = Sides::without_baseline(&input.label, &input.logs)?;
+    print_contents(&sides, [&input]);
     let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
     sourced.add_environment()?;
     let base = match sourced.metadata.baseline_commit.take() {

@@ -15,7 +15,7 @@ use crate::args::{Format, OutputArgs};
 use crate::confirming::suggest_measuring;
 use crate::exit::Exit;
 use crate::gating::GateArgs;
-use crate::inputs::{Input, is_stdin};
+use crate::inputs::{Input, is_stdin, print_contents};
 use crate::metadata::{MetadataArgs, print_sources};
 use crate::output;
 use crate::publish::{InfluxArgs, Publisher, print_lines};
@@ -63,7 +63,11 @@ pub fn run(args: &Args) -> Result<Exit> {
 
     let open = if args.save { Input::load } else { Input::open };
     let inputs = [open(&args.baseline)?, open(&args.experiment)?];
+    if let Some(choice) = inputs[0].choice.as_ref().filter(|_| args.baseline == args.experiment) {
+        bail!("both sides are the latest run in {}. {choice}", inputs[0].label);
+    }
     let sides = read_sides(&inputs)?;
+    print_contents(&sides, &inputs);
     let metadata = gather_metadata(args, &sides, wants_points)?;
     let is_interleaved = sides.is_interleaved();
     let profiles = inputs.each_ref().map(Input::load_profiles);

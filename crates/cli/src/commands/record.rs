@@ -13,7 +13,7 @@ use perftrail_text::count;
 
 use crate::args::{Format, OutputArgs};
 use crate::exit::Exit;
-use crate::inputs::Input;
+use crate::inputs::{Input, print_contents};
 use crate::metadata::{MetadataArgs, print_sources};
 use crate::output;
 use crate::saving::{ContextArgs, save, send, user_labels};
@@ -57,6 +57,7 @@ fn record_commit(args: &Args, input: Input, context: &RunContext) -> Result<()> 
     // The logs are read here for the metadata that they state. The service reads them again to store them.
     let read = || Sides::without_baseline(&input.label, &input.logs);
     let sides = read()?;
+    print_contents(&sides, [&input]);
     let mut sourced = args.metadata.gather(&sides.stated_metadata())?;
     // A log or a variable may name a baseline, but a recorded run has none.
     sourced.metadata.baseline_commit = None;
@@ -122,7 +123,7 @@ fn record_history(args: &Args, history: ActionHistory, context: RunContext) -> R
         if let Some(suite) = suite {
             metadata.tags.insert("suite".to_owned(), suite);
         }
-        let input = Input { label: String::new(), logs: vec![log], profiles: Vec::new() };
+        let input = Input::of_logs(vec![log]);
         let stopped = format!("stopped at commit {}; running it again is safe", commit.id);
         context.lineage.commits = vec![commit];
         let saved = send(&client, &[(Side::Experiment, &input)], &metadata, &context).context(stopped)?;

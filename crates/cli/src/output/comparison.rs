@@ -64,7 +64,9 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, options: &Options) -> R
 
 /// The comparison with only its most important results. Its summary still counts them all.
 fn most_important(comparison: &Comparison, limit: usize) -> Comparison {
-    let results = by_importance(comparison).into_iter().take(limit).cloned().collect();
+    let mut ranked = by_importance(comparison);
+    ranked.sort_by_key(|row| row.derived_from.is_some());
+    let results = ranked.into_iter().take(limit).cloned().collect();
     Comparison { results, ..comparison.clone() }
 }
 
@@ -75,7 +77,7 @@ fn page(comparison: &Comparison, options: &Options) -> Page {
     listed.retain(|row| match row.verdict {
         Verdict::Unchanged => lists_everything,
         Verdict::Inconclusive => lists_everything || summary.inconclusive <= SCREENFUL,
-        _ => true,
+        _ => options.all || row.derived_from.is_none(),
     });
     let packages = Packages::of(comparison.results.iter().map(|row| &*row.pkg));
 

@@ -59,6 +59,7 @@ pub fn verdict_table(verdict: Verdict, rows: &[&Row], packages: &Packages, is_ga
 
 fn result_cells(row: &Row, packages: &Packages, change_style: Style, is_gate: bool) -> [Cell; 15] {
     let estimate_cell = |estimate: Estimate| Cell::figure(readable::estimate(&estimate, &row.unit));
+    let origin = row.derived_from.as_ref().map(|unit| format!("follows from {unit}"));
     let noise = row.history.as_ref().and_then(|history| history.noise);
     [
         Cell::text(packages.short(&row.pkg)),
@@ -75,7 +76,7 @@ fn result_cells(row: &Row, packages: &Packages, change_style: Style, is_gate: bo
         Cell::maybe(noise, |noise| Cell::figure(format!("± {:.1}%", 100.0 * noise))),
         Cell::maybe(row.cause.as_ref(), Cell::text),
         Cell::maybe(row.muted.as_ref(), Cell::text),
-        Cell::maybe(row.note.as_ref(), Cell::text),
+        Cell::maybe(row.note.as_deref().or(origin.as_deref()), Cell::text),
     ]
 }
 

@@ -48,6 +48,7 @@ fn outcome_element(row: &Row, gate: &Gate) -> String {
     facts.extend(readable::change_interval(row));
     facts.extend(readable::detectable(row).map(|least| format!("detectable: {least}")));
     facts.extend(row.cause.as_deref().or(row.note.as_deref()).map(str::to_owned));
+    facts.extend(row.derived_from.as_ref().map(|unit| format!("follows from {unit}")));
     let message = escaped(&facts.join(", "));
     if gate.counts(row) {
         format!(r#"<failure type="{}" message="{message}"/>"#, row.verdict)

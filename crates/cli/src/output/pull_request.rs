@@ -42,7 +42,8 @@ const ROW_LIMITS: [RowLimits; 7] = [
 pub fn report(comparison: &Comparison, gate: Option<&Gate>, diffs: &[(SeriesKey, Diff)]) -> String {
     let headline = headline(comparison, gate);
     let causes = causes(diffs);
-    let ranked = by_importance(comparison);
+    let mut ranked = by_importance(comparison);
+    ranked.retain(|row| row.derived_from.is_none());
     for limits in &ROW_LIMITS {
         let text = headline.clone() + &details(comparison, &ranked, &causes, limits, gate.is_some());
         if text.len() <= MAX_BYTES {

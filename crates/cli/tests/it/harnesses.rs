@@ -42,7 +42,7 @@ fn captures_have_their_expected_medians_and_are_stored_whole() {
         assert_eq!(medians(&workspace.json(&format!("runs show {}", saved["run_id"]))), medians(&found));
         checked += 1;
     }
-    assert_eq!(checked, 14);
+    assert_eq!(checked, 36);
 }
 
 #[test]

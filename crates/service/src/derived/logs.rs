@@ -1,7 +1,9 @@
 //! From a run's raw logs to its comparison.
 
 use bytes::Bytes;
-use perftrail_bench::{Better, Comparison, Content, Estimate, Log, Row, SeriesKey, Sides, compare};
+use perftrail_bench::{
+    Better, Comparison, Content, Estimate, Log, PairError, Row, SeriesKey, Sides, compare,
+};
 use perftrail_model::{ImportedRow, SavedRun, Side, StoredLog};
 use perftrail_store::{Archive, decode_imported_rows};
 
@@ -9,22 +11,28 @@ use crate::error::ServiceError;
 
 /// A log's description, and its bytes.
 pub type RawLog = (StoredLog, Bytes);
+type ReadSides = fn((&str, &[Log]), (&str, &[Log])) -> Result<Sides, PairError>;
 
 /// A stored run's own comparison, before its policy and its history have their say.
 pub fn compare_run(archive: &Archive, run: &SavedRun) -> Result<Comparison, ServiceError> {
-    compare_logs(&fetch(archive, &run.logs)?, run.context.is_imported)
+    compare_logs(&fetch(archive, &run.logs)?, run.context.is_imported, Sides::read_saved)
+}
+
+/// The same for a run that is yet to be saved, whose sides must belong together.
+pub fn compare_new_logs(logs: &[RawLog], is_imported: bool) -> Result<Comparison, ServiceError> {
+    compare_logs(logs, is_imported, Sides::read)
 }
 
 /// The one log of an imported run holds finished rows, and no samples.
-pub fn compare_logs(logs: &[RawLog], is_imported: bool) -> Result<Comparison, ServiceError> {
+fn compare_logs(logs: &[RawLog], is_imported: bool, read: ReadSides) -> Result<Comparison, ServiceError> {
     match logs {
         [(_, rows)] if is_imported => imported_comparison(rows),
-        _ => Ok(compare(parse(logs)?)),
+        _ => Ok(compare(parse(logs, read)?)),
     }
 }
 
 pub fn read_sides(archive: &Archive, logs: &[StoredLog]) -> Result<Sides, ServiceError> {
-    parse(&fetch(archive, logs)?)
+    parse(&fetch(archive, logs)?, Sides::read_saved)
 }
 
 pub fn fetch(archive: &Archive, logs: &[StoredLog]) -> Result<Vec<RawLog>, ServiceError> {
@@ -36,14 +44,22 @@ pub fn readable((log, raw): &RawLog) -> Log {
     Log { name: log.name.clone(), label: log.path(), content: Content::Bytes(raw.clone()) }
 }
 
-fn parse(logs: &[RawLog]) -> Result<Sides, ServiceError> {
+/// The run itself reports its damage, and one lost log must not stop the event log.
+pub fn unless_damaged<T>(read: Result<T, ServiceError>) -> Result<Option<T>, ServiceError> {
+    match read {
+        Err(error) if error.is_damage() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn parse(logs: &[RawLog], read: ReadSides) -> Result<Sides, ServiceError> {
     let of_side = |side| logs.iter().filter(|(log, _)| log.side == side).map(readable).collect::<Vec<_>>();
     let baseline = of_side(Side::Baseline);
     let experiment = of_side(Side::Experiment);
     if baseline.is_empty() {
         return Ok(Sides::without_baseline("experiment", &experiment)?);
     }
-    Ok(Sides::read(("baseline", &baseline), ("experiment", &experiment))?)
+    Ok(read(("baseline", &baseline), ("experiment", &experiment))?)
 }
 
 fn imported_comparison(log: &[u8]) -> Result<Comparison, ServiceError> {

@@ -4,6 +4,7 @@
 //! events always give the same answers, which is why an index can be rebuilt.
 
 pub mod attached;
+pub mod continuity;
 pub mod logs;
 pub mod points;
 pub mod timeline;

@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use perftrail_bench::{Comparison, Lineage, Row, Sides, compare};
 use perftrail_model::{Point, RunContext, SavedRun, Side};
-use perftrail_store::{Archive, PointResults};
+use perftrail_store::{Archive, Index, PointResults};
 
-use super::logs::{compare_run, read_sides};
+use super::continuity::{adopt_stored_units, judge_failing_commands};
+use super::logs::{compare_run, read_sides, unless_damaged};
 use crate::error::ServiceError;
 
 /// The point that `runs` make together. They are a commit's runs that are not retracted, oldest first.
@@ -13,6 +14,7 @@ use crate::error::ServiceError;
 /// `latest` is the comparison of the last of them, if that is at hand.
 pub fn point_of(
     archive: &Archive,
+    index: &Index,
     mut runs: Vec<SavedRun>,
     latest: Option<&Comparison>,
 ) -> Result<Option<PointResults>, ServiceError> {
@@ -23,11 +25,13 @@ pub fn point_of(
         runs.retain(|run| !run.context.is_imported);
     }
     let Some(last) = runs.last() else { return Ok(None) };
-    let (rows, scatter) = match latest {
+    let (mut rows, scatter) = match latest {
         Some(comparison) if is_only_run => (comparison.results.clone(), comparison.scatter),
         _ if is_measured => pooled_rows(archive, &runs)?,
         _ => (imported_rows(archive, &runs)?, None),
     };
+    adopt_stored_units(index, last, &mut rows)?;
+    judge_failing_commands(archive, index, last, &mut rows)?;
     let point = Point {
         id: 0,
         stream_id: 0,
@@ -80,12 +84,4 @@ fn pooled_rows(archive: &Archive, runs: &[SavedRun]) -> Result<(Vec<Row>, Option
 
 fn first_baseline(runs: &[SavedRun]) -> Option<&String> {
     runs.iter().find_map(|run| run.metadata.baseline_commit.as_ref())
-}
-
-/// The run itself reports its damage, and one lost log must not stop the event log.
-fn unless_damaged<T>(read: Result<T, ServiceError>) -> Result<Option<T>, ServiceError> {
-    match read {
-        Err(error) if error.is_damage() => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use perftrail_bench::{Better, Metadata, Policy, SeriesKey};
-use perftrail_model::{BranchPoints, LevelMatrix, Point, Stream, Timeline};
+use perftrail_model::{BranchPoints, LevelMatrix, Point, SavedRun, Stream, Timeline};
 use perftrail_store::Index;
 
 use crate::error::ServiceError;
@@ -25,6 +25,15 @@ impl StoredSeries {
     pub fn own_points<'a>(&self, points: &'a [Point]) -> (Vec<usize>, Vec<&'a Point>) {
         points.iter().enumerate().filter(|(_, point)| point.stream_id == self.stream_id).unzip()
     }
+}
+
+/// A branch's first run has no stream yet, so it is judged by the branch that its history starts from.
+pub fn stream_of(index: &Index, run: &SavedRun) -> Result<Option<Stream>, ServiceError> {
+    if let Some(own) = index.stream_of(run.project_id, &run.metadata)? {
+        return Ok(Some(own));
+    }
+    let on_parent_branch = Metadata { branch: run.context.history_branch.clone(), ..run.metadata.clone() };
+    Ok(index.stream_of(run.project_id, &on_parent_branch)?)
 }
 
 /// Follows `--history-branch` from branch to branch, and takes from each the points before the fork.

@@ -1,11 +1,11 @@
 //! A run's final verdicts: under its policy, and beside the points of earlier commits.
 
-use perftrail_bench::{Comparison, Lineage, Metadata, PastNoise, Warning, WarningCode};
+use perftrail_bench::{Comparison, Lineage, PastNoise, Warning, WarningCode};
 use perftrail_model::{Level, Point, SavedRun, Side, StoredLog, Stream, Timeline};
 use perftrail_stats::usual_noise;
-use perftrail_store::Index;
+use perftrail_store::{Archive, Index};
 
-use super::timeline;
+use super::{continuity, timeline};
 use crate::error::ServiceError;
 use crate::validate::parse_policy;
 
@@ -15,16 +15,18 @@ const RECENT_POINTS: usize = 20;
 const MIN_POINTS_FOR_NOISE: usize = 8;
 
 pub fn judge_in_history(
+    archive: &Archive,
     index: &Index,
     run: &SavedRun,
     mut comparison: Comparison,
 ) -> Result<Comparison, ServiceError> {
     let policy = parse_policy(run.context.policy.as_deref())?;
+    continuity::judge_failing_commands(archive, index, run, &mut comparison.results)?;
     policy.apply(&mut comparison);
     if run.metadata.baseline_commit.is_none() || run.context.is_imported {
         return Ok(comparison);
     }
-    let Some(stream) = stream_of(index, run)? else { return Ok(comparison) };
+    let Some(stream) = timeline::stream_of(index, run)? else { return Ok(comparison) };
 
     let mut timeline = timeline::load(index, &stream)?;
     timeline.policy = policy;
@@ -39,15 +41,6 @@ pub fn judge_in_history(
         comparison.warnings.extend(cached_baseline(index, run, previous)?);
     }
     Ok(comparison)
-}
-
-/// A branch's first run has no stream yet, so it is judged by the branch that its history starts from.
-fn stream_of(index: &Index, run: &SavedRun) -> Result<Option<Stream>, ServiceError> {
-    if let Some(own) = index.stream_of(run.project_id, &run.metadata)? {
-        return Ok(Some(own));
-    }
-    let on_parent_branch = Metadata { branch: run.context.history_branch.clone(), ..run.metadata.clone() };
-    Ok(index.stream_of(run.project_id, &on_parent_branch)?)
 }
 
 /// Where the run's point is, or will be. The index does not have the commits that the run is first to report.

@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use perftrail_bench::{Better, SeriesKey, Treatment, Verdict};
-use perftrail_model::{ChangeKind, ChangedSeries, Level};
+use perftrail_bench::{ALLOCATIONS, Better, SeriesKey, Treatment, Verdict, is_stray_bytes};
+use perftrail_model::{ChangeKind, ChangedSeries, Level, LevelMatrix};
 
 use super::shifts::{Comparable, Shift};
 use super::tuning::{MAX_RECOVERED_CHANGE, MISSING_AFTER_POINTS, RECOVERED_REMAINDER, REGULAR_POINTS};
@@ -29,16 +29,36 @@ pub struct Series<'a> {
     pub better: Better,
     pub treatment: Treatment<'a>,
     pub levels: Vec<Level>,
+    /// All series of the timeline.
+    pub suite: &'a LevelMatrix,
 }
 
 impl Series<'_> {
     pub fn sightings(&self, comparable: &Comparable) -> Vec<Sighting> {
-        let mut sightings = self.unless_returns(comparable.shifts(&self.key.unit, self.better, &self.levels));
+        let mut shifts = comparable.shifts(&self.key.unit, self.better, &self.levels);
+        shifts.retain(|shift| !self.is_stray_bytes(shift));
+        let mut sightings = self.unless_returns(shifts);
         // Only a drift for the worse needs anyone.
         sightings
             .retain(|found| found.kind != ChangeKind::Drift || found.series.verdict == Verdict::Regressed);
         sightings.extend(self.absence());
         sightings
+    }
+
+    /// Goes by the medians on either side, since a shift's own levels may be ratios to a baseline.
+    fn is_stray_bytes(&self, Shift { span, .. }: &Shift) -> bool {
+        let either_side = |levels: &[Level]| {
+            let value = |level: &Level| level.value.is_finite().then_some(f64::from(level.value));
+            let before = levels[..(*span.start()).max(1)].iter().rev().find_map(value)?;
+            Some((before, levels[*span.end()..].iter().find_map(value)?))
+        };
+        let allocations = || {
+            let key = SeriesKey { unit: ALLOCATIONS.into(), ..self.key.clone() };
+            let (before, after) = either_side(&self.suite.column(self.suite.series.get_index_of(&key)?))?;
+            Some(before.max(after))
+        };
+        let values = either_side(&self.levels);
+        values.is_some_and(|(before, after)| is_stray_bytes(&self.key.unit, before, after, allocations))
     }
 
     /// A move back to an earlier level marks that regression as recovered, and is no news in itself.

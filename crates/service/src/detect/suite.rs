@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use indexmap::IndexMap;
-use perftrail_bench::{Policy, Verdict, involves_time};
+use perftrail_bench::{Policy, TIME, Verdict, involves_time};
 use perftrail_model::{Change, ChangeKind, ChangedSeries, LevelMatrix, Point, Timeline};
 use perftrail_stats::NOISE_FLOOR;
 use rayon::prelude::*;
@@ -19,11 +19,10 @@ use super::tuning::{
 
 /// A thread takes at least this many series at once, since one series is quick.
 const MIN_SERIES_PER_BATCH: usize = 64;
-const TIMING_UNIT: &str = "sec/op";
 
 /// `levels` has every point of the timeline. The changes have no ids and no causes yet.
 pub fn find_changes(timeline: &Timeline, levels: &LevelMatrix) -> Vec<Change> {
-    let timings = levels.series.keys().filter(|key| &*key.unit == TIMING_UNIT).count();
+    let timings = levels.series.keys().filter(|key| &*key.unit == TIME).count();
     let mut changes = Vec::new();
     for mut group in group(all_sightings(timeline, levels), timeline.points.len()) {
         drop_what_the_machine_explains(&mut group, timeline, timings);
@@ -45,6 +44,10 @@ pub fn quiet_change(timeline: &Timeline) -> Change {
 /// whether a step is only an improvement.
 pub fn sum_up(change: &mut Change, policy: &Policy) {
     change.series.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(b.size().total_cmp(&a.size())));
+    let is_derived = ChangedSeries::which_are_derived(change.series.iter());
+    let mut flagged: Vec<_> = change.series.drain(..).zip(is_derived).collect();
+    flagged.sort_by_key(|(_, is_derived)| *is_derived);
+    change.series.extend(flagged.into_iter().map(|(series, _)| series));
     let owners_of = |series: &ChangedSeries| policy.treatment(&series.pkg, &series.name, &series.unit).owners;
     change.owners = change.series.iter().flat_map(owners_of).cloned().collect();
     let regressed: Vec<_> =
@@ -65,7 +68,7 @@ fn all_sightings(timeline: &Timeline, levels: &LevelMatrix) -> Vec<Sighting> {
             return Vec::new();
         }
         let better = treatment.better.unwrap_or(*better);
-        Series { key, better, treatment, levels: levels.column(column) }.sightings(&comparable)
+        Series { key, better, treatment, levels: levels.column(column), suite: levels }.sightings(&comparable)
     };
     (0..levels.series.len())
         .into_par_iter()
@@ -79,7 +82,7 @@ fn all_sightings(timeline: &Timeline, levels: &LevelMatrix) -> Vec<Sighting> {
 /// A few series that noise can explain are no change of their own. When most of the suite steps,
 /// that is one, unless its samples show that the machine became noisy or calm just then.
 fn drop_what_the_machine_explains(group: &mut Group, timeline: &Timeline, timings: usize) {
-    let moved: Vec<_> = group.sightings.iter().filter(|found| &*found.series.unit == TIMING_UNIT).collect();
+    let moved: Vec<_> = group.sightings.iter().filter(|found| &*found.series.unit == TIME).collect();
     if moved.len() < BROAD_STEP_SERIES || 100 * moved.len() < BROAD_PERCENT * timings {
         group.sightings.retain(|found| !found.needs_the_suite);
         return;
@@ -109,7 +112,10 @@ fn is_step_in_scatter(timeline: &Timeline, span: &RangeInclusive<usize>, is_slow
 /// chance gives at one commit, or stand out among all the points of the suite.
 fn drop_what_chance_explains(sightings: &mut Vec<Sighting>, series: usize, points: usize) {
     let by_chance = FALSE_STEPS_PER_POINT * series as f64;
-    if sightings.len() as f64 > by_chance + CHANCE_DEVIATIONS * by_chance.sqrt() + CHANCE_MARGIN {
+    // A rate that follows from a time is no second witness.
+    let is_derived = ChangedSeries::which_are_derived(sightings.iter().map(|sighting| &sighting.series));
+    let witnesses = is_derived.iter().filter(|is_derived| !**is_derived).count();
+    if witnesses as f64 > by_chance + CHANCE_DEVIATIONS * by_chance.sqrt() + CHANCE_MARGIN {
         return;
     }
     // The greatest of n normal values is about √(2 ln n).
@@ -161,9 +167,8 @@ fn change_at(kind: ChangeKind, timeline: &Timeline, span: RangeInclusive<usize>)
 }
 
 fn nearly_all_moved_one_way(series: &[ChangedSeries], timings: usize) -> bool {
-    let moved = |verdict| {
-        series.iter().filter(|series| series.verdict == verdict && &*series.unit == TIMING_UNIT).count()
-    };
+    let moved =
+        |verdict| series.iter().filter(|series| series.verdict == verdict && &*series.unit == TIME).count();
     let most = moved(Verdict::Regressed).max(moved(Verdict::Improved));
     most >= MACHINE_MIN_TIMINGS && 100 * most >= MACHINE_MIN_PERCENT * timings
 }

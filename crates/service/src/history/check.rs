@@ -11,7 +11,7 @@ use perftrail_text::count;
 
 use super::excuses::{Machine, Record, excuse_noise};
 use super::streams::History;
-use crate::derived::timeline;
+use crate::derived::{continuity, timeline};
 use crate::error::ServiceError;
 use crate::noise::{Conditions, Source};
 use crate::validate::parse_policy;
@@ -52,8 +52,9 @@ impl History {
     ) -> Result<Checked, ServiceError> {
         let policy = parse_policy(run.context.policy.as_deref())?;
         let logs: Vec<_> = run.logs.into_iter().map(|log| Log::from_bytes(&log.name, log.raw)).collect();
-        let mut comparison =
-            Comparison { metadata: run.metadata, ..compare(Sides::without_baseline("the results", &logs)?) };
+        let sides = Sides::without_baseline("the results", &logs)?;
+        let unfinished = sides.why_unfinished();
+        let mut comparison = Comparison { metadata: run.metadata, ..compare(sides) };
 
         let key = comparison.metadata.stream_key();
         let streams = self.streams(project)?;
@@ -69,10 +70,12 @@ impl History {
         comparison.warnings.extend(older_baseline(&timeline, &is_disturbed, position, distance));
         comparison.metadata.baseline_commit = Some(point.commit.clone());
 
+        continuity::judge_failing_commands_by(&self.archive, &self.index, point, &mut comparison.results)?;
+
         let Pasts { past, records, mood_range, common_burst } =
             self.past(&timeline, &is_disturbed, position)?;
         let renamed = |key: &SeriesKey| timeline.policy.renamed(key);
-        let mut comparison = judge_against_past(comparison, past, renamed);
+        let mut comparison = judge_against_past(comparison, unfinished.as_deref(), past, renamed);
         let machine = Machine {
             is_disturbed: timeline.is_disturbing(comparison.scatter, position),
             mood_range,

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use perftrail_bench::{Metadata, SeriesKey};
 use perftrail_model::{Project, Stream, Timeline};
-use perftrail_store::Index;
+use perftrail_store::{Archive, Index};
 
 use crate::derived::timeline;
 use crate::error::ServiceError;
 
 /// Reads the points that runs have left in the index. It needs no raw log.
 pub struct History {
+    pub(crate) archive: Archive,
     pub(crate) index: Arc<Index>,
 }
 

@@ -83,6 +83,7 @@ impl Inbox {
 
 /// A change's series are hardly independent, so four of them weigh as much as one that moved twice as far.
 fn weight(change: &Change) -> f64 {
-    let like_the_worst = change.series.iter().filter(|series| series.verdict == change.series[0].verdict);
+    let like_the_worst =
+        change.distinct_series().iter().filter(|series| series.verdict == change.series[0].verdict);
     like_the_worst.map(|series| series.size().powi(2)).sum()
 }

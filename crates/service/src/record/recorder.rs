@@ -49,7 +49,7 @@ impl Recorder {
         let comparison = if self.is_saved(project, &identity)? {
             None
         } else {
-            Some(logs::compare_logs(&raw_logs, context.is_imported)?)
+            Some(logs::compare_new_logs(&raw_logs, context.is_imported)?)
         };
 
         metadata.run_time = metadata.run_time.or_else(|| self.clock.now().round(Unit::Second).ok());
@@ -126,8 +126,8 @@ impl Recorder {
         let mut runs_of_commit = index.reruns_of(&run)?;
         runs_of_commit.push(run.clone());
         runs_of_commit.sort_by_key(|run| run.id);
-        let point = points::point_of(&self.journal.archive, runs_of_commit, None)?;
-        let judged = verdicts::judge_in_history(index, &run, comparison)?;
+        let point = points::point_of(&self.journal.archive, index, runs_of_commit, None)?;
+        let judged = verdicts::judge_in_history(&self.journal.archive, index, &run, comparison)?;
         Ok(index.repair_run(&run, &judged, point.as_ref())?)
     }
 

@@ -36,10 +36,20 @@ pub struct Summary {
     added: usize,
     inconclusive: usize,
     unchanged: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    derived: Option<Derived>,
 }
 stored!(struct Summary = bench::Summary {
-    total, regressed, failed, suspect, improved, removed, added, inconclusive, unchanged,
+    total, regressed, failed, suspect, improved, removed, added, inconclusive, unchanged, derived,
 });
+
+#[derive(Serialize, Deserialize)]
+struct Derived {
+    regressed: usize,
+    suspect: usize,
+    improved: usize,
+}
+mirror!(struct Derived = bench::Derived { regressed, suspect, improved });
 
 #[derive(Serialize, Deserialize)]
 struct Row {
@@ -60,12 +70,14 @@ struct Row {
     note: Option<Arc<str>>,
     muted: Option<Arc<str>>,
     cause: Option<Arc<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    derived_from: Option<Arc<str>>,
     history: Option<PastNoise>,
 }
 mirror!(struct Row = bench::Row {
     pkg, name, unit, better, verdict, ratio, low, center, high, p, detectable, baseline, experiment, note,
-    muted, cause, history,
-} without { best });
+    muted, cause, derived_from, history,
+} without { best, ending });
 
 #[derive(Serialize, Deserialize)]
 struct Estimate {
@@ -154,9 +166,11 @@ enum WarningCode {
     Unfinished,
     DisturbedMachine,
     Unconfirmed,
+    SameName,
 }
 mirror!(enum WarningCode = bench::WarningCode {
     BadLine, BadValue, SkippedFile, CutOff, UnitConflict, MixedConfiguration, DifferentConfiguration,
     BaselineFailed, InexactCounter, TooFewSamples, MachineDrift, CachedBaseline, FewProcesses, SummaryOnly,
     Undecided, NoHistory, OlderBaseline, ShortHistory, Unfinished, DisturbedMachine, Unconfirmed,
+    SameName,
 });

@@ -36,6 +36,14 @@ impl Index {
         self.database.read(|connection| series(connection, stream_id))
     }
 
+    pub fn units(&self, stream_id: u64) -> Result<Vec<String>, StoreError> {
+        self.select(
+            "SELECT DISTINCT unit FROM series WHERE stream_id = ?",
+            [stream_id],
+            |row| Ok(row.get(0)?),
+        )
+    }
+
     /// The numbers and keys of the series whose package and name are wanted.
     pub fn find_series(
         &self,

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, PreEscaped, html};
 use perftrail_bench::readable::{self, Packages};
-use perftrail_bench::{Comparison, Row, Verdict};
+use perftrail_bench::{Comparison, Row};
 use perftrail_text::count;
 use serde::{Serialize, Serializer};
 
@@ -23,14 +23,15 @@ const ROWS_PER_PAGE: usize = 200;
 /// A row of the table as the script gets it. In JSON it is an array, which keeps the file small.
 struct RenderedRow {
     html: String,
-    verdict: Verdict,
+    /// The tab that lists it besides that of all results. A derived row has none.
+    tab: &'static str,
     /// The lower-case text that a search looks in.
     search_text: String,
 }
 
 impl Serialize for RenderedRow {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.html, self.verdict.as_str(), &self.search_text).serialize(serializer)
+        (&self.html, self.tab, &self.search_text).serialize(serializer)
     }
 }
 
@@ -113,7 +114,7 @@ fn render_row(row: &Row, packages: &Packages) -> RenderedRow {
     let extras = RowExtras { sparkline: sparkline(row), history_link: None, samples_link: None };
     RenderedRow {
         html: results::row(row, packages, extras).into_string(),
-        verdict: row.verdict,
+        tab: if row.derived_from.is_some() { "" } else { row.verdict.as_str() },
         search_text: format!("{} {} {}", row.pkg, row.name, row.unit).to_lowercase(),
     }
 }

@@ -28,7 +28,8 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let id = context.params.required("id")?;
     context.service.inbox_updater.update(&context.project, UpdateScope::Everything)?;
     let change = context.service.inbox.get(&context.project, id)?;
-    let (shown, pager) = navigation::paginate(context, &change.series, SERIES_PER_PAGE)?;
+    let series = change.distinct_series();
+    let (shown, pager) = navigation::paginate(context, series, SERIES_PER_PAGE)?;
     let table_history = ChangeHistory::load(context, &[&change], |_| shown)?.pop().unwrap_or_default();
     let card_history = ChangeHistory::load_for_cards(context, &[&change])?.pop().unwrap_or_default();
     let cause = load_cause(context, &change)?;
@@ -39,8 +40,8 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         (card(context, &change, &card_history))
         @if let Some(cause) = &cause { (cause.diagnosis.section(context, &cause.api_params)) }
         @if change.culprit().is_some() { (culprits(context, &change)) } @else { (candidates(&change)) }
-        @if change.series.len() > SERIES_PER_CARD {
-            h2 { "All " (change.series.len()) " series" }
+        @if series.len() > SERIES_PER_CARD {
+            h2 { "All " (series.len()) " series" }
             (series_table(context, &change, shown, &table_history.sparklines))
             (pager)
         }

@@ -116,7 +116,7 @@ fn matching_rows<'a>(context: &PageContext, comparison: &'a Comparison) -> Resul
     let mut rows: Vec<_> = comparison
         .results
         .iter()
-        .filter(|row| verdict.is_none_or(|verdict| verdict == row.verdict))
+        .filter(|row| verdict.is_none_or(|verdict| verdict == row.verdict && row.derived_from.is_none()))
         .filter(|row| pkg.is_none_or(|pkg| *pkg == *row.pkg) && unit.is_none_or(|unit| *unit == *row.unit))
         .filter(|row| search.matches(&[&row.pkg, &row.name, &row.unit]))
         .collect();

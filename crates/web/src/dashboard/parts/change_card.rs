@@ -31,7 +31,10 @@ pub struct ChangeHistory {
 impl ChangeHistory {
     /// Loads what [`card`] needs for each of `changes`.
     pub fn load_for_cards(context: &PageContext, changes: &[&Change]) -> Result<Vec<Self>, Problem> {
-        Self::load(context, changes, |change| &change.series[..change.series.len().min(SERIES_PER_CARD)])
+        Self::load(context, changes, |change| {
+            let series = change.distinct_series();
+            &series[..series.len().min(SERIES_PER_CARD)]
+        })
     }
 
     /// Loads the history of each change's `shown_series`. A stream is read once for all of its changes.
@@ -71,6 +74,7 @@ impl ChangeHistory {
 /// After triage, `page.js` finds the card again by its id, and gives it the focus.
 pub fn card(context: &PageContext, change: &Change, history: &ChangeHistory) -> Markup {
     let change_link = context.link("change", Params::of("id", change.id));
+    let distinct = change.distinct_series().len();
     let can_triage = context.allows(Scope::Write) && change.state() != ChangeState::Recovered;
     html! {
         article.card.change id={ "change-" (change.id) } tabindex="-1" {
@@ -90,8 +94,8 @@ pub fn card(context: &PageContext, change: &Change, history: &ChangeHistory) -> 
                 @for (series, sparkline) in change.series.iter().zip(&history.sparklines) {
                     (series_tile(context, change, series, sparkline))
                 }
-                @if change.series.len() > SERIES_PER_CARD {
-                    a.more href=[&change_link] { (count(change.series.len() - SERIES_PER_CARD, "other")) }
+                @if distinct > SERIES_PER_CARD {
+                    a.more href=[&change_link] { (count(distinct - SERIES_PER_CARD, "other")) }
                 }
             }
         }

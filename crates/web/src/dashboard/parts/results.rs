@@ -106,6 +106,7 @@ pub fn row(row: &Row, packages: &Packages, extras: RowExtras) -> Markup {
                 }
                 @if let Some(note) = &row.note { small { (note) } }
                 @if let (Some(detectable), Verdict::Inconclusive) = (&detectable, row.verdict) { small { (detectable) } }
+                @if let Some(unit) = &row.derived_from { small { "Follows from " (unit) } }
                 @if let Some(cause) = &row.cause { small { "Cause: " (text::name(cause)) } }
                 @if let Some(reason) = &row.muted { small { "Muted: " (text::name(reason)) } }
             }

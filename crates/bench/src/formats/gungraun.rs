@@ -1,0 +1,202 @@
+//! Gungraun, formerly iai-callgrind, which counts under Valgrind: its JSON summaries and its text.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::line_reader::{LineReader, printed_number};
+use super::sink::{Sink, Started};
+use crate::error::ReadError;
+use crate::identity::{Identity, Source};
+use crate::log::Log;
+use crate::metric::{ALLOCATED_BYTES, ALLOCATIONS, CYCLES, INSTRUCTIONS};
+use crate::results::Sign;
+use crate::warning::WarningCode;
+
+pub const FORMAT: &str = "Gungraun";
+
+/// A count that is read, by its names in JSON and in text.
+struct Counter {
+    key: &'static str,
+    label: &'static str,
+    unit: &'static str,
+}
+
+/// Hits and misses of the simulated caches are left out, since a few more or less are a large share of them.
+const COUNTERS: [Counter; 4] = [
+    Counter { key: "Ir", label: "Instructions", unit: INSTRUCTIONS },
+    Counter { key: "EstimatedCycles", label: "Estimated Cycles", unit: CYCLES },
+    Counter { key: "TotalBytes", label: "Total bytes", unit: ALLOCATED_BYTES },
+    Counter { key: "TotalBlocks", label: "Total blocks", unit: ALLOCATIONS },
+];
+/// Where the versions of the summary keep a tool's totals, the newest first.
+const TOTALS: [&str; 6] = [
+    "/data/total/metrics",
+    "/summaries/total/summary/Callgrind",
+    "/summaries/total/summary/Cachegrind",
+    "/summaries/total/summary/Dhat",
+    "/callgrind_run/total/summary",
+    "/summaries/0/events",
+];
+/// Where they keep this run's value of a count, beside that of the run before.
+const NEW_VALUES: [&str; 4] = ["/values/new", "/metrics/Both/0", "/metrics/Left", "/new"];
+
+/// The summary of one benchmark, from `--output-format=json` or `--save-summary`.
+#[derive(Deserialize)]
+pub struct Summary {
+    module_path: String,
+    id: Option<String>,
+    #[serde(default)]
+    benchmark_file: String,
+    /// One for each tool.
+    #[serde(default)]
+    profiles: Vec<Value>,
+    /// What the first versions have instead.
+    callgrind_summary: Option<Value>,
+}
+
+pub fn read_summary(summary: Summary, sink: &mut Sink) -> Result<(), ReadError> {
+    let identity = Identity::new(&format!("{} {}", summary.module_path, summary.id.unwrap_or_default()));
+    let source = Some(Source::of_file("file", &summary.benchmark_file));
+    let name = sink.name(Identity { source, ..identity })?;
+    let tools = summary.profiles.iter().chain(&summary.callgrind_summary);
+    let totals: Vec<_> = tools.filter_map(|tool| TOTALS.iter().find_map(|path| tool.pointer(path))).collect();
+    let samples_before = sink.results.sample_count;
+    for Counter { key, unit, .. } in COUNTERS {
+        if let Some(value) = totals.iter().find_map(|total| new_value(total.get(key)?)) {
+            sink.add_count(&name, unit, value)?;
+        }
+    }
+    if sink.results.sample_count == samples_before {
+        sink.skip_benchmark();
+        let message = format!("{} has no counts of Callgrind, Cachegrind or DHAT", sink.quoted(&name));
+        sink.warn(WarningCode::BadValue, message);
+    }
+    Ok(())
+}
+
+fn new_value(count: &Value) -> Option<f64> {
+    let value = NEW_VALUES.iter().find_map(|path| count.pointer(path))?;
+    value.get("Int").unwrap_or(value).as_f64()
+}
+
+/// Drops Valgrind's own files from Gungraun's folder.
+pub fn drop_byproducts(logs: &mut Vec<Log>) {
+    let is_valgrinds = |name: &str| {
+        let file = name.rsplit('/').next().unwrap_or(name);
+        ["callgrind.", "cachegrind.", "dhat."].iter().any(|tool| file.starts_with(tool))
+    };
+    if logs.iter().any(|log| log.name.ends_with("summary.json")) {
+        logs.retain(|log| !is_valgrinds(&log.name));
+    }
+}
+
+/// A reader of the text: a line like `file::group::function id:(arguments)`, and below it indented counts.
+#[derive(Default)]
+pub struct TextReader {
+    /// The last line that may name a benchmark.
+    heading: String,
+    benchmark: Option<Counted>,
+    /// How many tools' titles have gone by. Two tools may count the same thing, and the first one stays.
+    tools: usize,
+    /// The counts below compare the benchmark with another.
+    is_comparison: bool,
+    /// The sign that a log gives by stopping here.
+    early_end: Option<Sign>,
+}
+
+/// A benchmark with its counts so far. A total follows the counts of its threads, and replaces them.
+struct Counted {
+    started: Started,
+    counts: IndexMap<&'static str, (usize, f64)>,
+}
+
+impl LineReader for TextReader {
+    fn format(&self) -> &'static str {
+        FORMAT
+    }
+
+    fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
+        let text = line.trim_start_matches([' ', '|']).trim_end();
+        let is_indented = line.starts_with([' ', '|']);
+        if let Some((label, figures)) = text.split_once(':').filter(|_| is_indented)
+            && let Some(counter) = COUNTERS.iter().find(|counter| counter.label == label)
+        {
+            self.read_count(counter, figures, sink)?;
+        } else if text.starts_with("Gungraun result: ") || text.starts_with("Iai-Callgrind result: ") {
+            self.early_end = None;
+            self.heading.clear();
+        } else if text.starts_with("LL Hits:") && self.benchmark.is_some() {
+            // The versions that write this also write the last line.
+            self.early_end = Some(Sign::Doubtful);
+        } else if text.starts_with("=======") {
+            self.tools += 1;
+        } else if text.starts_with("Comparison with ") {
+            self.is_comparison = true;
+        } else if is_path(text) || (!is_indented && !text.is_empty() && !is_path(&self.heading)) {
+            text.clone_into(&mut self.heading);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
+        self.add_benchmark(sink)?;
+        // A benchmark that crashes leaves its name, also where the others were written as JSON.
+        if is_path(&self.heading) && sink.results.formats.contains(FORMAT) {
+            let started = sink.start(Identity::new(benchmark_name(&self.heading)));
+            return sink.fail_unfinished(started);
+        }
+        if let Some(sign) = self.early_end.take() {
+            sink.abort(sign, "the output ends before Gungraun's line `result:`");
+        }
+        Ok(())
+    }
+}
+
+impl TextReader {
+    /// `figures` are like `510|505 (+0.99%)`, with this run's value first.
+    fn read_count(&mut self, counter: &Counter, figures: &str, sink: &mut Sink) -> Result<(), ReadError> {
+        // The first count of a benchmark is its instructions or its bytes, so no other can start one.
+        let heading = std::mem::take(&mut self.heading);
+        if !heading.is_empty() && (is_path(&heading) || counter.unit == INSTRUCTIONS) {
+            self.add_benchmark(sink)?;
+            let started = sink.start(Identity::new(benchmark_name(&heading)));
+            self.benchmark = Some(Counted { started, counts: IndexMap::new() });
+            self.is_comparison = false;
+            self.early_end.get_or_insert(Sign::NoEnding);
+        }
+        let value = figures.trim_start().split(['|', ' ']).next().and_then(printed_number);
+        if let Some((benchmark, value)) = self.benchmark.as_mut().zip(value).filter(|_| !self.is_comparison) {
+            let known = benchmark.counts.entry(counter.unit).or_insert((self.tools, value));
+            if known.0 == self.tools {
+                known.1 = value;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_benchmark(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
+        let Some(Counted { started, counts }) = self.benchmark.take() else { return Ok(()) };
+        let name = Sink { source: None, ..sink.reborrow() }.name(started.identity)?;
+        counts.into_iter().try_for_each(|(unit, (_, value))| sink.add_count(&name, unit, value))
+    }
+}
+
+/// Whether a line starts with a path like `file::group::function`, unlike the prefix of a logged line.
+fn is_path(line: &str) -> bool {
+    let word = line.split(' ').next().unwrap_or(line);
+    word.contains("::") && word.split("::").all(is_identifier)
+}
+
+fn is_identifier(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// The path and the id, without the arguments, which are cut short.
+fn benchmark_name(heading: &str) -> &str {
+    let Some((path, rest)) = heading.split_once(' ').filter(|_| is_path(heading)) else { return heading };
+    match rest.split(':').next().filter(|id| is_identifier(id)) {
+        Some(id) => &heading[..path.len() + 1 + id.len()],
+        None => path,
+    }
+}

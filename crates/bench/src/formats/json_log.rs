@@ -1,0 +1,95 @@
+//! Reads the JSON documents of one log, and keeps what could explain a log without results.
+
+use super::json::{self, Found, JsonError};
+use super::json_documents::{Document, Documents};
+use super::sink::Sink;
+use crate::error::ReadError;
+use crate::quote;
+use crate::warning::Place;
+
+/// The state of one log's JSON.
+#[derive(Default)]
+pub struct JsonLog {
+    documents: Documents,
+    damaged_documents: usize,
+    first_damage: Option<Damage>,
+    /// What to give instead, if a document is a harness's own but never has results.
+    pub advice: Option<&'static str>,
+    pub has_companion: bool,
+}
+
+/// What is wrong with a document.
+pub struct Damage {
+    pub message: String,
+    /// Some document stops short, as it does when its process dies.
+    pub is_cut_off: bool,
+}
+
+impl JsonLog {
+    pub fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
+        let mut unread = line;
+        while let Some(document) = self.documents.add(sink.place.line.unwrap_or_default(), &mut unread) {
+            self.read_document(&document, sink)?;
+        }
+        if self.documents.is_too_large() {
+            return Err(ReadError::LargeDocument(sink.place.clone()));
+        }
+        Ok(())
+    }
+
+    /// Forgets the start of a document, which has turned out to be something that a benchmark printed.
+    pub fn discard_unfinished(&mut self) {
+        self.documents.take_unfinished();
+    }
+
+    /// Says what was wrong with the log's JSON, if anything was.
+    pub fn finish(&mut self) -> Option<Damage> {
+        if let Some(document) = self.documents.take_unfinished() {
+            self.note_cut_off(&document);
+        }
+        let mut damage = self.first_damage.take()?;
+        if self.damaged_documents > 1 {
+            damage.message =
+                format!("{} documents are damaged, and {}", self.damaged_documents, damage.message);
+        }
+        Some(damage)
+    }
+
+    fn read_document(&mut self, document: &Document, sink: &mut Sink) -> Result<(), ReadError> {
+        if document.is_cut_off {
+            self.note_cut_off(document);
+            return Ok(());
+        }
+        let place = Place { file: sink.place.file.clone(), line: Some(document.first_line) };
+        match json::read(document, &mut Sink { place: &place, ..sink.reborrow() }) {
+            Ok(Found::WrongReport(advice)) => self.advice = Some(advice),
+            Ok(found) => self.has_companion |= found == Found::Companion,
+            Err(JsonError::Read(error)) => return Err(error),
+            Err(JsonError::Damaged { format, error }) => {
+                self.note(describe_damage(format, &error, document), false);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_cut_off(&mut self, document: &Document) {
+        let line = document.first_line;
+        let message =
+            format!("the JSON from line {line} on is cut off; check that the harness ran to its end");
+        self.note(message, document.has_a_key());
+    }
+
+    fn note(&mut self, message: String, is_cut_off: bool) {
+        self.damaged_documents += 1;
+        self.first_damage.get_or_insert(Damage { message, is_cut_off }).is_cut_off |= is_cut_off;
+    }
+}
+
+/// The parser counts lines from the start of the document, so its position is replaced by the log's line.
+fn describe_damage(format: &str, error: &serde_json::Error, document: &Document) -> String {
+    let message = error.to_string();
+    let problem = quote::reason(message.split(" at line ").next().unwrap_or_default());
+    let line = document.first_line + (error.line() as u64).saturating_sub(1);
+    let what = if format == "JSON" { "the JSON".to_owned() } else { format!("the result of {format}") };
+    format!("{what} is damaged at line {line}: {problem}; get it from the harness again")
+}

@@ -1,0 +1,83 @@
+//! Looks into JSON without reading it whole, to tell whose it is.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// The members of an object in their order. Unlike a map, it keeps a key that comes twice.
+pub struct Members<T>(pub Vec<(String, T)>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Members<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(MembersVisitor(PhantomData))
+    }
+}
+
+struct MembersVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for MembersVisitor<T> {
+    type Value = Members<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members<T>, A::Error> {
+        let mut members = Vec::new();
+        while let Some(member) = map.next_entry()? {
+            members.push(member);
+        }
+        Ok(Members(members))
+    }
+}
+
+/// The outer level of an object or a list. A list's items have empty keys, and any other value has no members.
+#[derive(Default)]
+pub struct Shape<'a> {
+    pub is_list: bool,
+    pub members: Vec<(String, &'a RawValue)>,
+}
+
+impl<'a> Shape<'a> {
+    pub fn parse(json: &'a [u8]) -> serde_json::Result<Self> {
+        if json.starts_with(b"[") {
+            let items: Vec<&RawValue> = serde_json::from_slice(json)?;
+            Ok(Self { is_list: true, members: items.into_iter().map(|item| (String::new(), item)).collect() })
+        } else {
+            Ok(Self { is_list: false, members: serde_json::from_slice::<Members<_>>(json)?.0 })
+        }
+    }
+
+    pub fn of(value: &'a RawValue) -> Self {
+        Self::parse(value.get().as_bytes()).unwrap_or_default()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.raw(key).is_some()
+    }
+
+    pub fn raw(&self, key: &str) -> Option<&'a RawValue> {
+        self.members.iter().find(|(own, _)| own == key).map(|(_, value)| *value)
+    }
+
+    pub fn get(&self, key: &str) -> Self {
+        self.raw(key).map(Self::of).unwrap_or_default()
+    }
+
+    pub fn first(&self) -> Self {
+        self.children().next().unwrap_or_default()
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = Self> {
+        self.members.iter().map(|(_, value)| Self::of(value))
+    }
+}
+
+/// A value as part of a name or a message, so a string is without its quotes.
+pub fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
