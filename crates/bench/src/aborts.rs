@@ -15,12 +15,16 @@ use crate::verdict::Verdict;
 pub(crate) fn telling_abort<'a>(baseline: &Results, experiment: &'a Results) -> Option<&'a Abort> {
     let usual: HashSet<_> = baseline.aborts.iter().map(|abort| &abort.reason).collect();
     let is_telling = |abort: &&Abort| match abort.sign {
-        Sign::Doubtful => !usual.contains(&abort.reason),
+        Sign::Certain => true,
+        Sign::Likely | Sign::Doubtful => !usual.contains(&abort.reason),
         Sign::NoEnding => !usual.contains(&abort.reason) && !baseline.series.is_empty(),
-        Sign::Certain | Sign::Names(_) => false,
+        Sign::Names(_) => false,
     };
-    let certain = experiment.aborts.iter().find(|abort| abort.sign == Sign::Certain);
-    certain.or_else(|| experiment.aborts.iter().find(is_telling))
+    experiment.aborts.iter().filter(is_telling).min_by_key(|abort| !fails_the_run(abort))
+}
+
+fn fails_the_run(abort: &Abort) -> bool {
+    matches!(abort.sign, Sign::Certain | Sign::Likely)
 }
 
 /// Marks the benchmarks that the experiment lacks, unless their own binary or file ran to its end. If the
@@ -41,7 +45,7 @@ pub(crate) fn mark_not_run(rows: &mut Vec<Row>, baseline: &Results, experiment: 
             row.note = Some(note.clone());
         }
     }
-    if abort.sign == Sign::Certain && rows.iter().all(|row| row.verdict != Verdict::Failed) {
+    if fails_the_run(abort) && rows.iter().all(|row| row.verdict != Verdict::Failed) {
         rows.push(row_without_results(Arc::default(), WHOLE_RUN, abort.to_string().into()));
     }
 }

@@ -35,7 +35,8 @@ pub(crate) fn unify_units(sides: &mut [&mut Results]) {
         for key in side.series.keys() {
             let (base, _) = in_base_unit(key);
             // Go has no processes, and its `ms/op` beside `ns/op` on one line is a figure of its own.
-            if !side.processes.contains_key(key) && !on_result_lines.insert(base.clone()) {
+            let is_second_figure = !side.processes.contains_key(key) && !on_result_lines.insert(base.clone());
+            if is_second_figure || side.series_facts.get(key).is_some_and(|facts| facts.stands_alone) {
                 kept_apart.insert(base.clone());
             }
             units.entry(base).or_default().insert(key.unit.clone());

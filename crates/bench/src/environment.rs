@@ -10,7 +10,7 @@ use crate::quote;
 use crate::warning::{Warning, WarningCode};
 
 /// Something that moves timings without any change to the code.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Display)]
 #[strum(serialize_all = "lowercase")]
 pub(crate) enum Aspect {
     Processor,
@@ -24,6 +24,9 @@ pub(crate) enum Aspect {
     Runtime,
     #[strum(to_string = "build type")]
     Build,
+    /// A column of a table that is the same in all its rows, such as `host`.
+    #[strum(to_string = "column `{0}`")]
+    Column(String),
 }
 
 /// The first value of each aspect, for each format, since two harnesses on one side have different runtimes.
@@ -40,7 +43,7 @@ impl Environment {
     /// Returns a message the first time that an aspect gets another value.
     pub fn state(&mut self, format: &'static str, aspect: Aspect, value: &str) -> Option<String> {
         let first = Stated { value: value.to_owned(), has_changed: false };
-        let first = self.0.entry((format, aspect)).or_insert(first);
+        let first = self.0.entry((format, aspect.clone())).or_insert(first);
         if first.value == value || std::mem::replace(&mut first.has_changed, true) {
             return None;
         }

@@ -32,4 +32,9 @@ pub enum ReadError {
     MixedPlatforms { place: Place, change: String },
     #[error("{0}: this document is larger than the limit of 256 MiB; have the harness keep fewer samples")]
     LargeDocument(Place),
+    #[error(
+        "{}: names of more than 512 bytes add up to more than the limit of 32 MiB; shorten them",
+        printable(.0)
+    )]
+    LongNames(String),
 }

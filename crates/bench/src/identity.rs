@@ -1,5 +1,7 @@
 //! All that a harness uses to tell one benchmark from another.
 
+use crate::quote;
+
 /// A benchmark's name, with what tells it from others of that name.
 ///
 /// Readers file results under the [full name](Self::full_name). `naming.rs` then drops from it whatever
@@ -72,8 +74,10 @@ impl Identity {
         for Variant { key, value, .. } in self.variants.iter().filter(|variant| is_wanted(variant)) {
             listed.extend((!value.is_empty()).then(|| format!("{key} = {value}")));
         }
-        if let Some(source) = self.source.as_ref().filter(|_| depth > 0) {
-            listed.push(format!("{} = {}", source.kind, source.tail(depth).join("/")));
+        if depth > 0
+            && let Some(source) = &self.source
+        {
+            listed.push(format!("{} = {}", source.kind, tail(&source.path, depth).join("/")));
         }
         if listed.is_empty() { self.name.clone() } else { format!("{} ({})", self.name, listed.join(", ")) }
     }
@@ -83,22 +87,25 @@ impl Source {
     /// Bounds the work on a path that is all slashes.
     const MAX_PARTS: usize = 16;
 
-    /// Folders with a digit in their name are left out, since those tell one run or checkout from another.
+    /// Temporary folders and those with a digit in their name are left out, since they tell one run or checkout
+    /// from another.
     pub fn of_file(kind: &'static str, path: &str) -> Self {
         let mut parts = path.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | "." | ".."));
         let file = parts.next().map(|file| file.strip_suffix(".exe").unwrap_or(file));
-        let folders = parts.filter(|folder| !folder.contains(|c: char| c.is_ascii_digit()));
+        let folders = parts
+            .filter(|folder| !folder.contains(|c: char| c.is_ascii_digit()) && !folder.starts_with("tmp"));
         let mut path: Vec<_> =
-            file.into_iter().chain(folders).take(Self::MAX_PARTS).map(String::from).collect();
+            file.into_iter().chain(folders).take(Self::MAX_PARTS).map(quote::reason).collect();
         path.reverse();
         Self { kind, path }
-    }
-
-    pub fn tail(&self, depth: usize) -> &[String] {
-        &self.path[self.path.len().saturating_sub(depth)..]
     }
 
     pub fn file_name(&self) -> &str {
         self.path.last().map_or("", String::as_str)
     }
+}
+
+/// The last `depth` parts of a path.
+pub(crate) fn tail(path: &[String], depth: usize) -> &[String] {
+    &path[path.len().saturating_sub(depth)..]
 }

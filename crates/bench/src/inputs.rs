@@ -105,8 +105,8 @@ impl LogSet {
         }
         let label = given.display().to_string();
         gungraun::drop_byproducts(&mut logs);
-        let choice =
-            keep_one_run(&mut logs, path, wanted_run).map_err(|problem| InputError::new(&label, problem))?;
+        let choice = criterion_folder::keep_one_run(&mut logs, path, wanted_run)
+            .map_err(|problem| InputError::new(&label, problem))?;
         Ok(Self { label, logs, choice })
     }
 }
@@ -119,27 +119,6 @@ fn split_run_name(given: &Path) -> (&Path, Option<&str>) {
         }
         _ => (given, None),
     }
-}
-
-/// Keeps one of the runs in Criterion's folder. If there were others to choose from, it says how.
-fn keep_one_run(logs: &mut Vec<Log>, folder: &Path, wanted: Option<&str>) -> Result<Option<String>, String> {
-    let names = criterion_folder::run_names(logs.iter());
-    let Some(example) = names.iter().rfind(|name| **name != criterion_folder::LATEST).or(names.first())
-    else {
-        return wanted.map_or(Ok(None), |_| {
-            Err("`@` picks one of Criterion's runs, and this folder has none".to_owned())
-        });
-    };
-    let choice = format!(
-        "Criterion has kept the runs {}; pick one like `{}@{example}`",
-        Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(", "),
-        folder.display()
-    );
-    let run = wanted.map_or(criterion_folder::default_run(&names), |wanted| names.get(wanted).copied());
-    let Some(run) = run.map(str::to_owned) else { return Err(choice) };
-    let has_choice = wanted.is_none() && names.len() > 1;
-    logs.retain(|log| !criterion_folder::is_byproduct(&log.name, &run));
-    Ok(has_choice.then_some(choice))
 }
 
 impl InputError {

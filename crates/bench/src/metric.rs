@@ -17,7 +17,7 @@ pub const ALLOCATIONS: &str = "allocs/op";
 /// The ways to write "per", in lower case.
 const PER: [&str; 4] = ["/", " per ", "_per_", "-per-"];
 /// Rates that are written as one word, in lower case.
-const RATE_WORDS: [&str; 7] = ["rps", "qps", "tps", "fps", "eps", "rpm", "qpm"];
+const RATE_WORDS: [&str; 9] = ["throughput", "bandwidth", "rps", "qps", "tps", "fps", "eps", "rpm", "qpm"];
 /// The same, for those that also come with a prefix, such as `Mbps`.
 const PREFIXED_RATE_WORDS: [&str; 5] = ["bps", "iops", "flops", "ops", "hz"];
 
@@ -91,11 +91,12 @@ impl<'a> Metric<'a> {
             Self::new(Dimension::Time, TIME, seconds)
         } else if is_per_operation && let Some(bytes) = bytes_in(amount) {
             Self::new(Dimension::Size, if per.is_some() { ALLOCATED_BYTES } else { "B" }, bytes)
-        } else if let Some(per) = per.filter(|_| seconds_in(last_word(amount)).is_none())
-            && seconds_in_period(last_word(per)).is_some()
+        } else if let Some(per) = per
+            && is_period(per)
+            && seconds_in(last_word(amount)).is_none()
         {
             Self::rate(amount, per).unwrap_or_else(|| as_it_is(Dimension::Rate))
-        } else if per.is_none() && is_rate_word(last_word(unit)) {
+        } else if per.is_none() && is_rate_word(last_word(without_remark(unit))) {
             Self::bit_rate(unit).unwrap_or_else(|| as_it_is(Dimension::Rate))
         } else if unit.split(is_separator).any(|word| seconds_in(word).is_some()) {
             as_it_is(Dimension::Time)
@@ -121,7 +122,10 @@ impl<'a> Metric<'a> {
     }
 
     fn rate(amount: &str, per: &str) -> Option<Self> {
-        let (counted, multiple) = counted_in_rate(amount).unwrap_or((amount, 1.0));
+        // `Mb/s` is in bits, so only a word that is spelled out joins `MB/s`.
+        let in_bytes =
+            if amount.ends_with("bytes") { bytes_in(amount).map(|bytes| ("B", bytes)) } else { None };
+        let (counted, multiple) = counted_in_rate(amount).or(in_bytes).unwrap_or((amount, 1.0));
         Some(Self::new(Dimension::Rate, format!("{counted}/s"), multiple / seconds_in_period(per)?))
     }
 
@@ -148,18 +152,32 @@ pub fn involves_time(unit: &str) -> bool {
 /// What comes before and after the last "per".
 fn split_at_per(unit: &str) -> (&str, Option<&str>) {
     let lower = unit.to_ascii_lowercase();
-    match PER.iter().filter_map(|per| Some((lower.rfind(per)?, per.len()))).max() {
+    let in_camel_case = unit
+        .rfind("Per")
+        .filter(|&start| start > 0 && unit[start + "Per".len()..].starts_with(char::is_uppercase));
+    let found = PER.iter().filter_map(|per| Some((lower.rfind(per)?, per.len())));
+    match found.chain(in_camel_case.map(|start| (start, "Per".len()))).max() {
         Some((start, length)) => (unit[..start].trim(), Some(unit[start + length..].trim())),
         None => (unit, None),
     }
 }
 
 fn is_separator(character: char) -> bool {
-    matches!(character, '/' | '*' | '-' | '_' | ' ' | '(' | ')')
+    matches!(character, '/' | '*' | '-' | '_' | ' ' | '(' | ')' | '.')
 }
 
 fn last_word(text: &str) -> &str {
     text.rsplit(is_separator).find(|word| !word.is_empty()).unwrap_or(text)
+}
+
+/// Drops what follows a unit in brackets, as in `req/s (avg)`.
+fn without_remark(unit: &str) -> &str {
+    unit.split(" (").next().unwrap_or(unit)
+}
+
+/// Whether what follows "per" is a time, such as `min` or `cpu-ns`.
+fn is_period(per: &str) -> bool {
+    seconds_in_period(last_word(without_remark(per))).is_some()
 }
 
 fn is_rate_word(word: &str) -> bool {
@@ -260,7 +278,7 @@ mod tests {
 
     #[test]
     fn rates_are_better_higher_however_they_are_spelt() {
-        let rates = "B/s,rows/sec,rows/ms,jobs/min,jobs/h,rows/cpu-ns,requests per second,Items_Per_Second,\
+        let rates = "B/s,rows/sec,rows/ms,jobs/min,jobs/h,rows/cpu-ns,requests per second,Items_Per_Second,opsPerSec,req/s (avg),TPS (mean),throughput,\
                      req / Hour,rps,QPS,tps,FPS,read-IOPS,bps,Mbps,gibps,flops,GFLOPS,ops,kops,Hz";
         for unit in rates.split(',') {
             assert!(Better::by_convention(unit) == Better::Higher && involves_time(unit), "{unit}");

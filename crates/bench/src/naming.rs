@@ -4,28 +4,27 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::identity::{Identity, Source, Variant};
+use crate::identity::{Identity, Variant, tail};
 use crate::results::{FailureKind, Results, SeriesKey};
 
-/// How the benchmarks of one plain name differ.
+/// A plain name, and the keys of its variants. Those keep apart JMH's modes, whose units differ anyway.
+type Family = (String, Vec<String>);
+
+/// How the benchmarks of one family differ.
 #[derive(Default)]
 struct Differences {
     variant_keys: HashSet<String>,
-    /// How many of the last parts of their sources' paths it takes to tell those apart.
+    /// For each side, the paths of their sources.
+    paths: [HashSet<Vec<String>>; 2],
+    /// How many of the last parts of those paths it takes to tell them apart.
     source_depth: usize,
 }
 
+/// Takes one side or two.
 pub(crate) fn shorten_names(sides: &mut [&mut Results]) {
-    let mut namesakes = HashMap::<String, Vec<(usize, &Identity)>>::default();
-    for (side, results) in sides.iter().enumerate() {
-        for identity in results.identities.values() {
-            namesakes.entry(identity.plain_name()).or_default().push((side, identity));
-        }
-    }
-    let differences: HashMap<_, _> =
-        namesakes.into_iter().map(|(name, namesakes)| (name, Differences::among(&namesakes))).collect();
-    for side in sides {
-        rename(side, |identity| differences[&identity.plain_name()].shorten(identity));
+    let families = differences_by_family(sides.iter().map(|side| &**side));
+    for (number, side) in sides.iter_mut().enumerate() {
+        rename(side, |identity| families[&family_of(identity)].shorten(number, identity));
     }
 }
 
@@ -34,37 +33,91 @@ pub(crate) fn restore_full_names(side: &mut Results) {
     rename(side, |identity| identity.full_name());
 }
 
+/// For each benchmark of `later` that `earlier` has under another name, that name. The two were named apart.
+pub(crate) fn earlier_names(earlier: &Results, later: &Results) -> HashMap<String, String> {
+    let families = differences_by_family([earlier, later].into_iter());
+    let joint_name =
+        |side, identity: &Identity| families[&family_of(identity)].shorten(side, &mut identity.clone());
+    let by_joint_name: HashMap<_, _> =
+        earlier.identities.iter().map(|(name, identity)| (joint_name(0, identity), name)).collect();
+    let mut names = HashMap::default();
+    for (name, identity) in &later.identities {
+        if let Some(&earlier_name) =
+            by_joint_name.get(&joint_name(1, identity)).filter(|other| **other != name)
+        {
+            names.insert(name.clone(), earlier_name.clone());
+        }
+    }
+    names
+}
+
+fn family_of(identity: &Identity) -> Family {
+    (identity.plain_name(), identity.variants.iter().map(|variant| variant.key.clone()).collect())
+}
+
+fn differences_by_family<'a>(sides: impl Iterator<Item = &'a Results>) -> HashMap<Family, Differences> {
+    let mut families = HashMap::<Family, Vec<(usize, &Identity)>>::default();
+    for (side, results) in sides.enumerate() {
+        for identity in results.identities.values() {
+            families.entry(family_of(identity)).or_default().push((side, identity));
+        }
+    }
+    families.into_iter().map(|(family, members)| (family, Differences::among(&members))).collect()
+}
+
 impl Differences {
-    fn among(namesakes: &[(usize, &Identity)]) -> Self {
+    /// Each member comes with the number of its side.
+    fn among(members: &[(usize, &Identity)]) -> Self {
         let mut differences = Self::default();
+        if members.len() == 1 {
+            return differences;
+        }
         let mut first_values = HashMap::default();
-        for (side, identity) in namesakes {
+        for (side, identity) in members {
             for Variant { key, value, is_label } in &identity.variants {
                 if *first_values.entry((key, is_label.then_some(side))).or_insert(value) != value {
                     differences.variant_keys.insert(key.clone());
                 }
             }
+            differences.paths[*side].extend(identity.source.iter().map(|source| source.path.clone()));
         }
-        for of_one_side in namesakes.chunk_by(|a, b| a.0 == b.0) {
-            let sources: Vec<_> = of_one_side.iter().filter_map(|(_, it)| it.source.as_ref()).collect();
-            differences.source_depth = differences.source_depth.max(depth_to_tell_apart(&sources));
+        differences.source_depth = differences.depth_to_tell_apart();
+        if differences.source_depth == 0 {
+            differences.paths = Default::default();
         }
         differences
     }
 
+    /// A path that ends in another of its side is the same file, reached from elsewhere.
+    fn shortest<'a>(&self, side: usize, path: &'a [String]) -> &'a [String] {
+        (1..path.len())
+            .map(|depth| tail(path, depth))
+            .find(|end| self.paths[side].contains(*end))
+            .unwrap_or(path)
+    }
+
+    fn depth_to_tell_apart(&self) -> usize {
+        let tails = |side: usize, depth| -> HashSet<_> {
+            self.paths[side].iter().map(|path| tail(self.shortest(side, path), depth)).collect()
+        };
+        let suffices =
+            |depth: &usize| (0..2).all(|side| tails(side, *depth).len() == tails(side, usize::MAX).len());
+        let depth = (0..).find(suffices).unwrap_or(0);
+        // Folders that no two sides share are those of reruns.
+        let has_both_sides = self.paths.iter().all(|paths| !paths.is_empty());
+        if depth > 1 && has_both_sides && tails(0, depth).is_disjoint(&tails(1, depth)) {
+            return usize::from((0..2).any(|side| tails(side, 1).len() > 1));
+        }
+        depth
+    }
+
     /// Also forgets the folders that the name does not need, since another run may have others.
-    fn shorten(&self, identity: &mut Identity) -> String {
+    fn shorten(&self, side: usize, identity: &mut Identity) -> String {
         if let Some(source) = &mut identity.source {
-            source.path = source.tail(self.source_depth.max(1)).to_vec();
+            source.path = tail(self.shortest(side, &source.path), self.source_depth.max(1)).to_vec();
         }
         identity.name_with(|variant| self.variant_keys.contains(&variant.key), self.source_depth)
     }
-}
-
-fn depth_to_tell_apart(sources: &[&Source]) -> usize {
-    let distinct = |depth| sources.iter().map(|source| source.tail(depth)).collect::<HashSet<_>>().len();
-    let all = distinct(usize::MAX);
-    (0..).find(|&depth| distinct(depth) == all).unwrap_or(0)
 }
 
 /// Benchmarks that get the same name become one.

@@ -86,8 +86,8 @@ fn missing_rows<'a>(
         let SeriesKey { pkg, name, .. } = &series.key;
         let of_package = failed.iter().find(|row| row.pkg == *pkg && &*row.name == WHOLE_PACKAGE);
         let reason = of_package.and_then(|row| row.note.as_deref()).or(unfinished);
-        let note =
-            reason.filter(|_| !measured.contains(&(pkg, name))).map(|it| format!("not run: {it}").into());
+        let has_run = measured.contains(&(pkg, name));
+        let note = if has_run { None } else { reason.map(|reason| format!("not run: {reason}").into()) };
         let verdict = if note.is_some() { Verdict::Failed } else { Verdict::Removed };
         Row { verdict, note, baseline: Some(series.latest), ..Row::empty(series.key.clone(), series.better) }
     };

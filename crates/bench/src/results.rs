@@ -19,9 +19,11 @@ use crate::quote;
 use crate::unit::UnitFacts;
 use crate::warning::{Place, Warning, WarningCode, Warnings};
 
-// These bound the memory that a log can claim. The messages of `ReadError` repeat both figures.
+// These bound the memory that a log can claim. The messages of `ReadError` repeat the figures.
 pub(crate) const MAX_SERIES: usize = 1_000_000;
 const MAX_PROCESSES: usize = 10_000_000;
+const LONG_NAME_BYTES: usize = 512;
+const MAX_LONG_NAME_BYTES: usize = 32 << 20;
 /// The most room that is reserved for a new series' samples on a guess.
 const MAX_RESERVED_SAMPLES: usize = 64;
 
@@ -89,10 +91,12 @@ pub(crate) struct Abort {
     pub sign: Sign,
 }
 
-/// How sure an [`Abort`] is. All but a certain one fail nothing unless benchmarks are missing.
+/// How sure an [`Abort`] is. Only the first two fail a run that lacks no benchmark.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Sign {
     Certain,
+    /// It is certain unless the baseline has it too, as when both logs were filtered alike.
+    Likely,
     /// It may have another cause, as an empty file may.
     Doubtful,
     /// A last line is missing that not every run prints, so it counts only if the baseline has it.
@@ -154,6 +158,8 @@ pub struct Results {
     pub(crate) exits: HashMap<String, String>,
     /// By their present names, the benchmarks of which the harness says more than a name.
     pub(crate) identities: IndexMap<String, Identity, RandomState>,
+    /// The source of the last benchmark that the present log has named.
+    pub(crate) last_source: Option<Source>,
     /// The names that several benchmarks of one run have.
     pub(crate) numbered_names: HashSet<String>,
     pub(crate) units: BTreeMap<String, UnitFacts>,
@@ -175,6 +181,7 @@ pub struct Results {
     /// Present if `measure` made the logs.
     pub(crate) plan: Option<MeasurementPlan>,
     process_count: usize,
+    long_name_bytes: usize,
     /// One copy of each package and unit, which the keys share.
     interned: HashSet<Arc<str>>,
     /// For each series, the one that followed it last time. Repeated lines so need no hashing.
@@ -319,6 +326,7 @@ impl Results {
         if self.failures.len() == MAX_SERIES {
             return Err(ReadError::TooManySeries(self.label.clone()));
         }
+        self.count_long_name(failure.name().unwrap_or_default())?;
         self.failures.push(failure);
         Ok(())
     }
@@ -334,6 +342,8 @@ impl Results {
     /// Returns the full name, under which the benchmark's results go until names are shortened.
     pub(crate) fn identify(&mut self, identity: Identity) -> Result<String, ReadError> {
         let name = identity.full_name();
+        self.count_long_name(&name)?;
+        self.last_source.clone_from(&identity.source);
         if !identity.variants.is_empty() || identity.source.is_some() {
             self.identities.entry(name.clone()).or_insert(identity);
         }
@@ -341,6 +351,17 @@ impl Results {
             return Err(ReadError::TooManySeries(self.label.clone()));
         }
         Ok(name)
+    }
+
+    /// A name holds those of its groups, so a short log could claim much memory with one long group.
+    fn count_long_name(&mut self, name: &str) -> Result<(), ReadError> {
+        if name.len() > LONG_NAME_BYTES {
+            self.long_name_bytes += name.len();
+        }
+        if self.long_name_bytes > MAX_LONG_NAME_BYTES {
+            return Err(ReadError::LongNames(self.label.clone()));
+        }
+        Ok(())
     }
 
     /// Gives series the key that `destination` returns, and multiplies their samples by its factor.
@@ -354,7 +375,7 @@ impl Results {
             for sample in processes.iter_mut().flat_map(|process| &mut process.samples).chain(&mut samples) {
                 *sample = (*sample * factor).clamp(f64::MIN, f64::MAX);
             }
-            let of_former_unit = self.units.get(&*key.unit).filter(|_| key.unit != new_key.unit);
+            let of_former_unit = if key.unit == new_key.unit { None } else { self.units.get(&*key.unit) };
             if let Some(facts) = all_facts.get(&key).or(of_former_unit) {
                 self.series_facts.entry(new_key.clone()).or_insert(*facts);
             }

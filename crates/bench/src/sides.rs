@@ -1,6 +1,6 @@
 //! A baseline and an experiment that belong together, and what their logs say about the run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use perftrail_text::printable;
 
@@ -13,7 +13,7 @@ use crate::inventory;
 use crate::log::Log;
 use crate::metadata::Field;
 use crate::names::without_cpu_suffix;
-use crate::naming::{restore_full_names, shorten_names};
+use crate::naming::{earlier_names, restore_full_names, shorten_names};
 use crate::pooling::pool_runs;
 use crate::processes::pairs;
 use crate::quote;
@@ -146,6 +146,16 @@ impl Sides {
         let cut_off = experiment.failures.last().filter(|last| last.kind == FailureKind::CutOff && is_whole);
         let abort = telling_abort(baseline, experiment).map(ToString::to_string);
         abort.or(cut_off.map(|failure| format!("{} ({})", failure.reason, failure.place)))
+    }
+
+    /// Whether a name of the experiment's could be another in another run, where it has other namesakes.
+    pub fn has_shortened_names(&self) -> bool {
+        !self.experiment.identities.is_empty()
+    }
+
+    /// For each benchmark of the experiment that the `earlier` one has under another name, that name.
+    pub fn names_in(&self, earlier: &Self) -> HashMap<String, String> {
+        earlier_names(&earlier.experiment, &self.experiment).into_iter().collect()
     }
 
     /// Whether the sides ran in rounds, each next to the other.

@@ -15,6 +15,8 @@ pub(crate) struct UnitFacts {
     pub exact: Option<bool>,
     /// The harness counts it, as with instructions, so that one sample is enough.
     pub is_counted: bool,
+    /// One run has this figure beside another of its kind, so the two are never converted to one.
+    pub stands_alone: bool,
 }
 
 impl UnitFacts {
@@ -27,6 +29,7 @@ impl UnitFacts {
         self.better = self.better.or(other.better);
         self.exact = self.exact.or(other.exact);
         self.is_counted |= other.is_counted;
+        self.stands_alone |= other.stands_alone;
         if other.better.is_some() && other.better != self.better {
             Some("better")
         } else if other.exact.is_some() && other.exact != self.exact {

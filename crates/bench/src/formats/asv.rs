@@ -14,8 +14,10 @@ use crate::own_commit::OwnCommit;
 
 /// What stands for a skipped case, where a failed one is null.
 const SKIPPED: &str = "NaN";
-/// Bounds the cases that a file can claim with a few lists of parameters.
-const MAX_FAILED_CASES: usize = 1000;
+/// Bounds the cases that a file can claim with a few lists of parameters. Beyond it, a function fails as a whole.
+const MAX_FAILED_CASES: usize = 10_000;
+/// A row has about a dozen.
+const MAX_COLUMNS: usize = 64;
 
 /// The file's contents.
 #[derive(Deserialize)]
@@ -51,13 +53,23 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
     sink.describe_environment(Aspect::Runtime, python.map(|version| format!("Python {version}")));
 
     let mut namesakes = Namesakes::default();
+    let mut failures_left = MAX_FAILED_CASES;
     for (function, row) in &report.results {
         let [results, parameters, samples] = ["result", "params", "samples"].map(|key| report.cell(row, key));
         let results = if row.is_array() || row.is_object() { results } else { row };
-        let parameters: Vec<_> = items(parameters).iter().map(items).collect();
+        let mut parameters: Vec<_> = items(parameters).iter().map(items).collect();
+        let all_cases = parameters.iter().fold(1_usize, |cases, values| cases.saturating_mul(values.len()));
         let cases = match results.as_array() {
             Some(results) => results.len(),
-            None => parameters.iter().fold(1, |cases, values| (cases * values.len()).min(MAX_FAILED_CASES)),
+            None if parameters.is_empty() => 1,
+            None if let Some(rest) = failures_left.checked_sub(all_cases) => {
+                failures_left = rest;
+                all_cases
+            }
+            None => {
+                parameters.clear();
+                1
+            }
         };
         let has_statistics = ["stats", "stats_q_25"].iter().any(|key| !report.cell(row, key).is_null());
         for case in 0..cases {
@@ -81,7 +93,7 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
 
 impl Report {
     fn cell<'a>(&self, row: &'a Value, column: &str) -> &'a Value {
-        match self.result_columns.iter().position(|own| own == column) {
+        match self.result_columns.iter().take(MAX_COLUMNS).position(|own| own == column) {
             Some(position) => &row[position],
             None => &row[column],
         }

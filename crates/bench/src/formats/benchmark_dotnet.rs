@@ -118,7 +118,7 @@ impl Benchmark {
         let display = self.display_info.as_deref().unwrap_or_default();
         let has_parameters = self.parameters.as_ref().is_some_and(|parameters| !parameters.is_empty());
         let job = display.split_once("': ").or(display.split_once(": ")).map_or("", |(_, job)| job);
-        let job = job.split_once(" [").filter(|_| has_parameters).map_or(job, |(job, _)| job);
+        let job = if has_parameters { job.split(" [").next().unwrap_or(job) } else { job };
         match job.strip_prefix("Job-") {
             Some(generated) => generated.split_once('(').map_or("", |(_, it)| it.trim_end_matches(')')),
             None => job,

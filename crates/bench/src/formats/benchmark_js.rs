@@ -9,6 +9,7 @@ use super::line_reader::{Heading, LineReader, printed_number};
 use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::Identity;
+use crate::quote;
 use crate::results::{MAX_SERIES, Sign};
 
 /// One benchmark of a suite.
@@ -53,6 +54,8 @@ pub struct TextReader {
     heading: Heading,
     /// The lines that follow each other directly, each with its rate unless it threw.
     suite: Vec<(Identity, Option<f64>)>,
+    /// What the line before a suite has before its colon.
+    may_have_thrown: Option<String>,
     /// The last suite lacks the line `Fastest is`, which most scripts print.
     lacks_ending: bool,
 }
@@ -63,17 +66,26 @@ impl LineReader for TextReader {
     }
 
     fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
-        // A benchmark that threw has its name, a colon and a space, and then mostly nothing.
-        let threw = line.strip_suffix(": ").map(|name| (name, None));
-        if let Some((name, rate)) = parse_result(line).or(threw).filter(|_| self.suite.len() < MAX_SERIES) {
+        // A benchmark that threw has its name, a colon and a space. Before a suite, a heading may look the same.
+        let threw = if self.suite.is_empty() { None } else { line.strip_suffix(": ") };
+        if let Some((name, rate)) = parse_result(line).or(threw.map(|name| (name, None))) {
+            if let Some(name) = self.may_have_thrown.take() {
+                sink.abort(Sign::Names(name), THREW);
+            }
             self.suite.push((self.heading.label(Identity::new(name)), rate));
+            if self.suite.len() == MAX_SERIES {
+                self.add_suite(None, sink)?;
+            }
         } else if line.contains("Fastest") || line.contains("Slowest") {
             self.add_suite(Some(Namesakes::default()), sink)?;
             self.lacks_ending = false;
         } else {
-            // This is how one looks whose error has properties, or once an editor has trimmed the line.
-            if let Some((name, _)) = line.split_once(':').filter(|_| self.suite.iter().any(is_measured)) {
-                sink.abort(Sign::Names(name.trim().to_owned()), THREW);
+            // One whose error has properties has those after the colon, and an editor may have trimmed the space.
+            self.may_have_thrown = line.split_once(':').map(|(name, _)| quote::reason(name.trim()));
+            if !self.suite.is_empty()
+                && let Some(name) = self.may_have_thrown.take()
+            {
+                sink.abort(Sign::Names(name), THREW);
             }
             self.add_suite(None, sink)?;
             self.heading.observe(line);
@@ -94,7 +106,7 @@ impl TextReader {
     /// Only lines that end with `Fastest is` are surely one run. In others, a name that comes again is a rerun.
     fn add_suite(&mut self, mut namesakes: Option<Namesakes>, sink: &mut Sink) -> Result<(), ReadError> {
         let suite = std::mem::take(&mut self.suite);
-        if !suite.iter().any(is_measured) {
+        if suite.is_empty() {
             return Ok(());
         }
         self.lacks_ending = true;
@@ -110,10 +122,6 @@ impl TextReader {
         }
         Ok(())
     }
-}
-
-fn is_measured((_, rate): &(Identity, Option<f64>)) -> bool {
-    rate.is_some()
 }
 
 fn parse_result(line: &str) -> Option<(&str, Option<f64>)> {

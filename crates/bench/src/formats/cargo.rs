@@ -59,14 +59,14 @@ impl Cargo {
         Sink { format: "Cargo", ..sink.reborrow() }.describe_environment(Aspect::Build, profile);
 
         let file = file.rsplit(['/', '\\', ' ']).next().unwrap_or_default();
-        let mut path = vec![file.to_owned(), name.to_owned()];
+        let mut path = vec![quote::reason(file), quote::reason(name)];
         if let Some(all) = self.hashes.as_mut().filter(|all| all.len() < MAX_BINARIES) {
             let hashes = all.entry(path.clone()).or_default();
             if !hashes.iter().any(|known| known == hash) && hashes.len() < MAX_BINARIES {
                 hashes.push(hash.to_owned());
             }
             if let Some(position @ 1..) = hashes.iter().position(|known| known == hash) {
-                path[1] = format!("{name} #{}", position + 1);
+                path[1] = format!("{} #{}", path[1], position + 1);
             }
         }
         *self = Self {
@@ -83,7 +83,9 @@ impl Cargo {
         {
             *panic = format!("{panic} {line}");
             sink.abort(Sign::Doubtful, panic);
-        } else if let Some(start) = line.find("panicked at ").filter(|_| line.contains("thread '")) {
+        } else if line.contains("thread '")
+            && let Some(start) = line.find("panicked at ")
+        {
             self.panic = Some(line[start..].to_owned());
             self.awaits_message = line.ends_with(':');
             if !self.awaits_message {

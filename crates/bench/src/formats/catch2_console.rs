@@ -47,8 +47,8 @@ impl LineReader for Reader {
 
     fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
         let text = line.trim();
-        if let Some((executable, _)) =
-            text.split_once(" is a Catch").filter(|_| text.ends_with("application."))
+        if text.ends_with("application.")
+            && let Some((executable, _)) = text.split_once(" is a Catch")
         {
             self.finish(sink)?;
             self.executable = Some(Source::of_file("executable", executable));
@@ -156,9 +156,9 @@ impl Table {
     fn identify(&mut self, title: &str, last_part: &str) -> Identity {
         let mut name = if title.is_empty() { String::new() } else { format!("{title}/") };
         for part in self.name_so_far.drain(..) {
-            match part.strip_suffix('-').filter(|_| part.len() >= NAME_WIDTH) {
-                Some(start_of_word) => name += start_of_word,
-                None => name.extend([&part, " "]),
+            match part.strip_suffix('-') {
+                Some(start_of_word) if part.len() >= NAME_WIDTH => name += start_of_word,
+                _ => name.extend([&part, " "]),
             }
         }
         Identity::new(&(name + last_part))
@@ -189,7 +189,7 @@ fn title_of(lines: &[String]) -> String {
 fn split_first_line(text: &str) -> Option<(&str, f64)> {
     let (name, [samples, iterations, value, unit]) = split_last_words(text);
     let are_counts = [samples, iterations].iter().all(|count| count.parse::<u64>().is_ok());
-    Some((name, printed_seconds(value, unit).filter(|_| are_counts)?))
+    if are_counts { Some((name, printed_seconds(value, unit)?)) } else { None }
 }
 
 /// Splits `570 ns  47.7 ns  2.13 us` into its first duration and what comes before, where version 2 may wrap a name.

@@ -31,7 +31,20 @@ pub fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = csv::Result<Strin
         1 => !row[0].starts_with('#'),
         _ => true,
     };
-    reader.into_records().filter(move |row| row.as_ref().map_or(true, has_content))
+    reader
+        .into_records()
+        .map(|row| Ok(at_own_line(row?, text)))
+        .filter(move |row| row.as_ref().map_or(true, has_content))
+}
+
+/// The parser places a row where the one before it ended, above any empty lines.
+fn at_own_line(mut row: StringRecord, text: &str) -> StringRecord {
+    let mut position = row.position().cloned().unwrap_or_else(csv::Position::new);
+    let empty_lines =
+        text.as_bytes().iter().skip(position.byte() as usize).take_while(|byte| **byte == b'\n');
+    position.set_line(position.line() + empty_lines.count() as u64);
+    row.set_position(Some(position));
+    row
 }
 
 /// Whether a table may come from a locale that writes `12,5`, and so `48.000` for 48 thousand. Such
@@ -43,6 +56,15 @@ pub fn may_have_decimal_commas(rows: &[StringRecord], delimiter: u8) -> bool {
             .any(|cell| parse_number(cell, mark).is_some() && parse_number(cell, other).is_none())
     };
     has_only(',', '.') || (delimiter == b';' && !has_only('.', ','))
+}
+
+/// Whether one series has values like `990` and like `1.010`, which lie close together only if the point groups
+/// thousands.
+pub fn straddles_a_thousand<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> bool {
+    let is_hundreds = |cell: &str| cell.len() == 3 && cell.bytes().all(|byte| byte.is_ascii_digit());
+    let is_a_few_thousand =
+        |cell: &str| cell.len() == 5 && cell.find('.') == Some(1) && !cell.starts_with('0');
+    cells.clone().any(is_hundreds) && cells.clone().any(is_a_few_thousand)
 }
 
 /// The decimal mark of a column: the one that fits all its cells, or a point if neither does.

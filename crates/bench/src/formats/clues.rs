@@ -68,12 +68,16 @@ impl Clues {
         let file = log.name.rsplit('/').next().unwrap_or_default();
         // A harness that dies before it writes leaves its file empty, but so does a quiet standard error.
         if self.first_char.is_none() && !file.contains("err") {
-            sink.abort(Sign::Doubtful, &format!("{file} is empty"));
+            let is_for_results = [".json", ".jsonl", ".xml"].iter().any(|ending| file.ends_with(ending));
+            sink.abort(
+                if is_for_results { Sign::Likely } else { Sign::Doubtful },
+                &format!("{file} is empty"),
+            );
         }
         if let Some((reason, place)) = &self.death {
             Sink { place, ..sink.reborrow() }.abort(Sign::Doubtful, reason);
         }
-        if let Some(Damage { message, is_cut_off }) = damage.filter(|_| !has_text_results) {
+        if !has_text_results && let Some(Damage { message, is_cut_off }) = damage {
             let (problem, _remedy) = message.rsplit_once("; ").unwrap_or((message, ""));
             sink.abort(if *is_cut_off { Sign::Certain } else { Sign::Doubtful }, problem);
         }

@@ -1,5 +1,6 @@
 //! Criterion's text, and cargo-criterion's JSON messages. `criterion_folder.rs` reads its folder.
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -7,7 +8,7 @@ use super::line_reader::LineReader;
 use super::sink::{Sink, Started};
 use crate::error::ReadError;
 use crate::identity::Identity;
-use crate::results::MAX_SERIES;
+use crate::results::{MAX_SERIES, Sign};
 
 /// cargo-criterion's message about one finished benchmark. A benchmark in the folder is converted to this.
 #[derive(Deserialize)]
@@ -58,9 +59,13 @@ pub struct TextReader {
     previous_line: String,
     /// The benchmark whose time was on the last line, to which a throughput would belong.
     just_timed: Option<String>,
-    /// For each name, the runs that have warmed up and have no time yet. Progress goes to standard error, so
-    /// the next benchmark may seem to start before this one ends.
+    /// For each name, the runs that have warmed up and not finished. Progress goes to standard error, so the
+    /// next benchmark may seem to start before this one ends.
     started: IndexMap<String, Vec<Started>>,
+    /// For each name, the times that came before their progress, as when standard error is appended.
+    early_times: HashMap<String, usize>,
+    /// The benchmark that has finished last, until its time comes.
+    analysed: Option<Started>,
     has_times: bool,
 }
 
@@ -73,19 +78,19 @@ impl LineReader for TextReader {
         if let Some(progress) = line.trim_start().strip_prefix("Benchmarking ")
             && !line.contains("time:")
         {
-            if let Some((name, _)) = progress.rsplit_once(": Warming up for ")
-                && self.started.len() < MAX_SERIES
-            {
-                self.started.entry(name.trim().to_owned()).or_default().push(sink.start(Identity::new(name)));
-            }
+            self.read_progress(progress, sink);
             return Ok(());
         }
         let just_timed = self.just_timed.take();
         if let Some(time) = PrintedEstimate::parse(line, "time:") {
-            let name = if time.name.is_empty() { self.previous_line.trim() } else { time.name };
-            // The target that it started in is the right one, even if Cargo has announced the next.
-            let started = self.started.get_mut(name).and_then(Vec::pop);
-            let name = sink.name(started.map_or_else(|| Identity::new(name), |started| started.identity))?;
+            let name = if time.name.is_empty() { self.previous_line.trim() } else { time.name }.to_owned();
+            // It may have printed before its name, and Cargo may have announced the next target already.
+            let analysed = self.analysed.take_if(|analysed| name.ends_with(&analysed.identity.name));
+            let started = analysed.or_else(|| self.take_started(&name));
+            if started.is_none() && self.early_times.len() < MAX_SERIES {
+                *self.early_times.entry(name.clone()).or_default() += 1;
+            }
+            let name = sink.name(started.map_or_else(|| Identity::new(&name), |started| started.identity))?;
             sink.add_summary(&name, time.unit, Some(time.value))?;
             (self.just_timed, self.has_times) = (Some(name), true);
             return Ok(());
@@ -101,8 +106,40 @@ impl LineReader for TextReader {
 
     fn finish(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
         // A log of standard error alone has the progress of every benchmark, and no times.
-        let unfinished = self.started.drain(..).filter_map(|(_, mut runs)| runs.pop());
-        unfinished.filter(|_| self.has_times).try_for_each(|started| sink.fail_unfinished(started))
+        if !self.has_times {
+            return Ok(());
+        }
+        if self.analysed.is_some() {
+            sink.abort(Sign::NoEnding, "the last benchmark has no time");
+        }
+        self.started
+            .drain(..)
+            .filter_map(|(_, mut runs)| runs.pop())
+            .try_for_each(|it| sink.fail_unfinished(it))
+    }
+}
+
+impl TextReader {
+    fn take_started(&mut self, printed: &str) -> Option<Started> {
+        let exact = self.started.get_mut(printed).and_then(Vec::pop);
+        exact.or_else(|| self.started.last_mut().filter(|(name, _)| printed.ends_with(*name))?.1.pop())
+    }
+
+    fn read_progress(&mut self, progress: &str, sink: &Sink) {
+        if let Some((name, _)) = progress.rsplit_once(": Warming up for ")
+            && self.started.len() < MAX_SERIES
+        {
+            match self.early_times.get_mut(name.trim()) {
+                Some(times @ 1..) => *times -= 1,
+                _ => self
+                    .started
+                    .entry(name.trim().to_owned())
+                    .or_default()
+                    .push(sink.start(Identity::new(name))),
+            }
+        } else if let Some((name, _)) = progress.rsplit_once(": Analyzing") {
+            self.analysed = self.started.get_mut(name.trim()).and_then(Vec::pop);
+        }
     }
 }
 

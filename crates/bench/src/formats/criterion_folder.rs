@@ -18,7 +18,7 @@ use crate::results::Sign;
 use crate::warning::WarningCode;
 
 /// The name of the latest run.
-pub const LATEST: &str = "new";
+const LATEST: &str = "new";
 /// The file that describes a run of a benchmark.
 const DESCRIPTION: &str = "benchmark.json";
 /// The file that holds that run's samples.
@@ -67,7 +67,7 @@ fn run_and_file(name: &str) -> Option<(&str, &str)> {
 
 /// The names of the runs that the logs hold. Any harness's file may be called `benchmark.json`, so a saved
 /// baseline must have its samples too.
-pub fn run_names<'a>(logs: impl Iterator<Item = &'a Log> + Clone) -> BTreeSet<&'a str> {
+fn run_names<'a>(logs: impl Iterator<Item = &'a Log> + Clone) -> BTreeSet<&'a str> {
     let with_samples: BTreeSet<_> = logs.clone().filter_map(|log| log.name.strip_suffix(SAMPLES)).collect();
     let run_of = |log: &'a Log| {
         let (run, _) = run_and_file(&log.name).filter(|(_, file)| *file == DESCRIPTION)?;
@@ -77,17 +77,41 @@ pub fn run_names<'a>(logs: impl Iterator<Item = &'a Log> + Clone) -> BTreeSet<&'
 }
 
 /// The run that is read unless another is asked for: the latest, or else the only one.
-pub fn default_run<'a>(names: &BTreeSet<&'a str>) -> Option<&'a str> {
-    names.get(LATEST).or(names.first().filter(|_| names.len() == 1)).copied()
+fn default_run<'a>(names: &BTreeSet<&'a str>) -> Option<&'a str> {
+    if names.len() == 1 { names.first() } else { names.get(LATEST) }.copied()
 }
 
 /// Whether Criterion wrote a file that is not needed for this run: another run, estimates or plots.
-pub fn is_byproduct(name: &str, wanted_run: &str) -> bool {
+fn is_byproduct(name: &str, wanted_run: &str) -> bool {
     match run_and_file(name) {
         Some((run, DESCRIPTION | SAMPLES)) => run != wanted_run,
         Some((_, file)) => BYPRODUCTS.contains(&file) || name.split('/').any(|folder| folder == "report"),
         None => false,
     }
+}
+
+/// Keeps one of the runs in Criterion's folder. If there were others to choose from, it says how.
+pub fn keep_one_run(
+    logs: &mut Vec<Log>,
+    folder: &Path,
+    wanted: Option<&str>,
+) -> Result<Option<String>, String> {
+    let names = run_names(logs.iter());
+    let Some(example) = names.iter().rfind(|name| **name != LATEST).or(names.first()) else {
+        return wanted.map_or(Ok(None), |_| {
+            Err("`@` picks one of Criterion's runs, and this folder has none".to_owned())
+        });
+    };
+    let choice = format!(
+        "Criterion has kept the runs {}; pick one like `{}@{example}`",
+        Vec::from_iter(names.iter().map(|name| format!("`{name}`"))).join(", "),
+        folder.display()
+    );
+    let run = wanted.map_or(default_run(&names), |wanted| names.get(wanted).copied());
+    let Some(run) = run.map(str::to_owned) else { return Err(choice) };
+    let has_choice = wanted.is_none() && names.len() > 1;
+    logs.retain(|log| !is_byproduct(&log.name, &run));
+    Ok(has_choice.then_some(choice))
 }
 
 /// Logs that include Criterion's folder, by name, so that a benchmark's description can find its samples.

@@ -1,11 +1,12 @@
 //! github-action-benchmark's custom JSON: a list of names, units and values.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::sink::Sink;
 use crate::error::ReadError;
-use crate::metric::Better;
+use crate::metric::{Better, Metric};
 use crate::unit::UnitFacts;
 
 /// One item of the list, which is one result. `pkg` and `better` are perftrail's own additions.
@@ -27,11 +28,20 @@ impl Entry {
 }
 
 pub fn read(entries: Vec<Entry>, sink: &mut Sink) -> Result<(), ReadError> {
+    let mut first_units = HashMap::default();
     for entry in &entries {
         let pkg = if entry.pkg.is_empty() { sink.pkg } else { &entry.pkg };
         let mut sink = Sink { pkg, ..sink.reborrow() };
         if let Some(better) = entry.better {
             sink.describe_series(&entry.name, &entry.unit, UnitFacts::direction(better));
+        }
+        let kind = (&entry.pkg, &entry.name, Metric::of(&entry.unit).base);
+        if *first_units.entry(kind).or_insert(&entry.unit) != &entry.unit {
+            sink.describe_series(
+                &entry.name,
+                &entry.unit,
+                UnitFacts { stands_alone: true, ..UnitFacts::default() },
+            );
         }
         sink.add_summary(&entry.name, &entry.unit, entry.number())?;
     }

@@ -7,10 +7,12 @@
 //!             201 MB/s  │ 196 MB/s  │ 200 MB/s  │ 200 MB/s  │         │
 //! ```
 
+use perftrail_text::excerpt;
+
 use super::line_reader::{LineReader, printed_number, printed_seconds};
 use super::sink::{Namesakes, Sink, Started};
 use crate::error::ReadError;
-use crate::identity::Identity;
+use crate::identity::{Identity, Source};
 use crate::metric::{ALLOCATED_BYTES, ALLOCATIONS, Metric, TIME, multiple_of};
 use crate::results::Sign;
 
@@ -18,6 +20,9 @@ const BAR: char = '│';
 const BRANCHES: [&str; 2] = ["├─", "╰─"];
 /// Each level of the tree is indented by this many characters.
 const INDENT: usize = 3;
+/// Each row repeats the names above it, so these bound the work on one.
+const MAX_DEPTH: usize = 32;
+const MAX_NAME_CHARS: usize = 1000;
 
 /// A reader of Divan's trees, of which each binary prints one.
 #[derive(Default)]
@@ -27,6 +32,7 @@ pub struct Reader {
 
 #[derive(Default)]
 struct Tree {
+    target: Option<Source>,
     /// The names from the root to the last row.
     path: Vec<String>,
     /// How many characters come before the first column of figures.
@@ -60,8 +66,8 @@ impl LineReader for Reader {
             && let Some(root) = first.strip_suffix("fastest")
         {
             self.finish(sink)?;
-            let (path, names_width) = (vec![root.trim().to_owned()], root.chars().count());
-            self.tree = Some(Tree { path, names_width, ..Tree::default() });
+            let (path, names_width) = (vec![excerpt(root.trim(), MAX_NAME_CHARS)], root.chars().count());
+            self.tree = Some(Tree { path, names_width, target: sink.source.cloned(), ..Tree::default() });
         } else if let Some(tree) = &mut self.tree {
             tree.read_row(line, cells, sink)?;
         }
@@ -71,9 +77,9 @@ impl LineReader for Reader {
     fn finish(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
         match self.tree.take() {
             Some(Tree { started: Some(started), .. }) => sink.fail_unfinished(started)?,
-            Some(Tree { has_ended: false, path, .. }) => {
+            Some(Tree { has_ended: false, path, target, .. }) => {
                 let reason = format!("the tree stops at {}", path.join("::"));
-                Sink { source: None, ..sink.reborrow() }.abort(Sign::Certain, &reason);
+                Sink { source: target.as_ref(), ..sink.reborrow() }.abort(Sign::Certain, &reason);
             }
             _ => {}
         }
@@ -83,7 +89,7 @@ impl LineReader for Reader {
 
 impl Tree {
     fn read_row(&mut self, line: &str, cells: Option<Cells>, sink: &mut Sink) -> Result<(), ReadError> {
-        let indent = line.len() - line.trim_start_matches([BAR, ' ', '\u{a0}']).len();
+        let indent = indent_of(line);
         let is_named = BRANCHES.iter().any(|branch| line[indent..].starts_with(branch));
         if is_named && !self.has_ended {
             self.start(line, indent, cells.as_ref(), sink);
@@ -120,8 +126,8 @@ impl Tree {
             None => line.char_indices().nth(self.names_width).map_or(line, |(end, _)| &line[..end]),
         };
         let name = text.get(indent + BRANCHES[0].len()..).unwrap_or_default().trim();
-        self.path.truncate(1 + lines_above.chars().count() / INDENT);
-        self.path.push(name.to_owned());
+        self.path.truncate(MAX_DEPTH.min(1 + lines_above.chars().count() / INDENT));
+        self.path.push(excerpt(name, MAX_NAME_CHARS));
         self.is_at_last_name = !lines_above.contains(BAR) && branch.starts_with(BRANCHES[1]);
         self.started = Some(sink.start(Identity::new(&self.path.join("::"))));
         (self.measured, self.is_in_allocations) = (None, false);
@@ -133,8 +139,17 @@ impl<'a> Cells<'a> {
     fn of(line: &'a str) -> Option<Self> {
         let mut cells = line.rsplitn(6, BAR).skip(3);
         let (median, _slowest, first) = (cells.next()?, cells.next()?, cells.next()?);
+        // In a row that is cut short, the tree's own bars were counted.
+        if first.len() <= indent_of(line) {
+            return None;
+        }
         Some(Self { first: first.trim_end(), median: median.trim() })
     }
+}
+
+/// The length of the lines and spaces with which the tree starts a row.
+fn indent_of(line: &str) -> usize {
+    line.len() - line.trim_start_matches([BAR, ' ', '\u{a0}']).len()
 }
 
 /// A figure below a benchmark's time: a rate such as `31.3 Mitem/s`, or what it allocates.

@@ -26,6 +26,8 @@ struct Run {
     name: String,
     /// The name without an aggregate's ending, such as `_mean`.
     run_name: Option<String>,
+    /// `iteration` or `aggregate`. Versions before 1.5 may lack this and the next.
+    run_type: Option<String>,
     aggregate_name: Option<String>,
     /// Which registration this comes from. Two may have one name.
     family_index: Option<u64>,
@@ -52,8 +54,7 @@ pub fn read(Report { context, benchmarks }: Report, sink: &mut Sink) -> Result<(
 
     let mut runs_by_name = IndexMap::<_, Vec<&Run>>::new();
     for run in &benchmarks {
-        let name = run.run_name.as_ref().unwrap_or(&run.name);
-        runs_by_name.entry((name, run.family_index)).or_default().push(run);
+        runs_by_name.entry((run.name_and_aggregate().0, run.family_index)).or_default().push(run);
     }
     // Interleaving shuffles the runs, so namesakes are numbered by their registration.
     runs_by_name.sort_by_key(|(_, family), _| *family);
@@ -76,11 +77,9 @@ fn read_benchmark(name: &str, mut runs: Vec<&Run>, sink: &mut Sink) -> Result<()
         sink.warn(WarningCode::BadValue, format!("{} was skipped: {reason}", sink.quoted(name)));
     }
     // The repetitions are the samples. Where only aggregates were reported, their median stands in.
-    let has_repetitions = runs.iter().any(|run| run.aggregate_name.is_none());
+    let has_repetitions = runs.iter().any(|run| run.name_and_aggregate().1.is_none());
     let wanted_aggregate = if has_repetitions { None } else { Some("median") };
-    runs.retain(|run| {
-        !run.error_occurred && !run.skipped && run.aggregate_name.as_deref() == wanted_aggregate
-    });
+    runs.retain(|run| !run.error_occurred && !run.skipped && run.name_and_aggregate().1 == wanted_aggregate);
     sink.results.has_summaries |= runs.len() == 1;
 
     sink.add_process(name, "sec/op", runs.iter().map(|run| run.seconds()))?;
@@ -89,6 +88,19 @@ fn read_benchmark(name: &str, mut runs: Vec<&Run>, sink: &mut Sink) -> Result<()
 }
 
 impl Run {
+    /// The benchmark's name, and which aggregate this is unless it is a repetition.
+    fn name_and_aggregate(&self) -> (&str, Option<&str>) {
+        let name = self.run_name.as_ref().unwrap_or(&self.name);
+        let by_ending =
+            name.rsplit_once('_').filter(|(_, ending)| matches!(*ending, "mean" | "median" | "stddev"));
+        match (self.aggregate_name.as_deref(), self.run_type.as_deref(), by_ending) {
+            (Some(aggregate), ..) => (name, Some(aggregate)),
+            (None, Some("aggregate"), Some((name, ending))) => (name, Some(ending)),
+            (None, Some("aggregate"), None) => (name, Some("")),
+            _ => (name, None),
+        }
+    }
+
     fn seconds(&self) -> Option<f64> {
         Some(self.real_time? * Metric::of(self.time_unit.as_deref().unwrap_or("ns")).factor)
     }

@@ -101,6 +101,12 @@ pub struct TextReader {
     tools: usize,
     /// The counts below compare the benchmark with another.
     is_comparison: bool,
+    /// Counts are followed by a bar and the count of the run before, as in all but the first versions.
+    has_bars: bool,
+    /// The unit of the last count, if the log may have been cut off within its digits.
+    doubtful_unit: Option<&'static str>,
+    /// The last line of a run has come, so what follows may be another harness's.
+    has_ended: bool,
     /// The sign that a log gives by stopping here.
     early_end: Option<Sign>,
 }
@@ -119,12 +125,13 @@ impl LineReader for TextReader {
     fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
         let text = line.trim_start_matches([' ', '|']).trim_end();
         let is_indented = line.starts_with([' ', '|']);
-        if let Some((label, figures)) = text.split_once(':').filter(|_| is_indented)
+        if is_indented
+            && let Some((label, figures)) = text.split_once(':')
             && let Some(counter) = COUNTERS.iter().find(|counter| counter.label == label)
         {
             self.read_count(counter, figures, sink)?;
         } else if text.starts_with("Gungraun result: ") || text.starts_with("Iai-Callgrind result: ") {
-            self.early_end = None;
+            (self.early_end, self.has_ended) = (None, true);
             self.heading.clear();
         } else if text.starts_with("LL Hits:") && self.benchmark.is_some() {
             // The versions that write this also write the last line.
@@ -133,6 +140,8 @@ impl LineReader for TextReader {
             self.tools += 1;
         } else if text.starts_with("Comparison with ") {
             self.is_comparison = true;
+        } else if text.starts_with("Running ") {
+            self.heading.clear();
         } else if is_path(text) || (!is_indented && !text.is_empty() && !is_path(&self.heading)) {
             text.clone_into(&mut self.heading);
         }
@@ -140,9 +149,13 @@ impl LineReader for TextReader {
     }
 
     fn finish(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
+        if let Some((benchmark, unit)) = self.benchmark.as_mut().zip(self.doubtful_unit) {
+            benchmark.counts.shift_remove(unit);
+            self.early_end = Some(Sign::Certain);
+        }
         self.add_benchmark(sink)?;
         // A benchmark that crashes leaves its name, also where the others were written as JSON.
-        if is_path(&self.heading) && sink.results.formats.contains(FORMAT) {
+        if !self.has_ended && is_of_counted_file(&self.heading, sink) {
             let started = sink.start(Identity::new(benchmark_name(&self.heading)));
             return sink.fail_unfinished(started);
         }
@@ -162,11 +175,17 @@ impl TextReader {
             self.add_benchmark(sink)?;
             let started = sink.start(Identity::new(benchmark_name(&heading)));
             self.benchmark = Some(Counted { started, counts: IndexMap::new() });
-            self.is_comparison = false;
+            (self.is_comparison, self.has_ended) = (false, false);
             self.early_end.get_or_insert(Sign::NoEnding);
         }
+        self.has_bars |= figures.contains('|');
+        // Without bars, a whole benchmark ends with its cycles.
+        let is_whole = figures.contains(['|', '(']) || (!self.has_bars && counter.unit == CYCLES);
+        self.doubtful_unit = (!is_whole).then_some(counter.unit);
         let value = figures.trim_start().split(['|', ' ']).next().and_then(printed_number);
-        if let Some((benchmark, value)) = self.benchmark.as_mut().zip(value).filter(|_| !self.is_comparison) {
+        if !self.is_comparison
+            && let Some((benchmark, value)) = self.benchmark.as_mut().zip(value)
+        {
             let known = benchmark.counts.entry(counter.unit).or_insert((self.tools, value));
             if known.0 == self.tools {
                 known.1 = value;
@@ -188,13 +207,23 @@ fn is_path(line: &str) -> bool {
     word.contains("::") && word.split("::").all(is_identifier)
 }
 
+/// Whether a line names a benchmark in a file of which some have been counted.
+fn is_of_counted_file(line: &str, sink: &Sink) -> bool {
+    let Some((file, _)) = line.split_once("::") else { return false };
+    let is_of_file = |name: &str| name.split_once("::").is_some_and(|(own, _)| own == file);
+    is_path(line) && sink.results.series.keys().any(|key| &*key.unit == INSTRUCTIONS && is_of_file(&key.name))
+}
+
 fn is_identifier(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
 /// The path and the id, without the arguments, which are cut short.
 fn benchmark_name(heading: &str) -> &str {
-    let Some((path, rest)) = heading.split_once(' ').filter(|_| is_path(heading)) else { return heading };
+    let (path, rest) = heading.split_once(' ').unwrap_or((heading, ""));
+    if !is_path(path) {
+        return heading;
+    }
     match rest.split(':').next().filter(|id| is_identifier(id)) {
         Some(id) => &heading[..path.len() + 1 + id.len()],
         None => path,

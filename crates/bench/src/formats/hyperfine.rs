@@ -31,10 +31,11 @@ struct Command {
     #[serde(default)]
     parameters: BTreeMap<String, Value>,
     /// In version 1: the seconds that each run took, and how it ended.
-    #[serde(default)]
-    times: Vec<Option<f64>>,
+    times: Option<Vec<Option<f64>>>,
     #[serde(default)]
     exit_codes: Vec<Option<i64>>,
+    /// It stands in where a script has dropped the times.
+    median: Option<f64>,
     /// In version 2.
     #[serde(default)]
     measurements: Vec<Measurement>,
@@ -64,7 +65,12 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
     for result in &report.results {
         let name = namesakes.name(result.identity(uses[result.shown_name()] > 1), sink)?;
-        read_runs(&name, &result.runs(), sink)?;
+        let runs = result.runs();
+        if runs.is_empty() {
+            sink.add_summary(&name, "s", result.median)?
+        } else {
+            read_runs(&name, &runs, sink)?
+        }
     }
     Ok(())
 }
@@ -139,7 +145,8 @@ impl Command {
 
     fn runs(&self) -> Vec<Run> {
         let code_of = |run: usize| self.exit_codes.get(run).copied().unwrap_or(Some(0));
-        let of_version_1 = self.times.iter().enumerate().map(|(run, seconds)| (*seconds, code_of(run)));
+        let of_version_1 =
+            self.times.iter().flatten().enumerate().map(|(run, seconds)| (*seconds, code_of(run)));
         of_version_1
             .chain(self.measurements.iter().map(|run| (run.time_wall_clock.value, run.exit_code)))
             .collect()

@@ -71,13 +71,15 @@ pub fn read(mut benchmarks: Vec<Benchmark>, sink: &mut Sink) -> Result<(), ReadE
         } else {
             plain.clone().with_parameter("mode", mode)
         };
-        read_metric(&sink.name(identity)?, primary_metric, sink)?;
+        let name = sink.name(identity)?;
+        read_metric(&name, primary_metric, sink)?;
         // Allocations are taken from the first mode that has them.
         let allocations = secondary_metrics.iter().find(|(name, _)| name.ends_with(ALLOCATIONS_METRIC));
         if let Some((_, metric)) = allocations
             && with_allocations.insert(plain.full_name())
         {
-            read_metric(&sink.name(plain)?, metric, sink)?;
+            let has_plain_name = first_time_modes.get(&plain.plain_name()) == Some(&mode);
+            read_metric(&if has_plain_name { name } else { sink.name(plain)? }, metric, sink)?;
         }
     }
     Ok(())

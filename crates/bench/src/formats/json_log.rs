@@ -15,7 +15,8 @@ pub struct JsonLog {
     first_damage: Option<Damage>,
     /// What to give instead, if a document is a harness's own but never has results.
     pub advice: Option<&'static str>,
-    pub has_companion: bool,
+    /// A document lies beside results, or has commands whose times are added later.
+    pub needs_no_samples: bool,
 }
 
 /// What is wrong with a document.
@@ -60,10 +61,14 @@ impl JsonLog {
             self.note_cut_off(document);
             return Ok(());
         }
+        let commands_before = sink.results.failing_commands.len();
         let place = Place { file: sink.place.file.clone(), line: Some(document.first_line) };
         match json::read(document, &mut Sink { place: &place, ..sink.reborrow() }) {
             Ok(Found::WrongReport(advice)) => self.advice = Some(advice),
-            Ok(found) => self.has_companion |= found == Found::Companion,
+            Ok(found) => {
+                self.needs_no_samples |=
+                    found == Found::Companion || sink.results.failing_commands.len() > commands_before;
+            }
             Err(JsonError::Read(error)) => return Err(error),
             Err(JsonError::Damaged { format, error }) => {
                 self.note(describe_damage(format, &error, document), false);

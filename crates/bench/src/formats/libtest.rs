@@ -62,7 +62,7 @@ impl LineReader for Reader {
             && reported < announced
         {
             let reason = format!("the output stops after {reported} of its {announced} tests");
-            Sink { place: &place, source: source.as_ref(), ..sink.reborrow() }.abort(Sign::Certain, &reason);
+            Sink { place: &place, source: source.as_ref(), ..sink.reborrow() }.abort(Sign::Likely, &reason);
         }
         Ok(())
     }
@@ -99,7 +99,7 @@ impl Reader {
 
 fn announced_tests(line: &str) -> Option<usize> {
     let (number, noun) = line.strip_prefix("running ")?.split_once(' ')?;
-    number.parse().ok().filter(|_| matches!(noun, "test" | "tests"))
+    if matches!(noun, "test" | "tests") { number.parse().ok() } else { None }
 }
 
 /// Both a name and what a benchmark prints may have dots of their own.
@@ -110,7 +110,8 @@ fn split_name(text: &str) -> Option<(&str, &str)> {
 
 /// Whether the first unit is all there, which it may not be where a log is cut off.
 fn is_whole(figures: &str) -> bool {
-    figures.contains("/iter") || figures.contains("(+/-")
+    let per = parse_figure(figures).and_then(|(_, unit)| unit.split_once('/')).map(|(_, per)| per);
+    figures.contains("/iter") || per.is_some_and(|per| !"iter".starts_with(per))
 }
 
 fn read_figures(identity: &Identity, figures: &str, sink: &mut Sink) -> Result<(), ReadError> {

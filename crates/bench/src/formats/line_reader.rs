@@ -28,7 +28,7 @@ pub fn printed_number(text: &str) -> Option<f64> {
 /// The seconds in a duration such as `1.5 µs`. Catch2 and Divan write `m` for minutes.
 pub fn printed_seconds(number: &str, unit: &str) -> Option<f64> {
     let metric = Metric::of(if unit == "m" { "min" } else { unit });
-    printed_number(number).filter(|_| metric.base == TIME).map(|value| value * metric.factor)
+    if metric.base == TIME { Some(printed_number(number)? * metric.factor) } else { None }
 }
 
 /// The last line that a script printed before its results. Only that tells suites apart whose benchmarks have
@@ -39,7 +39,7 @@ pub struct Heading(String);
 impl Heading {
     pub fn observe(&mut self, line: &str) {
         let text = line.trim_matches(|c: char| c.is_whitespace() || "#=-*:`".contains(c));
-        if text.contains(char::is_alphanumeric) && !counts_runs(text) {
+        if text.contains(char::is_alphanumeric) && !counts_runs(text) && !tells_time(text) {
             self.0 = quote::name(text);
         }
     }
@@ -47,6 +47,17 @@ impl Heading {
     pub fn label(&self, identity: Identity) -> Identity {
         if self.0.is_empty() { identity } else { identity.with_label("suite", &self.0) }
     }
+}
+
+/// Whether a line is like `Done in 5.1s`, or has a time of day. Such a line differs between reruns.
+fn tells_time(text: &str) -> bool {
+    let word = text.split_whitespace().find(|word| word.contains(char::is_alphabetic)).unwrap_or_default();
+    let is_clock =
+        |[hour, colon, minute]: &[u8; 3]| hour.is_ascii_digit() && *colon == b':' && minute.is_ascii_digit();
+    ["done", "finished", "elapsed", "took", "real", "user", "sys"]
+        .iter()
+        .any(|own| word.trim_end_matches(':').eq_ignore_ascii_case(own))
+        || text.as_bytes().array_windows().any(is_clock)
 }
 
 /// Whether a line is like `Run 2 of 5`.

@@ -1,8 +1,7 @@
 //! Offers each line of a log to the formats that could own it.
 //!
 //! No format is chosen up front, because one log can mix several with a build's output between them. Go's
-//! readers see a line first, and the other harnesses get it if it gave those no sample. A log in which none
-//! finds anything may be a table.
+//! readers see a line first, and the other harnesses get it if it gave those no sample.
 
 use perftrail_text::TextError;
 
@@ -14,8 +13,7 @@ use super::json_log::{Damage, JsonLog};
 use super::line_reader::LineReader;
 use super::sink::Sink;
 use super::{
-    benchmark_js, catch2_console, catch2_xml, criterion, divan, gungraun, libtest, nanobench, table,
-    tinybench,
+    benchmark_js, catch2_console, catch2_xml, criterion, divan, gungraun, libtest, nanobench, tinybench,
 };
 use crate::error::ReadError;
 use crate::log::Log;
@@ -28,7 +26,8 @@ use crate::warning::WarningCode;
 pub fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<String>, ReadError> {
     let samples_before = results.sample_count;
     let failures_before = results.failures.len();
-    let failing_commands_before = results.failing_commands.len();
+    let aborts_before = results.aborts.len();
+    results.last_source = None;
     let mut lines = log.lines().map_err(|cause| log.error(cause))?.with_long_json();
     let mut place = log.place(None);
     // `go test -json` prints build errors as plain text, so one log can hold both forms.
@@ -59,12 +58,15 @@ pub fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<St
     let has_failures = results.failures[failures_before..].iter().any(|it| it.kind != FailureKind::CutOff);
     let whole_log = log.place(None);
     let sink = &mut Sink::new(results, &whole_log, pkg);
-    // Among Go's results, broken JSON and news of a death are only something that a benchmark printed.
+    // Among Go's results, other harnesses' signs of trouble are only something that a benchmark printed.
+    let damage = if clues.is_of_go { None } else { damage };
     if !clues.is_of_go {
         clues.report_early_end(log, damage.as_ref(), others.has_text_results, sink);
+    } else if !others.has_text_results {
+        sink.results.aborts.truncate(aborts_before);
     }
     if has_samples {
-        if let Some(damage) = damage.filter(|_| !clues.is_of_go) {
+        if let Some(damage) = damage {
             sink.warn(WarningCode::BadLine, damage.message);
         }
         if let Some(line) = lines.first_nul() {
@@ -73,20 +75,13 @@ pub fn read_log(log: &Log, pkg: &str, results: &mut Results) -> Result<Option<St
         }
         return Ok(None);
     }
-    if has_failures
-        || sink.results.failing_commands.len() > failing_commands_before
-        || others.json.has_companion
-    {
+    if has_failures || others.json.needs_no_samples {
         return Ok(None);
     }
     if lines.first_nul().is_some() {
         return Ok(Some(TextError::Binary.to_string()));
     }
-    match table::read(log, sink)? {
-        table::Outcome::Read => Ok(None),
-        table::Outcome::Refused(reason) => Ok(Some(reason)),
-        table::Outcome::NoTable => Ok(Some(clues.why_no_results(damage, others.json.advice))),
-    }
+    Ok(Some(clues.why_no_results(damage, others.json.advice)))
 }
 
 /// The state of the readers for every harness but Go's, within one log.

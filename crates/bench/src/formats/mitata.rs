@@ -73,10 +73,11 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
         let group = group.filter(|name| !name.starts_with(UNNAMED_GROUP));
         let prefix = group.map(|name| format!("{name} > ")).unwrap_or_default();
         for run in benchmark.runs.take().unwrap_or_else(|| vec![benchmark]) {
-            let mut identity = Identity::new(&format!("{prefix}{}", run.name));
-            for (key, value) in run.args.iter().flatten() {
-                identity = identity.with_variant(key, Some(as_text(value)));
-            }
+            let arguments =
+                run.args.iter().flatten().map(|(key, value)| format!("{key}: {}", as_text(value)));
+            let arguments = Vec::from_iter(arguments).join(", ");
+            let identity =
+                Identity::new(&format!("{prefix}{}", run.name)).with_variant("args", Some(arguments));
             let name = namesakes.name(identity, sink)?;
             match run.stats {
                 Some(Stats { samples, p50, avg }) => {

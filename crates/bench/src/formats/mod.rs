@@ -20,7 +20,7 @@
 //! # How a log is read
 //!
 //! This file sorts out the logs whose names say what they hold (`criterion_folder`, `measurement`, `roachprod`).
-//! Any other goes to `lines`, which offers each line to Go's readers and then to the rest.
+//! Any other goes to `lines`, which offers each line to Go's readers and then to the rest, and last to `table`.
 //! `action_history` and `series` read whole histories, and have entry points of their own.
 
 pub(crate) mod action_history;
@@ -63,7 +63,6 @@ pub(crate) mod series;
 mod series_table;
 mod sink;
 mod table;
-mod table_layout;
 mod tinybench;
 mod vitest;
 
@@ -110,10 +109,10 @@ pub(crate) fn read_with_full_names(label: &str, logs: &[Log]) -> Result<Results,
     Ok(results)
 }
 
-/// Warns of each log that has no results, and returns the reason for the last of them.
+/// Returns the reason for the last log that has no results.
 fn read_logs(logs: &[&Log], results: &mut Results) -> Result<Option<String>, ReadError> {
     let criterion_folder = criterion_folder::Folder::among(logs);
-    let mut last_skip_reason = None;
+    let mut unread = Vec::new();
     for log in logs {
         if let Some(folder) = &criterion_folder
             && folder.read(log, &mut Sink::new(results, &log.place(None), ""))?
@@ -121,24 +120,46 @@ fn read_logs(logs: &[&Log], results: &mut Results) -> Result<Option<String>, Rea
             continue;
         }
         let samples_before = results.sample_count;
-        let skip_reason = match read_by_role(log, results) {
+        match read_by_role(log, results) {
             // Profiles and test binaries often lie beside the logs.
             Err(ReadError::Text { cause, .. })
                 if matches!(cause, TextError::Binary | TextError::LineTooLong(1, _))
                     && results.sample_count == samples_before =>
             {
-                Some(cause.to_string())
+                unread.push(Unread { log, reason: cause.to_string(), is_text: false });
             }
-            other => other?,
-        };
-        if let Some(reason) = skip_reason {
-            let message = format!("no benchmark results: {reason}");
-            results.warn(&log.place(None), WarningCode::SkippedFile, message);
-            last_skip_reason = Some(reason);
+            other => unread.extend(other?.map(|reason| Unread { log, reason, is_text: true })),
         }
     }
     if let Some(log) = logs.first() {
         hyperfine::add_failing_commands(&mut Sink::new(results, &log.place(None), ""))?;
+    }
+    read_tables(unread, results)
+}
+
+/// A log in which no harness's reader found anything.
+struct Unread<'a> {
+    log: &'a Log,
+    reason: String,
+    is_text: bool,
+}
+
+/// Warns of each log that is no table either, and returns the reason for the last of them.
+fn read_tables(unread: Vec<Unread>, results: &mut Results) -> Result<Option<String>, ReadError> {
+    let is_beside_a_harness = results.sample_count > 0;
+    let mut last_skip_reason = None;
+    for Unread { log, mut reason, is_text } in unread {
+        let place = log.place(None);
+        if is_text {
+            results.last_source = None;
+            match table::read(log, is_beside_a_harness, &mut Sink::new(results, &place, ""))? {
+                table::Outcome::Read => continue,
+                table::Outcome::Refused(own_reason) => reason = own_reason,
+                table::Outcome::NoTable => {}
+            }
+        }
+        results.warn(&place, WarningCode::SkippedFile, format!("no benchmark results: {reason}"));
+        last_skip_reason = Some(reason);
     }
     Ok(last_skip_reason)
 }
@@ -165,7 +186,10 @@ fn why_no_results(results: &Results, logs: &[Log], last_skip_reason: Option<Stri
             failure.place, failure.reason
         );
     }
-    if let Some(abort) = results.aborts.iter().find(|it| it.sign == Sign::Certain && it.place.line.is_some())
+    if let Some(abort) = results
+        .aborts
+        .iter()
+        .find(|it| matches!(it.sign, Sign::Certain | Sign::Likely) && it.place.line.is_some())
     {
         return format!("the run failed at {} ({}); fix that and run it again", abort.place, abort.reason);
     }

@@ -116,7 +116,9 @@ impl LineReader for TableReader {
 
 impl Table {
     fn from_header(row: &str) -> Option<Self> {
-        let (figures, title) = row.split_once(" total |")?;
+        // The last column of figures can be hidden, and a title may have bars of its own.
+        let end = row.find("total |").map(|start| start + "total ".len());
+        let (figures, title) = row.split_at(end.or(row.trim_end_matches([' ', '|']).rfind('|'))?);
         let headings: Vec<_> = figures.split('|').map(|heading| heading.trim().to_owned()).collect();
         let time_column = headings.iter().position(|heading| heading == "err%")?.checked_sub(2)?;
         let title = title.trim_matches([' ', '|']).to_owned();

@@ -83,7 +83,8 @@ fn read_column(
         warnings.push(format!("skipped column `{}`, which labels the rows", quote::label(&name)));
         return Ok(None);
     }
-    let mark = decimal_mark(&cells, may_be_comma)?;
+    let mark =
+        decimal_mark(&cells, may_be_comma || cells::straddles_a_thousand(cells.iter().map(|it| it.text)))?;
     if let Some(cell) = cells.iter().find(|cell| parse_number(cell.text, mark).is_none()) {
         return Err(format!(
             "line {}: `{}` in column `{}` is not a number like the others; correct it, or leave it empty",

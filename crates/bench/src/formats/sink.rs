@@ -131,7 +131,8 @@ impl<'a> Sink<'a> {
     /// Records a sign that the run ended early, so that the benchmarks which it lacks count as failed.
     pub fn abort(&mut self, sign: Sign, reason: &str) {
         let (reason, place) = (quote::reason(reason.trim()), self.place.clone());
-        self.results.add_abort(Abort { sign, reason, place, source: self.source.cloned() });
+        let source = self.source.or(self.results.last_source.as_ref()).cloned();
+        self.results.add_abort(Abort { sign, reason, place, source });
     }
 
     /// Counts a benchmark that the harness was told to leave out.
@@ -147,7 +148,7 @@ impl<'a> Sink<'a> {
     pub fn describe_series(&mut self, name: &str, unit: &str, facts: UnitFacts) {
         let (base, _) = base_unit(unit);
         let key = SeriesKey { pkg: self.pkg.into(), name: name.trim().into(), unit: base.into() };
-        self.results.series_facts.entry(key).or_insert(facts);
+        self.results.series_facts.entry(key).or_default().merge(facts);
     }
 
     pub fn describe_environment(&mut self, aspect: Aspect, value: Option<impl ToString>) {

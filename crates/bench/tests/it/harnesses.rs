@@ -3,16 +3,7 @@
 use perftrail_bench::{Better, Comparison, Verdict, WarningCode};
 use serde_json::json;
 
-use crate::{compare_texts, only, refusal, try_compare_folders, verdicts, warnings};
-
-/// `name unit n median` of each result.
-fn read(comparison: &Comparison) -> Vec<String> {
-    let describe = |row: &perftrail_bench::Row| {
-        let own = row.experiment?;
-        Some(format!("{} {} {} {}", row.name, row.unit, own.n, own.median as f32))
-    };
-    comparison.results.iter().filter_map(describe).collect()
-}
+use crate::{compare_texts, only, read, refusal, try_compare_folders, verdicts, warnings};
 
 fn alone(text: impl ToString) -> Comparison {
     compare_texts(&text.to_string(), &text.to_string())
@@ -60,6 +51,7 @@ fn google_keeps_repetitions_and_reports_the_rest() {
   {"name": "NaN inf_mean", "run_name": "NaN inf", "aggregate_name": "mean", "real_time": 9, "time_unit": "s"},
   {"name": "b_mean", "run_name": "b", "aggregate_name": "mean", "real_time": 9, "time_unit": "s"},
   {"name": "b_median", "run_name": "b", "aggregate_name": "median", "real_time": 7, "time_unit": "s"},
+  {"name": "b", "run_type": "aggregate", "real_time": 1, "time_unit": "s"},
   {"name": "c_BigO", "run_name": "c", "aggregate_name": "BigO"},
   {"name": "d", "real_time": 0, "error_occurred": true, "error_message": "no disk"},
   {"name": "e", "real_time": 0, "skipped": true, "skip_message": "no GPU"}

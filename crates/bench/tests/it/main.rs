@@ -2,9 +2,15 @@
 
 mod failures;
 mod harnesses;
+mod identity;
+mod metrics;
 mod reading;
 mod rounds;
+mod tables;
+mod unfinished;
 mod verdicts;
+
+use std::path::{Path, PathBuf};
 
 use perftrail_bench::{Comparison, Log, PairError, Row, Sides, Verdict, WarningCode, compare};
 
@@ -52,4 +58,24 @@ fn warnings(comparison: &Comparison, code: WarningCode) -> Vec<String> {
 fn only(comparison: &Comparison) -> &Row {
     assert_eq!(comparison.results.len(), 1, "{:?}", comparison.results);
     &comparison.results[0]
+}
+
+/// `name unit n median` of each result.
+fn read(comparison: &Comparison) -> Vec<String> {
+    let describe = |row: &Row| {
+        let own = row.experiment?;
+        Some(format!("{} {} {} {}", row.name, row.unit, own.n, own.median as f32))
+    };
+    comparison.results.iter().filter_map(describe).collect()
+}
+
+fn testdata(folder: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata").join(folder)
+}
+
+/// One side of a harness's captures, unless that is a folder.
+fn capture(harness: &str, side: &str) -> Option<String> {
+    let mut files =
+        testdata("harnesses").join(harness).read_dir().unwrap().map(|entry| entry.unwrap().path());
+    std::fs::read_to_string(files.find(|file| file.file_stem().unwrap() == side)?).ok()
 }

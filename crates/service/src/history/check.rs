@@ -11,6 +11,7 @@ use perftrail_text::count;
 
 use super::excuses::{Machine, Record, excuse_noise};
 use super::streams::History;
+use crate::derived::logs::{read_sides, unless_damaged};
 use crate::derived::{continuity, timeline};
 use crate::error::ServiceError;
 use crate::noise::{Conditions, Source};
@@ -54,13 +55,16 @@ impl History {
         let logs: Vec<_> = run.logs.into_iter().map(|log| Log::from_bytes(&log.name, log.raw)).collect();
         let sides = Sides::without_baseline("the results", &logs)?;
         let unfinished = sides.why_unfinished();
+        let key = run.metadata.stream_key();
+        let streams = self.streams(project)?;
+        let baseline = self.nearest_baseline(&streams, &key, ancestry)?;
+        let stored_names = match &baseline {
+            Some(baseline) => self.stored_names(&sides, &baseline.timeline.points[baseline.position])?,
+            None => HashMap::new(),
+        };
         let mut comparison = Comparison { metadata: run.metadata, ..compare(sides) };
 
-        let key = comparison.metadata.stream_key();
-        let streams = self.streams(project)?;
-        let Some(Baseline { mut timeline, position, distance, .. }) =
-            self.nearest_baseline(&streams, &key, ancestry)?
-        else {
+        let Some(Baseline { mut timeline, position, distance, .. }) = baseline else {
             comparison.warnings.push(Warning::new(WarningCode::NoHistory, why_no_history(&key, &streams)));
             return Ok(Checked { comparison, baseline_run_ids: Vec::new() });
         };
@@ -74,7 +78,10 @@ impl History {
 
         let Pasts { past, records, mood_range, common_burst } =
             self.past(&timeline, &is_disturbed, position)?;
-        let renamed = |key: &SeriesKey| timeline.policy.renamed(key);
+        let renamed = |key: &SeriesKey| {
+            let name = stored_names.get(&*key.name).map_or(key.name.clone(), |name| name.as_str().into());
+            timeline.policy.renamed(&SeriesKey { name, ..key.clone() })
+        };
         let mut comparison = judge_against_past(comparison, unfinished.as_deref(), past, renamed);
         let machine = Machine {
             is_disturbed: timeline.is_disturbing(comparison.scatter, position),
@@ -86,6 +93,18 @@ impl History {
         });
         timeline.policy.apply(&mut comparison);
         Ok(Checked { comparison, baseline_run_ids: point.run_ids.clone() })
+    }
+
+    /// The names under which `point` has those of the results that have gained or lost a namesake since.
+    fn stored_names(&self, results: &Sides, point: &Point) -> Result<HashMap<String, String>, ServiceError> {
+        if !results.has_shortened_names() || point.context.is_imported {
+            return Ok(HashMap::new());
+        }
+        let mut runs = Vec::new();
+        for &id in &point.run_ids {
+            runs.extend(unless_damaged(read_sides(&self.archive, &self.index.run_logs(id)?))?);
+        }
+        Ok(Sides::pooled(runs).map(|earlier| results.names_in(&earlier)).unwrap_or_default())
     }
 
     /// Searches the streams of the same machine on any branch. It prefers the base branch, and then the

@@ -90,7 +90,8 @@ impl CommitComparisons {
             let index = &self.runs.index;
             let latest = index.saved_run(pairing.runs[1].last().map_or(0, |(id, _)| *id))?;
             let run = SavedRun { metadata: pairing.metadata.clone(), logs: Vec::new(), ..latest };
-            let mut comparison = verdicts::judge_in_history(&self.runs.archive, index, &run, compare(self.read(pairing)?))?;
+            let mut comparison =
+                verdicts::judge_in_history(&self.runs.archive, index, &run, compare(self.read(pairing)?))?;
             if pairing.crosses_machines {
                 let message = "the two commits differ in repository, platform, machine type or tags, \
                                so differences may not come from the code";
