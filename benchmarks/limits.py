@@ -32,6 +32,12 @@ def log(size: int) -> bytes:
     return gzip.compress(filled(size, b"#", b"\nBenchmarkA 1 5 ns/op 16 B/op 2 allocs/op", b"\n"), 1)
 
 
+def google(executable: str, numbers: range, prefix: str = "") -> bytes:
+    context = {"executable": executable} if executable else {}
+    benchmarks = [{"name": f"{prefix}{number:06}", "real_time": 1} for number in numbers]
+    return json.dumps({"context": context, "benchmarks": benchmarks}).encode() + b"\n"
+
+
 def pprof(samples: int, depth: int = 1, types: int = 1) -> bytes:
     names = [(6, text) for text in [b"", b"count", *(b"t%d" % n for n in range(types))]]
     kinds = [(1, message((1, n + 2), (2, 1))) for n in range(types)]
@@ -120,6 +126,16 @@ LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
     ),
     ("a package's name", 1024, COMPARE, lambda n: b"pkg: " + b"x" * n + b"\n" + RESULT),
     ("series", 10**6, COMPARE, lambda n: b"".join(b"BenchmarkA%d 1 5 ns/op\n" % i for i in range(n))),
+    (
+        "series of two executables",
+        10**6,
+        COMPARE,
+        lambda n: google("flat", range(n // 2)) + google("tree", range(n - n // 2)),
+    ),
+    ("long names", 32 * MIB // 1024, COMPARE, lambda n: google("", range(n), "x" * 1018)),
+    ("rows of a table", 10**6, COMPARE, lambda n: b"name,value\n" + b"a,1.5\n" * n),
+    ("a table", 64 * MIB, COMPARE, lambda n: filled(n, b"name,value", b"\n" + b"a" * 99 + b",1.5", b"\n")),
+    ("columns of a table", 256, COMPARE, lambda n: b"name,value" + b",x" * (n - 2) + b"\na,1\n"),
     ("a profile", 200 * MIB, TOP, lambda n: filled(n, b"main", b" 1\nmain;serve;work", b" 1\n")),
     ("a stack", 10_000, TOP, lambda n: pprof(1, depth=n)),
     ("samples", 20 * 10**6, TOP, pprof),

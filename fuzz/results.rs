@@ -11,8 +11,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         vec![log("pair-1/a", bytes), log("pair-2/a", second), log("metadata.log", first)],
         vec![log("a/new/benchmark.json", first), log("a/new/sample.json", second)],
     ];
+    // A run beside its own first half has missing benchmarks, and names that only one side shares.
+    let half = vec![log("a-report.log", &bytes[..bytes.len() / 2])];
     read_action_history(&whole[0], "");
-    for (old, new) in [(&whole, &whole), (&others[0], &others[0]), (&others[1], &others[1])] {
+    for (old, new) in [(&whole, &whole), (&whole, &half), (&others[0], &others[0]), (&others[1], &others[1])] {
         if let Ok(sides) = Sides::read(("old", old), ("new", new)) {
             write_rows(&mut std::io::sink(), &compare(sides).results).unwrap();
         }

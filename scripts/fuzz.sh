@@ -24,8 +24,10 @@ seed() {
   find "$corpus" -size +130k -delete
 }
 profiles=testdata/profiles
-seed results go testdata/go/*/experiment.* testdata/harnesses/*/experiment.txt
-seed results json testdata/harnesses/*/experiment.json* fuzz/seeds/results/*
+seed results go testdata/go/*/experiment.*
+seed results text testdata/harnesses/*/experiment.{txt,xml} testdata/{mishaps,faults/*}/*.txt testdata/mishaps/*.xml
+seed results json testdata/harnesses/*/experiment.json* testdata/mishaps/*.json* fuzz/seeds/results/*.js*
+seed results table testdata/harnesses/*/experiment.csv fuzz/seeds/results/*.csv
 seed profiles pprof "$profiles"/p*/*.gz testdata/profilers/pprof-labels/* testdata/faults/profiles/{same*.gz,go/*-1.pb.gz}
 seed profiles sentry "$profiles"/sentry/*/*.envelope* fuzz/seeds/profiles/*
 seed profiles others "$profiles"/{text,v8}/* testdata/faults/profiles/*.{cpuprofile,folded,json,txt}

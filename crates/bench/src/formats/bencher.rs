@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::json_shape::{Members, Shape, as_text};
+use super::json_shape::{Members, Shape, as_number, as_text};
 use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::Identity;
@@ -26,7 +26,7 @@ const BUILT_IN: [(&str, &str, bool); 7] = [
 /// One measure of a benchmark. Its bounds may be of any kind, so they are not read.
 #[derive(Deserialize)]
 pub struct Metric {
-    value: Option<f64>,
+    value: Value,
 }
 
 /// A benchmark has its measures, or a list of them for each set of parameters.
@@ -91,9 +91,9 @@ fn read_measures(name: &str, measures: &[(String, Metric)], sink: &mut Sink) -> 
         if slug.contains("throughput") || slug.ends_with("hit-rate") {
             sink.describe_series(name, unit, UnitFacts::direction(Better::Higher));
         }
-        match value {
-            Some(count) if is_counted => sink.add_count(name, unit, *count)?,
-            _ => sink.add_summary(name, unit, *value)?,
+        match as_number(value) {
+            Some(count) if is_counted => sink.add_count(name, unit, count)?,
+            value => sink.add_summary(name, unit, value)?,
         }
     }
     Ok(())

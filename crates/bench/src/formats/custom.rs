@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::json_shape::as_number;
 use super::sink::Sink;
 use crate::error::ReadError;
 use crate::metric::{Better, Metric};
@@ -14,7 +15,6 @@ use crate::unit::UnitFacts;
 pub struct Entry {
     pub name: String,
     pub unit: String,
-    /// A number, which shell scripts often write as a string.
     pub value: Value,
     #[serde(default)]
     pub pkg: String,
@@ -23,7 +23,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn number(&self) -> Option<f64> {
-        self.value.as_f64().or_else(|| self.value.as_str()?.trim().parse().ok())
+        as_number(&self.value)
     }
 }
 

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::json_shape::Shape;
 use super::line_reader::{LineReader, printed_number};
 use super::sink::{Sink, Started};
 use crate::error::ReadError;
@@ -53,6 +54,10 @@ pub struct Summary {
     profiles: Vec<Value>,
     /// What the first versions have instead.
     callgrind_summary: Option<Value>,
+}
+
+pub fn is_summary(object: &Shape) -> bool {
+    object.has("module_path") && object.has("benchmark_exe")
 }
 
 pub fn read_summary(summary: Summary, sink: &mut Sink) -> Result<(), ReadError> {

@@ -58,6 +58,10 @@ fn read_list(list: &Shape, reader: Reader) -> Result<Found, JsonError> {
         reader.read("JMH", jmh::read)
     } else if first.has("BenchmarkTools") {
         reader.read("BenchmarkTools", julia::read)
+    } else if gungraun::is_summary(&first) {
+        reader.read(gungraun::FORMAT, |all: Vec<_>, sink| {
+            all.into_iter().try_for_each(|it| gungraun::read_summary(it, sink))
+        })
     } else if first.has("unit") {
         reader.read("github-action-benchmark's JSON", custom::read)
     } else {
@@ -97,7 +101,7 @@ fn read_object(object: &Shape, reader: Reader) -> Result<Found, JsonError> {
         reader.read("Vitest", vitest::read_version_5)
     } else if object.has("Benchmarks") && object.get("Benchmarks").first().has("Method") {
         reader.read("BenchmarkDotNet", benchmark_dotnet::read)
-    } else if object.has("module_path") && object.has("benchmark_exe") {
+    } else if gungraun::is_summary(object) {
         reader.read(gungraun::FORMAT, gungraun::read_summary)
     } else if bencher::is_report(object) {
         reader.read("Bencher's metric format", bencher::read)

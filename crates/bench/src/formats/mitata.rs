@@ -68,7 +68,7 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
     }
     let mut namesakes = Namesakes::default();
     for mut benchmark in report.benchmarks {
-        let in_layout = benchmark.group.as_u64().and_then(|position| report.layout.get(position as usize));
+        let in_layout = benchmark.group.as_f64().and_then(|position| report.layout.get(position as usize));
         let group = in_layout.map_or(&benchmark.group, |group| &group["name"]).as_str();
         let group = group.filter(|name| !name.starts_with(UNNAMED_GROUP));
         let prefix = group.map(|name| format!("{name} > ")).unwrap_or_default();

@@ -102,6 +102,7 @@ impl LineReader for TableReader {
             self.heading.observe(line);
             return Ok(());
         };
+        let row = row.replace('\u{a0}', " ");
         let cells: Vec<_> = row.split(BAR).map(unquoted).collect();
         if let Some(table) = Table::from_header(&cells) {
             self.finish(sink)?;

@@ -21,6 +21,7 @@ fn spreadsheets_of_any_locale_agree() {
         "test,result,duration (s)\nbuild,pass,1.2345\nbuild,pass,1.5\n",
         "name,time\n,(ms)\nbuild,1234.5\nbuild,1500\n",
         "name,mean,allocated\nbuild,1234.5 ms,40 B\nbuild,1.5 s,40 B\n",
+        "name,value,unit\nｂuild,１２３４.5,ｍｓ\nbuild,1500,ms.\n",
         "# a comment\nname,value\nbuild,1234.5 ms\nname,value\nbuild,1.5 s\n",
     ] {
         assert_eq!(read_table(text), ["build sec/op 2 1.36725"], "{text}");

@@ -2,6 +2,7 @@
 
 use csv::StringRecord;
 use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::headings::{is_figure, says_failure, split_figure};
 use super::layout::{Layout, find_bare_rows, find_header};
@@ -70,9 +71,19 @@ fn read_rows(text: &str, delimiter: u8) -> Result<Vec<StringRecord>, String> {
         if rows.len() > MAX_ROWS || row.len() > MAX_COLUMNS {
             return Err(TOO_LARGE.to_owned());
         }
-        rows.push(row);
+        rows.push(normalised(row));
     }
     Ok(rows)
+}
+
+/// Typed and pasted text spells one name in several ways: with no-break spaces, wide letters or loose accents.
+fn normalised(row: StringRecord) -> StringRecord {
+    if row.as_slice().is_ascii() {
+        return row;
+    }
+    let mut plain: StringRecord = row.iter().map(|cell| cell.nfkc().collect::<String>()).collect();
+    plain.set_position(row.position().cloned());
+    plain
 }
 
 /// Whether the values of some benchmark in one unit do.

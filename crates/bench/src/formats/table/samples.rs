@@ -133,7 +133,8 @@ fn add_row<'a>(
     }
 
     let units = [Some(own_unit), layout.unit.map(|column| cell(row, column)), layout.heading_unit.as_deref()];
-    let unit = units.into_iter().flatten().find(|unit| !unit.is_empty());
+    let unit =
+        units.into_iter().flatten().map(|unit| unit.trim_end_matches('.')).find(|unit| !unit.is_empty());
     let unit = unit.or(last_units.get(&name).copied());
     last_units.extend(unit.map(|unit| (name.clone(), unit)));
     let heading = layout.heading(layout.value).to_lowercase();
