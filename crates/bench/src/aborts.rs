@@ -6,8 +6,9 @@ use foldhash::{HashMap, HashSet};
 
 use crate::failures::{WHOLE_RUN, row_without_results};
 use crate::identity::Source;
-use crate::results::{Abort, Results, Sign};
+use crate::results::Results;
 use crate::row::Row;
+use crate::trouble::{Abort, Sign};
 use crate::verdict::Verdict;
 
 /// The experiment's abort that best explains missing benchmarks. A doubtful sign that the baseline has too

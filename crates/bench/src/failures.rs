@@ -9,8 +9,9 @@ use foldhash::{HashMap, HashSet};
 
 use crate::metric::{Better, TIME};
 use crate::names::{parents, top_level, without_cpu_suffix};
-use crate::results::{Failure, FailureKind, SeriesKey};
+use crate::results::SeriesKey;
 use crate::row::Row;
+use crate::trouble::{Failure, FailureKind};
 use crate::verdict::Verdict;
 
 /// Stands in for the name when a package fails and none of its benchmarks is known.

@@ -57,6 +57,7 @@ mod sequential;
 mod series_changes;
 mod sides;
 mod spreadsheet;
+mod trouble;
 mod unit;
 mod verdict;
 mod warning;

@@ -5,7 +5,8 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::identity::{Identity, Variant, tail};
-use crate::results::{FailureKind, Results, SeriesKey};
+use crate::results::{Results, SeriesKey};
+use crate::trouble::FailureKind;
 
 /// A plain name, and the keys of its variants. Those keep apart JMH's modes, whose units differ anyway.
 type Family = (String, Vec<String>);

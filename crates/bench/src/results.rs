@@ -1,7 +1,6 @@
 //! The model behind every format: the samples of one side, and what else its logs said.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -16,6 +15,7 @@ use crate::metric::Better;
 use crate::own_commit::OwnCommit;
 use crate::plan::MeasurementPlan;
 use crate::quote;
+use crate::trouble::{Abort, FailingCommand, Failure, Sign};
 use crate::unit::UnitFacts;
 use crate::warning::{Place, Warning, WarningCode, Warnings};
 
@@ -26,9 +26,6 @@ const LONG_NAME_BYTES: usize = 512;
 const MAX_LONG_NAME_BYTES: usize = 32 << 20;
 /// The most room that is reserved for a new series' samples on a guess.
 const MAX_RESERVED_SAMPLES: usize = 64;
-
-/// The reason of a failure for which the harness gives none.
-pub(crate) const UNKNOWN_REASON: &str = "it failed";
 
 /// The identity of a series within one run. `pkg` is empty where the log names no package.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -49,75 +46,6 @@ struct BorrowedKey<'a> {
 impl Equivalent<SeriesKey> for BorrowedKey<'_> {
     fn equivalent(&self, key: &SeriesKey) -> bool {
         self.name == &*key.name && self.unit == &*key.unit && self.pkg == &*key.pkg
-    }
-}
-
-/// A failure that a log reports, of one benchmark or of a whole package.
-#[derive(Debug)]
-pub(crate) struct Failure {
-    /// The package is unknown where failure output is kept apart from the results.
-    pub pkg: Option<Arc<str>>,
-    pub kind: FailureKind,
-    pub reason: String,
-    pub place: Place,
-}
-
-/// What it was that failed.
-#[derive(Debug, PartialEq)]
-pub(crate) enum FailureKind {
-    Benchmark(String),
-    Package,
-    /// The output stops without `PASS` or `FAIL`, as when it was killed, or filtered.
-    CutOff,
-}
-
-impl Failure {
-    /// The benchmark's name, if the failure is that of one benchmark.
-    pub fn name(&self) -> Option<&str> {
-        match &self.kind {
-            FailureKind::Benchmark(name) => Some(name),
-            FailureKind::Package | FailureKind::CutOff => None,
-        }
-    }
-}
-
-/// A sign that a run ended early, in any format but Go's.
-#[derive(Debug)]
-pub(crate) struct Abort {
-    pub reason: String,
-    pub place: Place,
-    /// The binary or file that was running, if the log says.
-    pub source: Option<Source>,
-    pub sign: Sign,
-}
-
-/// How sure an [`Abort`] is. Only the first two fail a run that lacks no benchmark.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Sign {
-    Certain,
-    /// It is certain unless the baseline has it too, as when both logs were filtered alike.
-    Likely,
-    /// It may have another cause, as an empty file may.
-    Doubtful,
-    /// A last line is missing that not every run prints, so it counts only if the baseline has it.
-    NoEnding,
-    /// A line may say that this benchmark failed, or may be a heading.
-    Names(String),
-}
-
-/// A command of hyperfine's that failed in every run of one log.
-#[derive(Debug)]
-pub(crate) struct FailingCommand {
-    pub name: String,
-    /// Like `exit code 2`.
-    pub ending: String,
-    pub seconds: Vec<Option<f64>>,
-    pub place: Place,
-}
-
-impl fmt::Display for Abort {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.reason, self.place)
     }
 }
 

@@ -17,8 +17,9 @@ use crate::naming::{earlier_names, restore_full_names, shorten_names};
 use crate::pooling::pool_runs;
 use crate::processes::pairs;
 use crate::quote;
-use crate::results::{FailureKind, MAX_SERIES, Results, SeriesKey};
+use crate::results::{MAX_SERIES, Results, SeriesKey};
 use crate::sequential::differences;
+use crate::trouble::FailureKind;
 
 /// The baseline's logs may state these fields too, but then they describe its run and not the experiment's.
 const EXPERIMENT_ONLY_FIELDS: [Field; 5] =

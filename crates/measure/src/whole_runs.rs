@@ -124,12 +124,15 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Go matches each part of a name on its own, and no harness knows what was added to tell namesakes apart.
+fn first_part(name: &str) -> &str {
+    let end = ["/", " (", " #"].iter().filter_map(|mark| name.find(mark)).min();
+    end.map_or(without_cpu_suffix(name), |end| &name[..end])
+}
+
 /// A regular expression that makes a harness run at least these benchmarks.
-///
-/// Go matches each part of a name on its own, so only the first parts are named.
 fn pattern_for<'a>(benchmarks: impl Iterator<Item = &'a BenchmarkKey>) -> String {
-    let first_parts: BTreeSet<_> =
-        benchmarks.map(|(_, name)| without_cpu_suffix(name).split('/').next().unwrap_or(name)).collect();
+    let first_parts: BTreeSet<_> = benchmarks.map(|(_, name)| first_part(name)).collect();
     let pattern = first_parts.into_iter().map(regex::escape).collect::<Vec<_>>().join("|");
     if pattern.len() <= MAX_PATTERN_BYTES { pattern } else { ALL_BENCHMARKS.to_owned() }
 }

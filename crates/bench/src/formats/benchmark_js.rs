@@ -10,7 +10,8 @@ use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::Identity;
 use crate::quote;
-use crate::results::{MAX_SERIES, Sign};
+use crate::results::MAX_SERIES;
+use crate::trouble::Sign;
 
 /// One benchmark of a suite.
 #[derive(Deserialize)]

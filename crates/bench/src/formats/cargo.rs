@@ -6,7 +6,7 @@ use super::sink::Sink;
 use crate::environment::Aspect;
 use crate::identity::Source;
 use crate::quote;
-use crate::results::Sign;
+use crate::trouble::Sign;
 
 /// The digits of the hash that ends a binary's name.
 const HASH_DIGITS: usize = 16;

@@ -8,7 +8,7 @@ use super::sink::{Namesakes, Sink, Started};
 use crate::error::ReadError;
 use crate::identity::{Identity, Source};
 use crate::metric::TIME;
-use crate::results::Sign;
+use crate::trouble::Sign;
 
 /// The width at which a benchmark's name is wrapped.
 const NAME_WIDTH: usize = 34;

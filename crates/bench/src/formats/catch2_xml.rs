@@ -8,7 +8,7 @@ use super::line_reader::LineReader;
 use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::{Identity, Source};
-use crate::results::{Sign, UNKNOWN_REASON};
+use crate::trouble::{Sign, UNKNOWN_REASON};
 use crate::warning::Place;
 
 /// How the reports of versions 3 and 2 start and end.

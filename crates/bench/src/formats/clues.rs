@@ -4,7 +4,7 @@ use super::go_line;
 use super::json_log::Damage;
 use super::sink::Sink;
 use crate::log::Log;
-use crate::results::Sign;
+use crate::trouble::Sign;
 use crate::warning::Place;
 
 /// The list of harnesses that a message gives when it recognises none.

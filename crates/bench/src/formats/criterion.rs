@@ -8,7 +8,8 @@ use super::line_reader::LineReader;
 use super::sink::{Sink, Started};
 use crate::error::ReadError;
 use crate::identity::Identity;
-use crate::results::{MAX_SERIES, Sign};
+use crate::results::MAX_SERIES;
+use crate::trouble::Sign;
 
 /// cargo-criterion's message about one finished benchmark. A benchmark in the folder is converted to this.
 #[derive(Deserialize)]

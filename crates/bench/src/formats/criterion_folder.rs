@@ -14,7 +14,7 @@ use super::criterion::{Message, Throughput, read_message};
 use super::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
-use crate::results::Sign;
+use crate::trouble::Sign;
 use crate::warning::WarningCode;
 
 /// The name of the latest run.

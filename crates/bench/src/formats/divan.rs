@@ -14,7 +14,7 @@ use super::sink::{Namesakes, Sink, Started};
 use crate::error::ReadError;
 use crate::identity::{Identity, Source};
 use crate::metric::{ALLOCATED_BYTES, ALLOCATIONS, Metric, TIME, multiple_of};
-use crate::results::Sign;
+use crate::trouble::Sign;
 
 const BAR: char = '│';
 const BRANCHES: [&str; 2] = ["├─", "╰─"];

@@ -13,7 +13,8 @@ use super::go_line::{Line, Numbers, failed_benchmark, is_crash, prefixed_result}
 use crate::error::ReadError;
 use crate::metric::Better;
 use crate::quote;
-use crate::results::{Failure, FailureKind, Results, UNKNOWN_REASON};
+use crate::results::Results;
+use crate::trouble::{Failure, FailureKind, UNKNOWN_REASON};
 use crate::unit::{TidiedUnit, UnitFacts};
 use crate::warning::{Place, WarningCode};
 

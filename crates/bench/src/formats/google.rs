@@ -9,7 +9,7 @@ use crate::environment::Aspect;
 use crate::error::ReadError;
 use crate::identity::{Identity, Source};
 use crate::metric::Metric;
-use crate::results::UNKNOWN_REASON;
+use crate::trouble::UNKNOWN_REASON;
 use crate::warning::WarningCode;
 use crate::{quote, readable};
 

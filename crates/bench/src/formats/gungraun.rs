@@ -11,7 +11,7 @@ use crate::error::ReadError;
 use crate::identity::{Identity, Source};
 use crate::log::Log;
 use crate::metric::{ALLOCATED_BYTES, ALLOCATIONS, CYCLES, INSTRUCTIONS};
-use crate::results::Sign;
+use crate::trouble::Sign;
 use crate::warning::WarningCode;
 
 pub const FORMAT: &str = "Gungraun";

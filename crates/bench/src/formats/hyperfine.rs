@@ -11,7 +11,8 @@ use crate::environment::Aspect;
 use crate::error::ReadError;
 use crate::identity::Identity;
 use crate::metric::TIME;
-use crate::results::{FailingCommand, SeriesKey};
+use crate::results::SeriesKey;
+use crate::trouble::FailingCommand;
 use crate::warning::WarningCode;
 
 /// The document that `--export-json` writes.

@@ -8,7 +8,7 @@ use super::sink::{Sink, Started};
 use crate::error::ReadError;
 use crate::identity::{Identity, Source};
 use crate::quote;
-use crate::results::{Sign, UNKNOWN_REASON};
+use crate::trouble::{Sign, UNKNOWN_REASON};
 use crate::warning::{Place, WarningCode};
 
 /// A reader of these lines.

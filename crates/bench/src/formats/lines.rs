@@ -17,7 +17,8 @@ use super::{
 };
 use crate::error::ReadError;
 use crate::log::Log;
-use crate::results::{FailureKind, Results};
+use crate::results::Results;
+use crate::trouble::FailureKind;
 use crate::warning::WarningCode;
 
 /// Adds a log's results, and returns the reason if it holds neither a result nor a failure.

@@ -13,7 +13,8 @@ use crate::log::Log;
 use crate::metric::Better;
 use crate::plan::{BenchmarkPlan, MeasurementPlan, Thresholds};
 use crate::quote;
-use crate::results::{Failure, FailureKind, Process, Results, SeriesKey};
+use crate::results::{Process, Results, SeriesKey};
+use crate::trouble::{Failure, FailureKind};
 use crate::unit::UnitFacts;
 use crate::warning::Place;
 

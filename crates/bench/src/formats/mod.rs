@@ -74,7 +74,8 @@ use self::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
 use crate::naming::shorten_names;
-use crate::results::{FailureKind, Results, Sign};
+use crate::results::Results;
+use crate::trouble::{FailureKind, Sign};
 use crate::warning::WarningCode;
 
 /// Reads `logs` as one run. `label` is how messages refer to them all.

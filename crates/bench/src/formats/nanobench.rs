@@ -7,7 +7,7 @@ use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::Identity;
 use crate::metric::TIME;
-use crate::results::Sign;
+use crate::trouble::Sign;
 
 /// The title of a `Bench` that was given none.
 const DEFAULT_TITLE: &str = "benchmark";

@@ -7,7 +7,8 @@ use crate::error::ReadError;
 use crate::log::Log;
 use crate::metadata::Field;
 use crate::quote;
-use crate::results::{Failure, FailureKind, Results, UNKNOWN_REASON};
+use crate::results::Results;
+use crate::trouble::{Failure, FailureKind, UNKNOWN_REASON};
 
 /// What a file holds, going by its name. A name that follows none of the conventions means results.
 pub enum Role<'a> {

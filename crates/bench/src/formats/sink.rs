@@ -12,7 +12,8 @@ use crate::error::ReadError;
 use crate::identity::{Identity, Source};
 use crate::metric::Metric;
 use crate::quote;
-use crate::results::{Abort, Failure, FailureKind, Results, SeriesKey, Sign};
+use crate::results::{Results, SeriesKey};
+use crate::trouble::{Abort, Failure, FailureKind, Sign};
 use crate::unit::UnitFacts;
 use crate::warning::{Place, WarningCode};
 
@@ -187,9 +188,9 @@ impl Namesakes {
     /// As [`Sink::name`], but a name that comes again is another benchmark.
     pub fn name(&mut self, identity: Identity, sink: &mut Sink) -> Result<String, ReadError> {
         let name = sink.name(identity.clone())?;
-        let uses = self.uses.entry(name).and_modify(|uses| *uses += 1).or_insert(1);
+        let uses = self.uses.entry(name.clone()).and_modify(|uses| *uses += 1).or_insert(1);
         if *uses == 1 {
-            return sink.name(identity);
+            return Ok(name);
         }
         if sink.results.numbered_names.insert(identity.plain_name()) {
             let message = format!(

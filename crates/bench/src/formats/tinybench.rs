@@ -10,7 +10,7 @@ use super::sink::{Namesakes, Sink};
 use crate::environment::Aspect;
 use crate::error::ReadError;
 use crate::identity::Identity;
-use crate::results::Sign;
+use crate::trouble::Sign;
 
 const BAR: char = '│';
 /// How the heading of a time starts in the table of each version, in lower case. The median is best.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::{Identity, Source};
-use crate::results::{Sign, UNKNOWN_REASON};
+use crate::trouble::{Sign, UNKNOWN_REASON};
 
 /// The document of Vitest 4, which keeps only a summary of each benchmark.
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use super::cells;
 use super::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
-use crate::results::Sign;
+use crate::trouble::Sign;
 
 /// A comma may also be a decimal mark, so it is tried last.
 const DELIMITERS: [u8; 3] = [b'\t', b';', b','];

@@ -13,7 +13,7 @@ use crate::formats::sink::Sink;
 use crate::identity::Identity;
 use crate::metric::{Better, Metric, is_throughput};
 use crate::quote;
-use crate::results::Sign;
+use crate::trouble::Sign;
 use crate::unit::UnitFacts;
 use crate::warning::{Place, WarningCode};
 
