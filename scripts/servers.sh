@@ -17,7 +17,7 @@ free_port() {
 }
 
 start_influxdb() {
-  install_debian influxdb
+  install_influxdb
   local address
   address=127.0.0.1:$(free_port)
   cat >"$scratch/influxdb.conf" <<END
@@ -49,7 +49,7 @@ await() {
 }
 
 start_s3() {
-  install_conda seaweedfs
+  install_s3
   local flag ports=()
   for flag in master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc; do
     ports+=("-$flag=$(free_port)")
@@ -68,7 +68,7 @@ start_s3() {
 
 # ClickHouse's current engine. Tests that stop it start their own.
 start_clickhouse() {
-  install_python python chdb-core==26.11.1
+  install_clickhouse
   local port
   port=$(free_port)
   python scripts/clickhouse_front.py "$scratch/chdb" --port "$port" >"$scratch/chdb.log" 2>&1 &
@@ -79,7 +79,7 @@ start_clickhouse() {
 
 # Two shards of ClickHouse 18.16 with ZooKeeper; the first has a second replica.
 start_clickhouse_cluster() {
-  install_debian clickhouse-server libzookeeper-java
+  install_clickhouse_cluster
   local root=$TOOLS/debian host='<host>127.0.0.1</host>' keeper classes='' jar node tcp=() http=() shards=(1 2 1)
   keeper=$(free_port)
   printf 'tickTime=2000\ndataDir=%s\nclientPort=%s\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\nforceSync=no\n' \

@@ -59,6 +59,18 @@ install_profilers() {
   install_python python py-spy==0.4.4
 }
 
+install_influxdb() { install_debian influxdb; }
+install_s3() { install_conda seaweedfs; }
+install_clickhouse() { install_python python chdb-core==26.11.1; }
+install_clickhouse_cluster() { install_debian clickhouse-server libzookeeper-java; }
+
+install_servers() {
+  install_influxdb
+  install_s3
+  install_clickhouse
+  install_clickhouse_cluster
+}
+
 # Chromium with a launcher that finds its unpacked libraries and fonts, and the tests beside their packages.
 install_browser() {
   install_debian chromium chromium-common fonts-inter fonts-dejavu-core
