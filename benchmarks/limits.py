@@ -32,6 +32,10 @@ def log(size: int) -> bytes:
     return gzip.compress(filled(size, b"#", b"\nBenchmarkA 1 5 ns/op 16 B/op 2 allocs/op", b"\n"), 1)
 
 
+def foreign_json(size: int) -> bytes:
+    return RESULT + filled(size, b'{"data":[', b"1,", b"1]}")
+
+
 def google(executable: str, numbers: range, prefix: str = "") -> bytes:
     context = {"executable": executable} if executable else {}
     benchmarks = [{"name": f"{prefix}{number:06}", "real_time": 1} for number in numbers]
@@ -118,6 +122,7 @@ LIMITS: list[tuple[str, int, str, Callable[[int], bytes]]] = [
             n, b'{"results":[{"command":"a","times":[', b"0.012345678".ljust(31) + b",", b"1]}]}"
         ),
     ),
+    ("JSON of no harness", 256 * MIB, COMPARE, foreign_json),
     (
         "processes",
         10**7,

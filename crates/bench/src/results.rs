@@ -308,9 +308,9 @@ impl Results {
                 self.series_facts.entry(new_key.clone()).or_insert(*facts);
             }
             if !processes.is_empty() {
-                self.processes.entry(new_key.clone()).or_default().append(&mut processes);
+                append(self.processes.entry(new_key.clone()).or_default(), processes);
             }
-            self.series.entry(new_key).or_default().append(&mut samples);
+            append(self.series.entry(new_key).or_default(), samples);
         }
     }
 
@@ -401,4 +401,9 @@ impl Results {
         self.interned.insert(new.clone());
         new
     }
+}
+
+/// Copies nothing if `list` is empty.
+fn append<T>(list: &mut Vec<T>, more: Vec<T>) {
+    if list.is_empty() { *list = more } else { list.extend(more) }
 }

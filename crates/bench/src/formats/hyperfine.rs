@@ -66,43 +66,43 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
     for result in &report.results {
         let name = namesakes.name(result.identity(uses[result.shown_name()] > 1), sink)?;
-        let runs = result.runs();
-        if runs.is_empty() {
+        if result.runs().next().is_none() {
             sink.add_summary(&name, "s", result.median)?
         } else {
-            read_runs(&name, &runs, sink)?
+            read_runs(&name, result.runs(), sink)?
         }
     }
     Ok(())
 }
 
-fn read_runs(name: &str, runs: &[Run], sink: &mut Sink) -> Result<(), ReadError> {
-    let (succeeded, failed): (Vec<Run>, Vec<Run>) = runs.iter().partition(|(_, code)| *code == Some(0));
-    if !failed.is_empty() {
-        let outcome = if succeeded.is_empty() {
+fn read_runs(name: &str, runs: impl Iterator<Item = Run> + Clone, sink: &mut Sink) -> Result<(), ReadError> {
+    let mut succeeded = runs.clone().filter(|(_, code)| *code == Some(0));
+    let failed = runs.clone().filter(|(_, code)| *code != Some(0));
+    let (failures, total) = (failed.clone().count(), runs.count());
+    if failures > 0 {
+        let outcome = if failures == total {
             "their times are kept, since none succeeded"
         } else {
-            sink.results.skipped_values += failed.len();
+            sink.results.skipped_values += failures;
             "their times are left out"
         };
-        let message =
-            format!("{} of {} runs of {} failed; {outcome}", failed.len(), runs.len(), sink.quoted(name));
+        let message = format!("{failures} of {total} runs of {} failed; {outcome}", sink.quoted(name));
         sink.warn(WarningCode::BadValue, message);
     }
-    if succeeded.is_empty() && failed.iter().any(|(seconds, _)| seconds.is_some()) {
+    if failures == total && failed.clone().any(|(seconds, _)| seconds.is_some()) {
         let describe =
-            |code: &Option<i64>| code.map_or("a signal".to_owned(), |code| format!("exit code {code}"));
-        let endings: BTreeSet<_> = failed.iter().map(|(_, code)| describe(code)).collect();
+            |code: Option<i64>| code.map_or("a signal".to_owned(), |code| format!("exit code {code}"));
+        let endings: BTreeSet<_> = failed.clone().map(|(_, code)| describe(code)).collect();
         // This keeps the command's place among the others.
         sink.results.series.entry(time_key(name, sink)).or_default();
         sink.results.failing_commands.push(FailingCommand {
             name: name.to_owned(),
             ending: Vec::from_iter(endings.into_iter().take(3)).join(" or "),
-            seconds: failed.iter().map(|(seconds, _)| *seconds).collect(),
+            seconds: failed.map(|(seconds, _)| seconds).collect(),
             place: sink.place.clone(),
         });
     }
-    succeeded.into_iter().try_for_each(|(seconds, _)| sink.add_process(name, "s", [seconds]))
+    succeeded.try_for_each(|(seconds, _)| sink.add_process(name, "s", [seconds]))
 }
 
 /// Adds the times of the commands that failed in every run, once a side's logs are all read. A command that
@@ -144,12 +144,10 @@ impl Command {
         if self.name.is_some() { identity.with_label("command", &self.command) } else { identity }
     }
 
-    fn runs(&self) -> Vec<Run> {
+    fn runs(&self) -> impl Iterator<Item = Run> + Clone {
         let code_of = |run: usize| self.exit_codes.get(run).copied().unwrap_or(Some(0));
         let of_version_1 =
-            self.times.iter().flatten().enumerate().map(|(run, seconds)| (*seconds, code_of(run)));
-        of_version_1
-            .chain(self.measurements.iter().map(|run| (run.time_wall_clock.value, run.exit_code)))
-            .collect()
+            self.times.iter().flatten().enumerate().map(move |(run, seconds)| (*seconds, code_of(run)));
+        of_version_1.chain(self.measurements.iter().map(|run| (run.time_wall_clock.value, run.exit_code)))
     }
 }

@@ -118,14 +118,17 @@ fn read_object(object: &Shape, reader: Reader) -> Result<Found, JsonError> {
 
 /// JavaScript's harnesses have no file of their own, so people save their tasks as a list or an object.
 fn read_tasks(tasks: &Shape, mut reader: Reader) -> Result<Found, JsonError> {
-    if tasks.children().any(|task| benchmark_js::is_benchmark(&task)) {
+    let has_benchmarks = tasks.children().any(|task| benchmark_js::is_benchmark(&task));
+    if !has_benchmarks && !tasks.children().any(|task| tinybench::is_task(&task)) {
+        Ok(Found::Nothing)
+    } else if tasks.is_partial {
+        Err(JsonError::Read(ReadError::TooManySeries(reader.sink.results.label.clone())))
+    } else if has_benchmarks {
         let benchmarks =
             tasks.members.iter().filter(|(_, task)| benchmark_js::is_benchmark(&Shape::of(task)));
         reader.read_each("Benchmark.js", benchmarks, benchmark_js::read)
-    } else if tasks.children().any(|task| tinybench::is_task(&task)) {
-        reader.read_each("tinybench", tasks.members.iter(), tinybench::read)
     } else {
-        Ok(Found::Nothing)
+        reader.read_each("tinybench", tasks.members.iter(), tinybench::read)
     }
 }
 

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{MapAccess, Visitor};
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+use crate::results::MAX_SERIES;
 
 /// The members of an object in their order. Unlike a map, it keeps a key that comes twice.
 pub struct Members<T>(pub Vec<(String, T)>);
@@ -40,15 +42,51 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for MembersVisitor<T> {
 pub struct Shape<'a> {
     pub is_list: bool,
     pub members: Vec<(String, &'a RawValue)>,
+    /// It has more members than a run may have series. The rest are not kept, to bound the memory.
+    pub is_partial: bool,
+}
+
+struct ShapeVisitor;
+
+impl<'de> Visitor<'de> for ShapeVisitor {
+    type Value = Shape<'de>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object or a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Shape<'de>, A::Error> {
+        let mut shape = Shape { is_list: true, ..Shape::default() };
+        while let Some(item) = list.next_element()? {
+            shape.push(String::new(), item);
+        }
+        Ok(shape)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Shape<'de>, A::Error> {
+        let mut shape = Shape::default();
+        while let Some((key, value)) = map.next_entry()? {
+            shape.push(key, value);
+        }
+        Ok(shape)
+    }
+}
+
+impl<'de> Deserialize<'de> for Shape<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ShapeVisitor)
+    }
 }
 
 impl<'a> Shape<'a> {
     pub fn parse(json: &'a [u8]) -> serde_json::Result<Self> {
-        if json.starts_with(b"[") {
-            let items: Vec<&RawValue> = serde_json::from_slice(json)?;
-            Ok(Self { is_list: true, members: items.into_iter().map(|item| (String::new(), item)).collect() })
-        } else {
-            Ok(Self { is_list: false, members: serde_json::from_slice::<Members<_>>(json)?.0 })
+        serde_json::from_slice(json)
+    }
+
+    fn push(&mut self, key: String, value: &'a RawValue) {
+        self.is_partial = self.members.len() == MAX_SERIES;
+        if !self.is_partial {
+            self.members.push((key, value));
         }
     }
 
