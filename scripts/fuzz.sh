@@ -21,7 +21,7 @@ seed() {
     *) cat "$file" ;;
     esac >"$corpus/${file//\//-}"
   done
-  find "$corpus" -size +130k -delete
+  find "$corpus" -type f -size +130k -delete
 }
 profiles=testdata/profiles
 seed results go testdata/go/*/experiment.*

@@ -71,6 +71,7 @@ pub(crate) enum Sign {
 /// A command of hyperfine's that failed in every run of one log.
 #[derive(Debug)]
 pub(crate) struct FailingCommand {
+    pub pkg: String,
     pub name: String,
     /// Like `exit code 2`.
     pub ending: String,

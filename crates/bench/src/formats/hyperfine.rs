@@ -96,6 +96,7 @@ fn read_runs(name: &str, runs: impl Iterator<Item = Run> + Clone, sink: &mut Sin
         // This keeps the command's place among the others.
         sink.results.series.entry(time_key(name, sink)).or_default();
         sink.results.failing_commands.push(FailingCommand {
+            pkg: sink.pkg.to_owned(),
             name: name.to_owned(),
             ending: Vec::from_iter(endings.into_iter().take(3)).join(" or "),
             seconds: failed.map(|(seconds, _)| seconds).collect(),
@@ -108,9 +109,10 @@ fn read_runs(name: &str, runs: impl Iterator<Item = Run> + Clone, sink: &mut Sin
 /// Adds the times of the commands that failed in every run, once a side's logs are all read. A command that
 /// succeeded in another log is not one that always fails, so its failure counts as such.
 pub fn add_failing_commands(sink: &mut Sink) -> Result<(), ReadError> {
-    for FailingCommand { name, ending, seconds, place } in std::mem::take(&mut sink.results.failing_commands)
+    for FailingCommand { pkg, name, ending, seconds, place } in
+        std::mem::take(&mut sink.results.failing_commands)
     {
-        let mut sink = Sink { place: &place, format: "hyperfine", ..sink.reborrow() };
+        let mut sink = Sink { place: &place, pkg: &pkg, format: "hyperfine", ..sink.reborrow() };
         let has_times =
             sink.results.series.get(&time_key(&name, &sink)).is_some_and(|times| !times.is_empty());
         if has_times && sink.results.exits.get(&name) != Some(&ending) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use perftrail_bench::{Comparison, Log, Sides, Verdict, compare};
 use serde_json::json;
 
-use crate::{capture, compare_texts, testdata, try_compare_folders, verdicts};
+use crate::{capture, compare_texts, only, testdata, try_compare_folders, verdicts};
 
 fn named(comparison: &Comparison, verdict: Verdict) -> Vec<&str> {
     let rows = comparison.results.iter().filter(|row| row.verdict == verdict);
@@ -236,4 +236,13 @@ fn what_benchmarks_and_scripts_print_fails_nothing() {
         assert_eq!(named(&comparison, Verdict::Failed), [""; 0], "{log}");
         assert!(comparison.results.iter().all(|row| !row.name.starts_with('.')), "{log}");
     }
+}
+
+#[test]
+fn a_failing_command_stays_in_the_package_of_its_log() {
+    let log = json!({"results": [{"command": "grep", "times": [1, 2], "exit_codes": [1, 1]}]}).to_string();
+    let side = [("search-report.log", log.as_str())];
+    let comparison = try_compare_folders(&side, &side).unwrap();
+    let row = only(&comparison);
+    assert_eq!((&*row.pkg, row.experiment.map(|estimate| estimate.median)), ("search", Some(1.5)));
 }
