@@ -19,6 +19,7 @@ fn spreadsheets_of_any_locale_agree() {
         "run,date,name,wall_ms,note\n1,2026-01-01,build,1234.5,cold\n2,2026-01-02,build,1500,\n",
         "Cores,8\nname,Lauf,value,uom\nbuild,1,1234.5,ms\nbuild,1,1500,\nbuild,1,,\n",
         "test,result,duration (s)\nbuild,pass,1.2345\nbuild,pass,1.5\n",
+        "name,stddev (ms),time (ms)\nbuild,3.5,1234.5\nbuild,4.1,1500\n",
         "name,time\n,(ms)\nbuild,1234.5\nbuild,1500\n",
         "name,mean,allocated\nbuild,1234.5 ms,40 B\nbuild,1.5 s,40 B\n",
         "name,value,unit\nｂuild,１２３４.5,ｍｓ\nbuild,1500,ms.\n",
@@ -43,6 +44,8 @@ fn what_is_ambiguous_names_its_cause() {
         ("name,time (ms)\na,1\nname,time (s)\na,1\n", "line 3 starts a table with other headings"),
         ("name,rows_sec\na,1\n", "may be a time or a rate"),
         ("name,old,new\na,1,2\n", "`old`, `new` have numbers"),
+        ("name,elapsed,error %\na,1.5,0.2\n", "`elapsed`, `error %` have numbers"),
+        ("name,elapsed,stddev (ms)\na,1.5,0.2\n", "`elapsed`, `stddev (ms)` have numbers"),
     ] {
         let said = refusal("name,value\na,1\n", text);
         assert!(said.contains(cause), "{text}: {said}");

@@ -22,6 +22,8 @@ pub const REMARK: &str = "run,runs,sample,samples,iteration,iterations,iter,tria
 /// The words of a heading over numbers that were chosen, and not measured.
 pub const SETTING: &str = "n,size,length,threads,cores,workers,concurrency,connections,clients,users,level,\
                            batch,depth,param,parameter";
+/// The words of a heading over the scatter of another column.
+pub const SPREAD: &str = "error,err,stddev,stdev,std,sd,dev,deviation,variance,margin,moe,rme,mad,iqr,ci,cv";
 
 /// The position of the first of these `headings` that the header has.
 pub fn find(header: &StringRecord, headings: &str) -> Option<usize> {

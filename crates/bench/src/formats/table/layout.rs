@@ -145,7 +145,8 @@ fn heading_unit(heading: &str) -> Result<Option<String>, String> {
 /// The column that is called `value` or the like, or else the only one with numbers, or with a unit.
 fn value_column(header: &StringRecord, columns: &[Column]) -> Result<usize, String> {
     let figures: Vec<_> = columns.iter().filter(|it| it.has_figures && !it.is_remark()).collect();
-    let with_unit: Vec<_> = figures.iter().copied().filter(|it| it.has_unit_in_heading()).collect();
+    let with_unit: Vec<_> =
+        figures.iter().copied().filter(|it| it.has_unit_in_heading() && !it.qualifies_another()).collect();
     let mut by_heading = headings::VALUE.split(',').filter_map(|heading| headings::find(header, heading));
     let has_figures = |index: &usize| figures.iter().any(|column| column.index == *index);
     if let Some(index) = headings::find(header, "value").or(by_heading.find(has_figures)) {
@@ -197,6 +198,12 @@ impl<'a> Column<'a> {
 
     fn has_unit_in_heading(&self) -> bool {
         unit_in(self.heading) != Ok(None)
+    }
+
+    /// Beside other figures, a spread or a percentage is about those.
+    fn qualifies_another(&self) -> bool {
+        self.heading.contains(['%', '±'])
+            || words_in(self.heading, headings::SPREAD).any(|is_listed| is_listed)
     }
 
     fn is_remark(&self) -> bool {
