@@ -38,7 +38,11 @@ pub(crate) fn mark_not_run(rows: &mut Vec<Row>, baseline: &Results, experiment: 
         let source = baseline.identities.get(name).and_then(|identity| identity.source.as_ref());
         source.is_some_and(|source| finished.contains(source.file_name()))
     };
-    let measured: HashSet<_> = experiment.series.keys().map(|key| (&key.pkg, &key.name)).collect();
+    let mut measured: HashSet<_> = experiment.series.keys().map(|key| (&key.pkg, &key.name)).collect();
+    // The output may have stopped between the units of its last benchmark.
+    if let Some((last, _)) = experiment.series.last() {
+        measured.remove(&(&last.pkg, &last.name));
+    }
     let note: Arc<str> = format!("not run: {abort}").into();
     for row in rows.iter_mut().filter(|row| row.verdict == Verdict::Removed) {
         if !measured.contains(&(&row.pkg, &row.name)) && !has_finished(&row.name) {

@@ -246,3 +246,12 @@ fn a_failing_command_stays_in_the_package_of_its_log() {
     let row = only(&comparison);
     assert_eq!((&*row.pkg, row.experiment.map(|estimate| estimate.median)), ("search", Some(1.5)));
 }
+
+#[test]
+fn a_unit_that_a_cut_takes_from_the_last_benchmark_has_failed() {
+    let whole = capture("gungraun-text", "baseline").unwrap();
+    let cut = &whole[..whole.rfind("  L1 Hits").unwrap()];
+    let comparison = compare_texts(&whole, cut);
+    assert_eq!(named(&comparison, Verdict::Failed), ["sums::group::sum fixed"]);
+    assert!(named(&comparison, Verdict::Removed).is_empty());
+}
