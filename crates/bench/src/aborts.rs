@@ -21,11 +21,7 @@ pub(crate) fn telling_abort<'a>(baseline: &Results, experiment: &'a Results) -> 
         Sign::NoEnding => !usual.contains(&abort.reason) && !baseline.series.is_empty(),
         Sign::Names(_) => false,
     };
-    experiment.aborts.iter().filter(is_telling).min_by_key(|abort| !fails_the_run(abort))
-}
-
-fn fails_the_run(abort: &Abort) -> bool {
-    matches!(abort.sign, Sign::Certain | Sign::Likely)
+    experiment.aborts.iter().filter(is_telling).min_by_key(|abort| !abort.fails_the_run())
 }
 
 /// Marks the benchmarks that the experiment lacks, unless their own binary or file ran to its end. If the
@@ -50,7 +46,7 @@ pub(crate) fn mark_not_run(rows: &mut Vec<Row>, baseline: &Results, experiment: 
             row.note = Some(note.clone());
         }
     }
-    if fails_the_run(abort) && rows.iter().all(|row| row.verdict != Verdict::Failed) {
+    if abort.fails_the_run() && rows.iter().all(|row| row.verdict != Verdict::Failed) {
         rows.push(row_without_results(Arc::default(), WHOLE_RUN, abort.to_string().into()));
     }
 }

@@ -8,7 +8,7 @@ use crate::processes::{Design, Designs, MIN_CHANGE_WITHIN_PROCESSES, MIN_PROCESS
 use crate::quote;
 use crate::results::Results;
 use crate::row::Row;
-use crate::trouble::{FailureKind, Sign};
+use crate::trouble::FailureKind;
 use crate::unit::Units;
 use crate::verdict::Verdict;
 use crate::warning::{Warning, WarningCode};
@@ -59,13 +59,10 @@ pub fn cut_off_logs(experiment: &Results) -> impl Iterator<Item = Warning> {
 
 /// The baseline's failures are no fault of the experiment, so they are warnings and not verdicts.
 pub fn baseline_failures(baseline: &Results) -> impl Iterator<Item = Warning> {
-    let aborts =
-        baseline.aborts.iter().filter(|abort| matches!(abort.sign, Sign::Certain | Sign::Likely)).map(
-            |abort| {
-                let message = format!("the baseline's run did not finish: {}", abort.reason);
-                Warning::at(&abort.place, WarningCode::BaselineFailed, message)
-            },
-        );
+    let aborts = baseline.aborts.iter().filter(|abort| abort.fails_the_run()).map(|abort| {
+        let message = format!("the baseline's run did not finish: {}", abort.reason);
+        Warning::at(&abort.place, WarningCode::BaselineFailed, message)
+    });
     let failures = baseline.failures.iter().map(|failure| {
         let name = quote::name(failure.name().or(failure.pkg.as_deref()).unwrap_or_default());
         let message = format!("{name} failed in the baseline: {}", failure.reason);

@@ -12,11 +12,15 @@ pub fn without_cpu_suffix(name: &str) -> &str {
 }
 
 /// The benchmarks that a sub-benchmark runs within, outermost first: `Decode`, then `Decode/size=64`.
-/// JavaScript's harnesses write ` > ` for the slash.
 pub(crate) fn parents(name: &str) -> impl Iterator<Item = &str> {
     let ends = name.match_indices(['/', ' ']).map(|(end, _)| name.split_at(end));
-    let parents = ends.filter(|(_, rest)| rest.starts_with('/') || rest.starts_with(" > "));
+    let parents = ends.filter(|(_, rest)| starts_sub_benchmark(rest));
     parents.take(MAX_PARENTS).map(|(parent, _)| parent)
+}
+
+/// Whether the `rest` of a name is that of a sub-benchmark. JavaScript's harnesses write ` > ` for the slash.
+pub(crate) fn starts_sub_benchmark(rest: &str) -> bool {
+    rest.starts_with('/') || rest.starts_with(" > ")
 }
 
 /// The name of the benchmark function: `Decode`.

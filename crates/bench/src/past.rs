@@ -13,7 +13,7 @@ use crate::conversion::adopt_units;
 use crate::failures::{WHOLE_PACKAGE, WHOLE_RUN};
 use crate::judge::{Evidence, NOISE_MULTIPLE, Precision, judge};
 use crate::metric::{Better, involves_time};
-use crate::names::without_cpu_suffix;
+use crate::names::{starts_sub_benchmark, without_cpu_suffix};
 use crate::past_level::{MIN_POINTS, Past, new_level_distance, suite_held_still};
 use crate::results::SeriesKey;
 use crate::row::{Estimate, PastNoise, Row, ratio_of};
@@ -97,8 +97,7 @@ fn missing_rows<'a>(
 /// Whether a series is missing because its benchmark, or one that it runs within, failed.
 fn failure_covers(failed: &Row, series: &SeriesKey) -> bool {
     let rest = without_cpu_suffix(&series.name).strip_prefix(without_cpu_suffix(&failed.name));
-    let is_same_or_within =
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || rest.starts_with(" > "));
+    let is_same_or_within = rest.is_some_and(|rest| rest.is_empty() || starts_sub_benchmark(rest));
     failed.pkg == series.pkg && is_same_or_within
 }
 

@@ -48,13 +48,20 @@ pub(crate) struct Abort {
     pub sign: Sign,
 }
 
+impl Abort {
+    /// Whether it is sure enough to fail a run that lacks no benchmark.
+    pub fn fails_the_run(&self) -> bool {
+        matches!(self.sign, Sign::Certain | Sign::Likely)
+    }
+}
+
 impl fmt::Display for Abort {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.reason, self.place)
     }
 }
 
-/// How sure an [`Abort`] is. Only the first two fail a run that lacks no benchmark.
+/// How sure an [`Abort`] is.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Sign {
     Certain,

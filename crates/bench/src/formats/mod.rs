@@ -75,7 +75,7 @@ use crate::error::ReadError;
 use crate::log::Log;
 use crate::naming::shorten_names;
 use crate::results::Results;
-use crate::trouble::{FailureKind, Sign};
+use crate::trouble::FailureKind;
 use crate::warning::WarningCode;
 
 /// Reads `logs` as one run. `label` is how messages refer to them all.
@@ -187,11 +187,7 @@ fn why_no_results(results: &Results, logs: &[Log], last_skip_reason: Option<Stri
             failure.place, failure.reason
         );
     }
-    if let Some(abort) = results
-        .aborts
-        .iter()
-        .find(|it| matches!(it.sign, Sign::Certain | Sign::Likely) && it.place.line.is_some())
-    {
+    if let Some(abort) = results.aborts.iter().find(|it| it.fails_the_run() && it.place.line.is_some()) {
         return format!("the run failed at {} ({}); fix that and run it again", abort.place, abort.reason);
     }
     if logs.is_empty() {

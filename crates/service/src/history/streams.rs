@@ -10,7 +10,7 @@ use perftrail_store::{Archive, Index};
 use crate::derived::timeline;
 use crate::error::ServiceError;
 
-/// Reads the points that runs have left in the index. It needs no raw log.
+/// Reads the points that runs have left in the index. Only `check` may also read raw logs.
 pub struct History {
     pub(crate) archive: Archive,
     pub(crate) index: Arc<Index>,
