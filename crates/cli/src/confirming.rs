@@ -10,7 +10,7 @@ use perftrail_measure::{Checkouts, Interrupted, Measurement, Options, Runner, me
 use perftrail_text::count;
 use regex::Regex;
 
-use crate::measuring::{MeasuringArgs, announce, as_inputs, explain_with_diff};
+use crate::measuring::{MeasuringArgs, announce, as_inputs, explain_with_patch, patch_if_needed};
 use crate::output;
 use crate::progress::Terminal;
 
@@ -94,11 +94,9 @@ impl Confirmation<'_> {
         let Measurement { mut comparison, logs, folders, ending, .. } =
             measure(&options, &checkouts, &runner, &terminal)?;
         ending.into_result()?;
-        explain_with_diff(
-            &mut comparison,
-            &as_inputs(logs, &folders)?,
-            [&checkouts.baseline, checkouts.experiment()],
-        );
+        let inputs = as_inputs(logs, &folders)?;
+        let patch = patch_if_needed(&comparison, &inputs, [&checkouts.baseline, checkouts.experiment()]);
+        explain_with_patch(&mut comparison, &inputs, patch.as_deref());
         Ok(comparison)
     }
 

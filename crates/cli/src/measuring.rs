@@ -149,22 +149,35 @@ pub fn as_inputs(logs: [Vec<Log>; 2], folders: &[PathBuf; 2]) -> Result<[Input; 
     Ok(inputs)
 }
 
-/// Names the causes of a measurement's regressions, with the help of git's diff between its two commits.
-/// Returns what the profiles say, and that diff.
-pub fn explain_with_diff(
-    comparison: &mut Comparison,
+/// Git's diff between a measurement's two commits, if it has a regression that profiles may explain.
+pub fn patch_if_needed(
+    comparison: &Comparison,
     inputs: &[Input; 2],
     [old, new]: [&str; 2],
-) -> (Vec<(SeriesKey, Diff)>, Option<String>) {
-    if comparison.summary.regressed == 0 || inputs.iter().all(|input| input.profiles.is_empty()) {
-        return (Vec::new(), None);
+) -> Option<String> {
+    if !can_be_explained(comparison, inputs) {
+        return None;
     }
-    let text = source_diff(old, new)
+    source_diff(old, new)
         .inspect_err(|error| output::warning(format_args!("no lines are shown: {error:#}")))
-        .ok();
-    let patch = text.as_deref().map(Patch::parse);
+        .ok()
+}
+
+/// Names the causes of a measurement's regressions, and returns what the profiles say.
+pub fn explain_with_patch(
+    comparison: &mut Comparison,
+    inputs: &[Input; 2],
+    patch: Option<&str>,
+) -> Vec<(SeriesKey, Diff)> {
+    if !can_be_explained(comparison, inputs) {
+        return Vec::new();
+    }
     let profiles = inputs.each_ref().map(Input::load_profiles);
-    let causes = name_causes(comparison, &profiles, patch.as_ref());
+    let causes = name_causes(comparison, &profiles, patch.map(Patch::parse).as_ref());
     output::warnings(causes.warnings);
-    (causes.diffs, text)
+    causes.diffs
+}
+
+fn can_be_explained(comparison: &Comparison, inputs: &[Input; 2]) -> bool {
+    comparison.summary.regressed > 0 && inputs.iter().any(|input| !input.profiles.is_empty())
 }

@@ -11,7 +11,7 @@ mod shop;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use perftrail_model::{ChangeFilter, ChangeState, Project, Triage};
+use perftrail_model::{ChangeFilter, ChangeState, Project, TriageEdit};
 use perftrail_service::{Service, UpdateScope};
 
 /// Fills the default project of an empty store.
@@ -28,7 +28,8 @@ pub fn load(service: &Service) -> Result<()> {
 /// So that the inbox also shows a change that has been settled.
 fn accept_one_regression(service: &Service, project: &Project) -> Result<()> {
     let note = "Merging now checks stock, which is worth the cost.";
-    let triage = Triage { state: ChangeState::Accepted, note: Some(note.to_owned()), link: None };
+    let triage =
+        TriageEdit { state: Some(ChangeState::Accepted), note: Some(note.to_owned()), ..Default::default() };
     for change in service.inbox.without_impacts(project, &ChangeFilter::default())? {
         if change.series.first().is_some_and(|series| series.name.starts_with("Merge")) {
             service.triager.triage(project, change.id, &triage)?;

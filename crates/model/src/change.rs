@@ -1,18 +1,19 @@
 //! The items of the inbox.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::f64::consts::LN_2;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use perftrail_bench::{Metadata, Movement, SeriesKey, Verdict, derived_from, find_derived};
-use perftrail_profile::{TreeFunction, Unit};
 use strum::Display;
 
 use crate::bisection::{Bisection, Culprit};
 use crate::cause::{Candidate, Cause, MAX_CANDIDATES};
-use crate::functions::{ProfileFilter, Source};
+use crate::production::ProductionStep;
+use crate::triage::{ChangeState, Triage};
 
 /// No series counts for more than a change by this logarithm, about twentyfold, when changes are ranked.
 const MAX_SIZE: f64 = 3.0;
@@ -173,6 +174,21 @@ impl Change {
         &self.series[..last.map_or(0, |last| last + 1)]
     }
 
+    /// Its place in the inbox, whatever its state: lower comes first. A decision thus moves no change.
+    pub fn rank(&self, order: ChangeOrder) -> impl Ord + use<> {
+        let impact = self.impact.as_ref().filter(|_| order == ChangeOrder::Impact);
+        // The bits of a float that is not negative sort as the float does. An unknown impact comes last.
+        let cost = impact.map(|impact| impact.estimate.to_bits());
+        (Reverse(cost), self.kind, Reverse(self.weight().to_bits()), self.id)
+    }
+
+    /// Its series are hardly independent, so four of them weigh as much as one that moved twice as far.
+    fn weight(&self) -> f64 {
+        let like_the_worst =
+            self.distinct_series().iter().filter(|series| series.verdict == self.series[0].verdict);
+        like_the_worst.map(|series| series.size().powi(2)).sum()
+    }
+
     pub fn packages(&self) -> BTreeSet<Arc<str>> {
         let runs_of_one_package = self.series.chunk_by(|a, b| a.pkg == b.pkg);
         runs_of_one_package.map(|series| series[0].pkg.clone()).collect()
@@ -195,28 +211,6 @@ pub enum ChangeKind {
     Drift,
     /// A step at which series only got better.
     Improvement,
-}
-
-/// Where a change stands. Lists are sorted in this order.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Display)]
-#[strum(serialize_all = "snake_case")]
-pub enum ChangeState {
-    #[default]
-    Open,
-    /// It is real, and worth its cost.
-    Accepted,
-    /// It is noise, or of no interest.
-    Dismissed,
-    /// It was open, and its level has returned. No one can set this state.
-    Recovered,
-}
-
-/// A person's decision about a change.
-#[derive(Debug, Clone, Default)]
-pub struct Triage {
-    pub state: ChangeState,
-    pub note: Option<String>,
-    pub link: Option<String>,
 }
 
 /// What a change showed when someone accepted or dismissed it. The decision covers no more than that.
@@ -278,71 +272,6 @@ pub struct Impact {
     /// By what share the slowdown raises the application's time. This holds only if production uses the
     /// function as the benchmark does.
     pub estimate: f64,
-}
-
-/// Where and when production's profiles show a [`Change`]: what commits and a stream are to a benchmark's.
-#[derive(Debug, Clone)]
-pub struct ProductionStep {
-    pub function: TreeFunction,
-    pub sample_type: String,
-    /// The first release did not record it.
-    pub unit: Option<Unit>,
-    /// The function's value after the step, over that before it.
-    pub ratio: f64,
-    /// Is set for a leak: by how much it grows each second, from `time` to `until`. `ratio` then sets the
-    /// last quarter of that time against the first.
-    pub rate: Option<f64>,
-    pub release: Option<String>,
-    /// Is set only if `release` began at about the time of the step.
-    pub previous_release: Option<String>,
-    /// With `environment` and `service`, this says where the step shows most. Those two are empty for profiles
-    /// that name none, unless no profile does.
-    pub transaction: Option<String>,
-    pub environment: Option<String>,
-    pub service: Option<String>,
-    /// The level before lasts from `since` to `time`, and the one after from there to `until`.
-    pub since: Timestamp,
-    pub time: Timestamp,
-    pub until: Timestamp,
-    /// The width of the intervals that the profiles were summed in, and so the precision of `time`.
-    pub step_seconds: i64,
-    pub recovered: bool,
-}
-
-impl ProductionStep {
-    pub fn source(&self) -> Source {
-        Source::named(&self.service, &self.environment)
-    }
-
-    /// Selects the profiles from before the step, and those from after it.
-    pub fn sides(&self) -> [ProfileFilter; 2] {
-        let scope = ProfileFilter {
-            transaction: self.transaction.clone(),
-            environment: self.environment.clone(),
-            service: self.service.clone(),
-            sample_type: Some(self.sample_type.clone()),
-            ..ProfileFilter::default()
-        };
-        if self.rate.is_some() {
-            let quarter = self.until.duration_since(self.time) / 4;
-            let release = self.release.clone();
-            let between = |since, until| ProfileFilter {
-                since: Some(since),
-                until: Some(until),
-                release: release.clone(),
-                ..scope.clone()
-            };
-            return [between(self.time, self.time + quarter), between(self.until - quarter, self.until)];
-        }
-        let just_before = self.time - SignedDuration::from_millis(1);
-        let mut before = ProfileFilter { since: Some(self.since), until: Some(just_before), ..scope.clone() };
-        let mut after = ProfileFilter { since: Some(self.time), until: Some(self.until), ..scope };
-        if self.previous_release.is_some() {
-            before.release = self.previous_release.clone();
-            after.release = self.release.clone();
-        }
-        [before, after]
-    }
 }
 
 /// The decision that a change has a certain id.

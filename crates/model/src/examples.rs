@@ -124,6 +124,18 @@ pub struct ProfileWindow {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
     pub sample_type: Option<String>,
+    /// The tree also gets the cost of each line.
+    pub keeps_lines: bool,
+}
+
+/// Says which of the matching profiles to merge, and what to keep of them.
+#[derive(Debug, Default)]
+pub struct MergeQuery {
+    pub limit: Option<u32>,
+    /// Takes the latest profiles that have this function, if any has.
+    pub function: Option<String>,
+    /// The tree also gets the cost of each line.
+    pub keeps_lines: bool,
 }
 
 /// An example as a call tree with a timeline.
@@ -144,6 +156,8 @@ pub struct OpenedProfile {
 pub struct MergedTree {
     /// How many profiles match. The tree says how many of them it holds.
     pub matching: u64,
+    /// The release of the merged profiles, if they share one.
+    pub release: Option<String>,
     pub tree: CallTree,
 }
 

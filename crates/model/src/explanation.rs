@@ -7,12 +7,13 @@ use crate::examples::Example;
 use crate::readable;
 use crate::run::Attachment;
 
-/// What to explain: either a change, or the difference between two releases.
+/// What to explain: a change, a run's own regression, or the difference between two releases.
 #[derive(Debug, Default)]
 pub struct ExplainQuery {
     pub change: Option<u64>,
     /// An index into the change's series. None takes the first that has a cause, or else profiles.
     pub series: Option<usize>,
+    pub run: Option<u64>,
     /// With `experiment`, the names of two releases.
     pub baseline: Option<String>,
     pub experiment: Option<String>,

@@ -22,23 +22,25 @@ mod functions;
 mod history;
 mod ingest;
 mod labels;
+mod production;
 pub mod readable;
+mod revision;
 mod run;
 mod target;
 mod timeline;
+mod triage;
 
 pub use access::{NewProject, Project, Scope, Token, TokenState};
 pub use bisection::{Bisection, BisectionOutcome, Culprit, NewBisection, SlowedResult};
 pub use branch_order::{BranchPoints, in_branch_order, rising_times};
 pub use cause::{Candidate, Cause, MAX_CANDIDATES};
 pub use change::{
-    Anchor, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, DeliveryTarget,
-    Impact, ProductionStep, Seen, Triage,
+    Anchor, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangedSeries, DeliveryTarget, Impact, Seen,
 };
 pub use convert::Convert;
 pub use examples::{
-    Cursor, Example, ExampleOrder, ExamplePage, ExampleQuery, ExportFormat, MergedTree, OpenedProfile,
-    ProfileWindow,
+    Cursor, Example, ExampleOrder, ExamplePage, ExampleQuery, ExportFormat, MergeQuery, MergedTree,
+    OpenedProfile, ProfileWindow,
 };
 pub use explanation::{BySide, Coverage, ExplainQuery, Explanation};
 pub use functions::{
@@ -49,9 +51,12 @@ pub use functions::{
 pub use history::{Ancestry, Checked, HistoryPoint, HistoryQuery, HistorySeries, Import, ImportedRow, Ratio};
 pub use ingest::{ProfileOverrides, Receipt, StoredItem, Upload, UploadKind};
 pub use labels::{distinct_labels, labels_text, parse_labels};
+pub use production::{Curve, CurvePoint, ProductionStep};
+pub use revision::Revision;
 pub use run::{
     Attachment, CommitPair, NewLog, NewRun, ProfileTarget, Publication, Retraction, Run, RunContext,
     RunFilter, RunPage, Saved, SavedRun, Side, StoredLog, is_safe_log_name,
 };
 pub use target::{Target, TargetState, Targets};
 pub use timeline::{Figures, Level, LevelMatrix, Point, Stream, Stretch, Timeline};
+pub use triage::{ChangeState, EditOutcome, Signature, Triage, TriageEdit};

@@ -6,9 +6,11 @@ use perftrail_profile::{Meaning, Unit, split_place};
 use perftrail_text::{count, excerpt, grouped};
 
 use crate::bisection::{BisectionOutcome, Culprit};
-use crate::change::{Change, ChangeKind, ChangeState, Impact, ProductionStep};
+use crate::change::{Change, ChangeKind, Impact};
 use crate::functions::FunctionList;
+use crate::production::ProductionStep;
 use crate::run::Run;
+use crate::triage::ChangeState;
 
 const MAX_QUOTED_NAME_CHARS: usize = 200;
 const MAX_SUBJECT_CHARS: usize = 72;

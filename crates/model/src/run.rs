@@ -102,6 +102,10 @@ pub struct RunContext {
     pub is_backfill: bool,
     pub is_imported: bool,
     pub lineage: Lineage,
+    /// The source's diff from the baseline to the experiment, while the run is on its way in.
+    pub patch: Option<String>,
+    /// The hash under which the archive has that diff, once the run is saved.
+    pub patch_sha256: Option<String>,
 }
 
 /// One raw log of a run. The archive keeps its bytes under their hash.

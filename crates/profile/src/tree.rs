@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use crate::function::Function;
+use crate::lines::{LineRanking, LineUsage};
 use crate::model::{FunctionInfo, Profile, Role, Sample, Selection, StackId, Track};
 use crate::sample_type::SampleType;
 use crate::usage::mean;
@@ -34,6 +35,8 @@ pub struct CallTree {
     pub truncated: bool,
     /// A profile had only callers and callees, so the paths of calls are an estimate.
     pub is_estimate: bool,
+    /// The costliest first. It is empty unless the profiles have kept their lines.
+    pub lines: Vec<LineUsage>,
 }
 
 /// A function in a call tree or a diff, with its place in the source.
@@ -60,6 +63,8 @@ pub struct Node {
     pub own: i64,
     /// The value of the samples that end in this node or below it.
     pub total: i64,
+    /// Its part of the function's [`Usage::charged`](crate::Usage::charged).
+    pub charged: i64,
 }
 
 /// One thread's row of a timeline.
@@ -111,6 +116,7 @@ pub struct TreeBuilder {
     threads: IndexMap<Option<Arc<str>>, Thread>,
     /// How many stretches have begun in all threads, including those beyond the limit.
     stretch_count: usize,
+    lines: LineRanking,
 }
 
 impl TreeBuilder {
@@ -125,6 +131,7 @@ impl TreeBuilder {
             timeline: Vec::new(),
             truncated: false,
             is_estimate: false,
+            lines: Vec::new(),
         };
         Self {
             tree,
@@ -133,6 +140,7 @@ impl TreeBuilder {
             timeline_start,
             threads: IndexMap::new(),
             stretch_count: 0,
+            lines: LineRanking::default(),
         }
     }
 
@@ -140,6 +148,7 @@ impl TreeBuilder {
     pub fn add(&mut self, profile: &Profile, selection: &Selection) {
         self.tree.profiles += 1;
         self.tree.is_estimate |= profile.has_estimated_stacks();
+        self.lines.add(profile, selection);
         let mut function_ids = vec![None; profile.functions.len()];
         let shift = self.timeline_start.map(|start| profile.start.unwrap_or(start).saturating_sub(start));
         for (track, samples) in profile.select(selection) {
@@ -163,11 +172,17 @@ impl TreeBuilder {
 
     /// Snapshots are averaged.
     pub fn finish(mut self) -> CallTree {
+        self.tree.lines = self.lines.finish();
         if self.tree.sample_type.is_snapshot() {
             let profiles = self.tree.profiles as u64;
             self.tree.total = mean(self.tree.total, profiles);
             for node in &mut self.tree.nodes {
                 node.own = mean(node.own, profiles);
+                node.charged = mean(node.charged, profiles);
+            }
+            for line in &mut self.tree.lines {
+                line.own = mean(line.own, profiles);
+                line.total = mean(line.total, profiles);
             }
         }
         // Children come after their parents, so going backwards completes each total before it is passed up.
@@ -203,7 +218,7 @@ impl TreeBuilder {
             return None;
         }
         Some(*self.node_ids.entry((parent, function)).or_insert_with(|| {
-            self.tree.nodes.push(Node { parent, function, own: 0, total: 0 });
+            self.tree.nodes.push(Node { parent, function, own: 0, total: 0, charged: 0 });
             self.tree.nodes.len() - 1
         }))
     }
@@ -229,6 +244,10 @@ struct TrackVisitor<'a> {
 struct OpenFrame {
     /// The node that gets the frame's samples: its own, or its caller's if the tree is full.
     node: Option<usize>,
+    /// The nodes that are charged with the frame's samples: its own if it is a library's, and the nearest
+    /// application frame's.
+    library_node: Option<usize>,
+    application_node: Option<usize>,
     /// The frame's index in `stretches`, if it is on the timeline.
     stretch: Option<usize>,
 }
@@ -262,7 +281,13 @@ impl Visitor for TrackVisitor<'_> {
         let parent = self.current_node();
         let node = self.builder.intern_node(parent, function);
         let stretch = node.and_then(|node| self.begin_stretch(node));
-        self.open_frames.push(OpenFrame { node: node.or(parent), stretch });
+        let above = self.open_frames.last().and_then(|caller| caller.application_node);
+        let (library_node, application_node) = match frame.role {
+            Role::Application => (None, node.or(above)),
+            Role::Library => (node, above),
+            Role::Skipped => (None, above),
+        };
+        self.open_frames.push(OpenFrame { node: node.or(parent), library_node, application_node, stretch });
     }
 
     fn sample(&mut self, sample: Sample) {
@@ -271,6 +296,10 @@ impl Visitor for TrackVisitor<'_> {
         tree.total = tree.total.saturating_add(sample.value);
         if let Some(node) = node {
             tree.nodes[node].own = tree.nodes[node].own.saturating_add(sample.value);
+        }
+        let payers = self.open_frames.last().map(|leaf| [leaf.library_node, leaf.application_node]);
+        for node in payers.into_iter().flatten().flatten() {
+            tree.nodes[node].charged = tree.nodes[node].charged.saturating_add(sample.value);
         }
 
         let start = sample.offset.saturating_add(self.shift.unwrap_or(0));

@@ -10,6 +10,9 @@ const INTERVAL: Duration = Duration::from_secs(60);
 /// Starts a thread that does the upkeep each minute, for as long as the process lives.
 pub fn start_upkeep(service: Arc<Service>) {
     std::thread::spawn(move || {
+        if let Err(error) = catch_up_with_production(&service) {
+            tracing::error!("production was not searched, and will be tried again: {error}");
+        }
         loop {
             std::thread::sleep(INTERVAL);
             if let Err(error) = upkeep(&service) {
@@ -17,6 +20,19 @@ pub fn start_upkeep(service: Arc<Service>) {
             }
         }
     });
+}
+
+/// Pages do not wait for the search of a large store, so one that is overdue starts at once.
+fn catch_up_with_production(service: &Service) -> Result<(), ServiceError> {
+    if service.is_profiles_only {
+        return Ok(());
+    }
+    for project in service.projects.list()? {
+        if service.inbox_updater.is_production_behind(&project)? {
+            service.inbox_updater.update(&project, UpdateScope::Production)?;
+        }
+    }
+    Ok(())
 }
 
 fn upkeep(service: &Service) -> Result<(), ServiceError> {

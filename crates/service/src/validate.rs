@@ -1,6 +1,7 @@
 //! Checks on what people send, before it is stored for good.
 
 use perftrail_bench::{Commit, Lineage, Policy};
+use perftrail_profile::diff::MAX_PATCH_BYTES;
 
 use crate::error::ServiceError;
 
@@ -43,6 +44,13 @@ pub fn check_lineage(Lineage { hash, branch_tip, commits, .. }: &Lineage) -> Res
         let message =
             "a run's lineage is limited to 10,000 commits, with texts of 4,096 bytes; send less of it";
         return Err(ServiceError::Invalid(message.to_owned()));
+    }
+    Ok(())
+}
+
+pub fn check_patch(patch: Option<&str>) -> Result<(), ServiceError> {
+    if patch.is_some_and(|patch| patch.len() > MAX_PATCH_BYTES) {
+        return Err(ServiceError::Invalid("the diff is larger than the limit of 64 MiB".to_owned()));
     }
     Ok(())
 }

@@ -26,14 +26,30 @@ export function make(tag, properties, ...children) {
 }
 
 /**
- * This page's address with other settings; an empty one is removed.
+ * An address with other settings; an empty one is removed.
  * @param {Record<string, string>} changes
  */
-export function addressWith(changes) {
-  const url = new URL(location.href);
+export function addressWith(changes, address = location.href) {
+  const url = new URL(address, location.href);
   for (const [key, value] of Object.entries(changes)) {
     if (value) url.searchParams.set(key, value);
     else url.searchParams.delete(key);
   }
   return url.href;
 }
+
+/**
+ * One parameter of this page's address, or "".
+ * @param {string} key
+ */
+export const setting = (key) => new URLSearchParams(location.search).get(key) ?? "";
+
+/**
+ * The JSON that the server put into an element.
+ * @param {string} id
+ */
+export const pageData = (id) => JSON.parse(find(`#${id}`, HTMLScriptElement).text);
+
+/** @param {Response} response */
+export const documentOf = async (response) =>
+  new DOMParser().parseFromString(await response.text(), "text/html");

@@ -6,27 +6,37 @@ import { firstAfter } from "./frames.js";
 /**
  * @typedef {import("./frames.js").Frame} Frame
  * @typedef {[from: number, to: number]} Range
- * @typedef {{row: number, frame: Frame}} Spot
+ * @typedef {import("./frames.js").Spot} Spot
  * @typedef {{
- *   label: (frame: Frame) => string,
- *   colours: (frame: Frame) => [fill: string, text: string],
+ *   names: (frame: Frame) => [whole: string, short: string],
+ *   paint: (frame: Frame) => import("./colours.js").Paint,
  *   position: (value: number) => string,
- *   onPoint: (frame: Frame) => void,
+ *   onChoose: (spot: Spot) => void,
+ *   onHover: (frame: Frame | undefined, event: MouseEvent) => void,
  *   onZoom: (range: Range, isStep: boolean) => void,
  * }} Style
  */
 
 const ROW = 20;
 const RULER = 22;
+/** In pixels. A narrower frame has no name on it. */
+const LEAST_NAMED_WIDTH = 28;
+const LEAST_TICK_DISTANCE = 110;
+/** Up to this many marked frames are drawn even where they are narrower than a pixel. */
+const MAX_PINNED = 2000;
 
 export class Flame {
   /** @type {import("./frames.js").Layout} */
-  layout = { rows: [], extent: 1 };
+  layout = { rows: [], extent: 1, nodes: [] };
   /** @type {Range} */
   range = [0, 1];
   /** @type {Spot | undefined} */
   chosen;
+  /** @type {Spot[]} */
+  marked = [];
   #isDue = false;
+  /** @type {Map<string, number>} */
+  #textWidths = new Map();
 
   /** @param {HTMLElement} scroller @param {Style} style */
   constructor(scroller, style) {
@@ -36,7 +46,6 @@ export class Flame {
     new ResizeObserver(() => this.redraw()).observe(scroller);
     scroller.addEventListener("scroll", () => this.redraw());
     scroller.addEventListener("keydown", (event) => this.#onKey(event));
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
     this.#followPointer();
   }
 
@@ -45,7 +54,7 @@ export class Flame {
     if (layout !== this.layout) this.chosen = undefined;
     this.layout = layout;
     find("div", HTMLElement, this.scroller).style.height =
-      `${RULER + ROW * Math.max(layout.rows.length, 8) + 4}px`;
+      `${RULER + ROW * Math.max(layout.rows.length, 6) + 4}px`;
     this.#setRange(range);
   }
 
@@ -56,7 +65,7 @@ export class Flame {
     const top = ROW * spot.row;
     if (top < scrollTop || top + RULER + ROW > scrollTop + clientHeight)
       this.scroller.scrollTop = top - clientHeight / 2;
-    this.style.onPoint(spot.frame);
+    this.style.onChoose(spot);
     this.redraw();
   }
 
@@ -71,7 +80,7 @@ export class Flame {
 
   /** @param {Range} range */
   #setRange([from, to]) {
-    const width = Math.min(this.layout.extent, Math.max(to - from, 1));
+    const width = Math.min(this.layout.extent, Math.max(to - from, this.layout.extent / 1e9));
     const start = Math.max(0, Math.min(from, this.layout.extent - width));
     this.range = [start, start + width];
     this.redraw();
@@ -81,53 +90,100 @@ export class Flame {
     const { clientWidth: width, clientHeight: height, scrollTop } = this.scroller;
     const context = this.canvas.getContext("2d");
     if (!context || width === 0) return;
-    Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    context.scale(devicePixelRatio, devicePixelRatio);
-    const { color, fontFamily } = getComputedStyle(this.scroller);
-    Object.assign(context, { font: `12px ${fontFamily}`, textBaseline: "middle", strokeStyle: color });
-    const [from, to] = this.range;
-    const scale = width / (to - from);
-    const first = Math.floor(scrollTop / ROW);
-    this.layout.rows.slice(first, first + Math.ceil(height / ROW)).forEach(({ frames, heading }, offset) => {
-      const y = RULER + ROW * (first + offset) - scrollTop;
-      context.fillStyle = color;
-      if (heading) context.fillText(heading, 4, y + ROW / 2);
-      for (let index = firstAfter(frames, from); index < frames.length && frames[index].start < to; ) {
-        const frame = frames[index];
-        const left = Math.max(0, (frame.start - from) * scale);
-        const length = Math.max(1, Math.min(width, (frame.end - from) * scale) - left);
-        this.#drawFrame(context, frame, left, y, length);
-        index = firstAfter(frames, from + (left + length) / scale, index + 1);
-      }
+    const size = {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(height * devicePixelRatio),
+    };
+    if (size.width !== this.canvas.width || size.height !== this.canvas.height)
+      Object.assign(this.canvas, size);
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    const { color, backgroundColor, fontFamily } = getComputedStyle(this.scroller);
+    Object.assign(context, {
+      font: `12px ${fontFamily}`,
+      textBaseline: "middle",
+      fillStyle: backgroundColor,
     });
-    context.clearRect(0, 0, width, RULER);
+    context.fillRect(0, 0, width, height);
+
+    const scale = width / (this.range[1] - this.range[0]);
+    const topOf = (/** @type {number} */ row) => RULER + ROW * row - scrollTop;
+    const first = Math.floor(scrollTop / ROW);
+    const rows = this.layout.rows.slice(first, first + Math.ceil(height / ROW));
+    for (const [offset, { frames, heading }] of rows.entries()) {
+      context.fillStyle = color;
+      if (heading) context.fillText(heading, 4, topOf(first + offset) + ROW / 2);
+      this.#drawRow(context, frames, topOf(first + offset), scale);
+    }
+    for (const { row, frame } of this.marked.slice(0, MAX_PINNED)) {
+      if ((frame.end - frame.start) * scale >= 2) continue;
+      context.fillStyle = this.style.paint(frame).fill;
+      context.fillRect(Math.floor((frame.start - this.range[0]) * scale), topOf(row), 2, ROW - 1);
+    }
+    if (this.chosen) {
+      const [left, length] = this.#pixelsOf(this.chosen.frame, scale);
+      Object.assign(context, { strokeStyle: color, lineWidth: 1.5 });
+      if (length > 0) context.strokeRect(left + 0.75, topOf(this.chosen.row) + 0.75, length - 2, ROW - 2.5);
+    }
+    context.fillStyle = backgroundColor;
+    context.fillRect(0, 0, width, RULER);
     context.fillStyle = color;
-    context.globalAlpha = 0.7;
-    const step = 10 ** Math.ceil(Math.log10(110 / scale));
-    const tick = [step / 5, step / 2].find((finer) => finer * scale >= 110) ?? step;
-    for (let value = Math.ceil(from / tick) * tick; value < to; value += tick) {
-      context.fillRect((value - from) * scale, 5, 1, RULER - 8);
-      context.fillText(this.style.position(value), (value - from) * scale + 4, RULER / 2);
+    this.#drawRuler(context, scale);
+  }
+
+  /**
+   * The left edge and the width of the part that is on show.
+   * @param {Frame} frame @param {number} scale
+   */
+  #pixelsOf({ start, end }, scale) {
+    const [from, to] = this.range;
+    const left = Math.round((Math.max(start, from) - from) * scale);
+    return [left, Math.round((Math.min(end, to) - from) * scale) - left];
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {Frame[]} frames @param {number} y @param {number} scale */
+  #drawRow(context, frames, y, scale) {
+    const [from, to] = this.range;
+    let fill = "";
+    for (let index = firstAfter(frames, from); index < frames.length && frames[index].start < to; ) {
+      const frame = frames[index];
+      const [left, exactLength] = this.#pixelsOf(frame, scale);
+      // A thin frame also stands for the others in its two pixels.
+      const length = Math.max(2, exactLength);
+      const paint = this.style.paint(frame);
+      if (paint.fill !== fill) context.fillStyle = fill = paint.fill;
+      context.fillRect(left, y, length > 3 ? length - 1 : length, ROW - 1);
+      if (length >= LEAST_NAMED_WIDTH) {
+        context.fillStyle = fill = paint.text;
+        context.fillText(this.#nameThatFits(context, frame, length - 9), left + 4, y + ROW / 2, length - 7);
+      }
+      index = firstAfter(frames, from + (left + length + 0.5) / scale, index + 1);
     }
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Frame} frame @param {number} x @param {number} y @param {number} width */
-  #drawFrame(context, frame, x, y, width) {
-    const [fill, text] = this.style.colours(frame);
-    context.fillStyle = fill;
-    context.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);
-    if (frame === this.chosen?.frame) context.strokeRect(x + 0.5, y + 0.5, width - 1, ROW - 2);
-    if (width < 28) return;
-    const whole = this.style.label(frame).slice(0, 300);
-    const label = context.measureText(whole).width > width - 10 ? whole.replace(/^.*\.(?=\w+$)/, "") : whole;
-    const fitting = Math.floor((label.length * (width - 10)) / context.measureText(label).width);
-    context.fillStyle = text;
-    context.fillText(
-      fitting >= label.length ? label : `${label.slice(0, Math.max(1, fitting - 1))}…`,
-      x + 4,
-      y + ROW / 2,
-      width - 8,
-    );
+  /** @param {CanvasRenderingContext2D} context @param {Frame} frame @param {number} room */
+  #nameThatFits(context, frame, room) {
+    const widthOfText = (/** @type {string} */ text) => {
+      if (!this.#textWidths.has(text)) this.#textWidths.set(text, context.measureText(text).width);
+      return this.#textWidths.get(text) ?? 0;
+    };
+    const [whole, short] = this.style.names(frame);
+    if (widthOfText(whole) <= room) return whole;
+    const fitting = Math.floor((short.length * room) / widthOfText(short));
+    return fitting >= short.length ? short : `${short.slice(0, Math.max(1, fitting - 1))}…`;
+  }
+
+  /** @param {CanvasRenderingContext2D} context @param {number} scale */
+  #drawRuler(context, scale) {
+    const [from, to] = this.range;
+    const step = 10 ** Math.ceil(Math.log10(LEAST_TICK_DISTANCE / scale));
+    const tick = [step / 5, step / 2].find((finer) => finer * scale >= LEAST_TICK_DISTANCE) ?? step;
+    context.globalAlpha = 0.65;
+    for (let count = Math.ceil(from / tick); count * tick < to; count++) {
+      const x = (count * tick - from) * scale;
+      context.fillRect(x, 5, 1, RULER - 8);
+      context.fillText(this.style.position(count * tick), x + 4, RULER / 2);
+    }
+    context.globalAlpha = 1;
   }
 
   /** @param {MouseEvent} event */
@@ -144,11 +200,10 @@ export class Flame {
 
   #followPointer() {
     /** @param {MouseEvent} event */
-    const under = (event) =>
-      this.#spotAt(
-        Math.floor((event.offsetY + this.scroller.scrollTop - RULER) / ROW),
-        this.#positionAt(event),
-      );
+    const under = (event) => {
+      const row = Math.floor((event.offsetY + this.scroller.scrollTop - RULER) / ROW);
+      return event.offsetY < RULER ? undefined : this.#spotAt(row, this.#positionAt(event));
+    };
     /** @type {{x: number, position: number, hasMoved: boolean} | undefined} */
     let grip;
     this.canvas.addEventListener("pointerdown", (event) => {
@@ -161,10 +216,8 @@ export class Flame {
         grip.hasMoved = true;
         const shift = grip.position - this.#positionAt(event);
         this.#setRange([this.range[0] + shift, this.range[1] + shift]);
-      } else {
-        const spot = under(event);
-        if (spot) this.style.onPoint(spot.frame);
       }
+      this.style.onHover(grip?.hasMoved ? undefined : under(event)?.frame, event);
     });
     this.canvas.addEventListener("pointerup", (event) => {
       const spot = under(event);
@@ -172,21 +225,23 @@ export class Flame {
       else if (grip && spot) this.#zoomTo(spot);
     });
     this.canvas.addEventListener("lostpointercapture", () => (grip = undefined));
-    this.canvas.addEventListener("pointerleave", () => this.chosen && this.style.onPoint(this.chosen.frame));
+    this.canvas.addEventListener("pointerleave", (event) => this.style.onHover(undefined, event));
     this.canvas.addEventListener(
       "wheel",
       (event) => {
         if (!event.ctrlKey && !event.metaKey) return;
         event.preventDefault();
-        const [centre, factor] = [this.#positionAt(event), 1.004 ** event.deltaY];
-        this.#setRange([
-          centre + (this.range[0] - centre) * factor,
-          centre + (this.range[1] - centre) * factor,
-        ]);
-        this.style.onZoom(this.range, false);
+        this.#scale(1.004 ** event.deltaY, this.#positionAt(event));
       },
       { passive: false },
     );
+  }
+
+  /** @param {number} factor @param {number} centre It stays where it is. */
+  #scale(factor, centre) {
+    const [from, to] = this.range;
+    this.#setRange([centre + (from - centre) * factor, centre + (to - centre) * factor]);
+    this.style.onZoom(this.range, false);
   }
 
   /** @param {Spot} spot */
@@ -198,7 +253,7 @@ export class Flame {
   /** @param {KeyboardEvent} event */
   #onKey(event) {
     const top = this.layout.rows.findIndex((row) => row.frames.length > 0);
-    if (top < 0 || event.altKey) return;
+    if (top < 0 || event.altKey || event.ctrlKey || event.metaKey) return;
     const spot = this.chosen ?? { row: top, frame: this.layout.rows[top].frames[0] };
     const { row, frame } = spot;
     /** @param {number} rows @param {number} along */
@@ -220,6 +275,8 @@ export class Flame {
       ArrowLeft: () => move(0, -1),
       ArrowRight: () => move(0, 1),
       Enter: () => this.#zoomTo(spot),
+      "+": () => this.#scale(0.5, (frame.start + frame.end) / 2),
+      "-": () => this.#scale(2, (frame.start + frame.end) / 2),
       Escape: () => this.style.onZoom([0, this.layout.extent], true),
     }[event.key];
     if (!action) return;

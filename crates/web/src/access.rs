@@ -25,6 +25,7 @@ pub const ENVELOPE_ROUTE: &str = "/api/{project}/envelope/";
 const INGEST_ROUTES: [&str; 4] =
     [ENVELOPE_ROUTE, "/ingest", "/push.v1.PusherService/Push", "/v1development/profiles"];
 const PROJECTS_ROUTE: &str = "/api/v1/projects";
+pub const PROJECT_PASSWORD_PREFIX: &str = "project-";
 /// The admins of this project administer all of them.
 const DEFAULT_PROJECT_ID: u64 = 1;
 
@@ -124,12 +125,31 @@ impl Caller {
         Ok(())
     }
 
+    /// How a decision is signed. A server without tokens cannot tell its callers apart.
+    pub fn name(&self) -> Option<String> {
+        match self {
+            Self::Token { state, .. } => Some(format!("token {}", state.token.id)),
+            Self::Trusted | Self::Anonymous => None,
+        }
+    }
+
     /// For routes that name no project.
     pub fn project_id(&self) -> u64 {
         match self {
             Self::Token { state, .. } => state.token.project_id,
             Self::Trusted | Self::Anonymous => DEFAULT_PROJECT_ID,
         }
+    }
+}
+
+/// The project for the profiles of a client whose routes name none: its token's, or on a server without tokens
+/// the one that a password like `project-2` names.
+pub fn project_of_sender(caller: &Caller, headers: &HeaderMap) -> u64 {
+    let password = text_of(headers, header::AUTHORIZATION).and_then(secret_in_authorization);
+    let named = password.and_then(|password| password.strip_prefix(PROJECT_PASSWORD_PREFIX)?.parse().ok());
+    match (caller, named) {
+        (Caller::Trusted, Some(id)) => id,
+        _ => caller.project_id(),
     }
 }
 

@@ -6,6 +6,7 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use serde::de::DeserializeOwned;
 
+use crate::access::{Caller, project_of_sender};
 use crate::app::App;
 use crate::problem::Problem;
 
@@ -49,5 +50,17 @@ impl FromRequestParts<App> for BaseUrl {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Problem> {
         let host = || parts.headers.get(header::HOST)?.to_str().ok()?.parse::<Authority>().ok();
         Ok(Self(app.settings.public_url.clone().or_else(|| Some(format!("http://{}", host()?)))))
+    }
+}
+
+/// The id of the project that an agent's profiles go to, on a route that names none.
+pub struct SendersProject(pub u64);
+
+impl<S: Send + Sync> FromRequestParts<S> for SendersProject {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let caller = parts.extensions.get().unwrap_or(&Caller::Anonymous);
+        Ok(Self(project_of_sender(caller, &parts.headers)))
     }
 }

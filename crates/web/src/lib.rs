@@ -26,6 +26,6 @@ mod routes;
 mod session_cookie;
 
 pub use self::app::{DEFAULT_RETENTION_DAYS, Settings};
-pub use self::dashboard::{ASSETS, comparison_report};
+pub use self::dashboard::{ASSETS, Report, comparison_report};
 pub use self::links::change_url;
 pub use self::router::router;

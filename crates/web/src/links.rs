@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use indexmap::IndexMap;
-use jiff::Timestamp;
 use perftrail_api::Documented;
 use perftrail_model::{Convert, Example};
-use perftrail_text::{excerpt, parse_time_bound};
+use perftrail_text::excerpt;
 
 use crate::problem::Problem;
 
@@ -25,12 +24,11 @@ pub fn change_url(base: &str, project_id: u64, id: u64) -> String {
     page_url(base, project_id, "change", &Params::of("id", id))
 }
 
-/// The query of the `profile` page that opens an example on its thread, with a function highlighted.
+/// The query of the `profile` page that opens an example, with a function marked.
+///
+/// It names no thread, since the example's figures are those of all.
 pub fn example_params(example: &Example, sample_type: &str, package: &str, name: &str) -> Params {
-    Params::of("id", &example.id)
-        .with("sample_type", sample_type)
-        .maybe("thread", example.thread_id.as_ref())
-        .with_function(package, name)
+    Params::of("id", &example.id).with("sample_type", sample_type).with_function(package, name)
 }
 
 /// The parameters of a page's query, or the fields of a submitted form.
@@ -68,6 +66,14 @@ impl Params {
     /// Names exactly one function, as `PACKAGE:NAME`.
     pub fn with_function(self, package: &str, name: &str) -> Self {
         self.with("function", format_args!("{package}:{name}"))
+    }
+
+    /// Adds the parameters of `defaults` that it lacks.
+    pub fn or(mut self, defaults: &Self) -> Self {
+        for (key, value) in defaults.iter() {
+            self.0.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        self
     }
 
     pub fn only(&self, keys: &[&str]) -> Self {
@@ -130,12 +136,6 @@ impl Params {
         let document: T::Document =
             serde_json::from_value(text.into()).map_err(|error| invalid_value(key, text, error))?;
         Ok(Some(document.convert()))
-    }
-
-    /// Reads a time as people type it: a date, a timestamp, or an age such as `7d`.
-    pub fn time(&self, key: &str) -> Result<Option<Timestamp>, Problem> {
-        let Some(text) = self.get(key) else { return Ok(None) };
-        parse_time_bound(text, Timestamp::now()).map(Some).map_err(Problem::bad_request)
     }
 }
 

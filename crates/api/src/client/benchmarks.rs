@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use perftrail_bench::{Comparison, Log, Metadata};
 use perftrail_model::{
     Ancestry, Attachment, Change, ChangeFilter, Checked, HistoryQuery, HistorySeries, Import, NewBisection,
-    ProfileTarget, Publication, Run, RunContext, RunFilter, RunPage, Saved, Side, StoredLog, Triage,
+    ProfileTarget, Publication, Run, RunContext, RunFilter, RunPage, Saved, Side, StoredLog, TriageEdit,
 };
 use reqwest::blocking::multipart::{Form, Part};
 
@@ -103,7 +103,7 @@ impl Client {
         self.get(&self.route(&format!("changes/{id}"), &[]))
     }
 
-    pub fn triage(&self, id: u64, triage: &Triage) -> Result<Change, ClientError> {
+    pub fn triage(&self, id: u64, triage: &TriageEdit) -> Result<Change, ClientError> {
         self.post(&self.route(&format!("changes/{id}/triage"), &[]), &triage.to_document())
     }
 

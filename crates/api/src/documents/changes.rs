@@ -133,7 +133,12 @@ impl Convert<model::Change> for Change {
             owners: self.owners.clone(),
             machine_may_be_the_cause: self.machine_may_be_the_cause,
             is_recovered,
-            triage: model::Triage { state, note: self.note.clone(), link: self.link.clone() },
+            triage: model::Triage {
+                state,
+                note: self.note.clone(),
+                link: self.link.clone(),
+                ..Default::default()
+            },
             impact: self.impact.convert(),
             url: self.url.clone(),
             ..model::Change::new(self.kind.convert(), self.commit_time)
@@ -205,14 +210,40 @@ pub enum State {
 }
 documented!(enum State = model::ChangeState { Open, Accepted, Dismissed, Recovered });
 
-/// A person's decision about a change. A note or a link that is null stays as it was.
+/// A person's decision about a change. A note or a link that is null stays as it was, and an empty
+/// one is removed.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Triage {
     state: State,
     note: Option<String>,
     link: Option<String>,
 }
-documented!(struct Triage = model::Triage { state, note, link });
+
+impl Documented for model::TriageEdit {
+    type Document = Triage;
+}
+
+/// The API knows no edit without a state.
+impl Convert<Triage> for model::TriageEdit {
+    fn convert(&self) -> Triage {
+        Triage {
+            state: self.state.unwrap_or_default().convert(),
+            note: self.note.clone(),
+            link: self.link.clone(),
+        }
+    }
+}
+
+impl Convert<model::TriageEdit> for Triage {
+    fn convert(&self) -> model::TriageEdit {
+        model::TriageEdit {
+            state: Some(self.state.convert()),
+            note: self.note.clone(),
+            link: self.link.clone(),
+            ..model::TriageEdit::default()
+        }
+    }
+}
 
 /// How one series moved in a change.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -276,4 +307,4 @@ pub struct ProductionStep {
 documented!(struct ProductionStep = model::ProductionStep {
     function, sample_type, unit, ratio, rate, release, previous_release, transaction, environment, service, since, time,
     until, step_seconds, recovered,
-});
+} without { curve });

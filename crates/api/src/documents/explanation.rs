@@ -23,7 +23,7 @@ pub struct ExplainQuery {
     baseline: Option<String>,
     experiment: Option<String>,
 }
-documented!(struct ExplainQuery = model::ExplainQuery { change, series, baseline, experiment });
+documented!(struct ExplainQuery = model::ExplainQuery { change, series, baseline, experiment } without { run });
 
 /// The functions behind a slowdown, with the profiles that show them.
 #[derive(Serialize, Deserialize, ToSchema)]

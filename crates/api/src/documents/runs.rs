@@ -75,10 +75,13 @@ pub struct RunContext {
     is_backfill: bool,
     is_imported: bool,
     lineage: Lineage,
+    /// What `git diff --function-context` prints for the two commits. It gives a regression its hunk.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
 }
 documented!(struct RunContext = model::RunContext {
-    policy, history_branch, repository_url, is_backfill, is_imported, lineage,
-});
+    policy, history_branch, repository_url, is_backfill, is_imported, lineage, patch,
+} without { patch_sha256 });
 
 /// Where a run's commit stands in its repository. Without it, the run is ordered by its commit's time.
 #[derive(Default, Serialize, Deserialize, ToSchema)]

@@ -34,7 +34,7 @@ pub struct CallTree {
 }
 documented!(struct CallTree = profile::CallTree {
     sample_type, profiles, total, functions, nodes, timeline, truncated, is_estimate,
-});
+} without { lines });
 
 /// A function in a call tree or a diff, with its place in the source.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -62,8 +62,11 @@ pub struct Node {
     own: i64,
     /// The value of the samples that end in this node or below it.
     total: i64,
+    /// Its part of the function's `charged`.
+    #[serde(default)]
+    charged: i64,
 }
-documented!(struct Node = profile::Node { parent, function, own, total });
+documented!(struct Node = profile::Node { parent, function, own, total, charged });
 
 /// One thread's row of a timeline.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -138,7 +141,7 @@ pub struct ProfileWindow {
     until: Option<Timestamp>,
     sample_type: Option<String>,
 }
-documented!(struct ProfileWindow = model::ProfileWindow { thread, since, until, sample_type });
+documented!(struct ProfileWindow = model::ProfileWindow { thread, since, until, sample_type } without { keeps_lines });
 
 /// An example as a call tree with a timeline.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -165,7 +168,7 @@ pub struct MergedTree {
     #[serde(flatten)]
     tree: CallTree,
 }
-documented!(struct MergedTree = model::MergedTree { matching, tree });
+documented!(struct MergedTree = model::MergedTree { matching, tree } without { release });
 
 /// A file format to export an example in. The original is the bytes as they were sent.
 #[derive(Default, Serialize, Deserialize, ToSchema)]

@@ -11,7 +11,7 @@ use perftrail_model::readable::{
 };
 use perftrail_model::{
     Candidate, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangeState, ChangedSeries, Culprit, RunFilter,
-    Triage,
+    TriageEdit,
 };
 use perftrail_text::table::{Cell, Table, write_csv};
 
@@ -152,7 +152,12 @@ fn show(client: &Client, id: u64, args: &OutputArgs) -> Result<()> {
 }
 
 fn triage(client: &Client, args: &TriageArgs, state: ChangeState, output: &OutputArgs) -> Result<()> {
-    let triage = Triage { state, note: args.note.clone(), link: args.link.clone() };
+    let triage = TriageEdit {
+        state: Some(state),
+        note: args.note.clone(),
+        link: args.link.clone(),
+        ..Default::default()
+    };
     let change = client.triage(args.id, &triage)?;
     if state == ChangeState::Open && change.state() == ChangeState::Recovered {
         output::status("Its level has returned, so it stays out of the inbox.");

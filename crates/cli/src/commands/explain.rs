@@ -72,6 +72,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         compare_files([old, new], args, filter.sample_type.as_deref(), patch.as_deref())?
     } else {
         let query = ExplainQuery {
+            run: None,
             change: args.change,
             series: args.series,
             baseline: args.releases.first().cloned(),

@@ -14,7 +14,7 @@ use crate::args::{Format, OutputArgs, non_empty};
 use crate::exit::Exit;
 use crate::gating::{DEFAULT_THRESHOLD, GateArgs};
 use crate::inputs::Input;
-use crate::measuring::{MeasuringArgs, ModeArgs, announce, as_inputs, explain_with_diff};
+use crate::measuring::{MeasuringArgs, ModeArgs, announce, as_inputs, explain_with_patch, patch_if_needed};
 use crate::metadata::MetadataArgs;
 use crate::output;
 use crate::output::pull_request;
@@ -134,9 +134,10 @@ fn measure_and_report(args: &Args) -> Result<Exit> {
     let inputs = as_inputs(logs, &folders)?;
     // Only now are there logs, which may state metadata of their own.
     comparison.metadata = gather_metadata(args, &checkouts, &stated_metadata)?;
+    let patch = patch_if_needed(&comparison, &inputs, [&checkouts.baseline, checkouts.experiment()]);
+    let context = RunContext { patch, ..context };
     let saved = client.map_or(Ok(()), |client| save_run(&client, &inputs, &mut comparison, &context));
-    let (diffs, _) =
-        explain_with_diff(&mut comparison, &inputs, [&checkouts.baseline, checkouts.experiment()]);
+    let diffs = explain_with_patch(&mut comparison, &inputs, context.patch.as_deref());
     let view = output::comparison::Options {
         all: args.view.all,
         gate: gate.as_ref(),

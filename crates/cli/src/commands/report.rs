@@ -32,7 +32,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         write(&args.output, Path::new(name), &page.html)
     })?;
     progress.finish_and_clear();
-    for (name, text) in ASSETS {
+    for (name, text) in ASSETS.iter() {
         write(&args.output.join("assets"), Path::new(name), text)?;
     }
     let first = args.output.join("index.html");

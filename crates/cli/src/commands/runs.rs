@@ -110,11 +110,16 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
     let run = client.run(id)?;
     let mut comparison = client.comparison(id)?;
     view.apply(&mut comparison)?;
-    if let Some(retraction) = run.retracted {
+    if let Some(retraction) = &run.retracted {
         let note = retraction.note.as_deref().unwrap_or("no note");
         output::warning(format_args!("run {id} was retracted at {:.0}: {note}", retraction.time));
     }
-    let options = output::comparison::Options { all: view.all, with_metadata: true, ..Default::default() };
+    let options = output::comparison::Options {
+        all: view.all,
+        with_metadata: true,
+        retraction: run.retracted.as_ref(),
+        ..Default::default()
+    };
     output::comparison::print(&comparison, args, &options)
 }
 

@@ -5,8 +5,10 @@ use anyhow::Result;
 use perftrail_api::AsDocument;
 use perftrail_bench::readable::Packages;
 use perftrail_bench::{Comparison, Gate, Geomean, NOISE_FLOOR, SeriesKey, Verdict, readable, write_rows};
+use perftrail_model::Retraction;
 use perftrail_profile::diff::Diff;
 use perftrail_text::count;
+use perftrail_web::{Report, comparison_report};
 use serde::Serialize;
 
 use super::causes::{Explained, add_diffs, explained};
@@ -31,6 +33,8 @@ pub struct Options<'a> {
     pub gate: Option<&'a Gate>,
     /// The regressions that are explained down to their lines.
     pub diffs: &'a [(SeriesKey, Diff)],
+    /// HTML says that the run was withdrawn, since a file is read without the command's warnings.
+    pub retraction: Option<&'a Retraction>,
 }
 
 /// The API's document, with what only a measurement knows.
@@ -48,7 +52,10 @@ pub fn print(comparison: &Comparison, args: &OutputArgs, options: &Options) -> R
     let comparison = limited.as_ref().unwrap_or(comparison);
     let print_text = |text: String| stdout::print(|out| out.write_all(text.as_bytes()));
     match args.format {
-        Format::Html => print_text(perftrail_web::comparison_report(comparison))?,
+        Format::Html => {
+            let report = Report { comparison, retraction: options.retraction, diffs: options.diffs };
+            print_text(comparison_report(&report))?
+        }
         Format::Junit => print_text(junit::report(comparison, options.gate))?,
         Format::Markdown => print_text(pull_request::report(comparison, options.gate, options.diffs))?,
         format => stdout::print_document(

@@ -5,7 +5,7 @@ use super::merge::{MergedTree, ROOT};
 use crate::sample_type::SampleType;
 use crate::tree::TreeFunction;
 
-/// Calls up to this share of the experiment's total are too thin to draw, and are left out.
+/// Calls up to this share of the total on both sides are too thin to draw, and are left out.
 const MIN_DRAWN_SHARE: f64 = 1e-5;
 
 /// A call tree of the experiment in which each node also has its total in the baseline, on the same scale.
@@ -47,7 +47,7 @@ impl DiffTree {
         // The index in `nodes` of each merged node that is drawn.
         let mut drawn = vec![None; totals.len()];
         for (index, node) in merged.nodes.iter().enumerate().skip(1) {
-            if totals[index].experiment() > MIN_DRAWN_SHARE * total {
+            if totals[index].experiment().max(totals[index].baseline()) > MIN_DRAWN_SHARE * total {
                 drawn[index] = Some(nodes.len());
                 nodes.push(DiffNode {
                     parent: drawn[node.parent],

@@ -1,5 +1,6 @@
 //! Writes a part of a profile in a format that other tools open.
 
+mod merged;
 mod pprof;
 mod speedscope;
 

@@ -25,6 +25,13 @@ struct Stratum {
     matching: u64,
 }
 
+impl Stratum {
+    /// Samples that only carry a span's name do not say how often it ran.
+    fn is_of_transactions(&self) -> bool {
+        self.parts.iter().flatten().all(Part::is_one_transaction)
+    }
+}
+
 /// One side's profiles, and the factor for all their values.
 struct Weighted {
     parts: Vec<Part>,
@@ -115,6 +122,11 @@ fn strata_by_transaction(
     sides: &[ProfileFilter; 2],
     sample_type: &SampleType,
 ) -> Result<Vec<Stratum>, ServiceError> {
+    if sides[0].transaction != sides[1].transaction {
+        let mut whole = Vec::from_iter(stratum(profiles, project, sides, sample_type, MAX_PROFILES)?);
+        whole.retain(Stratum::is_of_transactions);
+        return Ok(whole);
+    }
     let transactions = match &sides[0].transaction {
         Some(name) => vec![name.clone()],
         None => profiles.busiest_transactions(project, &sides[1], sample_type, MAX_TRANSACTIONS)?,
@@ -124,8 +136,7 @@ fn strata_by_transaction(
         let within = sides.clone().map(|filter| ProfileFilter { transaction: Some(name.clone()), ..filter });
         strata.extend(stratum(profiles, project, &within, sample_type, MAX_PROFILES / transactions.len())?);
     }
-    // Samples that only carry a span's name do not say how often it ran.
-    strata.retain(|stratum| stratum.parts.iter().flatten().all(Part::is_one_transaction));
+    strata.retain(Stratum::is_of_transactions);
     Ok(strata)
 }
 

@@ -23,8 +23,8 @@ pub fn distinct_steps(mut rises: Vec<Rise>) -> Vec<ProductionStep> {
 
 /// What a step adds to the changes that are known: the id of a change and its step, or else nothing.
 ///
-/// A known change stays as it was first described, and only ever learns that it has recovered. One that has
-/// been decided on does not stand for a step that is much larger.
+/// A known change stays as it was first described, and only ever learns that it has recovered, and how its
+/// curve went on. One that has been decided on does not stand for a step that is much larger.
 pub fn news_in(step: &ProductionStep, known: &[Change], last_id: u64) -> Option<(u64, ProductionStep)> {
     let is_outgrown = |known: &ProductionStep| match step.rate.zip(known.rate) {
         Some((rate, known_rate)) => rate > MAX_LEAK_SPEEDUP * known_rate,
@@ -40,11 +40,23 @@ pub fn news_in(step: &ProductionStep, known: &[Change], last_id: u64) -> Option<
     match known_steps.find(|(_, known)| is_same_step(known, step)) {
         None if step.recovered && step.rate.is_some() => None,
         None => Some((last_id + 1, step.clone())),
-        Some((id, known)) if step.recovered && !known.recovered => {
-            Some((id, ProductionStep { recovered: true, ..known.clone() }))
-        }
-        Some(_) => None,
+        Some((id, known)) => Some((id, updated(known, step)?)),
     }
+}
+
+/// Each update is an event, so a curve is replaced only when it reaches twice as far.
+fn updated(known: &ProductionStep, step: &ProductionStep) -> Option<ProductionStep> {
+    let has_recovered = step.recovered && !known.recovered;
+    let has_same_scope = known.transaction == step.transaction && known.sample_type == step.sample_type;
+    let curve =
+        if has_same_scope { step.curve.as_ref().or(known.curve.as_ref()) } else { known.curve.as_ref() };
+    let updated = ProductionStep {
+        recovered: known.recovered || step.recovered,
+        curve: curve.cloned(),
+        ..known.clone()
+    };
+    let has_grown = updated.curve_reach() > known.curve_reach().map(|reach| 2 * reach.max(0));
+    (has_recovered || has_grown).then_some(updated)
 }
 
 /// The same step is placed a little differently as profiles arrive, and in other transactions. A leak stays

@@ -47,5 +47,5 @@ pub mod tuning;
 
 pub use self::anchors::{EarlierDecisions, assign_ids};
 pub use self::causes::group_by_cause;
-pub use self::quiet::{is_trunk, quiet_from};
+pub use self::quiet::{TRUNK_NAMES, is_trunk, quiet_from};
 pub use self::suite::{find_changes, quiet_change};

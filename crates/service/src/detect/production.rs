@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use perftrail_model::{Activity, ProductionStep, ProfileFilter, Release, Sums, Trend};
+use perftrail_model::{Activity, Curve, CurvePoint, ProductionStep, ProfileFilter, Release, Sums, Trend};
 use perftrail_profile::{Function, SampleType, TreeFunction, Unit};
 use perftrail_stats::{Step, detect_changes, median_of};
 
@@ -118,7 +118,8 @@ impl<'a> ScopeHistory<'a> {
         let least = self.least_size(levels.iter().map(|values| median_of(values)).sum());
         let steps: Vec<_> = levels.iter().map(|values| detect_changes(values).steps).collect();
         let mut rises = Vec::new();
-        for ((function, own_steps), charged) in self.functions.iter().zip(&steps).zip(&self.charged) {
+        for (position, (function, own_steps)) in self.functions.iter().zip(&steps).enumerate() {
+            let charged = &self.charged[position];
             for (number, step) in own_steps.iter().enumerate() {
                 let size = step.after - step.before;
                 let (earlier_steps, later_steps) = (&own_steps[..number], &own_steps[number + 1..]);
@@ -142,6 +143,7 @@ impl<'a> ScopeHistory<'a> {
                 rises.push(Rise {
                     step: ProductionStep {
                         recovered,
+                        curve: Some(self.curve(&levels[position])),
                         ..self.describe(function, step, before.start..after.end, releases)
                     },
                     strength: step.strength,
@@ -250,6 +252,11 @@ impl<'a> ScopeHistory<'a> {
         described
     }
 
+    fn curve(&self, values: &[f64]) -> Curve {
+        let points = self.starts.iter().zip(values).map(|(&second, &value)| CurvePoint { second, value });
+        Curve { is_per_second: self.per == Per::Second, points: points.collect() }
+    }
+
     /// The interval after the last one starts where that ends.
     fn start_of(&self, interval: usize) -> Timestamp {
         let end = self.starts[self.starts.len() - 1] + self.scope.interval_seconds;
@@ -288,6 +295,7 @@ pub fn new_step(
         until: time,
         step_seconds,
         recovered: false,
+        curve: None,
     }
 }
 

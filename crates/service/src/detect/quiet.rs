@@ -8,7 +8,7 @@ use super::tuning::{
 };
 
 /// The usual names of a repository's main line.
-const TRUNK_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
+pub const TRUNK_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 /// Whether `branch` is its repository's main line: by its name, or because its runs came first.
 pub fn is_trunk(branch: Option<&str>, first_branch: Option<&str>) -> bool {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use perftrail_bench::{Row, TIME, is_throughput, without_cpu_suffix};
 use perftrail_model::{
-    BySide, Cause, Change, ChangeKind, ChangedSeries, Example, ExampleOrder, ExampleQuery, ExplainQuery,
-    Explanation, ProfileFilter, Project,
+    Attachment, BySide, Cause, Change, ChangeKind, ChangedSeries, Example, ExampleOrder, ExampleQuery,
+    ExplainQuery, Explanation, ProfileFilter, Project, Side,
 };
 use perftrail_profile::Function;
 use perftrail_profile::diff::{Diff, DiffTree, Patch, stable_key};
@@ -43,6 +43,9 @@ impl Explainer {
         filter: &ProfileFilter,
         patch: Option<&Patch>,
     ) -> Result<(Explanation, DiffTree), ServiceError> {
+        if let Some(run_id) = query.run {
+            return self.explain_regression_in(project, run_id);
+        }
         match (query.change, &query.baseline, &query.experiment) {
             (Some(id), None, None) => {
                 let change = self.inbox.get(project, id)?;
@@ -63,7 +66,8 @@ impl Explainer {
         }
     }
 
-    fn explain_production(
+    /// Compares any two sets of production's profiles.
+    pub fn explain_production(
         &self,
         project: &Project,
         sides: &[ProfileFilter; 2],
@@ -104,7 +108,8 @@ impl Explainer {
         let mut nearby = NearbyProfiles::around(change, &self.archive, &self.index, &timeline)?;
         for &series in &candidates {
             let Some(evidence) = nearby.evidence_for(series)? else { continue };
-            let Some((diff, tree)) = nearby.compare(&evidence, patch)? else { continue };
+            let stored = self.patch_between(&evidence.attachments)?;
+            let Some((diff, tree)) = nearby.compare(&evidence, patch.or(stored.as_ref()))? else { continue };
             let examples = self.examples_of_cause(project, &diff, change.commit_time)?;
             let [baseline, experiment] = evidence.attachments;
             let profiles = BySide { baseline, experiment };
@@ -129,8 +134,7 @@ impl Explainer {
         patch: Option<&Patch>,
     ) -> Result<Option<(Explanation, DiffTree)>, ServiceError> {
         let Some(culprit) = change.culprit() else { return Ok(None) };
-        let stored = culprit.patch_sha256.as_ref().map(|sha256| self.archive.log(sha256)).transpose()?;
-        let stored = stored.map(|text| Patch::parse(&String::from_utf8_lossy(&text)));
+        let stored = self.stored_patch(culprit.patch_sha256.as_deref())?;
         let comparison = self.runs.comparison(project, culprit.run_id)?;
         let mut rows = comparison.regressions();
         if let Some(series) = chosen {
@@ -141,15 +145,43 @@ impl Explainer {
         }
         let explained =
             explain_run(&self.archive, &self.index, culprit.run_id, &rows, patch.or(stored.as_ref()))?;
-        let Some(ExplainedRow { row, diff, tree, attachments: [baseline, experiment] }) = explained else {
-            return Ok(None);
+        let Some(explained) = explained else { return Ok(None) };
+        let (mut explanation, tree) = explanation_of(explained);
+        explanation.examples = self.examples_of_cause(project, &explanation.diff, change.commit_time)?;
+        Ok(Some((explanation, tree)))
+    }
+
+    /// A run's worst regression that its own profiles explain, with the diff that `measure` saved.
+    fn explain_regression_in(
+        &self,
+        project: &Project,
+        run_id: u64,
+    ) -> Result<(Explanation, DiffTree), ServiceError> {
+        let comparison = self.runs.comparison(project, run_id)?;
+        let patch = self.stored_patch(self.index.saved_run(run_id)?.context.patch_sha256.as_deref())?;
+        let explained =
+            explain_run(&self.archive, &self.index, run_id, &comparison.regressions(), patch.as_ref())?;
+        explained.map(explanation_of).ok_or_else(|| {
+            ServiceError::NotFound(format!("run {run_id} has no regression with profiles of both sides"))
+        })
+    }
+
+    /// The diff that the later profiles' run saved, if it starts from the commit of the earlier ones.
+    fn patch_between(&self, [before, after]: &[Vec<Attachment>; 2]) -> Result<Option<Patch>, ServiceError> {
+        let later = self.index.saved_run(after[0].run_id)?;
+        let earlier_commit = match before[0].side {
+            Side::Baseline => self.index.saved_run(before[0].run_id)?.metadata.baseline_commit,
+            Side::Experiment => self.index.saved_run(before[0].run_id)?.metadata.commit,
         };
-        let Row { pkg, name, unit, ratio, verdict, .. } = row;
-        let series =
-            ChangedSeries { pkg, name, unit, ratio, verdict, recovered: false, cause: Cause::of(&diff) };
-        let examples = self.examples_of_cause(project, &diff, change.commit_time)?;
-        let profiles = BySide { baseline, experiment };
-        Ok(Some((Explanation { series: Some(series), profiles, examples, ..diff.into() }, tree)))
+        if earlier_commit != later.metadata.baseline_commit {
+            return Ok(None);
+        }
+        self.stored_patch(later.context.patch_sha256.as_deref())
+    }
+
+    fn stored_patch(&self, sha256: Option<&str>) -> Result<Option<Patch>, ServiceError> {
+        let Some(sha256) = sha256 else { return Ok(None) };
+        Ok(Some(Patch::parse(&String::from_utf8_lossy(&self.archive.log(sha256)?))))
     }
 
     /// Production's profiles from before the commit, and from the latest day, which is likeliest to have it.
@@ -172,6 +204,13 @@ impl Explainer {
         let after = ProfileFilter { since: last_day.max(Some(commit_time)), ..ProfileFilter::default() };
         typical_examples(profiles, project, &[before, after], &in_production.function)
     }
+}
+
+fn explanation_of(explained: ExplainedRow) -> (Explanation, DiffTree) {
+    let ExplainedRow { row, diff, tree, attachments: [baseline, experiment] } = explained;
+    let Row { pkg, name, unit, ratio, verdict, .. } = row;
+    let series = ChangedSeries { pkg, name, unit, ratio, verdict, recovered: false, cause: Cause::of(&diff) };
+    (Explanation { series: Some(series), profiles: BySide { baseline, experiment }, ..diff.into() }, tree)
 }
 
 /// The chosen series, or else the worst that has a cause, or else all of the worst. There is at least one.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use perftrail_bench::{Metadata, SeriesKey};
-use perftrail_model::{Project, Stream, Timeline};
-use perftrail_store::{Archive, Index};
+use perftrail_bench::{Commit, Metadata, SeriesKey};
+use perftrail_model::{Project, Revision, Stream, Timeline};
+use perftrail_store::{Archive, Commits, Index};
 
 use crate::derived::timeline;
+use crate::detect::TRUNK_NAMES;
 use crate::error::ServiceError;
 
 /// Reads the points that runs have left in the index. Only `check` may also read raw logs.
@@ -25,6 +26,40 @@ impl History {
     /// Without an id, the project's first stream.
     pub fn stream(&self, project: &Project, id: Option<u64>) -> Result<Option<Stream>, ServiceError> {
         Ok(self.index.stream(project.id, id)?)
+    }
+
+    /// The stream to show when none is asked for: one of the main line, or else the first.
+    pub fn default_stream(&self, project: &Project) -> Result<Option<Stream>, ServiceError> {
+        let first = self.stream(project, None)?;
+        let Some(stream) = &first else { return Ok(None) };
+        // A branch that takes its history from another one has thereby named the main line.
+        let timeline = self.timeline(stream)?;
+        let origin = timeline.points.last().and_then(|point| point.context.history_branch.as_deref());
+        for branch in TRUNK_NAMES.into_iter().chain(origin) {
+            if let Some(stream) = self.index.stream_on(project.id, branch)? {
+                return Ok(Some(stream));
+            }
+        }
+        Ok(first)
+    }
+
+    /// What runs have reported of each of these commits of a stream's repository.
+    pub fn commits(&self, stream: &Stream, hashes: &[&str]) -> Result<Vec<Commit>, ServiceError> {
+        let repository = stream.key.repository.as_deref();
+        let read = |commits: &Commits| hashes.iter().map(|hash| commits.get(hash)).collect();
+        Ok(self.index.read_commits(stream.project_id, repository, read)?)
+    }
+
+    /// The commit that a release is named after, as in `shop@2.4.0` for the tag `v2.4.0`, or `2.4+1a2b3c4`.
+    pub fn revision_of(&self, project: &Project, release: &str) -> Result<Option<Revision>, ServiceError> {
+        let version = release.rsplit(['@', '+']).next().unwrap_or(release);
+        for name in IndexSet::from([release, version, &format!("v{version}")]) {
+            if let Some((repository, commit)) = self.index.commit_named(project.id, name)? {
+                let url = self.index.repository_url(project.id, &repository)?;
+                return Ok(url.map(|repository_url| Revision { repository_url, commit }));
+            }
+        }
+        Ok(None)
     }
 
     /// The stream that a run with this metadata belongs to.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use perftrail_model::{ProductionStep, ProfileFilter, Release};
+use perftrail_model::{Curve, CurvePoint, ProductionStep, ProfileFilter, Release};
 use perftrail_profile::Function;
 
 use super::scope::Scope;
@@ -20,6 +20,7 @@ const PROCESS_KEYS: [&str; 7] =
     ["instance", "service.instance.id", "pod", "k8s.pod.name", "hostname", "host.name", "host"];
 /// The processes that are running are taken from this many of the latest snapshots.
 const LATEST_SNAPSHOTS: usize = 50;
+const MAX_CURVE_POINTS: usize = 300;
 
 /// The latest releases of a scope, each with the width of its intervals.
 struct Releases {
@@ -52,11 +53,16 @@ pub fn find_leaks(scope: &Scope, known: &[&ProductionStep]) -> Result<Vec<Produc
         let Some(last) = of_service.last() else { continue };
         let of_processes: Vec<_> =
             processes.iter().map(|process| lives(&process.holdings[position])).collect();
-        let in_a_process =
-            || of_processes.iter().find_map(|lives| leak_in_process(lives, &of_service, least));
-        if let Some(growth) = leak_in(&of_service, least).or_else(in_a_process) {
+        let in_service = leak_in(&of_service, least).map(|growth| (growth, &holdings[position]));
+        let in_a_process = || {
+            processes.iter().zip(&of_processes).find_map(|(process, lives)| {
+                Some((leak_in_process(lives, &of_service, least)?, &process.holdings[position]))
+            })
+        };
+        if let Some((growth, holdings)) = in_service.or_else(in_a_process) {
             let (release, seconds) = &releases[last.release];
-            found.push(describe(scope, function, release, *seconds, &growth));
+            let leak = describe(scope, function, release, *seconds, &growth);
+            found.push(ProductionStep { curve: Some(curve(holdings)), ..leak });
             continue;
         }
         let has_stopped = |leak: &ProductionStep| {
@@ -65,9 +71,24 @@ pub fn find_leaks(scope: &Scope, known: &[&ProductionStep]) -> Result<Vec<Produc
                 && current.all(|life| Some(life.latest_rate() / STOPPED_LEAK_SHARE) < leak.rate)
         };
         let stopped = known.iter().filter(|leak| leak.function.function() == *function && has_stopped(leak));
-        found.extend(stopped.map(|leak| ProductionStep { recovered: true, ..ProductionStep::clone(leak) }));
+        found.extend(stopped.map(|leak| ProductionStep {
+            recovered: true,
+            curve: Some(curve(&holdings[position])),
+            ..ProductionStep::clone(leak)
+        }));
     }
     Ok(found)
+}
+
+/// `by_release` has the latest release last. Where two ran side by side, the later one counts.
+fn curve(by_release: &[Vec<Holding>]) -> Curve {
+    let mut points = Vec::<CurvePoint>::new();
+    for holdings in by_release {
+        points.retain(|point| holdings.first().is_none_or(|first| point.second < first.second));
+        points.extend(holdings.iter().map(|&Holding { second, value }| CurvePoint { second, value }));
+    }
+    points.drain(..points.len().saturating_sub(MAX_CURVE_POINTS));
+    Curve { is_per_second: false, points }
 }
 
 /// The filters for a few of the scope's processes, if it has several and they are labelled.

@@ -15,5 +15,5 @@ mod update;
 
 pub use self::bisections::Bisections;
 pub use self::query::Inbox;
-pub use self::triage::Triager;
+pub use self::triage::{Triaged, Triager};
 pub use self::update::{InboxUpdater, UpdateScope};

@@ -30,6 +30,13 @@ pub fn despite_an_outage(outcome: Result<(), ServiceError>) -> Result<(), Servic
     }
 }
 
+/// Whether a search would keep a reader waiting. Profiles are counted only while there were few.
+pub fn is_large(journal: &Journal, profiles: &Profiles, project: &Project) -> Result<bool, ServiceError> {
+    let earlier = journal.index.production_examination(project.id)?;
+    Ok(earlier.is_some_and(|last| last.profiles > SMALL_STORE)
+        || profiles.index.profile_count()? > SMALL_STORE)
+}
+
 /// A large store is left alone if it was examined within `interval_seconds`.
 pub fn examine(
     journal: &Journal,

@@ -1,6 +1,5 @@
 //! Lists the changes that the last update found.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -24,9 +23,7 @@ impl Inbox {
         let mut changes = self.without_impacts(project, filter)?;
         despite_an_outage(add_impacts(&self.profiles, project, &mut changes))?;
         if filter.sort == ChangeOrder::Impact {
-            // An unknown impact comes after one of zero.
-            let estimate = |change: &Change| change.impact.as_ref().map_or(-1.0, |impact| impact.estimate);
-            changes.sort_by(|a, b| a.state().cmp(&b.state()).then(estimate(b).total_cmp(&estimate(a))));
+            changes.sort_by_cached_key(|change| (change.state(), change.rank(ChangeOrder::Impact)));
         }
         changes.truncate(filter.limit.map_or(usize::MAX, |limit| limit as usize));
         Ok(changes)
@@ -52,10 +49,7 @@ impl Inbox {
         changes.retain(|change| {
             (filter.all || change.state() == ChangeState::Open) && times.contains(&change.commit_time)
         });
-        // The bits of a float that is not negative sort as the float does.
-        changes.sort_by_cached_key(|change| {
-            (change.state(), change.kind, Reverse(weight(change).to_bits()), change.id)
-        });
+        changes.sort_by_cached_key(|change| (change.state(), change.rank(ChangeOrder::Importance)));
         Ok(changes)
     }
 
@@ -79,11 +73,4 @@ impl Inbox {
             ))
         })
     }
-}
-
-/// A change's series are hardly independent, so four of them weigh as much as one that moved twice as far.
-fn weight(change: &Change) -> f64 {
-    let like_the_worst =
-        change.distinct_series().iter().filter(|series| series.verdict == change.series[0].verdict);
-    like_the_worst.map(|series| series.size().powi(2)).sum()
 }

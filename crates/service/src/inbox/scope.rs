@@ -53,7 +53,7 @@ impl Scope<'_> {
             self.sample_type,
             PROFILES_FOR_CALLER,
         )?;
-        let tree = self.profiles.merge_parts(&parts, self.sample_type)?;
+        let tree = self.profiles.merge_parts(&parts, self.sample_type, false)?;
         let own = tree.functions.iter().position(|other| other.function() == step.function.function());
         let Some(caller) = own.and_then(|own| tree.neighbours(own).callers.first()?.0) else {
             return Ok(None);

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use perftrail_model::{Change, ChangeState, ChangedSeries, Project, Seen, Triage};
+use perftrail_model::{Change, ChangeState, ChangedSeries, EditOutcome, Project, Seen, Triage, TriageEdit};
 use perftrail_store::Event;
 
 use super::query::Inbox;
@@ -19,33 +19,42 @@ pub struct Triager {
     pub(crate) inbox_updater: InboxUpdater,
 }
 
+/// A change after someone has tried to edit its triage.
+pub struct Triaged {
+    pub change: Change,
+    pub outcome: EditOutcome,
+    /// The triage that the edit met.
+    pub earlier: Triage,
+}
+
 impl Triager {
-    /// A note or a link that is not given stays as it was.
-    pub fn triage(&self, project: &Project, id: u64, triage: &Triage) -> Result<Change, ServiceError> {
-        check_note(triage.note.as_deref())?;
-        if triage.state == ChangeState::Recovered {
-            let message = "a change recovers by itself when its level returns; accept or dismiss it instead";
-            return Err(ServiceError::Invalid(message.to_owned()));
-        }
-        check_link(triage.link.as_deref())?;
-        self.journal.commit(|| {
+    pub fn triage(&self, project: &Project, id: u64, edit: &TriageEdit) -> Result<Triaged, ServiceError> {
+        check_edit(edit)?;
+        let (outcome, earlier) = self.journal.commit(|| {
             // Another server may have opened the change a moment ago.
-            self.inbox_updater.update(project, UpdateScope::Everything)?;
+            self.inbox_updater.update(project, UpdateScope::AtOnce)?;
             let change = self.inbox.get(project, id)?;
-            if triage.state == ChangeState::Open {
-                self.check_not_outgrown(project, &change)?;
+            let (triage, outcome) = edit.apply(&change.triage, self.inbox_updater.clock.now());
+            let result = (outcome, change.triage.clone());
+            if matches!(outcome, EditOutcome::Repeated | EditOutcome::Refused) {
+                return Ok(Decision::Done(result));
             }
-            let seen = (triage.state != ChangeState::Open).then(|| Seen::of(&change));
-            let earlier = change.triage;
-            let triage = Triage {
-                state: triage.state,
-                note: triage.note.clone().or(earlier.note),
-                link: triage.link.clone().or(earlier.link),
+            let seen = match edit.state {
+                Some(ChangeState::Open) => self.check_not_outgrown(project, &change).map(|()| None)?,
+                Some(_) => Some(Seen::of(&change)),
+                // A note does not widen what the decision covers.
+                None => self.seen_so_far(project, &change)?,
             };
-            Ok(Decision::Append(Event::ChangeTriaged { change_id: id, triage, seen }, ()))
+            Ok(Decision::Append(Event::ChangeTriaged { change_id: id, triage, seen }, result))
         })?;
         self.inbox_updater.update(project, UpdateScope::Benchmarks)?;
-        self.inbox.get(project, id)
+        Ok(Triaged { change: self.inbox.get(project, id)?, outcome, earlier })
+    }
+
+    fn seen_so_far(&self, project: &Project, change: &Change) -> Result<Option<Seen>, ServiceError> {
+        let index = &self.journal.index;
+        let Some(stream) = index.stream(project.id, Some(change.stream_id))? else { return Ok(None) };
+        Ok(index.seen(&stream)?.remove(&change.id))
     }
 
     /// A change that has outgrown its decision lives on in a later one. Both cannot have the same series.
@@ -66,4 +75,13 @@ impl Triager {
             None => Ok(()),
         }
     }
+}
+
+fn check_edit(edit: &TriageEdit) -> Result<(), ServiceError> {
+    check_note(edit.note.as_deref())?;
+    if edit.state == Some(ChangeState::Recovered) {
+        let message = "a change recovers by itself when its level returns; accept or dismiss it instead";
+        return Err(ServiceError::Invalid(message.to_owned()));
+    }
+    check_link(edit.link.as_deref().filter(|link| !link.is_empty()))
 }

@@ -33,6 +33,8 @@ pub enum UpdateScope<'a> {
     Benchmarks,
     /// All streams and production, for someone who is waiting to read the inbox.
     Everything,
+    /// The same, but a large store of profiles is left to upkeep, so that no page takes seconds.
+    AtOnce,
     /// Only production, as upkeep does in the background. Streams wait, since a backfill may be half done.
     Production,
 }
@@ -56,7 +58,30 @@ impl InboxUpdater {
                 production::despite_an_outage(self.examine_production(project, READER_INTERVAL_SECONDS))?;
                 self.examine_streams(project, None)
             }
+            UpdateScope::AtOnce => {
+                production::despite_an_outage(self.examine_small_production(project))?;
+                self.examine_streams(project, None)
+            }
         }
+    }
+
+    /// Whether [`UpdateScope::AtOnce`] leaves the inbox without what production has shown for some time.
+    pub fn is_production_behind(&self, project: &Project) -> Result<bool, ServiceError> {
+        let overdue_before = self.clock.now().as_second() - READER_INTERVAL_SECONDS;
+        let earlier = self.journal.index.production_examination(project.id)?;
+        Ok(earlier.is_none_or(|last| last.examined_second < overdue_before) && self.is_large(project)?)
+    }
+
+    fn is_large(&self, project: &Project) -> Result<bool, ServiceError> {
+        let Some(profiles) = self.profiles.open_if_any()? else { return Ok(false) };
+        production::is_large(&self.journal, profiles, project)
+    }
+
+    fn examine_small_production(&self, project: &Project) -> Result<(), ServiceError> {
+        if self.is_large(project)? {
+            return Ok(());
+        }
+        self.examine_production(project, READER_INTERVAL_SECONDS)
     }
 
     fn examine_streams(&self, project: &Project, only: Option<&Metadata>) -> Result<(), ServiceError> {

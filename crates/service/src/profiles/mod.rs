@@ -18,7 +18,7 @@ mod store;
 mod upkeep;
 mod writer;
 
-pub use self::overview::FunctionOverview;
+pub use self::overview::{ActivitySeries, FunctionOverview};
 pub use self::reader::Profiles;
 pub use self::store::ProfileStore;
 pub use self::writer::{Prepared, ProfileWriter};

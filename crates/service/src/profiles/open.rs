@@ -1,11 +1,14 @@
 //! Opens an example as a tree with a timeline, merges many, or exports one.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use perftrail_model::{ExportFormat, MergedTree, OpenedProfile, ProfileFilter, ProfileWindow, Project};
-use perftrail_profile::{Format, Profile, Selection, TreeBuilder, export};
+use perftrail_model::{
+    ExportFormat, MergeQuery, MergedTree, OpenedProfile, ProfileFilter, ProfileWindow, Project,
+};
+use perftrail_profile::{Format, Profile, SampleType, Selection, TreeBuilder, export};
 use perftrail_store::profiles::{Availability, Part, StoredProfile, timestamp};
 use perftrail_text::excerpt;
 
@@ -46,7 +49,7 @@ impl Profiles {
     ) -> Result<OpenedProfile, ServiceError> {
         let part = self.find(project, id)?;
         let info = &part.profile.info;
-        let profile = self.load(&part.profile, false)?;
+        let profile = self.load(&part.profile, window.keeps_lines)?;
         let selection = select(&part, &profile, window)?;
         let time = selection.time.clone().unwrap_or(info.start..info.end);
 
@@ -60,7 +63,7 @@ impl Profiles {
                 if chunk.info.id == info.id {
                     tree.add(&profile, &selection);
                 } else {
-                    tree.add(&self.load(&chunk, false)?, &selection);
+                    tree.add(&self.load(&chunk, window.keeps_lines)?, &selection);
                 }
             }
         } else {
@@ -78,14 +81,14 @@ impl Profiles {
         })
     }
 
-    /// Merges the latest `limit` profiles that match.
+    /// Merges the latest profiles that match.
     pub fn merge(
         &self,
         project: &Project,
         filter: &ProfileFilter,
-        limit: Option<u32>,
+        query: &MergeQuery,
     ) -> Result<MergedTree, ServiceError> {
-        let limit = limit.unwrap_or(DEFAULT_MERGED);
+        let limit = query.limit.unwrap_or(DEFAULT_MERGED);
         if limit > MAX_MERGED {
             return Err(ServiceError::Invalid(
                 "at most 1,000 profiles can be merged; lower the limit".to_owned(),
@@ -98,12 +101,44 @@ impl Profiles {
                 project.name
             )));
         };
-        let (parts, matching) = self.index.latest_parts(project.id, filter, &sample_type, limit as usize)?;
+        let with_function = match &query.function {
+            Some(function) => self.latest_with(project, filter, &sample_type, function, limit as usize)?,
+            None => None,
+        };
+        let (parts, matching) = match with_function {
+            Some(found) => found,
+            None => self.index.latest_parts(project.id, filter, &sample_type, limit as usize)?,
+        };
         if parts.is_empty() && limit > 0 {
             let message = "the matching profiles came as summaries, which have no stacks to merge";
             return Err(ServiceError::Conflict(message.to_owned()));
         }
-        Ok(MergedTree { matching, tree: self.merge_parts(&parts, &sample_type)? })
+        let mut releases: BTreeSet<_> = parts.iter().map(|part| part.profile.info.release.clone()).collect();
+        let release = if releases.len() == 1 { releases.pop_first().flatten() } else { None };
+        Ok(MergedTree { matching, release, tree: self.merge_parts(&parts, &sample_type, query.keeps_lines)? })
+    }
+
+    /// None if no summary has the function, as for a root.
+    fn latest_with(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        function: &str,
+        limit: usize,
+    ) -> Result<Option<(Vec<Part>, u64)>, ServiceError> {
+        let function = match self.resolve(project, filter, function) {
+            Ok(resolved) => resolved.function,
+            Err(ServiceError::NotFound(_) | ServiceError::Invalid(_)) => return Ok(None),
+            Err(error) => return Err(error),
+        };
+        let (parts, matching) = self.index.latest_parts(project.id, filter, sample_type, limit)?; // WITH &function
+        Ok(if parts.is_empty() { None } else { Some((parts, matching)) })
+    }
+
+    /// The default first.
+    pub fn sample_types_of(&self, part: &Part) -> Result<Vec<SampleType>, ServiceError> {
+        Ok(self.load(&part.profile, false)?.sample_types)
     }
 
     /// A conversion holds the samples that the example's figures are made of, narrowed by `window`.
@@ -137,7 +172,14 @@ impl Profiles {
         {
             return original();
         }
-        let converted = convert(&profile, &select(&part, &profile, window)?);
+        let chunk = &part.profile.info;
+        let converted =
+            if part.span.as_ref().is_some_and(|span| span.start < chunk.start || span.end > chunk.end) {
+                // The other chunks of the span belong to the example too.
+                convert(&self.open_example(project, id, window)?.tree.to_profile()?, &Selection::default())
+            } else {
+                convert(&profile, &select(&part, &profile, window)?)
+            };
         converted.map(Bytes::from).map_err(|error| ServiceError::Invalid(error.to_string()))
     }
 

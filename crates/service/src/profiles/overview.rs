@@ -1,9 +1,11 @@
 //! What the pages show around functions: trends, releases, a distribution, callers and callees.
 
+use std::collections::BTreeMap;
+
 use perftrail_model::{
-    Cursor, Example, ExampleQuery, FunctionList, ProfileFilter, Project, Release, TimeSeries, Trend,
+    Activity, Cursor, Example, ExampleQuery, FunctionList, ProfileFilter, Project, Release, TimeSeries, Trend,
 };
-use perftrail_profile::{CallTree, Function, Neighbours, SampleType};
+use perftrail_profile::{CallTree, Function, Neighbours, SampleType, mean};
 
 use super::functions::{Resolved, round_step};
 use super::reader::Profiles;
@@ -19,7 +21,17 @@ const MAX_MERGED_BYTES: u64 = 256 << 10;
 pub struct FunctionOverview {
     pub function: Function,
     pub sample_type: SampleType,
+    /// The figure that the list of functions has for it.
+    pub charged: i64,
     pub series: TimeSeries,
+    pub releases: Vec<Release>,
+}
+
+/// When the profiles of a filter were taken, with the releases of that time.
+pub struct ActivitySeries {
+    pub step_seconds: i64,
+    /// By the first second of each step that has profiles.
+    pub steps: BTreeMap<i64, Activity>,
     pub releases: Vec<Release>,
 }
 
@@ -53,7 +65,42 @@ impl Profiles {
         let Some(sample_type) = sample_type else { return Ok(None) };
         let series = self.time_series(project, filter, &sample_type, &function, &round_step)?;
         let releases = self.index.releases(project.id, filter, &sample_type)?;
-        Ok(Some(FunctionOverview { function, sample_type, series, releases }))
+        let charged = self.charged(project, filter, &sample_type, &function, &series)?;
+        Ok(Some(FunctionOverview { function, sample_type, charged, series, releases }))
+    }
+
+    fn charged(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        function: &Function,
+        series: &TimeSeries,
+    ) -> Result<i64, ServiceError> {
+        let sum = |series: &TimeSeries| {
+            series.points.iter().map(|point| point.charged).fold(0, i64::saturating_add)
+        };
+        if !sample_type.is_snapshot() {
+            return Ok(sum(series));
+        }
+        // The points of a snapshot's series are means already, of different numbers of snapshots.
+        let sums = self.index.series(project.id, filter, sample_type, function, &round_step)?;
+        let whole = self.whole_profiles(project, filter, sample_type)?;
+        let snapshots = self.whole_activity(project, whole.as_ref().unwrap_or(filter), sample_type)?.profiles;
+        Ok(mean(sum(&sums), snapshots))
+    }
+
+    /// How many profiles match in each step of time.
+    pub fn activity(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+    ) -> Result<ActivitySeries, ServiceError> {
+        let releases = self.index.releases(project.id, filter, sample_type)?;
+        let step_seconds = round_step(Release::seconds_spanned(&releases).unwrap_or(0));
+        let steps = self.index.activity(project.id, filter, sample_type, step_seconds)?;
+        Ok(ActivitySeries { step_seconds, steps, releases })
     }
 
     /// As [`Self::examples`], for a function that is known already. Also returns the next page's cursor.
@@ -84,7 +131,7 @@ impl Profiles {
             }
             parts.push(part);
         }
-        let tree = self.merge_parts(&parts, &overview.sample_type)?;
+        let tree = self.merge_parts(&parts, &overview.sample_type, false)?;
         let Function { package, name } = &overview.function;
         let position =
             tree.functions.iter().position(|other| other.name == *name && other.package == *package);

@@ -114,9 +114,12 @@ impl Profiles {
         &self,
         parts: &[Part],
         sample_type: &SampleType,
+        keeps_lines: bool,
     ) -> Result<CallTree, ServiceError> {
         let mut tree = TreeBuilder::new(sample_type.clone(), None);
-        self.visit_parts(parts, sample_type, false, |profile, selection| tree.add(profile, &selection))?;
+        self.visit_parts(parts, sample_type, keeps_lines, |profile, selection| {
+            tree.add(profile, &selection)
+        })?;
         Ok(tree.finish())
     }
 }

@@ -20,7 +20,7 @@ use crate::journal::{Decision, Journal};
 use crate::projects::Projects;
 use crate::runs::Runs;
 use crate::runs::publication::free_influx_nanosecond;
-use crate::validate::{check_lineage, check_link, check_note, parse_policy};
+use crate::validate::{check_lineage, check_link, check_note, check_patch, parse_policy};
 
 const MAX_QUOTED_NAME_CHARS: usize = 200;
 
@@ -37,7 +37,9 @@ impl Recorder {
     /// Stores nothing unless the logs can be compared. A project that does not exist yet is created.
     pub fn save(&self, project: &str, run: NewRun) -> Result<Saved<Comparison>, ServiceError> {
         let mut metadata = complete_metadata(&run)?;
-        let context = run.context;
+        let mut context = run.context;
+        let patch = context.patch.take();
+        check_patch(patch.as_deref())?;
         parse_policy(context.policy.as_deref())?;
         check_link(context.repository_url.as_deref())?;
         check_lineage(&context.lineage)?;
@@ -57,6 +59,11 @@ impl Recorder {
         // A repeated save does this too, since that repairs a log that was lost.
         for (log, raw) in raw_logs {
             self.journal.archive.put_log(&log.sha256, &raw)?;
+        }
+        if let Some(patch) = patch {
+            let sha256 = content_hash(patch.as_bytes());
+            self.journal.archive.put_log(&sha256, patch.as_bytes())?;
+            context.patch_sha256 = Some(sha256);
         }
 
         // Detects the changes of an earlier backfill first, so that they are not announced as this run's.

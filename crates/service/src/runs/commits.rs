@@ -21,6 +21,8 @@ pub struct Pairing {
     pub metadata: Metadata,
     /// For the baseline and for the experiment: each run's id, and which of its sides counts.
     pub runs: [Vec<(u64, Side)>; 2],
+    /// The streams in which the experiment's commit was measured, if two commits are compared.
+    pub stream_ids: Vec<u64>,
     /// The sides were measured on different kinds of machine.
     crosses_machines: bool,
 }
@@ -33,6 +35,7 @@ impl Pairing {
         Self {
             metadata: run.metadata.clone(),
             runs: [baseline, vec![(run.id, Side::Experiment)]],
+            stream_ids: Vec::new(),
             crosses_machines: false,
         }
     }
@@ -77,11 +80,19 @@ impl CommitComparisons {
         if experiment.side == Side::Baseline {
             metadata.commit_time = None;
         }
+        let keys: Vec<_> = experiments.iter().map(|found| found.run.metadata.stream_key()).collect();
+        let measured_in = streams.iter().filter(|stream| keys.contains(&stream.key));
         Ok(Pairing {
             metadata,
+            stream_ids: measured_in.map(|stream| stream.id).collect(),
             runs: [with_reruns(baseline, &baselines), with_reruns(experiment, &experiments)],
             crosses_machines: is_other_machine(baseline.run, &key),
         })
+    }
+
+    /// Fails unless `typed` names one commit that has samples.
+    pub fn check_commit(&self, project: &Project, typed: &str) -> Result<(), ServiceError> {
+        measurements_of(&self.runs.index.runs(project.id, &RunFilter::default())?, typed).map(|_| ())
     }
 
     /// Judges the pair under the experiment's policy and beside its history, as a saved run is judged.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use perftrail_bench::Comparison;
-use perftrail_model::{Attachment, Project, Run, RunFilter, RunPage, StoredLog};
-use perftrail_profile::{CallTree, Selection, TreeBuilder};
+use perftrail_model::{Attachment, Project, Revision, Run, RunFilter, RunPage, Side, StoredLog};
+use perftrail_profile::{CallTree, SampleType, Selection, TreeBuilder};
 use perftrail_store::{Archive, Index};
 
 use crate::derived::attached;
@@ -79,13 +79,30 @@ impl Runs {
         Ok(self.archive.log(&attachment.sha256)?)
     }
 
+    /// The source that a profile is of. None unless some run knew the repository's web page.
+    pub fn revision_of(&self, attachment: &Attachment) -> Result<Option<Revision>, ServiceError> {
+        let run = self.index.saved_run(attachment.run_id)?;
+        let commit = match attachment.side {
+            Side::Baseline => run.metadata.baseline_commit,
+            Side::Experiment => run.metadata.commit,
+        };
+        let url = self.index.repository_url(run.project_id, &run.metadata.repository.unwrap_or_default())?;
+        Ok(url.zip(commit).map(|(repository_url, commit)| Revision { repository_url, commit }))
+    }
+
+    /// The default first.
+    pub fn attachment_sample_types(&self, attachment: &Attachment) -> Result<Vec<SampleType>, ServiceError> {
+        Ok(attached::load(&self.archive, attachment, false)?.swap_remove(0).sample_types)
+    }
+
     /// Without `sample_type`, the tree is of the profile's default one.
     pub fn attachment_tree(
         &self,
         attachment: &Attachment,
         sample_type: Option<&str>,
+        keeps_lines: bool,
     ) -> Result<CallTree, ServiceError> {
-        let profiles = attached::load(&self.archive, attachment, false)?;
+        let profiles = attached::load(&self.archive, attachment, keeps_lines)?;
         let sample_type = profiles[0].sample_type_named(sample_type).map_err(ServiceError::Invalid)?;
         let mut tree = TreeBuilder::new(profiles[0].sample_types[sample_type].clone(), None);
         for profile in &profiles {

@@ -143,11 +143,27 @@ pub struct ProductionStep {
     until: Timestamp,
     step_seconds: i64,
     recovered: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    curve: Option<Curve>,
 }
 stored!(struct ProductionStep = model::ProductionStep {
     function, sample_type, unit, ratio, rate, release, previous_release, transaction, environment, service, since, time,
-    until, step_seconds, recovered,
+    until, step_seconds, recovered, curve,
 });
+
+#[derive(Serialize, Deserialize)]
+struct Curve {
+    is_per_second: bool,
+    points: Vec<CurvePoint>,
+}
+mirror!(struct Curve = model::Curve { is_per_second, points });
+
+#[derive(Serialize, Deserialize)]
+struct CurvePoint {
+    second: i64,
+    value: f64,
+}
+mirror!(struct CurvePoint = model::CurvePoint { second, value });
 
 /// Is kept in the event `changes_anchored`, and in the index's table `changes`.
 #[derive(Serialize, Deserialize)]
@@ -180,8 +196,21 @@ pub struct Triage {
     state: ChangeState,
     note: Option<String>,
     link: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    decided: Option<Signature>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    edited: Option<Signature>,
+    #[serde(default)]
+    revision: u64,
 }
-stored!(struct Triage = model::Triage { state, note, link });
+stored!(struct Triage = model::Triage { state, note, link, decided, edited, revision });
+
+#[derive(Serialize, Deserialize)]
+struct Signature {
+    by: Option<String>,
+    time: Timestamp,
+}
+mirror!(struct Signature = model::Signature { by, time });
 
 /// Is kept with the triage of a change that is accepted or dismissed.
 #[derive(Serialize, Deserialize)]

@@ -55,10 +55,12 @@ pub struct RunContext {
     is_backfill: bool,
     is_imported: bool,
     lineage: Lineage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_sha256: Option<String>,
 }
 stored!(struct RunContext = model::RunContext {
-    policy, history_branch, repository_url, is_backfill, is_imported, lineage,
-});
+    policy, history_branch, repository_url, is_backfill, is_imported, lineage, patch_sha256,
+} without { patch });
 
 /// Is part of a run's context. Its `commits` are only those of which the run had something new to say.
 #[derive(Default, Serialize, Deserialize)]

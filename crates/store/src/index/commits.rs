@@ -9,6 +9,8 @@ use crate::forms::encode;
 
 /// A force push is looked for only this far back, which bounds the work of each save.
 const MAX_REPLACED_COMMITS: usize = 200;
+/// Git never abbreviates a hash further.
+const MIN_HASH_DIGITS: u32 = 7;
 
 /// The commits of one repository, as one read of the index sees them.
 pub struct Commits<'a> {
@@ -61,6 +63,28 @@ impl Commits<'_> {
 }
 
 impl Index {
+    /// The repository and the commit that has this tag, or whose hash starts with this text.
+    pub fn commit_named(&self, project_id: u64, name: &str) -> Result<Option<(String, String)>, StoreError> {
+        // `instr` spares most commits the parsing of their JSON.
+        let sql = "SELECT repository, commits.id FROM commits
+                   WHERE project_id = ?1 AND instr(details, ?2)
+                     AND (length(?2) >= ?3 AND instr(commits.id, ?2) = 1
+                          OR ?2 IN (SELECT value FROM json_each(details, '$.tags')))
+                   LIMIT 2";
+        let values = params![project_id, name, MIN_HASH_DIGITS];
+        let mut found: Vec<_> = self.select(sql, values, |row| Ok((row.get(0)?, row.get(1)?)))?;
+        // Two repositories of a project may have the same tag.
+        Ok(if found.len() == 1 { found.pop() } else { None })
+    }
+
+    /// A repository's web page, from the latest run that knew it.
+    pub fn repository_url(&self, project_id: u64, repository: &str) -> Result<Option<String>, StoreError> {
+        let sql = "SELECT context ->> 'repository_url' AS url FROM runs
+                   WHERE +project_id = ? AND repository = ? AND url IS NOT NULL ORDER BY id DESC LIMIT 1";
+        let mut found: Vec<_> = self.select(sql, params![project_id, repository], |row| Ok(row.get(0)?))?;
+        Ok(found.pop())
+    }
+
     pub fn read_commits<T>(
         &self,
         project_id: u64,

@@ -24,6 +24,13 @@ impl Index {
         Ok(found.pop())
     }
 
+    /// The first stream of a branch, or if it has some without own tags, the first of those.
+    pub fn stream_on(&self, project_id: u64, branch: &str) -> Result<Option<Stream>, StoreError> {
+        let condition = "project_id = ? AND key ->> 'branch' = ?
+                         ORDER BY EXISTS (SELECT 1 FROM json_each(streams.key, '$.tags')), id LIMIT 1";
+        Ok(self.select_streams(condition, params![project_id, branch])?.pop())
+    }
+
     /// The stream that a run with this metadata belongs to.
     pub fn stream_of(&self, project_id: u64, metadata: &Metadata) -> Result<Option<Stream>, StoreError> {
         let key = encode(&metadata.stream_key())?;

@@ -14,19 +14,46 @@ use crate::problem::Problem;
 pub const STYLE: &str = concat!(
     include_str!("../../assets/base.css"),
     include_str!("../../assets/parts.css"),
-    include_str!("../../assets/charts.css")
+    include_str!("../../assets/changes.css"),
+    include_str!("../../assets/charts.css"),
+    include_str!("../../assets/explorer.css")
 );
 
+/// Joins modules of `assets/`, each after those that it imports.
+macro_rules! script {
+    ($($name:literal),+) => { bundle(&[$(include_str!(concat!("../../assets/", $name, ".js"))),+]) };
+}
+
+/// The script that searches and sorts a page without a server.
+pub static LIST_SCRIPT: LazyLock<String> = LazyLock::new(|| script!("dom", "list"));
+
 /// The name and text of each file in the `assets/` folder of a server or a static site.
-pub const ASSETS: &[(&str, &str)] = &[
-    ("style.css", STYLE),
-    ("page.js", include_str!("../../assets/page.js")),
-    ("dom.js", include_str!("../../assets/dom.js")),
-    ("history.js", include_str!("../../assets/history.js")),
-    ("profile.js", include_str!("../../assets/profile.js")),
-    ("frames.js", include_str!("../../assets/frames.js")),
-    ("flame.js", include_str!("../../assets/flame.js")),
-];
+pub static ASSETS: LazyLock<[(&str, String); 5]> = LazyLock::new(|| {
+    let explorer =
+        script!("dom", "words", "calls", "frames", "colours", "flame", "tables", "export", "explorer");
+    [
+        ("style.css", STYLE.to_owned()),
+        ("page.js", script!("dom", "filters", "range", "triage", "page")),
+        ("list.js", LIST_SCRIPT.clone()),
+        ("history.js", script!("dom", "history")),
+        ("explorer.js", explorer),
+    ]
+});
+
+/// Makes one classic script of modules, since browsers load no module from a disk. The names that the modules
+/// declare at their top must differ.
+fn bundle(modules: &[&str]) -> String {
+    let mut script = "(async () => {\n\"use strict\";\n".to_owned();
+    let mut is_in_import = false;
+    for line in modules.iter().flat_map(|module| module.lines()) {
+        if is_in_import || line.starts_with("import ") {
+            is_in_import = !line.ends_with(';');
+        } else {
+            script.extend([line.strip_prefix("export ").unwrap_or(line), "\n"]);
+        }
+    }
+    script + "})();\n"
+}
 
 /// The policy of every page that is served.
 ///
@@ -56,5 +83,5 @@ pub async fn serve(Path(name): Path<String>, headers: HeaderMap) -> Result<Respo
         if name.ends_with(".css") { "text/css; charset=utf-8" } else { "text/javascript; charset=utf-8" };
     let headers =
         [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "no-cache"), (header::ETAG, &etag)];
-    Ok((headers, *text).into_response())
+    Ok((headers, text.as_str()).into_response())
 }

@@ -6,6 +6,7 @@ use perftrail_model::{Project, Scope};
 use super::assets::STYLE;
 use super::context::PageContext;
 use super::parts::text;
+use super::sections::{SECTIONS, Section};
 use crate::access::Caller;
 use crate::links::Params;
 use crate::problem::Problem;
@@ -18,32 +19,26 @@ const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg'
 const STATIC_SITE_POLICY: &str =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src data:; base-uri 'none'";
 
-/// The entries of the navigation bar, each with its title and its pages.
-///
-/// An entry links to its first page, and is highlighted on all of them.
-const SECTIONS: [(&str, &[&str]); 5] = [
-    ("Inbox", &["inbox", "change"]),
-    ("Benchmarks", &["benchmarks", "benchmark"]),
-    ("Runs", &["runs", "compare", "samples", "log"]),
-    ("Functions", &["functions", "function", "profile", "releases"]),
-    ("Set-up", &["setup"]),
-];
-
 /// The content of a page, before [`frame`] makes a document of it.
 pub struct Page {
     title: String,
     body: Markup,
-    /// The name of the asset that the page needs besides `page.js`.
-    script: Option<&'static str>,
+    /// The names of the assets that the page needs besides `page.js`.
+    scripts: Vec<&'static str>,
 }
 
 impl Page {
     pub fn new(title: impl ToString, body: Markup) -> Self {
-        Self { title: title.to_string(), body, script: None }
+        Self { title: title.to_string(), body, scripts: Vec::new() }
     }
 
     pub fn with_script(self, name: &'static str) -> Self {
-        Self { script: Some(name), ..self }
+        self.with_script_if(true, name)
+    }
+
+    pub fn with_script_if(mut self, is_needed: bool, name: &'static str) -> Self {
+        self.scripts.extend(is_needed.then_some(name));
+        self
     }
 }
 
@@ -58,15 +53,21 @@ pub fn frame(context: &PageContext, page: &Page) -> Result<String, Problem> {
             meta http-equiv="Content-Security-Policy" content=(STATIC_SITE_POLICY);
         }
         link rel="stylesheet" href={ (assets) "style.css" };
-        @for name in ["page.js"].into_iter().chain(page.script) {
-            script type="module" src={ (assets) (name) } {}
+        @for name in ["page.js"].iter().chain(&page.scripts) {
+            script defer src={ (assets) (name) } {}
         }
     };
     let body = html! {
         a.skip href="#content" { "Skip to the content" }
         (navigation_bar(context, &projects))
         main #content {
-            @if let Some(notice) = context.settings.notice { p.notice { (notice) } }
+            @if let Some(notice) = context.settings.notice { p.banner { (notice) } }
+            @if let Some((key, problem)) = context.bad_fields.first() {
+                // A field that the page has says it in its own place.
+                @if !page.body.0.contains("aria-invalid") {
+                    p.notice role="alert" { code { (key) } " is ignored. " (text::sentence(&problem.detail)) }
+                }
+            }
             (page.body)
         }
     };
@@ -82,15 +83,23 @@ fn can_switch_to(context: &PageContext, project: &Project) -> bool {
 fn navigation_bar(context: &PageContext, projects: &[Project]) -> Markup {
     html! {
         header.top {
-            a.brand href=[context.link("inbox", Params::default())] { "perftrail" }
+            a.brand href=[context.link("inbox", Params::default())] {
+                svg viewBox="0 0 16 16" aria-hidden="true" { path d="M1 12h6V4h8" {} }
+                "perftrail"
+            }
             @if projects.len() > 1 { (project_menu(context, projects)) }
             nav aria-label="Sections" {
-                @for (title, pages) in SECTIONS {
+                @for Section { title, pages, .. } in SECTIONS {
                     @if let Some(link) = context.link(pages[0], Params::default()) {
                         @let is_current = pages.contains(&context.page);
                         a href=(link) aria-current=[is_current.then_some("page")] { (title) }
                     }
                 }
+            }
+            @if context.allows(Scope::Write) && Section::of(context.page).is_some_and(|it| it.title == "Inbox") {
+                // `triage.js` shows it, remembers it, and signs each decision with it.
+                input #signer hidden aria-label="Your name, to sign decisions with" placeholder="Your name"
+                    maxlength="60" autocomplete="name";
             }
             @match context.caller {
                 Caller::Token { .. } => {

@@ -5,25 +5,25 @@
 //! Every page is at `/projects/{project}/{page}` and holds its whole state in its query. Its links are
 //! relative, so it works below any prefix of a proxy.
 //!
-//! 1. [`handlers::show`] builds a [`context::PageContext`]: the project, the query, the caller and the
-//!    service. The rest runs on a blocking thread, so pages are plain functions.
+//! 1. [`handlers::show`] builds a [`context::PageContext`]: the project, the query and its
+//!    [`view::View`], the caller and the service. The rest runs on a blocking thread, so pages are plain functions.
 //! 2. [`pages::render`] calls the page's function. That reads its parameters, asks the service for its
 //!    data, and only then turns the data into markup, with the shared [`parts`] and [`charts`].
 //! 3. [`layout::frame`] puts the navigation around the markup, or around the error if the page failed.
 //! 4. [`present`] adds the security headers. They forbid inline scripts and `style` attributes.
 //!
 //! The same functions render the static site of `perftrail report` ([`site`]). So a page makes its links
-//! with [`context::PageContext::link`], which knows the pages that exist there and their file names.
+//! with [`context::PageContext::link`], which knows the pages that exist there and their file names, and
+//! which on a server carries the view to the next page.
 //!
 //! # Adding a page
 //!
 //! 1. **File.** Write `pages/NAME.rs` with `pub fn page(context: &PageContext) -> Result<Page, Problem>`.
-//!    `pages/runs.rs` is a short model. A script goes in `crates/web/assets` and in [`ASSETS`], and the
+//!    `pages/runs.rs` is a short model. A script goes in `crates/web/assets` and in `assets.rs`, and the
 //!    page asks for it with `Page::with_script`. A page that shows changes first calls
 //!    `inbox_updater.update`, as `pages/inbox.rs` does, or it would be out of date after a backfill.
-//! 2. **Route.** Declare the module in `pages/mod.rs`, and add it to `PAGES` there. If the page needs only
-//!    profiles, also add it to `PROFILE_PAGES` in `context.rs`, so that `--profiles-only` serves it.
-//! 3. **Navigation.** Add its name to one of the `SECTIONS` in `layout.rs`, or add a section. Only a
+//! 2. **Route.** Declare the module in `pages/mod.rs`, and add it to `PAGES` there.
+//! 3. **Navigation.** Add its name to one of the `SECTIONS` in `sections.rs`, or add a section. Only a
 //!    section's first page is linked from there, so any other needs a link from some page.
 //! 4. **Static report.** To have `perftrail report` write it, add it to `SITE_PAGES` in `site_links.rs`,
 //!    with the parameters that it may have there. It is written if another page of the site links to it.
@@ -35,22 +35,25 @@
 mod assets;
 mod charts;
 mod context;
+mod download;
 mod handlers;
 mod layout;
 mod middleware;
 mod pages;
 mod parts;
+mod sections;
 mod session;
 pub mod site;
 mod site_links;
 mod standalone;
+mod view;
 
 use axum::Router;
 use axum::routing::{get, post};
 
 pub use self::assets::ASSETS;
 pub use self::middleware::present;
-pub use self::standalone::comparison_report;
+pub use self::standalone::{Report, comparison_report};
 use crate::app::App;
 use crate::session_cookie::{SIGN_IN, SIGN_OUT};
 

@@ -18,7 +18,6 @@ use crate::access::Caller;
 use crate::app::App;
 use crate::blocking;
 use crate::extract::{Path, Query};
-use crate::links::Params;
 use crate::problem::Problem;
 
 /// Only this many of the latest runs get their pages, so that the site does not grow with the history.
@@ -47,23 +46,13 @@ async fn site_page(
 }
 
 fn render(app: &App, project: &str, address: &str) -> Result<SitePage, Problem> {
-    let project = app.service.projects.get(project)?;
-    let filter = RunFilter { limit: Some(MAX_RUNS), ..RunFilter::default() };
-    let latest_runs = app.service.runs.list(&project, &filter)?.runs;
-    let links = SiteLinks::new(latest_runs.last().map_or(0, |run| run.id));
-
     let (page, query) = address.split_once('?').unwrap_or((address, ""));
-    let context = PageContext {
-        service: &app.service,
-        settings: &app.settings,
-        project,
-        page,
-        params: Params::parse(query.as_bytes())?,
-        // The guard has let the request in, and the site is the same whoever asks for it.
-        caller: Caller::Trusted,
-        base_url: None,
-        site: Some(&links),
-    };
+    // The guard has let the request in, and the site is the same whoever asks for it.
+    let context = PageContext::new(app, project, page, query, Caller::Trusted, None)?;
+    let filter = RunFilter { limit: Some(MAX_RUNS), ..RunFilter::default() };
+    let latest_runs = app.service.runs.list(&context.project, &filter)?.runs;
+    let links = SiteLinks::new(latest_runs.last().map_or(0, |run| run.id));
+    let context = PageContext { site: Some(&links), ..context };
     let content = match pages::render(&context) {
         Ok(content) => content,
         Err(problem) if problem.status.is_server_error() || !SiteLinks::has_page(page) => {

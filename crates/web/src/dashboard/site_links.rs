@@ -9,14 +9,14 @@ use crate::links::Params;
 
 /// Each page of a static site, with the parameters that it may have there.
 ///
-/// Every combination of values becomes a file, which is why filters and orders are left out.
+/// Every combination of values becomes a file, which is why a script does the searching and sorting.
 const SITE_PAGES: [(&str, &[&str]); 6] = [
-    ("inbox", &["state", "page"]),
+    ("inbox", &["state"]),
     ("change", &["id", "page"]),
-    ("benchmarks", &["stream", "page"]),
+    ("benchmarks", &["stream"]),
     ("benchmark", &["name", "pkg", "stream"]),
-    ("runs", &["page"]),
-    ("compare", &["run", "page"]),
+    ("runs", &[]),
+    ("compare", &["run"]),
 ];
 
 /// A file's name has this many hexadecimal digits of its address's hash: too many for a chance collision.

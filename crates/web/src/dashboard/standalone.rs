@@ -1,60 +1,62 @@
 //! A comparison as one HTML file that needs no server.
-//!
-//! A browser is slow to lay out thousands of rows. So the table holds only the first ones, and all rows go
-//! into the file as text, from which `report.js` shows those that the reader searches, sorts or pages to.
-
-use std::collections::BTreeMap;
 
 use maud::{Markup, PreEscaped, html};
 use perftrail_bench::readable::{self, Packages};
-use perftrail_bench::{Comparison, Row};
+use perftrail_bench::{Comparison, Row, SeriesKey};
+use perftrail_model::Retraction;
+use perftrail_model::readable::verdict;
+use perftrail_profile::diff::Diff;
 use perftrail_text::count;
-use serde::{Serialize, Serializer};
 
-use super::assets::{STYLE, digest};
+use super::assets::{LIST_SCRIPT, STYLE, digest};
 use super::parts::results::{self, RowExtras};
-use super::parts::text;
+use super::parts::{listed_results, suspects, text};
 use super::{charts, layout};
 
-const SCRIPT: &str = include_str!("../../assets/report.js");
-/// This many rows show even without the script, which some hosts of CI artifacts block.
-const ROWS_PER_PAGE: usize = 200;
-
-/// A row of the table as the script gets it. In JSON it is an array, which keeps the file small.
-struct RenderedRow {
-    html: String,
-    /// The tab that lists it besides that of all results. A derived row has none.
-    tab: &'static str,
-    /// The lower-case text that a search looks in.
-    search_text: String,
-}
-
-impl Serialize for RenderedRow {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.html, self.tab, &self.search_text).serialize(serializer)
-    }
+/// What a report shows.
+pub struct Report<'a> {
+    pub comparison: &'a Comparison,
+    pub retraction: Option<&'a Retraction>,
+    /// The regressions that profiles explain.
+    pub diffs: &'a [(SeriesKey, Diff)],
 }
 
 /// Renders a comparison as a whole HTML document, with its stylesheet and script inline.
-pub fn comparison_report(comparison: &Comparison) -> String {
-    let summary = &comparison.summary;
-    let title = format!("{}: {}", count(summary.total, "result"), readable::summary(summary));
+pub fn comparison_report(&Report { comparison, retraction, diffs }: &Report) -> String {
+    let title = title(comparison);
     let packages = Packages::of(comparison.results.iter().map(|row| &*row.pkg));
+    let has_history = comparison.results.iter().any(|row| row.history.is_some());
+    let extras =
+        |_, row: &Row| RowExtras { sparkline: sparkline(row), history_link: None, samples_link: None };
     let content = html! {
         div.title { h1 { (title) } }
         (facts(comparison))
+        (results::retraction_notice(retraction))
         (results::warnings(comparison))
         (results::geomeans(comparison, &packages, |_| None))
-        (toolbar(comparison))
-        (scripted_table(comparison, &packages))
+        div.without-history[!has_history] { (listed_results::section(comparison, &packages, extras)) }
+        @for (series, diff) in diffs {
+            h2 { (text::name(&series.name)) " " (text::name(&series.unit)) ": " (text::sentence(&verdict(diff))) }
+            (suspects::table(diff, |_| None))
+            (suspects::hunk(diff, None))
+        }
+        script { (PreEscaped(&*LIST_SCRIPT)) }
     };
     let policy = format!(
         "default-src 'none'; script-src '{}'; style-src '{}'; img-src data:; base-uri 'none'",
-        digest(SCRIPT),
+        digest(&LIST_SCRIPT),
         digest(STYLE)
     );
     let head = html! { meta http-equiv="Content-Security-Policy" content=(policy); };
     layout::self_contained(&title, head, content)
+}
+
+fn title(comparison: &Comparison) -> String {
+    let results = count(comparison.summary.total, "result");
+    if results::is_recorded(comparison) {
+        return format!("{results} recorded");
+    }
+    format!("{results}: {}", readable::summary(&comparison.summary))
 }
 
 fn facts(comparison: &Comparison) -> Markup {
@@ -71,54 +73,6 @@ fn facts(comparison: &Comparison) -> Markup {
     }
 }
 
-fn toolbar(comparison: &Comparison) -> Markup {
-    html! {
-        div.toolbar {
-            nav.tabs aria-label="Verdict" {
-                @for (value, label) in results::verdict_tabs(comparison) {
-                    a href="#" data-verdict=(value) { (label) }
-                }
-            }
-            div.filters { label.grow { "Search" input #search type="search"; } }
-        }
-    }
-}
-
-/// The table with its first rows, followed by the data of all rows and the script that shows them.
-fn scripted_table(comparison: &Comparison, packages: &Packages) -> Markup {
-    let rows: Vec<_> = comparison.results.iter().map(|row| render_row(row, packages)).collect();
-    let orders: BTreeMap<_, _> =
-        results::sort_keys().map(|key| (key, sorted_indices(&comparison.results, key))).collect();
-    let first_rows = html! {
-        @for &index in orders[results::BY_IMPORTANCE].iter().take(ROWS_PER_PAGE) {
-            (PreEscaped(&rows[index].html))
-        }
-    };
-    let sort_heading = |class: &str, title: &str, key: &str| {
-        html! { th class=(class) { a href="#" data-sort=(key) { (title) } } }
-    };
-    let has_history = comparison.results.iter().any(|row| row.history.is_some());
-    let data = serde_json::json!({"rows": rows, "orders": orders, "pageSize": ROWS_PER_PAGE});
-    html! {
-        div.without-history[!has_history] { (results::table(sort_heading, first_rows)) }
-        p.pager {
-            span #shown.faint role="status" { (count(rows.len().min(ROWS_PER_PAGE), "result")) " shown" }
-            button #more hidden { "Show more" }
-        }
-        (text::script_data(&data))
-        script type="module" { (PreEscaped(SCRIPT)) }
-    }
-}
-
-fn render_row(row: &Row, packages: &Packages) -> RenderedRow {
-    let extras = RowExtras { sparkline: sparkline(row), history_link: None, samples_link: None };
-    RenderedRow {
-        html: results::row(row, packages, extras).into_string(),
-        tab: if row.derived_from.is_some() { "" } else { row.verdict.as_str() },
-        search_text: format!("{} {} {}", row.pkg, row.name, row.unit).to_lowercase(),
-    }
-}
-
 /// The row's history, which ends in a dot for the experiment if that is on the same scale.
 fn sparkline(row: &Row) -> Markup {
     let Some(history) = &row.history else { return html! {} };
@@ -131,11 +85,4 @@ fn sparkline(row: &Row) -> Markup {
         values.push(experiment.median);
     }
     charts::sparkline(&values, mark, text::verdict_class(row.verdict), "History")
-}
-
-/// The positions of `rows`, in the order that `key` sorts them in.
-fn sorted_indices(rows: &[Row], key: &str) -> Vec<usize> {
-    let mut sorted: Vec<&Row> = rows.iter().collect();
-    results::sort(&mut sorted, key);
-    sorted.into_iter().filter_map(|row| rows.element_offset(row)).collect()
 }

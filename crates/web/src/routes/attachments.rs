@@ -85,7 +85,7 @@ async fn attachment_tree(
 ) -> Result<Json<CallTree>, Problem> {
     app.answer(project, move |service, project| {
         let attachment = service.runs.attachment(project, id, &sha256)?;
-        service.runs.attachment_tree(&attachment, chosen.sample_type.as_deref())
+        service.runs.attachment_tree(&attachment, chosen.sample_type.as_deref(), false)
     })
     .await
 }

@@ -3,8 +3,8 @@
 //! The inbox is updated before it is read. A backfill, a retraction and new profiles all leave that to
 //! the next reader.
 
-use axum::Json;
 use axum::extract::{DefaultBodyLimit, State};
+use axum::{Extension, Json};
 use perftrail_api::documents::{Change, ChangeFilter, ChangeList, NewBisection, Triage};
 use perftrail_model::{self as model, Convert, Project};
 use perftrail_profile::diff::MAX_PATCH_BYTES;
@@ -12,6 +12,7 @@ use perftrail_service::UpdateScope;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::access::Caller;
 use crate::app::App;
 use crate::extract::{BaseUrl, JsonBody, Path, Query};
 use crate::links::change_url;
@@ -63,10 +64,12 @@ async fn triage(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
     base: BaseUrl,
+    Extension(caller): Extension<Caller>,
     JsonBody(triage): JsonBody<Triage>,
 ) -> Result<Json<Change>, Problem> {
+    let edit = model::TriageEdit { by: caller.name(), ..triage.convert() };
     app.answer(project, move |service, project| {
-        Ok(linked(service.triager.triage(project, id, &triage.convert())?, &base, project))
+        Ok(linked(service.triager.triage(project, id, &edit)?.change, &base, project))
     })
     .await
 }

@@ -7,7 +7,7 @@ use perftrail_api::documents::{
     ExampleQuery, Examples, ExportFormat, FilterValues, FunctionList, FunctionQuery, KnownLabels, MergedTree,
     OpenedProfile, ProfileFilter, ProfileWindow, Series,
 };
-use perftrail_model::{Convert, ExamplePage, Project};
+use perftrail_model::{Convert, ExamplePage, MergeQuery, Project};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -140,7 +140,8 @@ async fn merged_tree(
     Query(page): Query<LimitParam>,
 ) -> Result<Json<MergedTree>, Problem> {
     app.answer(project, move |service, project| {
-        service.profiles.open()?.merge(project, &filter.convert(), page.limit)
+        let query = MergeQuery { limit: page.limit, ..MergeQuery::default() };
+        service.profiles.open()?.merge(project, &filter.convert(), &query)
     })
     .await
 }

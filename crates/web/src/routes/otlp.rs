@@ -1,6 +1,5 @@
 //! The route of OpenTelemetry's exporters. It names no project: that is the token's, else the default.
 
-use axum::Extension;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
@@ -9,9 +8,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::ingest::store;
-use crate::access::Caller;
 use crate::app::App;
 use crate::body::Payload;
+use crate::extract::SendersProject;
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -24,7 +23,7 @@ pub fn routes() -> OpenApiRouter<App> {
     responses((status = 200, content_type = "application/x-protobuf")))]
 async fn export(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    SendersProject(project_id): SendersProject,
     headers: HeaderMap,
     payload: Payload,
 ) -> Result<impl IntoResponse, Problem> {
@@ -35,6 +34,6 @@ async fn export(
     }
     let overrides = ProfileOverrides { in_app: app.settings.in_app.clone(), ..ProfileOverrides::default() };
     let upload = Upload { kind: UploadKind::Otlp, body: payload.bytes, overrides };
-    store(&app, caller.project_id().to_string(), vec![upload], None, payload.reservation).await?;
+    store(&app, project_id.to_string(), vec![upload], None, payload.reservation).await?;
     Ok([(header::CONTENT_TYPE, "application/x-protobuf")])
 }

@@ -1,9 +1,9 @@
 //! The two routes of Pyroscope's clients. They name no project: it is the token's, else the default.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
-use axum::{Extension, Json};
 use jiff::Timestamp;
 use perftrail_api::Documented;
 use perftrail_api::documents::Receipt;
@@ -17,10 +17,9 @@ use utoipa_axum::routes;
 
 use super::ingest::store;
 use super::pyroscope_form::Form;
-use crate::access::Caller;
 use crate::app::App;
 use crate::body::Payload;
-use crate::extract::Query;
+use crate::extract::{Query, SendersProject};
 use crate::problem::Problem;
 
 /// In samples per second.
@@ -59,7 +58,7 @@ struct IngestQuery {
     responses((status = 200, body = Receipt)))]
 async fn ingest(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    SendersProject(project_id): SendersProject,
     Query(query): Query<IngestQuery>,
     headers: HeaderMap,
     payload: Payload,
@@ -95,8 +94,7 @@ async fn ingest(
     overrides.declared.types = form.sample_types;
     overrides.declared.is_averaged = matches!(query.aggregation_type.as_deref(), Some("average" | "avg"));
     let upload = Upload { kind: UploadKind::File, body: form.profile, overrides };
-    let receipt =
-        store(&app, caller.project_id().to_string(), vec![upload], None, payload.reservation).await?;
+    let receipt = store(&app, project_id.to_string(), vec![upload], None, payload.reservation).await?;
     Ok(Json(receipt.to_document()))
 }
 
@@ -106,7 +104,7 @@ async fn ingest(
     responses((status = 200, content_type = "application/proto")))]
 async fn push(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    SendersProject(project_id): SendersProject,
     payload: Payload,
 ) -> Result<impl IntoResponse, Problem> {
     let mut uploads = Vec::new();
@@ -118,7 +116,7 @@ async fn push(
             uploads.push(Upload { kind: UploadKind::File, body, overrides: overrides.clone() });
         }
     }
-    store(&app, caller.project_id().to_string(), uploads, None, payload.reservation).await?;
+    store(&app, project_id.to_string(), uploads, None, payload.reservation).await?;
     Ok([(header::CONTENT_TYPE, "application/proto")])
 }
 

@@ -14,7 +14,7 @@ use self::answer::{Answer, ExplainedCulprit};
 use self::inbox::InboxChange;
 use crate::args::OutputArgs;
 use crate::exit::Exit;
-use crate::measuring::{as_inputs, explain_with_diff};
+use crate::measuring::{as_inputs, explain_with_patch, patch_if_needed};
 use crate::output;
 use crate::progress::Terminal;
 use crate::ranges::RangeArgs;
@@ -105,7 +105,8 @@ fn explain(culprit: Culprit) -> Result<ExplainedCulprit> {
     let Culprit { commit, previous, merged_by, measurement } = culprit;
     let inputs = as_inputs(measurement.logs, &measurement.folders)?;
     let mut comparison = measurement.comparison;
-    let (diffs, patch) = explain_with_diff(&mut comparison, &inputs, [&previous, &commit.id]);
+    let patch = patch_if_needed(&comparison, &inputs, [&previous, &commit.id]);
+    let diffs = explain_with_patch(&mut comparison, &inputs, patch.as_deref());
     let stated_metadata = measurement.stated_metadata;
     Ok(ExplainedCulprit { commit, previous, merged_by, comparison, stated_metadata, inputs, diffs, patch })
 }

@@ -50,6 +50,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 fn print_one(client: &Client, args: &Args, id: &str) -> Result<()> {
     let filter = args.filter.to_filter()?;
     let window = ProfileWindow {
+        keeps_lines: false,
         thread: args.thread.clone(),
         since: filter.since,
         until: filter.until,

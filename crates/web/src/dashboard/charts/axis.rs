@@ -89,6 +89,11 @@ impl Axis {
         Self { low: if low >= 0.0 { bottom.max(0.0) } else { bottom }, high: middle + reach }
     }
 
+    /// The value of the attribute `data-range`, which lets `range.js` pick a time by dragging.
+    pub fn ends(self) -> String {
+        format!("{} {}", self.low, self.high)
+    }
+
     pub fn contains(self, value: f64) -> bool {
         (self.low..=self.high).contains(&value)
     }

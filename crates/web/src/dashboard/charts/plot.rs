@@ -4,6 +4,7 @@
 //! picture that the browser stretches. That way the text keeps its size and shape.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use maud::{Markup, html};
 
@@ -14,7 +15,11 @@ const SIDE: f64 = 1000.0;
 /// A line with more points has no dots, which would run into each other.
 const MAX_DOTS: usize = 80;
 /// A guess at the share of a chart's width that one character of a label takes.
-const CHAR_WIDTH: f64 = 0.013;
+const CHAR_WIDTH: f64 = 0.011;
+/// The share of a bar's room that is left free on either side.
+const BAR_MARGIN: f64 = 0.08;
+/// A bar is at least this share of the chart tall, so that a single outlier can be seen.
+const MIN_BAR_HEIGHT: f64 = 0.012;
 
 /// The two axes of a chart. Its methods take values on those axes, and make the chart's SVG elements.
 pub struct Plot {
@@ -45,7 +50,7 @@ impl Plot {
     }
 
     /// The distance of `y` from the top edge, as an SVG percentage.
-    pub fn top(&self, y: f64) -> String {
+    fn top(&self, y: f64) -> String {
         format!("{:.2}%", 100.0 - 100.0 * self.y.fraction(y))
     }
 
@@ -93,27 +98,45 @@ impl Plot {
         html! { path class={ "band " (class) } d=(self.path_through(lower_edge.chain(upper_edge))) {} }
     }
 
-    /// Vertical lines with their labels above. A label that would overlap the one before is only a tooltip.
-    pub fn rules(&self, mut rules: Vec<Rule>) -> Markup {
-        rules.sort_by(|a, b| a.x.total_cmp(&b.x));
+    /// The area below a line.
+    pub fn area(&self, class: &str, points: &[(f64, f64)]) -> Markup {
+        let down_to_the_axis = |&(x, y): &(f64, f64)| (x, Interval { low: self.y.low, center: y, high: y });
+        self.band(class, &points.iter().map(down_to_the_axis).collect::<Vec<_>>())
+    }
+
+    /// A bar that rises from the bottom, with a margin on either side.
+    pub fn bar(&self, x: Range<f64>, value: f64) -> Markup {
+        let start = self.x.fraction(x.start);
+        let width = self.x.fraction(x.end) - start;
+        let height = self.y.fraction(value).max(MIN_BAR_HEIGHT);
+        let percent = |share: f64| format!("{:.2}%", 100.0 * share);
+        html! {
+            rect.bar x=(percent(start + BAR_MARGIN * width)) width=(percent((1.0 - 2.0 * BAR_MARGIN) * width))
+                y=(percent(1.0 - height)) height=(percent(height)) {}
+        }
+    }
+
+    /// Vertical lines with their labels above. Of two labels that would overlap, the earlier in `rules` is
+    /// drawn, and the other is only a tooltip. Rules outside the chart are left out.
+    pub fn rules(&self, rules: Vec<Rule>) -> Markup {
         let mut drawn = Vec::with_capacity(rules.len());
-        let mut free_from = 0.0;
-        for Rule { x, class, label, link } in rules {
+        let mut taken = Vec::<Range<f64>>::new();
+        for Rule { x, class, label, link } in rules.into_iter().filter(|rule| self.x.contains(rule.x)) {
             let fraction = self.x.fraction(x);
             let width = CHAR_WIDTH * (label.chars().count() + 1) as f64;
             // A label that would cross the right edge goes to the left of its line.
             let is_flipped = fraction + width > 1.0;
-            let label_start = if is_flipped { fraction - width } else { fraction };
-            let has_room = label_start >= free_from;
+            let room = if is_flipped { fraction - width..fraction } else { fraction..fraction + width };
+            let has_room = taken.iter().all(|other| other.end <= room.start || room.end <= other.start);
             if has_room {
-                free_from = fraction + width;
+                taken.push(room);
             }
             let left = self.left(x);
             let label_offset = if is_flipped { -4 } else { 4 };
             drawn.push(html! {
                 a class={ "rule " (class) } href=[link] {
                     title { (label) }
-                    line x1=(left) x2=(left) y1="-16" y2="100%" {}
+                    line x1=(left) x2=(left) y1=(if has_room { -16 } else { 0 }) y2="100%" {}
                     @if has_room { text.end[is_flipped] x=(left) y="-6" dx=(label_offset) { (label) } }
                 }
             });

@@ -11,7 +11,8 @@ use perftrail_text::count;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
-use crate::dashboard::parts::forms::{self, Search};
+use crate::dashboard::parts::forms::{self, Field, Search};
+use crate::dashboard::parts::listing::{self, ListedRow, Listing};
 use crate::dashboard::parts::{history, instructions, navigation, text};
 use crate::links::Params;
 use crate::problem::Problem;
@@ -27,29 +28,42 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let timeline = context.service.history.timeline(stream)?;
     let all_series = context.service.history.series_keys(&timeline)?;
     let matching = one_series_per_benchmark(context, &all_series);
-    let (shown, pager) = navigation::paginate(context, &matching, TILES_PER_PAGE)?;
+    let page_size = if context.is_static_site() { matching.len().max(1) } else { TILES_PER_PAGE };
+    let (shown, pager) = navigation::paginate(context, &matching, page_size)?;
     let requests: Vec<_> = shown.iter().map(|&key| (key.clone(), Focus::Latest)).collect();
     let sparklines = context.service.history.sparklines(&timeline, &requests)?;
 
     let package_names: BTreeSet<&str> = all_series.iter().map(|key| &*key.pkg).collect();
     let units: BTreeSet<&str> = all_series.iter().map(|key| &*key.unit).collect();
     let packages = Packages::of(package_names.iter().copied());
+    let tiles = shown
+        .iter()
+        .zip(&sparklines)
+        .map(|(key, sparkline)| tile(context, stream, key, sparkline, &packages));
+    let content = if context.is_static_site() {
+        let rows = tiles.zip(shown).map(|(tile, key)| ListedRow::new(tile, &[&key.pkg, &key.name]));
+        let listing = Listing::new(rows);
+        html! {
+            div.toolbar { (other_streams(context)?) (listing::search_field()) }
+            div #rows.grid { (listing.first_rows()) }
+            (listing.footer())
+        }
+    } else {
+        html! {
+            div.toolbar { (filter_form(context, &package_names, &units, stream, &streams)) }
+            div.grid { @for tile in tiles { (tile) } }
+            (pager)
+        }
+    };
     let body = html! {
         div.title {
             h1 { "Benchmarks" }
             p.faint { (count(matching.len(), "benchmark")) " on " (text::stream_name(&stream.key)) }
         }
-        div.toolbar { (filter_form(context, &package_names, &units, &streams)) }
-        @if context.is_static_site() { (other_streams(context)?) }
-        div.grid {
-            @for (key, sparkline) in shown.iter().zip(&sparklines) {
-                (tile(context, stream, key, sparkline, &packages))
-            }
-        }
-        (pager)
+        (content)
         @if matching.is_empty() { (navigation::nothing_matches(context, "benchmark", &["stream"])) }
     };
-    Ok(Page::new("Benchmarks", body))
+    Ok(Page::new("Benchmarks", body).with_script_if(context.is_static_site(), listing::SCRIPT))
 }
 
 /// The series that match the filters. Unless a unit is selected, each benchmark shows its first one.
@@ -70,28 +84,28 @@ fn filter_form(
     context: &PageContext,
     packages: &BTreeSet<&str>,
     units: &BTreeSet<&str>,
+    current: &Stream,
     streams: &[Stream],
 ) -> Markup {
-    let stream_options = streams.iter().map(history::stream_option);
     let fields = html! {
-        (forms::search_field(context, "Search"))
-        (forms::filter_select(context, "pkg", "Package", "All", packages))
-        (forms::filter_select(context, "unit", "Unit", "Main", units))
-        @if streams.len() > 1 { (forms::select(context, "stream", "Branch and machine", stream_options)) }
+        (Field::new(context, "q", "Search").search())
+        (Field::new(context, "pkg", "Package").choice("All", packages))
+        (Field::new(context, "unit", "Unit").choice("Main", units))
+        (history::stream_field(context, current.id, streams))
     };
     forms::filters(context, &[], fields)
 }
 
 /// A static site has no forms, so these links are its way to the other streams. Only its first page lists them.
 fn other_streams(context: &PageContext) -> Result<Markup, Problem> {
-    if context.params.get("stream").is_some() || context.params.get("page").is_some() {
+    if context.params.get("stream").is_some() {
         let first_page = context.link("benchmarks", Params::default());
-        return Ok(html! { p.toolbar { a href=[first_page] { "Other branches and machines" } } });
+        return Ok(html! { a href=[first_page] { "Other branches and machines" } });
     }
     let streams = context.service.history.streams(&context.project)?;
     Ok(html! {
         @if streams.len() > 1 {
-            nav.tabs.toolbar aria-label="Branch and machine" {
+            nav.tabs aria-label="Branch and machine" {
                 @for (id, name) in streams.iter().map(history::stream_option) {
                     (navigation::tab(context, "stream", &id, html! { (name) }))
                 }

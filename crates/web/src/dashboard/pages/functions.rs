@@ -2,52 +2,87 @@
 
 use std::collections::BTreeSet;
 
+use axum::response::Response;
 use maud::{Markup, html};
 use perftrail_model::readable::{self, amount};
-use perftrail_model::{FilterValues, FunctionList, FunctionQuery, FunctionStats, Trend};
+use perftrail_model::{FunctionList, FunctionQuery, FunctionStats, Trend};
 use perftrail_profile::Unit;
+use perftrail_service::ServiceError;
 use perftrail_text::grouped;
+use perftrail_text::table::{Cell, write_csv};
 
-use crate::dashboard::charts;
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
+use crate::dashboard::parts::forms::Field;
 use crate::dashboard::parts::navigation::{self, sort_heading};
-use crate::dashboard::parts::profiles::{self, FILTER_KEYS, PERCENTILE_NAMES, percentile_values};
-use crate::dashboard::parts::{forms, instructions, text};
+use crate::dashboard::parts::profiles::{self, PERCENTILE_NAMES, ProfileScope, percentile_values};
+use crate::dashboard::parts::{activity, instructions, text};
+use crate::dashboard::{charts, download};
 use crate::links::Params;
 use crate::problem::Problem;
 
 const FUNCTIONS_PER_PAGE: u32 = 50;
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
-    let stored_profiles = context.service.profiles.open()?;
-    let filter = profiles::filter(&context.params)?;
-    let filter_values = stored_profiles.filter_values(&context.project)?;
-    if filter_values.first_day.is_none() {
+    let scope = ProfileScope::load(context)?;
+    if scope.values.first_day.is_none() {
         return Ok(Page::new("Functions", instructions::no_profiles(context)));
     }
+    let form = scope.form(context, &["show", "sort"], Field::new(context, "q", "Search").search());
+    let title = |subtitle| profiles::title_with_tabs(context, "functions", "Functions", subtitle);
+    let Some(sample_type) = &scope.sample_type else {
+        return Ok(Page::new("Functions", html! { (title(html! {})) (form) (scope.no_match(context, &[])) }));
+    };
+    let PageContext { service, project, view, .. } = context;
     let query = function_query(&context.params)?;
-    let list = context.service.explainer.functions(&context.project, &filter, &query)?;
-    let trends = stored_profiles.trends(&context.project, &filter, &list)?;
+    let (list, obstacle) = match service.explainer.functions(project, &view.profiles, &query) {
+        Ok(list) => (list, None),
+        Err(ServiceError::Conflict(reason)) => (FunctionList::default(), Some(reason)),
+        Err(error) => return Err(error.into()),
+    };
+    let stored_profiles = service.profiles.open()?;
+    let trends = stored_profiles.trends(project, &view.profiles, &list)?;
+    let activity = stored_profiles.activity(project, &view.profiles, sample_type)?;
 
     let body = html! {
-        (title(context, &list, &filter_values))
-        (toolbar(context, &list, &filter_values))
-        @match list.unit {
-            // The list has a unit as soon as any profile matches.
-            None => (profiles::no_match(context, &filter_values, &[])),
-            Some(_) if list.functions.is_empty() => (navigation::nothing_matches(context, "function", &[])),
-            Some(unit) => {
-                (function_table(context, &list.functions, &trends, unit))
-                (pager(context, query.cursor, list.next_cursor.as_deref()))
-                p.faint {
-                    "A function is charged with its own code and the library code that it calls. "
-                    "Percentiles and the trend are per profile."
-                }
-            },
+        (title(html! { @if obstacle.is_none() { (text::name(&sample_type.name)) " " (readable::extent(&list)) } }))
+        (form)
+        (activity::card(&activity))
+        (tabs(context))
+        @if let Some(reason) = &obstacle {
+            section.empty { p { (text::sentence(reason)) } }
+        } @else if list.functions.is_empty() {
+            (navigation::nothing_matches(context, "function", &[]))
+        } @else {
+            (function_table(context, &list.functions, &trends, sample_type.unit))
+            (pager(context, query.cursor, list.next_cursor.as_deref()))
+            p.faint {
+                "A function is charged with its own code and the library code that it calls. "
+                "Percentiles and the trend are per profile."
+            }
         }
     };
     Ok(Page::new("Functions", body))
+}
+
+/// Serves `functions.csv`: every function that the page's filters leave, in the page's order.
+pub fn download_csv(context: &PageContext) -> Result<Response, Problem> {
+    let query = FunctionQuery { limit: None, cursor: None, ..function_query(&context.params)? };
+    let list = context.service.explainer.functions(&context.project, &context.view.profiles, &query)?;
+    let headings =
+        [&["package", "name", "unit", "charged", "self", "total", "profiles"][..], &PERCENTILE_NAMES]
+            .concat();
+    let cells = |FunctionStats { function, percentiles }: &FunctionStats| {
+        let usage = function.usage;
+        let mut cells = vec![Cell::text(&function.package), Cell::text(&function.name)];
+        cells
+            .extend([Cell::maybe(list.unit, |unit| Cell::label(unit.as_str())), Cell::figure(usage.charged)]);
+        cells.extend([usage.own, usage.total].map(|value| Cell::maybe(usage.known(value), Cell::figure)));
+        cells.push(Cell::figure(percentiles.profiles));
+        cells.extend(percentile_values(percentiles).map(Cell::figure));
+        cells
+    };
+    download::csv("functions.csv", |out| write_csv(out, &headings, list.functions.iter().map(cells)))
 }
 
 fn function_query(params: &Params) -> Result<FunctionQuery, Problem> {
@@ -62,29 +97,8 @@ fn function_query(params: &Params) -> Result<FunctionQuery, Problem> {
     })
 }
 
-fn title(context: &PageContext, list: &FunctionList, filter_values: &FilterValues) -> Markup {
-    html! {
-        div.title {
-            h1 { "Functions" }
-            @if let Some(sample_type) = &list.sample_type {
-                p.faint { (text::name(sample_type)) " " (readable::extent(list)) }
-                a.button href=[context.link("profile", context.params.only(&FILTER_KEYS))] {
-                    "Merged flame graph"
-                }
-                @if filter_values.releases.len() > 1 {
-                    a.button href=[context.link("releases", context.params.only(&["environment", "service", "labels", "sample_type"]))] { "Compare releases" }
-                }
-            }
-        }
-    }
-}
-
-fn toolbar(context: &PageContext, list: &FunctionList, filter_values: &FilterValues) -> Markup {
+fn tabs(context: &PageContext) -> Markup {
     let tab = |value: &str, title: &str| navigation::tab(context, "show", value, html! { (title) });
-    let fields = html! {
-        (forms::search_field(context, "Search"))
-        (profiles::filter_fields(context, filter_values, &list.sample_types))
-    };
     html! {
         div.toolbar {
             nav.tabs aria-label="Which functions" {
@@ -92,7 +106,7 @@ fn toolbar(context: &PageContext, list: &FunctionList, filter_values: &FilterVal
                 (tab("all", "All"))
                 @if context.offers("runs") { (tab("uncovered", "Without a benchmark")) }
             }
-            (forms::filters(context, &["show", "sort"], fields))
+            a href=[context.link("functions.csv", context.params.only(&["q", "show", "sort"]))] { "Download CSV" }
         }
     }
 }
@@ -105,6 +119,7 @@ fn function_table(
 ) -> Markup {
     // All trends are drawn over the same steps of time, so that the rows can be compared.
     let steps: BTreeSet<&i64> = trends.iter().flat_map(Trend::keys).collect();
+    let greatest = functions.iter().map(|stats| stats.function.usage.charged).max().unwrap_or(0);
     html! {
         div.scroll { table {
             thead { tr {
@@ -118,20 +133,27 @@ fn function_table(
             } }
             tbody {
                 @for (stats, trend) in functions.iter().zip(trends) {
-                    (function_row(context, stats, unit, trend_chart(trend, &steps)))
+                    (function_row(context, stats, unit, greatest, trend_chart(trend, &steps)))
                 }
             }
         } }
     }
 }
 
-fn function_row(context: &PageContext, stats: &FunctionStats, unit: Unit, trend_chart: Markup) -> Markup {
+/// `greatest` is the most that a function on the page is charged with.
+fn function_row(
+    context: &PageContext,
+    stats: &FunctionStats,
+    unit: Unit,
+    greatest: i64,
+    trend_chart: Markup,
+) -> Markup {
     let function = &stats.function;
     let usage = &function.usage;
     html! {
         tr {
             td.name { (profiles::linked_function(context, &function.package, &function.name)) }
-            td.figure { (amount(usage.charged, unit)) }
+            td.figure { (text::with_bar(usage.charged as f64 / greatest.max(1) as f64, &amount(usage.charged, unit))) }
             // Of a profile that arrived as a summary, only the charged amount is known.
             @for value in [usage.own, usage.total] {
                 td.figure.wide { @if !usage.is_summary { (amount(value, unit)) } }

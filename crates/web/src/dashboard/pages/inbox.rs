@@ -1,121 +1,112 @@
 //! The page `inbox`: a card for each change that was detected, in tabs by the state of its triage.
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 
 use maud::{Markup, html};
-use perftrail_model::{Change, ChangeFilter};
-use perftrail_service::UpdateScope;
+use perftrail_model::Change;
+use perftrail_text::grouped;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
 use crate::dashboard::parts::change_card::{ChangeHistory, card};
-use crate::dashboard::parts::{forms, instructions, navigation};
+use crate::dashboard::parts::change_list::{self, ChangeList, Impacts};
+use crate::dashboard::parts::listing::{self, ListedRow, Listing};
+use crate::dashboard::parts::triage_form::{self, Feedback};
+use crate::dashboard::parts::{instructions, navigation};
 use crate::links::Params;
 use crate::problem::Problem;
 
 const CHANGES_PER_PAGE: usize = 25;
-const DEFAULT_STATE: &str = "open";
-/// Each tab's value of the parameter `state`, and its title.
-const STATE_TABS: [(&str, &str); 5] = [
-    ("open", "Open"),
-    ("accepted", "Accepted"),
-    ("dismissed", "Dismissed"),
-    ("recovered", "Recovered"),
-    ("all", "All"),
-];
-/// Each value of the parameter `sort`, and its label.
-const ORDERS: [(&str, &str); 2] = [("", "Importance"), ("impact", "Estimated cost in production")];
-
-/// A property of changes that the inbox can be filtered by, with the parameter `key`.
-struct Facet {
-    key: &'static str,
-    label: &'static str,
-    /// A change may have several values, and matches if one of them does.
-    values: fn(&Change) -> Vec<&str>,
-}
-
-const FACETS: [Facet; 5] = [
-    Facet { key: "repository", label: "Repository", values: |change| as_strs(&change.stream.repository) },
-    Facet { key: "branch", label: "Branch", values: |change| as_strs(&change.stream.branch) },
-    Facet { key: "machine", label: "Machine", values: |change| as_strs(&change.stream.machine_type) },
-    Facet { key: "pkg", label: "Package", values: packages },
-    Facet { key: "owner", label: "Owner", values: |change| as_strs(&change.owners) },
-];
-
-fn packages(change: &Change) -> Vec<&str> {
-    change.series.iter().map(|series| &*series.pkg).collect()
-}
-
-fn as_strs<'a, T: AsRef<str> + 'a>(values: impl IntoIterator<Item = &'a T>) -> Vec<&'a str> {
-    values.into_iter().map(T::as_ref).collect()
-}
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
-    // Changes in all states are fetched, since every tab shows its count.
-    let sort = context.params.variant("sort")?.unwrap_or_default();
-    let filter = ChangeFilter { all: true, sort, ..ChangeFilter::default() };
-    context.service.inbox_updater.update(&context.project, UpdateScope::Everything)?;
-    let changes = context.service.inbox.list(&context.project, &filter)?;
-    if changes.is_empty() && context.service.history.stream(&context.project, None)?.is_none() {
-        return Ok(Page::new("Inbox", instructions::no_runs(context)));
+    let PageContext { service, project, .. } = context;
+    let list = ChangeList::load(context, Impacts::Shown)?;
+    let is_behind = match service.inbox_updater.is_production_behind(project) {
+        Err(error) if error.is_outage() => true,
+        other => other?,
+    };
+    let notice = html! {
+        @if is_behind { p.notice { "Production's latest profiles have yet to be searched. Reload in a moment." } }
+    };
+    if list.all.is_empty() && service.history.stream(project, None)?.is_none() {
+        return Ok(Page::new("Inbox", html! { (notice) (instructions::no_runs(context)) }));
     }
-    let state = context.params.get("state").unwrap_or(DEFAULT_STATE);
-    let matching: Vec<_> = changes.iter().filter(|change| matches_facets(&context.params, change)).collect();
-    let listed: Vec<_> = matching.iter().copied().filter(|change| is_in_state(change, state)).collect();
-    let (shown, pager) = navigation::paginate(context, &listed, CHANGES_PER_PAGE)?;
-    let histories = ChangeHistory::load_for_cards(context, shown)?;
-
-    let is_filtered = matching.len() < changes.len();
+    let listed = list.listed(context);
+    let cards = if context.is_static_site() {
+        all_cards(context, &listed)?
+    } else {
+        page_of_cards(context, &list, &listed)?
+    };
     let body = html! {
         div.title { h1 { "Inbox" } }
-        div.toolbar { (state_tabs(context, &matching)) (filter_form(context, &changes)) }
-        @for (change, history) in shown.iter().zip(&histories) { (card(context, change, history)) }
-        (pager)
+        (notice)
+        div.toolbar {
+            (list.state_tabs(context))
+            @if context.is_static_site() { (listing::search_field()) } @else { (list.filter_form(context)) }
+        }
+        (cards)
         @if listed.is_empty() {
-            @if is_filtered { (navigation::nothing_matches(context, "change", &["state"])) }
-            @else { (empty_tab(context, state)) }
+            @if list.is_filtered() { (navigation::nothing_matches(context, "change", &["state"])) }
+            @else { (empty_tab(context, change_list::state(context))) }
         }
     };
-    Ok(Page::new("Inbox", body))
+    Ok(Page::new("Inbox", body).with_script_if(context.is_static_site(), listing::SCRIPT))
 }
 
-fn matches_facets(params: &Params, change: &Change) -> bool {
-    FACETS
-        .iter()
-        .all(|facet| params.get(facet.key).is_none_or(|wanted| (facet.values)(change).contains(&wanted)))
+fn cards(context: &PageContext, changes: &[&Change]) -> Result<Vec<Markup>, Problem> {
+    let histories = ChangeHistory::load_for_cards(context, changes)?;
+    let of_change = |(change, history): (&&Change, _)| card(context, change, history, &Feedback::default());
+    Ok(changes.iter().zip(&histories).map(of_change).collect())
 }
 
-fn is_in_state(change: &Change, state: &str) -> bool {
-    state == "all" || change.state().to_string() == state
+fn all_cards(context: &PageContext, listed: &[&Change]) -> Result<Markup, Problem> {
+    let rows = cards(context, listed)?.into_iter().zip(listed);
+    let listing =
+        Listing::new(rows.map(|(card, change)| ListedRow::new(card, &[&change_list::search_text(change)])));
+    Ok(html! { div #rows { (listing.first_rows()) } (listing.footer()) })
 }
 
-fn state_tabs(context: &PageContext, changes: &[&Change]) -> Markup {
+fn page_of_cards(context: &PageContext, list: &ChangeList, listed: &[&Change]) -> Result<Markup, Problem> {
+    let start = first_shown(context, list, listed)?;
+    let shown = start..listed.len().min(start + CHANGES_PER_PAGE);
+    let cards = cards(context, &listed[shown.clone()])?;
+    Ok(html! {
+        @if listed[shown.clone()].iter().any(|change| triage_form::can_triage(context, change)) {
+            (triage_form::bulk_form(context))
+        }
+        @for card in cards { (card) }
+        @if shown.len() < listed.len() { (pager(context, listed, shown)) }
+    })
+}
+
+/// A page starts `after` a certain change, and not at a count, since decided changes leave their tab.
+fn first_shown(context: &PageContext, list: &ChangeList, listed: &[&Change]) -> Result<usize, Problem> {
+    let start = match context.params.parsed("after")?.and_then(|id| list.position(id)) {
+        Some(after) => listed.partition_point(|change| list.position(change.id) <= Some(after)),
+        None => context
+            .params
+            .parsed::<usize>("page")?
+            .unwrap_or(1)
+            .saturating_sub(1)
+            .saturating_mul(CHANGES_PER_PAGE),
+    };
+    Ok(if start < listed.len() { start } else { listed.len().saturating_sub(CHANGES_PER_PAGE) })
+}
+
+fn pager(context: &PageContext, listed: &[&Change], Range { start, end }: Range<usize>) -> Markup {
+    let link_to = |first: usize| {
+        let after = first.checked_sub(1).map(|previous| listed[previous].id);
+        context.link("inbox", Params::default().maybe("after", after))
+    };
     html! {
-        nav.tabs aria-label="State" {
-            @for (state, title) in STATE_TABS {
-                @let value = if state == DEFAULT_STATE { "" } else { state };
-                @let count = changes.iter().filter(|change| is_in_state(change, state)).count();
-                (navigation::tab(context, "state", value, html! { (title) " " span.count { (count) } }))
+        nav.pager aria-label="Pages" {
+            @if start > 0 { a rel="prev" href=[link_to(start.saturating_sub(CHANGES_PER_PAGE))] { "← Previous" } }
+            span.faint {
+                (grouped(start as u64 + 1)) "–" (grouped(end as u64)) " of " (grouped(listed.len() as u64))
             }
+            @if end < listed.len() { a rel="next" href=[link_to(end)] { "Next →" } }
         }
     }
-}
-
-/// The form is left out if no field has anything to choose between.
-fn filter_form(context: &PageContext, changes: &[Change]) -> Markup {
-    let fields = html! {
-        @for facet in FACETS {
-            @let values = changes.iter().flat_map(facet.values).collect::<BTreeSet<_>>();
-            (forms::filter_select(context, facet.key, facet.label, "All", values))
-        }
-        @if changes.iter().any(|change| change.impact.is_some()) {
-            (forms::select(context, "sort", "Order", ORDERS))
-        }
-    };
-    if fields.0.is_empty() {
-        return html! {};
-    }
-    forms::filters(context, &["state"], fields)
 }
 
 fn empty_tab(context: &PageContext, state: &str) -> Markup {

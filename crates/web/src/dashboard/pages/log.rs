@@ -128,8 +128,8 @@ fn filter_form(context: &PageContext, logs: &[LogEntry]) -> Markup {
         options.push((index.to_string(), &log.title));
     }
     let fields = html! {
-        (forms::search_field(context, "Lines with"))
-        @if logs.len() > 1 { (forms::select(context, "log", "Log", options)) }
+        (forms::Field::new(context, "q", "Lines with").search())
+        @if logs.len() > 1 { (forms::Field::new(context, "log", "Log").select(options)) }
     };
     forms::filters(context, &COMPARISON_KEYS, fields)
 }

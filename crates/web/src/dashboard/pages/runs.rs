@@ -3,22 +3,23 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use indexmap::IndexSet;
 use maud::{Markup, html};
-use perftrail_bench::readable;
 use perftrail_model::readable::outcome;
 use perftrail_model::{Run, RunFilter};
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
+use crate::dashboard::parts::compared::commit_form;
+use crate::dashboard::parts::forms::Field;
+use crate::dashboard::parts::listing::{self, ListedRow, Listing};
 use crate::dashboard::parts::{forms, instructions, navigation, text};
+use crate::dashboard::view::View;
 use crate::links::Params;
 use crate::problem::Problem;
 
 const RUNS_PER_PAGE: usize = 100;
-/// Each page of the list reads all of its runs, and a static site has every page.
+/// A static site has them all on one page.
 const MAX_RUNS_ON_A_STATIC_SITE: u32 = 1000;
-const MAX_SUGGESTED_COMMITS: usize = 200;
 
 /// A property of runs that the page can be filtered by, with the parameter `key`.
 struct Facet {
@@ -42,14 +43,22 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let (Some(latest), Some(earliest)) = (runs.first(), runs.last()) else {
         return Ok(Page::new("Runs", instructions::no_runs(context)));
     };
-    let matching = matching_runs(&context.params, &runs)?;
-    let (shown, pager) = navigation::paginate(context, &matching, RUNS_PER_PAGE)?;
-
+    let matching = matching_runs(&context.view, &runs);
+    let content = if context.is_static_site() {
+        let listing =
+            Listing::new(runs.iter().map(|run| ListedRow::new(run_row(context, run), &[&search_text(run)])));
+        html! { div.toolbar { (listing::search_field()) } (run_table(listing.first_rows())) (listing.footer()) }
+    } else {
+        let (shown, pager) = navigation::paginate(context, &matching, RUNS_PER_PAGE)?;
+        html! {
+            div.toolbar { (commit_form(context, &matching, html! {})) (filter_form(context, &runs)) }
+            @if !shown.is_empty() { (run_table(html! { @for run in shown { (run_row(context, run)) } })) }
+            (pager)
+        }
+    };
     let body = html! {
         div.title { h1 { "Runs" } }
-        @if !context.is_static_site() {
-            div.toolbar { (compare_form(&matching)) (filter_form(context, &runs)) }
-        }
+        (content)
         @if matching.is_empty() {
             (navigation::nothing_matches(context, "run", &[]))
             p.centred.faint {
@@ -57,64 +66,43 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
                 (text::date(earliest.metadata.commit_time.unwrap_or_default())) " to "
                 (text::date(latest.metadata.commit_time.unwrap_or_default())) "."
             }
-        } @else {
-            (run_table(context, shown))
         }
-        (pager)
         @if limit.is_some_and(|limit| runs.len() == limit as usize) {
             p.centred.faint { "Earlier runs are left out. " code { "perftrail runs" } " lists them all." }
         }
     };
-    Ok(Page::new("Runs", body))
+    Ok(Page::new("Runs", body).with_script_if(context.is_static_site(), listing::SCRIPT))
 }
 
-fn matching_runs<'a>(params: &Params, runs: &'a [Run]) -> Result<Vec<&'a Run>, Problem> {
-    let since = params.time("since")?;
-    let until = params.time("until")?;
+fn matching_runs<'a>(view: &View, runs: &'a [Run]) -> Vec<&'a Run> {
     let has_facet = |run: &Run, facet: &Facet| {
-        params.get(facet.key).is_none_or(|wanted| (facet.value)(run) == Some(wanted))
+        view.params.get(facet.key).is_none_or(|wanted| (facet.value)(run) == Some(wanted))
     };
-    // `None` orders before any time, so an absent `since` lets every run through.
-    let is_in_time = |run: &Run| {
-        run.metadata.commit_time >= since && (until.is_none() || run.metadata.commit_time <= until)
-    };
-    Ok(runs
-        .iter()
-        .filter(|run| FACETS.iter().all(|facet| has_facet(run, facet)) && is_in_time(run))
-        .collect())
+    let is_in_time = |run: &Run| view.time.contains(run.metadata.commit_time.unwrap_or_default());
+    runs.iter().filter(|run| FACETS.iter().all(|facet| has_facet(run, facet)) && is_in_time(run)).collect()
 }
 
-/// The form suggests no imported runs, which have no samples to compare.
-fn compare_form(runs: &[&Run]) -> Markup {
-    let suggestions: IndexSet<&str> = runs
-        .iter()
-        .filter(|run| !run.imported)
-        .filter_map(|run| run.metadata.commit.as_deref())
-        .take(MAX_SUGGESTED_COMMITS)
-        .collect();
-    html! {
-        form.filters action="compare" {
-            @for (key, label) in [("baseline", "Baseline commit"), ("experiment", "Experiment commit")] {
-                label { (label) input name=(key) list="commits" required autocomplete="off"; }
-            }
-            datalist #commits { @for commit in suggestions { option value=(readable::commit(commit)); } }
-            button.primary { "Compare" }
-        }
+fn search_text(run: &Run) -> String {
+    let mut texts = vec![format!("run {} {}", run.id, outcome(run)), text::stream_name(&run.metadata)];
+    texts.extend(run.metadata.commit.iter().chain(&run.metadata.baseline_commit).cloned());
+    if let Some(commit) = &run.commit {
+        texts.extend(commit.subject.iter().chain(&commit.author).chain(&commit.tags).cloned());
     }
+    texts.join(" ")
 }
 
 fn filter_form(context: &PageContext, runs: &[Run]) -> Markup {
     let fields = html! {
         @for facet in FACETS {
             @let values = runs.iter().filter_map(facet.value).collect::<BTreeSet<_>>();
-            (forms::filter_select(context, facet.key, facet.label, "All", values))
+            (Field::new(context, facet.key, facet.label).choice("All", values))
         }
         (forms::time_fields(context))
     };
     forms::filters(context, &[], fields)
 }
 
-fn run_table(context: &PageContext, runs: &[&Run]) -> Markup {
+fn run_table(rows: Markup) -> Markup {
     html! {
         div.scroll { table {
             thead { tr {
@@ -125,7 +113,7 @@ fn run_table(context: &PageContext, runs: &[&Run]) -> Markup {
                 th.wide { "Branch and machine" }
                 th { "Results" }
             } }
-            tbody { @for run in runs { (run_row(context, run)) } }
+            tbody #rows { (rows) }
         } }
     }
 }
@@ -141,7 +129,10 @@ fn run_row(context: &PageContext, run: &Run) -> Markup {
         tr {
             td.whole { a href=[context.link("compare", Params::of("run", run.id))] { "Run " (run.id) } }
             td.wide.whole { (text::date_time(metadata.commit_time.unwrap_or_default())) }
-            td { (commit(&metadata.commit)) }
+            td.name {
+                (commit(&metadata.commit))
+                @if let Some(commit) = &run.commit { " " (text::commit_story(commit.subject.as_deref(), None, &commit.tags)) }
+            }
             td.wide { (commit(&metadata.baseline_commit)) }
             td.wide.faint { (text::stream_name(metadata)) }
             td.bad[needs_attention] { (outcome(run)) }

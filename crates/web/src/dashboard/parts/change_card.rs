@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use maud::{Markup, html};
 use perftrail_bench::Verdict;
-use perftrail_model::{Change, ChangeKind, ChangeState, ChangedSeries, Scope, readable};
+use perftrail_model::{Change, ChangeKind, ChangeState, ChangedSeries, readable};
 use perftrail_service::{Focus, Sparkline};
 use perftrail_text::{count, excerpt};
 
+use super::change_list::change_link;
+use super::curve;
 use super::history::{benchmark_link, sparkline_chart};
 use super::text::{self, verdict_class};
+use super::triage_form::{self, Feedback};
 use crate::dashboard::context::PageContext;
 use crate::links::Params;
 use crate::problem::Problem;
@@ -17,7 +20,7 @@ use crate::problem::Problem;
 /// A card has tiles for this many of its change's series, the worst first.
 pub const SERIES_PER_CARD: usize = 3;
 const MAX_HEADLINE_CHARS: usize = 240;
-/// A card names at most this many of its change's repository, branch, machine, owners and the like.
+/// A card names at most this many of its change's owners, and of its commits' tags.
 const MAX_LABELS: usize = 8;
 
 /// What is shown with a change but comes from its stream's history. A change in production has none of it.
@@ -71,26 +74,28 @@ impl ChangeHistory {
     }
 }
 
-/// After triage, `page.js` finds the card again by its id, and gives it the focus.
-pub fn card(context: &PageContext, change: &Change, history: &ChangeHistory) -> Markup {
-    let change_link = context.link("change", Params::of("id", change.id));
+/// After triage, `triage.js` finds the card again by its id, and gives it the focus.
+pub fn card(context: &PageContext, change: &Change, history: &ChangeHistory, feedback: &Feedback) -> Markup {
+    let change_link = change_link(context, change.id);
     let distinct = change.distinct_series().len();
-    let can_triage = context.allows(Scope::Write) && change.state() != ChangeState::Recovered;
+    let can_triage = triage_form::can_triage(context, change);
     html! {
         article.card.change id={ "change-" (change.id) } tabindex="-1" {
             div.summary {
+                @if can_triage { (triage_form::checkbox(change)) }
                 h2 {
-                    span class={ "badge " (kind_class(change.kind)) } { (change.kind) } " "
+                    (kind_badge(change)) " "
                     a href=[&change_link] { (excerpt(&readable::headline(change), MAX_HEADLINE_CHARS)) }
                     @if change.state() != ChangeState::Open { " " span.badge.quiet { (change.state()) } }
                 }
                 (cause(context, change))
-                (facts(context, change, history.repository_url.as_deref()))
-                (bisection(change))
-                (triage_note(change))
-                @if can_triage { (triage_form(change)) }
+                (commits(change, history.repository_url.as_deref()))
+                (facts(context, change))
+                (triage_form::record(change))
+                @if can_triage { (triage_form::form(context, change, feedback)) }
             }
             div.tiles {
+                @if let Some(step) = &change.production { (curve::tile(step, &change_link)) }
                 @for (series, sparkline) in change.series.iter().zip(&history.sparklines) {
                     (series_tile(context, change, series, sparkline))
                 }
@@ -111,25 +116,30 @@ pub fn change_size(series: &ChangedSeries) -> String {
     }
 }
 
-fn kind_class(kind: ChangeKind) -> &'static str {
-    match kind {
+fn kind_badge(change: &Change) -> Markup {
+    let class = match change.kind {
         ChangeKind::Regression | ChangeKind::Failure => "bad",
         ChangeKind::Improvement => "good",
         ChangeKind::Missing | ChangeKind::Quiet | ChangeKind::Drift => "doubtful",
-    }
+    };
+    let is_leak = change.production.as_ref().is_some_and(|step| step.rate.is_some());
+    html! { span class={ "badge " (class) } { @if is_leak { "leak" } @else { (change.kind) } } }
+}
+
+/// The filters under which production's profiles show a change. A benchmark's change has none.
+pub fn scope_of(change: &Change) -> Params {
+    let Some(step) = &change.production else { return Params::default() };
+    Params::of("sample_type", &step.sample_type)
+        .maybe("service", step.service.as_ref())
+        .maybe("environment", step.environment.as_ref())
+        .maybe("transaction", step.transaction.as_ref())
 }
 
 /// The function that caused the change, its share of a benchmark's slowdown, and its cost in production.
 fn cause(context: &PageContext, change: &Change) -> Markup {
     let Some(cause) = change.cause() else { return html! {} };
     let function = &cause.function;
-    let mut params = Params::default().with_function(&function.package, &function.name);
-    if let Some(step) = &change.production {
-        params =
-            params.maybe("service", step.service.as_ref()).maybe("environment", step.environment.as_ref());
-        params = params.with("sample_type", &step.sample_type);
-    }
-    let link = context.link("function", params);
+    let link = context.link("function", scope_of(change).with_function(&function.package, &function.name));
     let is_from_benchmarks = change.production.is_none();
     html! {
         p.cause {
@@ -145,45 +155,48 @@ fn cause(context: &PageContext, change: &Change) -> Markup {
     }
 }
 
+/// The commit or the range that holds the cause, and what a bisection made of it.
+fn commits(change: &Change, repository_url: Option<&str>) -> Markup {
+    let Some(last) = readable::last_suspect(change) else {
+        return html! { p.commits { (readable::commit_range(change)) } };
+    };
+    let tags: Vec<_> = change.candidates.iter().flat_map(|it| &it.tags).take(MAX_LABELS).cloned().collect();
+    html! {
+        p.commits {
+            @if let ([only], true) = (&change.candidates[..], change.has_all_candidates) {
+                (text::commits(repository_url, None, &only.commit)) " "
+                (text::commit_story(only.subject.as_deref(), only.author.as_deref(), &tags))
+            } @else {
+                (text::commits(repository_url, change.previous_commit.as_deref(), last)) " "
+                (text::commit_story(readable::suspects(change).as_deref(), None, &tags))
+            }
+            @if let Some(finding) = readable::bisection(change) {
+                " " span.badge.quiet { "bisected: " (text::name(&finding)) }
+            }
+        }
+    }
+}
+
 /// When and where the change happened.
-fn facts(context: &PageContext, change: &Change, repository_url: Option<&str>) -> Markup {
-    let previous = change.previous_commit.as_deref();
+fn facts(context: &PageContext, change: &Change) -> Markup {
+    let place = text::stream_name(&change.stream);
+    let transaction = change.production.as_ref().and_then(|step| step.transaction.as_ref());
     html! {
         p.facts {
             span { "#" (change.id) }
-            @match readable::last_suspect(change) {
-                Some(commit) => span { (text::commits(repository_url, previous, commit)) },
-                None => span { (readable::commit_range(change)) },
-            }
-            @if let Some(suspects) = readable::suspects(change) { span { (suspects) } }
             span { (text::date(change.commit_time)) }
-            @for label in labels(change).take(MAX_LABELS) { span { (text::name(label)) } }
+            @if !place.is_empty() { span { (place) } }
+            @for label in transaction.into_iter().chain(&change.owners).take(MAX_LABELS) {
+                span { (text::name(label)) }
+            }
             @if let Some(link) = comparison_link(context, change) {
                 span { a href=(link) { "Compare the commits" } }
             }
             @if let Some(id) = change.follows {
-                span { a href=[context.link("change", Params::of("id", id))] { "Earlier decision: #" (id) } }
+                span { a href=[change_link(context, id)] { "Earlier decision: #" (id) } }
             }
         }
     }
-}
-
-/// What a bisection found, or else the command that runs one.
-fn bisection(change: &Change) -> Markup {
-    html! {
-        @if let Some(finding) = readable::bisection(change) { p.note { "Bisected: " (text::name(&finding)) "." } }
-        @if let Some(command) = readable::bisect_command(change) {
-            p.faint { "To find the commit: " code { (command) } }
-        }
-    }
-}
-
-fn labels(change: &Change) -> impl Iterator<Item = &String> {
-    let mut labels = vec![&change.stream.repository, &change.stream.branch, &change.stream.machine_type];
-    if let Some(step) = &change.production {
-        labels.push(&step.transaction);
-    }
-    labels.into_iter().flatten().chain(&change.owners)
 }
 
 fn comparison_link(context: &PageContext, change: &Change) -> Option<String> {
@@ -194,38 +207,6 @@ fn comparison_link(context: &PageContext, change: &Change) -> Option<String> {
         .maybe("experiment", readable::last_suspect(change))
         .with("stream", change.stream_id);
     context.link("compare", params)
-}
-
-fn triage_note(change: &Change) -> Markup {
-    html! {
-        @if change.triage.note.is_some() || change.triage.link.is_some() {
-            p.note {
-                (change.triage.note.as_deref().unwrap_or_default()) " "
-                @if let Some(link) = &change.triage.link { a href=(link) { (text::name(link)) } }
-            }
-        }
-    }
-}
-
-fn triage_form(change: &Change) -> Markup {
-    html! {
-        form.triage method="post" action="triage" {
-            input type="hidden" name="id" value=(change.id);
-            // Enter presses a form's first button, and typing a note must decide nothing.
-            button hidden name="state" value=(change.state()) {}
-            @if change.state() == ChangeState::Open {
-                button name="state" value="accepted" title="It is real, and the new normal" { "Accept" }
-                button name="state" value="dismissed" title="It is a false alarm" { "Dismiss" }
-            } @else {
-                button name="state" value="open" { "Reopen" }
-            }
-            input.grow name="note" aria-label="Note" placeholder="Note" maxlength="1000" autocomplete="off";
-            input type="url" name="link" aria-label="Link to a ticket" placeholder="Link"
-                pattern="https?://.*" autocomplete="off";
-            // The script says here why a decision was not saved.
-            p.bad role="alert" {}
-        }
-    }
 }
 
 fn series_tile(

@@ -1,15 +1,22 @@
 //! Which runs a query compares. The pages of a comparison, of its samples and of its logs all start here.
 
+use indexmap::IndexSet;
+use maud::{Markup, html};
 use perftrail_bench::readable;
 use perftrail_model::{CommitPair, Run};
 use perftrail_service::Pairing;
 
+use super::forms::{self, Field};
 use super::text;
 use crate::dashboard::context::PageContext;
 use crate::problem::Problem;
 
 /// The parameters that identify a comparison. Links between its pages pass them on.
 pub const COMPARISON_KEYS: [&str; 4] = ["run", "baseline", "experiment", "stream"];
+
+/// The parameters that name two commits, each with its label.
+pub const COMMIT_FIELDS: [(&str, &str); 2] =
+    [("baseline", "Baseline commit"), ("experiment", "Experiment commit")];
 
 /// The two sides of a comparison: either those of one saved run, or the runs of any two commits.
 pub struct ComparedRuns {
@@ -46,4 +53,20 @@ impl ComparedRuns {
             None => format!("{prefix}{commit}"),
         }
     }
+}
+
+/// The form that compares any two commits. It suggests those of `runs`, but for imports, which have no samples.
+pub fn commit_form(context: &PageContext, runs: &[&Run], more_fields: Markup) -> Markup {
+    let with_samples = runs.iter().filter(|run| !run.imported);
+    let commits: IndexSet<_> =
+        with_samples.filter_map(|run| run.metadata.commit.as_deref()).map(readable::commit).collect();
+    let commits = Vec::from_iter(commits);
+    let fields = html! {
+        @for (key, label) in COMMIT_FIELDS {
+            (Field::new(context, key, label).suggesting_on_demand("hash or name", &commits))
+        }
+        (more_fields)
+        button.primary { "Compare" }
+    };
+    forms::form_for(context, "compare", &[], fields)
 }

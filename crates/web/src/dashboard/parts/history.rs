@@ -3,20 +3,24 @@
 //! A stream is the runs of one repository, branch and kind of machine. Pages call it "branch and machine".
 
 use axum::http::StatusCode;
-use maud::Markup;
+use maud::{Markup, html};
 use perftrail_bench::readable;
 use perftrail_model::Stream;
 use perftrail_service::Sparkline;
 
+use super::forms::Field;
 use super::text;
 use crate::dashboard::charts;
 use crate::dashboard::context::PageContext;
 use crate::links::Params;
 use crate::problem::Problem;
 
-/// The stream that the parameter `stream` names, or the first one if there is no such parameter.
+/// The stream that the parameter `stream` names, or one of the default branch if there is no such parameter.
 pub fn selected_stream(context: &PageContext) -> Result<Stream, Problem> {
-    let stream = context.service.history.stream(&context.project, context.params.parsed("stream")?)?;
+    let stream = match context.params.parsed("stream")? {
+        Some(id) => context.service.history.stream(&context.project, Some(id))?,
+        None => context.service.history.default_stream(&context.project)?,
+    };
     stream.ok_or_else(|| {
         let detail = "this project has no such branch and machine; open the list of benchmarks";
         Problem::new(StatusCode::NOT_FOUND, detail)
@@ -35,6 +39,17 @@ pub fn streams_to_offer(context: &PageContext) -> Result<Vec<Stream>, Problem> {
 /// The value and label of a stream's option in a drop-down list.
 pub fn stream_option(stream: &Stream) -> (String, String) {
     (stream.id.to_string(), text::stream_name(&stream.key))
+}
+
+/// The field of the parameter `stream`, if there is more than one.
+pub fn stream_field(context: &PageContext, current_id: u64, streams: &[Stream]) -> Markup {
+    if streams.len() < 2 {
+        return html! {};
+    }
+    let current = current_id.to_string();
+    Field::new(context, "stream", "Branch and machine")
+        .showing(&current)
+        .select(streams.iter().map(stream_option))
 }
 
 pub fn benchmark_link(context: &PageContext, stream_id: u64, pkg: &str, name: &str) -> Option<String> {

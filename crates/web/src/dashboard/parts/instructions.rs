@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::text::command;
-use crate::access::Caller;
+use crate::access::{Caller, PROJECT_PASSWORD_PREFIX};
 use crate::dashboard::context::PageContext;
 use crate::links::Params;
 
@@ -36,6 +36,8 @@ pub fn no_profiles(context: &PageContext) -> Markup {
 pub struct Instructions {
     server_url: String,
     project_id: u64,
+    /// A static site cannot know where its store is.
+    is_static_site: bool,
     /// This is false while the server has no tokens, and trusts everyone on its own machine.
     pub needs_token: bool,
 }
@@ -45,22 +47,33 @@ impl Instructions {
         Self {
             server_url: context.base_url.clone().unwrap_or_else(|| crate::app::DEFAULT_URL.to_owned()),
             project_id: context.project.id,
+            is_static_site: context.is_static_site(),
             needs_token: !matches!(context.caller, Caller::Trusted),
         }
     }
 
+    /// Makes each line that calls perftrail reach this server and project.
+    pub fn aimed_here(&self, commands: &str) -> String {
+        let aimed = |line: &str| {
+            if !line.starts_with("perftrail ") || self.is_static_site {
+                return line.to_owned();
+            }
+            match line.strip_suffix(" -- COMMAND") {
+                Some(own) => format!("{own} {} -- COMMAND", self.flags()),
+                None => format!("{line} {}", self.flags()),
+            }
+        };
+        commands.lines().map(aimed).collect::<Vec<_>>().join("\n")
+    }
+
     pub fn creating_tokens(&self) -> Markup {
-        let project = self.project_flag();
-        let create = format!(
-            "perftrail token create --scope write{project}\n\
-             perftrail token create --scope ingest{project}"
-        );
+        let create = "perftrail token create --scope write\nperftrail token create --scope ingest";
         html! {
             p {
-                "On the server's data folder, make one for jobs that save runs, "
+                "With an admin's token in " code { "PERFTRAIL_TOKEN" } ", make one for jobs that save runs, "
                 "and one for applications that send profiles."
             }
-            (command(&create))
+            (command(&self.aimed_here(create)))
         }
     }
 
@@ -85,6 +98,12 @@ impl Instructions {
         // A DSN must have a key, even for a server that does not check it.
         let key = if self.needs_token { "INGEST_TOKEN" } else { "local" };
         let dsn = format!("{}/{}", server_url.replacen("://", &format!("://{key}@"), 1), self.project_id);
+        // Pyroscope's routes name no project, so the password has to.
+        let password = if self.needs_token {
+            key.to_owned()
+        } else {
+            format!("{PROJECT_PASSWORD_PREFIX}{}", self.project_id)
+        };
         let from_file = format!("perftrail profile add cpu.pb.gz --release v1.0.0 {}", self.flags());
         let from_service =
             format!("perftrail profile add http://localhost:6060 --service shop {}", self.flags());
@@ -96,7 +115,7 @@ impl Instructions {
         let from_pyroscope = python_call(
             "pyroscope.configure",
             &format!(r#"application_name="shop", server_address="{server_url}""#),
-            &format!(r#"basic_auth_username="perftrail", basic_auth_password="{key}""#),
+            &format!(r#"basic_auth_username="perftrail", basic_auth_password="{password}""#),
         );
         html! {
             p { "From a file, in pprof or another common format:" }

@@ -39,7 +39,7 @@ pub fn paginate<'a, T>(
 fn page_link(context: &PageContext, page: usize) -> Option<String> {
     let params = &context.params;
     let params = if page > 1 { params.clone().with("page", page) } else { params.without(&["page"]) };
-    context.link(context.page, params)
+    context.exact_link(context.page, params)
 }
 
 /// A column's heading, which links to the page with `key` as its parameter `sort`.
@@ -66,7 +66,7 @@ pub fn nothing_matches(context: &PageContext, noun: &str, kept: &[&str]) -> Mark
     html! {
         section.empty {
             h2 { "No " (noun) " matches" }
-            p { a href=[context.link(context.page, context.params.only(kept))] { "Clear the filters" } }
+            p { a href=[context.exact_link(context.page, context.params.only(kept))] { "Clear the filters" } }
         }
     }
 }

@@ -1,77 +1,120 @@
 //! What the pages about profiles share: their filters, and links to functions and examples.
 
 use maud::{Markup, html};
-use perftrail_model::{Example, FilterValues, Percentiles, ProfileFilter, parse_labels};
+use perftrail_model::{Example, FilterValues, Percentiles, ProfileFilter, labels_text};
+use perftrail_profile::SampleType;
 
-use super::{forms, text};
+use super::forms::{self, Field};
+use super::text;
 use crate::dashboard::context::PageContext;
-use crate::links::{Params, example_params};
+use crate::links::Params;
 use crate::problem::Problem;
-
-/// The parameters that select profiles. Links between the pages about profiles pass them on.
-pub const FILTER_KEYS: [&str; 8] =
-    ["since", "until", "release", "environment", "service", "transaction", "labels", "sample_type"];
 
 /// The percentiles that pages show, in the order of [`percentile_values`].
 pub const PERCENTILE_NAMES: [&str; 4] = ["p50", "p75", "p95", "p99"];
+/// The pages that look at all matching profiles, each with the title of its tab.
+const TABS: [(&str, &str); 4] =
+    [("functions", "Functions"), ("profile", "Flame graph"), ("labels", "Labels"), ("diff", "Compare")];
 
 pub fn percentile_values(percentiles: &Percentiles) -> [i64; 4] {
     [percentiles.p50, percentiles.p75, percentiles.p95, percentiles.p99]
 }
 
-/// Reads the parameters in [`FILTER_KEYS`].
-pub fn filter(params: &Params) -> Result<ProfileFilter, Problem> {
-    let filter = ProfileFilter {
-        since: params.time("since")?,
-        until: params.time("until")?,
-        release: params.get_owned("release"),
-        environment: params.get_owned("environment"),
-        service: params.get_owned("service"),
-        transaction: params.get_owned("transaction"),
-        sample_type: params.get_owned("sample_type"),
-        ..ProfileFilter::default()
-    };
-    Ok(filter
-        .with_labels(parse_labels(params.get("labels").unwrap_or_default()).map_err(Problem::bad_request)?))
+/// What the view's filters leave of production's profiles, and what else they could be set to.
+pub struct ProfileScope {
+    pub values: FilterValues,
+    /// The sample type in use. None if no profile matches.
+    pub sample_type: Option<SampleType>,
+    /// The names of those that match but for their type, the default first.
+    sample_types: Vec<String>,
+    /// Each as `key=value`. They are costly to list, so this is empty until a field asks for suggestions.
+    labels: Vec<String>,
 }
 
-/// Sets `since` and `until` to the filter's timestamps. A page takes ages such as `7d`, but the API does not.
-pub fn with_absolute_times(params: Params, filter: &ProfileFilter) -> Params {
-    params.maybe("since", filter.since).maybe("until", filter.until)
-}
-
-/// The fields of the parameters in [`FILTER_KEYS`].
-pub fn filter_fields(context: &PageContext, values: &FilterValues, sample_types: &[String]) -> Markup {
-    html! {
-        (forms::time_fields(context))
-        (forms::filter_select(context, "release", "Release", "All", &values.releases))
-        (source_fields(context, values))
-        (forms::filter_select(context, "sample_type", "Sample type", "Default", sample_types))
+impl ProfileScope {
+    pub fn load(context: &PageContext) -> Result<Self, Problem> {
+        let stored = context.service.profiles.open()?;
+        let filter = &context.view.profiles;
+        let any_type = ProfileFilter { sample_type: None, ..filter.clone() };
+        let available = stored.sample_types(&context.project, &any_type)?;
+        let position = match &filter.sample_type {
+            Some(name) => SampleType::find_named(&available, name).first().copied(),
+            None => Some(0),
+        };
+        let mut labels = Vec::new();
+        if context.params.get("suggest").is_some_and(|key| key.ends_with("labels")) {
+            for (key, values) in stored.labels(&context.project, filter)?.labels {
+                labels.extend(values.into_iter().map(|value| labels_text(&[(key.clone(), value)].into())));
+            }
+        }
+        Ok(Self {
+            values: stored.filter_values(&context.project)?,
+            sample_type: position.and_then(|position| available.get(position).cloned()),
+            sample_types: available.into_iter().map(|sample_type| sample_type.name).collect(),
+            labels,
+        })
     }
-}
 
-/// The fields that filter by where a profile was taken.
-pub fn source_fields(context: &PageContext, values: &FilterValues) -> Markup {
-    html! {
-        (forms::filter_select(context, "environment", "Environment", "All", &values.environments))
-        (forms::filter_select(context, "service", "Service", "All", &values.services))
-        (forms::filter_select(context, "transaction", "Transaction", "All", &values.transactions))
-        label { "Labels" input name="labels" placeholder="key=value" value=[context.params.get("labels")]; }
+    /// The form with the view's fields, after the page's `own_fields`. See [`forms::filters`] for `kept`.
+    pub fn form(&self, context: &PageContext, kept: &[&str], own_fields: Markup) -> Markup {
+        let fields = html! {
+            (own_fields)
+            (forms::time_fields(context))
+            (Field::new(context, "release", "Release").choice("All", &self.values.releases))
+            (self.source_fields(context, ""))
+            (self.sample_type_field(context))
+        };
+        html! { div.toolbar { (forms::filters(context, kept, fields)) } }
     }
-}
 
-/// Says that no profile matches, and for which days there are some. The link keeps the parameters in `kept`.
-pub fn no_match(context: &PageContext, values: &FilterValues, kept: &[&str]) -> Markup {
-    html! {
-        section.empty {
-            h2 { "No profile matches" }
-            @if let Some((first, last)) = values.first_day.zip(values.last_day) {
-                p {
-                    "There are profiles "
-                    a href=[context.link(context.page, context.params.only(kept))] {
-                        "from " (text::date(first)) " to " (text::date(last))
+    /// The fields that filter by where a profile was taken. Each one's key starts with `prefix`.
+    pub fn source_fields(&self, context: &PageContext, prefix: &str) -> Markup {
+        let FilterValues { environments, services, transactions, .. } = &self.values;
+        let choice = |name: &str, label: &str, values: &[String]| {
+            Field::new(context, &format!("{prefix}{name}"), label).choice("All", values)
+        };
+        html! {
+            (choice("environment", "Environment", environments))
+            (choice("service", "Service", services))
+            (choice("transaction", "Transaction", transactions))
+            (Field::new(context, &format!("{prefix}labels"), "Labels")
+                .suggesting_on_demand("key=value", &self.labels))
+        }
+    }
+
+    pub fn sample_type_field(&self, context: &PageContext) -> Markup {
+        Field::new(context, "sample_type", "Sample type").choice("Default", &self.sample_types)
+    }
+
+    /// Says that no profile matches, and for which days there are some. The link keeps the parameters in `kept`.
+    pub fn no_match(&self, context: &PageContext, kept: &[&str]) -> Markup {
+        html! {
+            section.empty {
+                h2 { "No profile matches" }
+                @if let Some((first, last)) = self.values.first_day.zip(self.values.last_day) {
+                    p {
+                        "There are profiles "
+                        a href=[context.exact_link(context.page, context.params.only(kept))] {
+                            "from " (text::date(first)) " to " (text::date(last))
+                        }
+                        "."
                     }
-                    "."
+                }
+            }
+        }
+    }
+}
+
+/// The heading of the page `current`, with tabs for the other ways to look at the same profiles.
+pub fn title_with_tabs(context: &PageContext, current: &str, title: &str, subtitle: Markup) -> Markup {
+    html! {
+        div.title {
+            h1 { (title) }
+            p.faint { (subtitle) }
+            nav.tabs.actions aria-label="These profiles" {
+                @for (page, title) in TABS {
+                    @let link = context.link(page, Params::default());
+                    a href=[link] aria-current=[(page == current).then_some("page")] { (title) }
                 }
             }
         }
@@ -80,23 +123,10 @@ pub fn no_match(context: &PageContext, values: &FilterValues, kept: &[&str]) -> 
 
 /// A function's name and package. The name links to the function's page under the same filters.
 pub fn linked_function(context: &PageContext, package: &str, name: &str) -> Markup {
-    let params = context.params.only(&FILTER_KEYS).with_function(package, name);
-    html! {
-        a href=[context.link("function", params)] { (text::name(name_without_package(package, name))) }
-        " "
-        span.faint { (text::name(package)) }
-    }
+    text::function(package, name, context.link("function", Params::default().with_function(package, name)))
 }
 
-/// In Go, a function's name starts with its package, which pages show beside it anyway.
-pub fn name_without_package<'a>(package: &str, name: &'a str) -> &'a str {
-    if package.is_empty() {
-        return name;
-    }
-    name.strip_prefix(package).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name)
-}
-
-/// Where an example opens: in the viewer if its profile is stored here, and else wherever it is kept.
+/// Where an example opens: in the explorer if its profile is stored here, and else wherever it is kept.
 pub fn example_link(
     context: &PageContext,
     example: &Example,
@@ -104,9 +134,12 @@ pub fn example_link(
     package: &str,
     name: &str,
 ) -> Option<String> {
-    if example.is_stored {
-        context.link("profile", example_params(example, sample_type, package, name))
-    } else {
-        example.url.clone()
+    if !example.is_stored {
+        return example.url.clone();
     }
+    let params = Params::of("example", &example.id).with_function(package, name);
+    context.link(
+        "profile",
+        params.or(&context.view.params.only(&["sample_type"])).or(&Params::of("sample_type", sample_type)),
+    )
 }

@@ -3,13 +3,14 @@
 use maud::{Markup, html};
 use perftrail_bench::readable::{self, Packages};
 use perftrail_bench::{Comparison, Estimate, Geomean, Row, Verdict};
+use perftrail_model::Retraction;
 use perftrail_text::{count, grouped};
 
 use super::text::{self, verdict_class};
 use crate::dashboard::charts::{self, Interval};
 
 /// The key of the default order.
-pub const BY_IMPORTANCE: &str = "";
+const BY_IMPORTANCE: &str = "";
 
 /// More warnings than this start folded, so that they do not push the results out of sight.
 const MAX_UNFOLDED_WARNINGS: usize = 2;
@@ -43,6 +44,11 @@ pub struct RowExtras {
     pub sparkline: Markup,
     pub history_link: Option<String>,
     pub samples_link: Option<String>,
+}
+
+/// Whether a run only recorded results. Without a baseline they have no verdicts, unless they failed.
+pub fn is_recorded(comparison: &Comparison) -> bool {
+    comparison.run_id.is_some() && comparison.metadata.baseline_commit.is_none()
 }
 
 pub fn sort_keys() -> impl Iterator<Item = &'static str> {
@@ -84,21 +90,23 @@ pub fn table(sort_heading: impl Fn(&str, &str, &str) -> Markup, rows: Markup) ->
                     }
                 }
             } }
-            tbody { (rows) }
+            tbody #rows { (rows) }
         } }
     }
 }
 
-pub fn row(row: &Row, packages: &Packages, extras: RowExtras) -> Markup {
+pub fn row(row: &Row, packages: &Packages, is_recorded: bool, extras: RowExtras) -> Markup {
     let class = verdict_class(row.verdict);
     let estimate =
         |side: Option<Estimate>| side.map(|side| readable::estimate(&side, &row.unit)).unwrap_or_default();
     let experiment_link = if row.experiment.is_some() { extras.samples_link.as_ref() } else { None };
+    let badge = html! { span class={ "badge " (class) } { (row.verdict) } };
     let detectable = readable::detectable(row).map(|least| format!("Detectable: {least}"));
     html! {
         tr {
-            td.verdict { span class={ "badge " (class) } { (row.verdict) } }
+            td.verdict { @if !is_recorded { (badge) } }
             td.name {
+                @if is_recorded && row.verdict == Verdict::Failed { (badge) " " }
                 a href=[&extras.history_link] { (text::name(&row.name)) } " "
                 span.faint {
                     (text::name(packages.short(&row.pkg)))
@@ -136,7 +144,7 @@ pub fn verdict_tabs(comparison: &Comparison) -> Vec<(&'static str, Markup)> {
     };
     let mut tabs = vec![("", label("all", "", comparison.summary.total))];
     for (verdict, results) in comparison.summary.counts() {
-        if results > 0 {
+        if results > 0 && !(is_recorded(comparison) && verdict == Verdict::Added) {
             tabs.push((verdict.as_str(), label(verdict.as_str(), verdict_class(verdict), results)));
         }
     }
@@ -160,6 +168,17 @@ pub fn warnings(comparison: &Comparison) -> Markup {
                         (text::sentence(&warning.message))
                     }
                 }
+            }
+        }
+    }
+}
+
+pub fn retraction_notice(retraction: Option<&Retraction>) -> Markup {
+    html! {
+        @if let Some(retraction) = retraction {
+            p.notice {
+                "This run was retracted on " (text::date(retraction.time)) ". "
+                (retraction.note.as_deref().unwrap_or_default())
             }
         }
     }

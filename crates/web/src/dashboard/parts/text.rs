@@ -15,6 +15,23 @@ pub fn name(text: &str) -> String {
     excerpt(text, MAX_NAME_CHARS)
 }
 
+/// A function's name, which links to `link`, and its package.
+pub fn function(package: &str, function_name: &str, link: Option<String>) -> Markup {
+    html! {
+        a href=[link] { (name(name_without_package(package, function_name))) }
+        " "
+        span.faint { (name(package)) }
+    }
+}
+
+/// In Go, a function's name starts with its package, which pages show beside it anyway.
+pub fn name_without_package<'a>(package: &str, name: &'a str) -> &'a str {
+    if package.is_empty() {
+        return name;
+    }
+    name.strip_prefix(package).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name)
+}
+
 /// Turns a message for the terminal into a sentence, with a capital, a full stop and `code` in code type.
 pub fn sentence(message: &str) -> Markup {
     let (first, rest) = message.split_at(message.ceil_char_boundary(1));
@@ -62,6 +79,15 @@ pub fn commits(repository_url: Option<&str>, previous: Option<&str>, commit: &st
     }
 }
 
+/// A commit's subject, tags and author, as far as they are known.
+pub fn commit_story(subject: Option<&str>, author: Option<&str>, tags: &[String]) -> Markup {
+    html! {
+        @if let Some(subject) = subject { span.subject { (name(subject)) } }
+        @for tag in tags { " " span.badge.tag { (name(tag)) } }
+        @if let Some(author) = author { " " span.faint { (name(author)) } }
+    }
+}
+
 /// What tells a stream of runs from others, such as `shop · main · linux/amd64 · n2-standard-8`.
 pub fn stream_name(key: &Metadata) -> String {
     let platform = key.goos.as_ref().zip(key.goarch.as_ref()).map(|(os, arch)| format!("{os}/{arch}"));
@@ -88,18 +114,22 @@ pub fn verdict_class(verdict: Verdict) -> &'static str {
 
 /// A share from 0 to 1, as a bar and a percentage.
 pub fn share(share: f64) -> Markup {
-    let bar_width = format!("{:.1}", 100.0 * share.clamp(0.0, 1.0));
+    with_bar(share, &format!("{:.1}%", 100.0 * share))
+}
+
+/// A figure after a bar whose length is from 0 to 1.
+pub fn with_bar(length: f64, figure: &str) -> Markup {
     html! {
         svg.share viewBox="0 0 100 1" preserveAspectRatio="none" aria-hidden="true" {
-            rect width=(bar_width) height="1" {}
+            rect width=(format!("{:.1}", 100.0 * length.clamp(0.0, 1.0))) height="1" {}
         }
-        span.percent { (format!("{:.1}%", 100.0 * share)) }
+        span.beside-bar { (figure) }
     }
 }
 
-/// The element `#data`, from which a page's script reads JSON.
-pub fn script_data(data: &impl Serialize) -> Markup {
+/// An element from which a page's script reads JSON.
+pub fn script_data(id: &str, data: &impl Serialize) -> Markup {
     // With every `<` escaped, no text in the data can end the element.
     let json = serde_json::to_string(data).unwrap_or_default().replace('<', "\\u003c");
-    html! { script #data type="application/json" { (PreEscaped(json)) } }
+    html! { script id=(id) type="application/json" { (PreEscaped(json)) } }
 }

@@ -1,13 +1,15 @@
 //! The data of a benchmark's page: its points in one stream, and in those that are laid over it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use jiff::Timestamp;
+use perftrail_bench::Commit;
 use perftrail_model::{Change, HistoryPoint, HistoryQuery, HistorySeries, Stream, rising_times};
 use perftrail_service::UpdateScope;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::parts::history::{selected_stream, streams_to_offer};
+use crate::dashboard::view::TimeRange;
 use crate::links::Params;
 use crate::problem::Problem;
 
@@ -21,6 +23,10 @@ pub struct StreamSeries {
     pub stream: Stream,
     pub repository_url: Option<String>,
     pub series: Vec<HistorySeries>,
+    /// What is known of the commit of each point that is drawn, by the name that the point has for it.
+    pub commits: HashMap<String, Commit>,
+    /// Git's name for each of those commits.
+    hashes: HashMap<String, String>,
 }
 
 /// Everything that the page shows of one benchmark.
@@ -65,7 +71,10 @@ impl BenchmarkHistory {
             streams.push(load_series(context, overlay, &query)?);
         }
         let whole_span = commit_times(&streams).min().zip(commit_times(&streams).max());
-        let is_truncated = keep_latest_points(&mut streams, params.time("since")?, params.time("until")?);
+        let is_truncated = keep_latest_points(&mut streams, context.view.time);
+        for stream in &mut streams {
+            stream.load_commits(context)?;
+        }
         Ok(Self { name, pkg, streams, other_streams, changes, whole_span, is_truncated })
     }
 
@@ -93,7 +102,24 @@ fn load_series(context: &PageContext, stream: Stream, query: &HistoryQuery) -> R
         let times = rising_times(&points.iter().map(|point| point.commit_time).collect::<Vec<_>>());
         points.iter_mut().zip(times).for_each(|(point, time)| point.commit_time = time);
     }
-    Ok(StreamSeries { stream, repository_url: timeline.repository_url().map(str::to_owned), series })
+    Ok(StreamSeries {
+        stream,
+        repository_url: timeline.repository_url().map(str::to_owned),
+        series,
+        commits: HashMap::new(),
+        hashes: timeline.points.iter().map(|point| (point.commit.clone(), point.hash().to_owned())).collect(),
+    })
+}
+
+impl StreamSeries {
+    fn load_commits(&mut self, context: &PageContext) -> Result<(), Problem> {
+        let points = self.series.iter().flat_map(|series| &series.points);
+        let names: BTreeSet<_> = points.map(|point| &point.commit).collect();
+        let hashes: Vec<_> = names.iter().map(|name| self.hashes[*name].as_str()).collect();
+        let commits = context.service.history.commits(&self.stream, &hashes)?;
+        self.commits = names.into_iter().cloned().zip(commits).collect();
+        Ok(())
+    }
 }
 
 fn points(streams: &[StreamSeries]) -> impl Iterator<Item = &HistoryPoint> {
@@ -107,11 +133,7 @@ fn commit_times(streams: &[StreamSeries]) -> impl Iterator<Item = Timestamp> {
 /// Keeps the latest [`MAX_POINTS`] from `since` to `until`, and tells whether there were more.
 ///
 /// All series are cut at the same time, so that the charts line up.
-fn keep_latest_points(
-    streams: &mut [StreamSeries],
-    since: Option<Timestamp>,
-    until: Option<Timestamp>,
-) -> bool {
+fn keep_latest_points(streams: &mut [StreamSeries], TimeRange { since, until }: TimeRange) -> bool {
     let since = since.unwrap_or(Timestamp::MIN);
     let until = until.unwrap_or(Timestamp::MAX);
     let mut times: Vec<_> = commit_times(streams).filter(|time| (since..=until).contains(time)).collect();

@@ -11,7 +11,8 @@ use self::charts::Scale;
 use self::history::{BenchmarkHistory, MAX_OVERLAYS, MAX_POINTS};
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
-use crate::dashboard::parts::history::stream_option;
+use crate::dashboard::parts::forms::Field;
+use crate::dashboard::parts::history::{stream_field, stream_option};
 use crate::dashboard::parts::{forms, navigation, text};
 use crate::links::Params;
 use crate::problem::Problem;
@@ -25,7 +26,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let wants_ratios = context.params.get("values") == Some("ratio");
     let scale = if !has_values || (has_ratios && wants_ratios) { Scale::Ratio } else { Scale::Absolute };
     let (charts, tooltips) = charts::draw(context, &history, scale);
-    let all_times_link = context.link("benchmark", context.params.without(&["since", "until"]));
+    let all_times_link = context.exact_link("benchmark", context.params.without(&["since", "until"]));
     let body = html! {
         div.title { h1 { (history.name) } p.faint { (history.pkg) } }
         div.toolbar {
@@ -47,7 +48,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         }
         @for chart in &charts { (chart) }
         @if charts.is_empty() { (no_points(context, &history, all_times_link.as_deref())) }
-        (text::script_data(&tooltips))
+        (text::script_data("points", &tooltips))
     };
     Ok(Page::new(text::name(&history.name), body).with_script("history.js"))
 }
@@ -65,14 +66,17 @@ fn filter_form(context: &PageContext, history: &BenchmarkHistory) -> Markup {
     let can_add_overlay = !history.other_streams.is_empty() && history.overlays().len() < MAX_OVERLAYS;
     let mut overlay_options = vec![(String::new(), "Another branch or machine".to_owned())];
     overlay_options.extend(history.other_streams.iter().map(stream_option));
+    let own = &history.streams[0].stream;
+    let streams: Vec<_> = [own].into_iter().chain(&history.other_streams).cloned().collect();
     let fields = html! {
         (forms::time_fields(context))
+        (stream_field(context, own.id, &streams))
         @if !history.overlays().is_empty() {
             input type="hidden" name="with" value=(overlay_list(history, None));
         }
-        @if can_add_overlay { (forms::select(context, "add", "Overlay", overlay_options)) }
+        @if can_add_overlay { (Field::new(context, "add", "Overlay").select(overlay_options)) }
     };
-    forms::filters(context, &["name", "pkg", "stream", "values"], fields)
+    forms::filters(context, &["name", "pkg", "values"], fields)
 }
 
 /// The value of the parameter `with` that keeps all overlays but the one with `removed_id`.

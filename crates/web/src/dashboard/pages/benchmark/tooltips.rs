@@ -1,7 +1,8 @@
-//! The data from which `history.js` shows tooltips and zooms.
+//! The data from which `history.js` shows tooltips.
 //!
 //! A page has thousands of points. So records are arrays in JSON, and points name their commits by position.
 
+use perftrail_bench::Commit;
 use serde::{Serialize, Serializer};
 
 /// All that the script knows about a page's charts. The type of `data` in `history.js` mirrors it.
@@ -12,8 +13,6 @@ pub struct TooltipData {
     pub commits: Vec<TooltipCommit>,
     /// The points of each chart, from left to right.
     pub charts: Vec<Vec<TooltipPoint>>,
-    /// The times at the left and right edges of the charts.
-    pub seconds: (f64, f64),
 }
 
 /// A commit that has a point in at least one chart.
@@ -22,6 +21,7 @@ pub struct TooltipCommit {
     pub second: i64,
     /// The link to the page of its latest run.
     pub run_link: Option<String>,
+    pub details: Commit,
 }
 
 /// A point of a chart, at a position in thousandths of its width and height.
@@ -38,7 +38,8 @@ pub struct TooltipPoint {
 
 impl Serialize for TooltipCommit {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (&self.commit, self.second, &self.run_link).serialize(serializer)
+        let Commit { subject, author, tags, .. } = &self.details;
+        (&self.commit, self.second, &self.run_link, subject, author, tags).serialize(serializer)
     }
 }
 

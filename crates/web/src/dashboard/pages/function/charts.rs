@@ -8,27 +8,20 @@ use perftrail_model::SeriesPoint;
 use perftrail_model::readable::amount;
 use perftrail_profile::Unit;
 use perftrail_service::FunctionOverview;
-use perftrail_text::{count, excerpt, grouped};
+use perftrail_text::{count, grouped};
 
 use super::examples::{Selection, scrolled_to_examples, without_selection};
-use crate::dashboard::charts::{Axis, Plot, Rule, Tick, seconds};
+use crate::dashboard::charts::{Axis, Plot, Tick, seconds};
 use crate::dashboard::context::PageContext;
+use crate::dashboard::parts::activity::release_rules;
 use crate::dashboard::parts::profiles::{PERCENTILE_NAMES, percentile_values};
 use crate::dashboard::parts::text;
 use crate::links::Params;
-
-const MAX_MARKED_RELEASES: usize = 40;
-const MAX_RELEASE_CHARS: usize = 24;
 
 const MAX_BARS: usize = 36;
 /// The distribution has room for at least this many bars, so that a few do not become very wide.
 const MIN_BAR_SLOTS: usize = 8;
 const MAX_BAR_LABELS: usize = 4;
-/// A bar takes this share of its slot's width, and `BAR_MARGIN` is left on either side.
-const BAR_WIDTH: f64 = 0.84;
-const BAR_MARGIN: f64 = 0.08;
-/// A bar is at least this share of the chart tall, so that a single outlier can be seen.
-const MIN_BAR_HEIGHT: f64 = 0.012;
 /// The chart is this many times as tall as its tallest bar.
 const HEADROOM: f64 = 1.05;
 
@@ -76,11 +69,12 @@ pub fn over_time(context: &PageContext, overview: &FunctionOverview, selection: 
                         span class={ "key series-" (index) } { (name) }
                     }
                 }
+                span.faint { "click for examples, drag to zoom" }
             }
-            div.plot { svg {
+            div.plot data-range=(plot.x.ends()) data-address=[context.link("function", without_selection(&context.params))] { svg {
                 (plot.axes(&plot.x.time_ticks(), |value| amount(value as i64, overview.sample_type.unit)))
                 (plot.paths(lines))
-                (plot.rules(release_rules(overview)))
+                (plot.rules(release_rules(&overview.releases)))
                 @for point in points {
                     (time_column(context, overview, point, selection).render(context, &plot, html! {}))
                 }
@@ -97,15 +91,6 @@ fn percentile_line(plot: &Plot, points: &[SeriesPoint], step: f64, index: usize)
         vertices.push((seconds(point.time) + step / 2.0, value as f64));
     }
     plot.line(&format!("series-{index}"), &vertices)
-}
-
-/// A rule at the first profile of each of the latest releases.
-fn release_rules(overview: &FunctionOverview) -> Vec<Rule> {
-    let rules = overview.releases.iter().rev().filter_map(|release| {
-        let label = excerpt(release.name.as_ref()?, MAX_RELEASE_CHARS);
-        Some(Rule { x: seconds(release.first), class: "quiet", label, link: None })
-    });
-    rules.take(MAX_MARKED_RELEASES).collect()
 }
 
 fn time_column(
@@ -160,7 +145,7 @@ pub fn distribution(context: &PageContext, overview: &FunctionOverview, selectio
                 @for (index, (costs, profiles)) in bars.iter().enumerate() {
                     @if *profiles > 0 {
                         @let slot = index as f64;
-                        (column(slot, costs, *profiles).render(context, &plot, bar(&plot, slot, *profiles)))
+                        (column(slot, costs, *profiles).render(context, &plot, plot.bar(slot..slot + 1.0, *profiles as f64)))
                     }
                 }
             } }
@@ -179,13 +164,4 @@ fn bar_ticks(bars: &[(RangeInclusive<i64>, u64)], unit: Unit) -> Vec<Tick> {
         ticks.push(Tick { value: index as f64 + 0.5, label: amount(middle, unit) });
     }
     ticks
-}
-
-fn bar(plot: &Plot, slot: f64, profiles: u64) -> Markup {
-    let height = (profiles as f64).max(MIN_BAR_HEIGHT * plot.y.high);
-    // Both axes start at zero, so a distance from an edge also serves as a length.
-    html! {
-        rect.bar x=(plot.left(slot + BAR_MARGIN)) width=(plot.left(BAR_WIDTH))
-            y=(plot.top(height)) height=(plot.top(plot.y.high - height)) {}
-    }
 }

@@ -9,6 +9,7 @@ use perftrail_service::FunctionOverview;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::parts::{navigation, profiles, text};
+use crate::dashboard::view::TimeRange;
 use crate::links::Params;
 use crate::problem::Problem;
 
@@ -26,10 +27,13 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn parse(params: &Params) -> Result<Self, Problem> {
+    pub fn parse(context: &PageContext) -> Result<Self, Problem> {
+        let params = &context.params;
+        let TimeRange { since: from, until: to } =
+            TimeRange::read(params, ["from", "to"], &context.bad_fields);
         Ok(Self {
-            from: params.time("from")?,
-            to: params.time("to")?,
+            from,
+            to,
             query: ExampleQuery {
                 order: params.variant("order")?.unwrap_or_default(),
                 min: params.parsed("min")?,

@@ -1,0 +1,170 @@
+//! The page `diff`: which functions differ between two selections of production's profiles.
+//!
+//! Each side is the view, with the side's own release, times, source and labels in place of the view's.
+
+use jiff::{SignedDuration, Timestamp};
+use maud::{Markup, html};
+use perftrail_model::{ProfileFilter, Release};
+use perftrail_profile::SampleType;
+use perftrail_service::{ActivitySeries, ServiceError};
+use perftrail_text::count;
+
+use crate::dashboard::context::PageContext;
+use crate::dashboard::layout::Page;
+use crate::dashboard::parts::activity::{self, Picker};
+use crate::dashboard::parts::explanation::Diagnosis;
+use crate::dashboard::parts::explorer;
+use crate::dashboard::parts::forms::{self, Field};
+use crate::dashboard::parts::profiles::{self, ProfileScope};
+use crate::dashboard::view::{TimeRange, read_profile_filter};
+use crate::links::Params;
+use crate::problem::Problem;
+
+/// Each side's title, and the parameter of its release. Its other parameters start with that and `_`.
+const SIDES: [(&str, &str); 2] = [("Baseline", "baseline"), ("Experiment", "experiment")];
+
+/// One of the two selections.
+struct Side {
+    title: &'static str,
+    key: &'static str,
+    filter: ProfileFilter,
+    /// Of all its releases and times, so that others can be picked.
+    activity: ActivitySeries,
+    profiles: u64,
+}
+
+pub fn page(context: &PageContext) -> Result<Page, Problem> {
+    let scope = ProfileScope::load(context)?;
+    let title = profiles::title_with_tabs(context, "diff", "Compare", html! {});
+    let Some(sample_type) = &scope.sample_type else {
+        let body = html! { (title) (scope.form(context, &[], html! {})) (scope.no_match(context, &[])) };
+        return Ok(Page::new("Compare", body));
+    };
+    let chosen = chosen_sides(context, &scope, sample_type)?;
+    let [baseline, experiment] =
+        SIDES.map(|(title, key)| load_side(context, &chosen, sample_type, title, key));
+    let sides = [baseline?, experiment?];
+    let diagnosis = match sides.iter().find(|side| side.profiles == 0) {
+        Some(side) => Diagnosis::Unexplained(format!("no profile matches the {}", side.key)),
+        None => Diagnosis::of_selections(context, &sides.each_ref().map(|side| side.filter.clone()))?,
+    };
+
+    let fields = html! {
+        (forms::time_fields(context))
+        (scope.source_fields(context, ""))
+        (scope.sample_type_field(context))
+        button { "Apply" }
+        div.columns { @for side in &sides { (side_fields(context, &scope, &chosen, side)) } }
+    };
+    let body = html! {
+        (title)
+        div.toolbar { (forms::form_for(context, "diff", &[], fields)) }
+        (diagnosis.section(context, &Params::default()))
+    };
+    Ok(Page::new("Compare", body).with_script_if(diagnosis.is_explained(), explorer::SCRIPT))
+}
+
+/// The parameters of both sides. Without any, they are two releases, or else the two halves of the time.
+fn chosen_sides(
+    context: &PageContext,
+    scope: &ProfileScope,
+    sample_type: &SampleType,
+) -> Result<Params, Problem> {
+    let of_sides =
+        context.params.iter().filter(|(key, _)| SIDES.iter().any(|(_, side)| key.starts_with(side)));
+    let chosen = of_sides.fold(Params::default(), |params, (key, value)| params.with(key, value));
+    if chosen.iter().next().is_some() {
+        return Ok(chosen);
+    }
+    let stored_profiles = context.service.profiles.open()?;
+    let filter = &context.view.profiles;
+    let releases = match &filter.release {
+        // The latest release is listed first.
+        Some(release) => {
+            let previous = scope.values.releases.iter().skip_while(|other| *other != release).nth(1);
+            previous.map(|previous| [previous.clone(), release.clone()])
+        }
+        None => stored_profiles.latest_two_releases(&context.project, filter)?,
+    };
+    if let Some([baseline, experiment]) = releases {
+        return Ok(Params::of("baseline", baseline).with("experiment", experiment));
+    }
+    let releases = stored_profiles.activity(&context.project, filter, sample_type)?.releases;
+    if let [.., before, last] = &releases[..]
+        && let (Some(baseline), Some(experiment)) = (&before.name, &last.name)
+    {
+        return Ok(Params::of("baseline", baseline).with("experiment", experiment));
+    }
+    let TimeRange { since, until } = time_of(&releases);
+    let middle = since.unwrap_or_default().as_second().midpoint(until.unwrap_or_default().as_second()) + 1;
+    let middle = Timestamp::from_second(middle).unwrap_or_default();
+    Ok(Params::of("baseline_until", middle - SignedDuration::from_secs(1)).with("experiment_since", middle))
+}
+
+fn time_of<'a>(releases: impl IntoIterator<Item = &'a Release> + Clone) -> TimeRange {
+    TimeRange {
+        since: releases.clone().into_iter().map(|release| release.first).min(),
+        until: releases.into_iter().map(|release| release.last).max(),
+    }
+}
+
+fn load_side(
+    context: &PageContext,
+    chosen: &Params,
+    sample_type: &SampleType,
+    title: &'static str,
+    key: &'static str,
+) -> Result<Side, ServiceError> {
+    let own = read_profile_filter(chosen, &format!("{key}_"), &context.bad_fields);
+    let shared = context.view.profiles.clone();
+    let any_release = ProfileFilter {
+        release: None,
+        environment: own.environment.or(shared.environment),
+        service: own.service.or(shared.service),
+        transaction: own.transaction.or(shared.transaction),
+        labels: shared.labels.into_iter().chain(own.labels).collect(),
+        sample_type: Some(sample_type.name.clone()),
+        ..shared
+    };
+    let filter = ProfileFilter {
+        release: chosen.get_owned(key).or(shared.release),
+        since: own.since.or(shared.since),
+        until: own.until.or(shared.until),
+        ..any_release.clone()
+    };
+    let stored_profiles = context.service.profiles.open()?;
+    let activity = stored_profiles.activity(&context.project, &any_release, sample_type)?;
+    let profiles = stored_profiles.whole_activity(&context.project, &filter, sample_type)?.profiles;
+    Ok(Side { title, key, filter, activity, profiles })
+}
+
+fn side_fields(context: &PageContext, scope: &ProfileScope, chosen: &Params, side: &Side) -> Markup {
+    let Side { title, key, filter, activity, profiles } = side;
+    let prefix = format!("{key}_");
+    let [since, until] = ["since", "until"].map(|end| format!("{prefix}{end}"));
+    let field = |key, label| Field::new(context, key, label).showing(chosen.get(key).unwrap_or_default());
+    let release = Field::new(context, key, "Release").showing(filter.release.as_deref().unwrap_or_default());
+    let of_release =
+        time_of(activity.releases.iter().filter(|it| filter.release.is_some() && it.name == filter.release));
+    let picker = Picker {
+        prefix: &prefix,
+        // A time that is picked replaces this side's release, and keeps the other side as it is.
+        address: context.link("diff", chosen.without(&[key])),
+        selected: TimeRange {
+            since: filter.since.max(of_release.since),
+            until: filter.until.into_iter().chain(of_release.until).min(),
+        },
+    };
+    html! {
+        fieldset class={ "card side " (key) } {
+            legend { (title) " " span.faint { (count(*profiles as usize, "profile")) "; drag to pick a time" } }
+            (activity::chart(activity, &picker))
+            div.fields {
+                (release.choice("All", &scope.values.releases))
+                (field(&since, "Since").since())
+                (field(&until, "Until").until())
+                (scope.source_fields(context, &prefix))
+            }
+        }
+    }
+}

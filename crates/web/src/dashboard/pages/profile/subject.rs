@@ -1,0 +1,82 @@
+//! Which samples the explorer shows. The page and its files all start here.
+
+use perftrail_model::{Attachment, MergeQuery, ProfileWindow, Revision};
+use perftrail_profile::CallTree;
+
+use crate::dashboard::context::PageContext;
+use crate::problem::Problem;
+
+/// The parameters that name a subject, besides those of the view.
+pub const SUBJECT_KEYS: [&str; 6] = ["run", "file", "id", "example", "thread", "function"];
+
+/// What a request wants to explore.
+pub enum Subject {
+    /// A run's profile, named by `run` and `file`.
+    Attached(Attachment),
+    /// One of production's. The parameter `example` opens it as a list shows it, whatever the view's times are.
+    /// With `id` instead, those times open any stretch of a continuous profile.
+    Stored { id: String, window: ProfileWindow },
+    /// The latest that match the view, and that have the parameter `function` if there is one.
+    Merged,
+}
+
+/// A subject's samples.
+pub struct Samples {
+    pub tree: CallTree,
+    /// The source that they are of, if it is known. It is looked up only with the lines.
+    pub revision: Option<Revision>,
+}
+
+impl Subject {
+    pub fn of(context: &PageContext) -> Result<Self, Problem> {
+        let PageContext { params, view, .. } = context;
+        if let Some(sha256) = params.get("file") {
+            let run_id = params.required("run")?;
+            return Ok(Self::Attached(context.service.runs.attachment(&context.project, run_id, sha256)?));
+        }
+        let window = ProfileWindow {
+            thread: params.get_owned("thread"),
+            sample_type: view.profiles.sample_type.clone(),
+            ..ProfileWindow::default()
+        };
+        Ok(match (params.get_owned("example"), params.get_owned("id")) {
+            (Some(id), _) => Self::Stored { id, window },
+            (_, Some(id)) => Self::Stored {
+                id,
+                window: ProfileWindow { since: view.time.since, until: view.time.until, ..window },
+            },
+            _ => Self::Merged,
+        })
+    }
+
+    pub fn samples(self, context: &PageContext, keeps_lines: bool) -> Result<Samples, Problem> {
+        let PageContext { service, project, view, .. } = context;
+        let (tree, release) = match self {
+            Self::Attached(attachment) => {
+                let sample_type = view.profiles.sample_type.as_deref();
+                let tree = service.runs.attachment_tree(&attachment, sample_type, keeps_lines)?;
+                return Ok(Samples { tree, revision: service.runs.revision_of(&attachment)? });
+            }
+            Self::Stored { id, window } => {
+                let stored_profiles = service.profiles.open()?;
+                let opened =
+                    stored_profiles.open_example(project, &id, &ProfileWindow { keeps_lines, ..window })?;
+                (opened.tree, stored_profiles.find(project, &id)?.profile.info.release)
+            }
+            Self::Merged => {
+                let query = MergeQuery { keeps_lines, ..merge_query(context) };
+                let merged = service.profiles.open()?.merge(project, &view.profiles, &query)?;
+                (merged.tree, merged.release)
+            }
+        };
+        let revision = match release {
+            Some(release) if keeps_lines => service.history.revision_of(project, &release)?,
+            _ => None,
+        };
+        Ok(Samples { tree, revision })
+    }
+}
+
+pub fn merge_query(context: &PageContext) -> MergeQuery {
+    MergeQuery { function: context.params.get_owned("function"), ..MergeQuery::default() }
+}
