@@ -1,21 +1,19 @@
 //! Four months of nightly benchmark runs against a fixed release, and some on a second machine.
 
-use std::fmt::Write;
-
 use anyhow::Result;
 use fastrand::Rng;
-use jiff::{SignedDuration, Timestamp};
-use perftrail_bench::Metadata;
+use jiff::Timestamp;
+use perftrail_bench::{Commit, Lineage, Metadata};
 use perftrail_model::{NewLog, NewRun, ProfileTarget, Project, RunContext, Side};
 use perftrail_service::Service;
 
-use crate::profiles;
-use crate::shop::{self, BENCHMARKED, noise};
+use crate::benchmarks::Suite;
+use crate::commits::{History, RELEASES};
+use crate::edits::{self, EDITS};
+use crate::program::Program;
+use crate::random::noise;
 
-const DAYS: i64 = 120;
-const SAMPLES: usize = 8;
-/// Each release that serves as the baseline, and its age in days.
-const BASELINES: [(&str, i64); 2] = [("v2.2.0", 121), ("v2.3.0", 62)];
+const REPOSITORY_URL: &str = "https://git.example.com/shop";
 const POLICY: &str = "\
 [[rule]]
 pkg = 'catalog|search'
@@ -25,62 +23,69 @@ owners = ['@catalog']
 pkg = 'cart|pricing'
 owners = ['@checkout']
 ";
-const MAIN_MACHINE: Machine = Machine { goarch: "amd64", machine_type: "n2-standard-8", slowness: 1.0 };
+pub const MAIN_MACHINE: Machine = Machine { goarch: "amd64", machine_type: "n2-standard-8", slowness: 1.0 };
 const SECOND_MACHINE: Machine = Machine { goarch: "arm64", machine_type: "c7g.xlarge", slowness: 1.17 };
-const NANOSECONDS_PER_ALLOCATION: f64 = 250.0;
-const BYTES_PER_ALLOCATION: f64 = 48.0;
 
-struct Machine {
+/// A machine that runs the benchmarks.
+pub struct Machine {
     goarch: &'static str,
-    machine_type: &'static str,
+    pub machine_type: &'static str,
     /// The factor on all of its timings.
     slowness: f64,
 }
 
-/// The commit that one night's job measures.
-struct Night {
-    /// In days.
-    age: i64,
-    commit: String,
-    time: Timestamp,
+/// A job of CI that measures one commit against a baseline.
+pub struct Job<'a> {
+    /// A tag or a hash.
+    pub baseline: &'a str,
+    pub commit: &'a Commit,
+    pub time: Timestamp,
+    /// The commits that git reports along with it.
+    pub recent_commits: &'a [Commit],
+    /// Those of the baseline and of the commit.
+    pub suites: [&'a Suite<'a>; 2],
 }
 
-pub fn load(service: &Service, project: &Project, now: Timestamp) -> Result<()> {
+pub fn load(service: &Service, project: &Project, history: &History, versions: &[Program]) -> Result<()> {
     let mut random = Rng::with_seed(7);
-    for age in (0..DAYS).rev() {
-        let commit = shop::hex_id(&mut random, 40);
-        let time = now - SignedDuration::from_mins(age * 24 * 60 + random.i64(30..300));
-        let night = Night { age, commit, time };
-        let saved = service.recorder.save(&project.name, night.run(&MAIN_MACHINE, &mut random)?)?;
-        if shop::is_next_to_an_edit(age) {
-            let target = ProfileTarget { name: Some("cpu.json".to_owned()), ..ProfileTarget::default() };
-            let profile = profiles::of_benchmarks(&mut random, time, age);
-            service.recorder.attach(
-                project,
-                saved.value.run_id.unwrap_or_default(),
-                target,
-                &profile.into(),
-            )?;
+    let suites = versions.iter().map(Suite::of).collect::<Result<Vec<_>>>()?;
+    let [earlier_baseline, later_baseline, ..] = RELEASES;
+    for day in &history.days[1..] {
+        let (version, baseline_age) =
+            if day.age < later_baseline.1 { later_baseline } else { earlier_baseline };
+        let job = Job {
+            baseline: &format!("v{version}"),
+            commit: day.tip(),
+            time: day.time,
+            recent_commits: &day.commits,
+            suites: [baseline_age, day.age].map(|age| &suites[edits::count_at(age)]),
+        };
+        let run_id = save(service, project, job.run(&MAIN_MACHINE, &mut random)?)?;
+        // Causes are found from the profiles on both sides of a change, so only those nights have one.
+        if EDITS.iter().any(|edit| (edit.age..=edit.age + 1).contains(&day.age)) {
+            job.attach_profile(service, project, run_id, Side::Experiment, &mut random)?;
         }
         // The second machine's job has stopped, so the inbox has a quiet one.
-        if age % 6 == 0 && (12..70).contains(&age) {
-            service.recorder.save(&project.name, night.run(&SECOND_MACHINE, &mut random)?)?;
+        if day.age % 6 == 0 && (12..70).contains(&day.age) {
+            save(service, project, job.run(&SECOND_MACHINE, &mut random)?)?;
         }
     }
     Ok(())
 }
 
-impl Night {
-    fn run(&self, machine: &Machine, random: &mut Rng) -> Result<NewRun> {
-        let [earlier_baseline, later_baseline] = BASELINES;
-        let (release, release_age) =
-            if self.age < later_baseline.1 { later_baseline } else { earlier_baseline };
+/// Gives the run's id.
+pub fn save(service: &Service, project: &Project, run: NewRun) -> Result<u64> {
+    Ok(service.recorder.save(&project.name, run)?.value.run_id.unwrap_or_default())
+}
+
+impl Job<'_> {
+    pub fn run(&self, machine: &Machine, random: &mut Rng) -> Result<NewRun> {
         let text = |text: &str| Some(text.to_owned());
         let metadata = Metadata {
             repository: text("shop"),
             branch: text("main"),
-            commit: text(&self.commit),
-            baseline_commit: text(release),
+            commit: text(&self.commit.id),
+            baseline_commit: text(self.baseline),
             commit_time: Some(self.time.round(jiff::Unit::Second)?),
             run_time: Some(self.time),
             goos: text("linux"),
@@ -91,45 +96,32 @@ impl Night {
         // The machine's speed differs from night to night, for both sides alike.
         let slowness = machine.slowness * noise(random, 0.008);
         let mut logs = Vec::new();
-        for (side, age) in [(Side::Baseline, release_age), (Side::Experiment, self.age)] {
-            logs.push(NewLog {
-                side,
-                name: format!("{side}.txt"),
-                raw: go_log(random, age, slowness)?.into(),
-            });
+        for (side, suite) in Side::BOTH.into_iter().zip(self.suites) {
+            logs.push(NewLog { side, name: format!("{side}.txt"), raw: suite.log(random, slowness)?.into() });
         }
-        let context =
-            RunContext { policy: Some(POLICY.to_owned()), is_backfill: true, ..RunContext::default() };
+        let context = RunContext {
+            policy: text(POLICY),
+            repository_url: text(REPOSITORY_URL),
+            is_backfill: true,
+            lineage: Lineage { commits: self.recent_commits.to_vec(), ..Lineage::default() },
+            ..RunContext::default()
+        };
         Ok(NewRun { metadata, context, logs })
     }
-}
 
-/// What `go test -bench` prints for the code of `age` days ago.
-fn go_log(random: &mut Rng, age: i64, slowness: f64) -> Result<String> {
-    let mut log = String::new();
-    let mut current_package = String::new();
-    for function in BENCHMARKED {
-        let (package, name) = shop::package_and_name(function);
-        if current_package != package {
-            let ending = if current_package.is_empty() { "" } else { "PASS\n" };
-            writeln!(log, "{ending}pkg: {package}")?;
-            current_package.clone_from(&package);
-        }
-        let name = &name[package.len() + 1..];
-        let stacks = shop::stacks(function, age);
-        let level = slowness * noise(random, 0.004) * stacks.iter().map(|(_, cost)| cost).sum::<f64>();
-        let allocating = stacks.iter().filter(|(stack, _)| stack.last() == Some(&"~runtime.mallocgc"));
-        let allocations =
-            (allocating.map(|(_, cost)| cost).sum::<f64>() / NANOSECONDS_PER_ALLOCATION).round();
-        let bytes = BYTES_PER_ALLOCATION * allocations;
-        for _ in 0..SAMPLES {
-            let time = level * noise(random, 0.012);
-            let iterations = (1e9 / time) as u64;
-            writeln!(
-                log,
-                "Benchmark{name}-8\t{iterations}\t{time:.1} ns/op\t{bytes} B/op\t{allocations} allocs/op"
-            )?;
-        }
+    pub fn attach_profile(
+        &self,
+        service: &Service,
+        project: &Project,
+        run_id: u64,
+        side: Side,
+        random: &mut Rng,
+    ) -> Result<()> {
+        let [baseline, experiment] = self.suites;
+        let suite = if side == Side::Baseline { baseline } else { experiment };
+        let name = Some("cpu.pprof".to_owned());
+        let target = ProfileTarget { side: Some(side), name, ..ProfileTarget::default() };
+        service.recorder.attach(project, run_id, target, &suite.cpu_profile(random, self.time).into())?;
+        Ok(())
     }
-    Ok(log + "PASS\n")
 }
