@@ -15,7 +15,7 @@ use crate::stacks::Stacks;
 const REPEATS: usize = 8;
 const BYTES_PER_ALLOCATION: f64 = 48.0;
 /// Each benchmark is profiled for about the same time.
-const SAMPLES_PER_BENCHMARK: f64 = 800.0;
+const SAMPLES_PER_BENCHMARK: f64 = 1500.0;
 
 /// The benchmarks of one version, by package.
 pub struct Suite<'a> {

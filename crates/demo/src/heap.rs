@@ -16,18 +16,19 @@ use crate::stacks::{Frame, Stacks};
 const HOURS_BETWEEN_SNAPSHOTS: i64 = 8;
 const MIB: f64 = 1024.0 * 1024.0;
 const LEAKING: &str = "search.(*Suggester).Remember";
-const LEAKED_MIB_PER_HOUR: f64 = 2.5;
+/// The inbox ranks a leak by the factor that it has grown by, so a much faster one would be its top item.
+const LEAKED_MIB_PER_HOUR: f64 = 0.65;
 /// Functions, and the MiB that stay in use of what they allocate with their callees.
 const HOLDERS: [(&str, f64); 6] = [
-    ("catalog.Import", 140.0),
+    ("catalog.Import", 110.0),
     ("search.BuildIndex", 95.0),
     ("images.(*Cache).Get", 64.0),
     ("api.Respond", 9.0),
     ("pricing.LoadRates", 6.0),
-    (LEAKING, 12.0),
+    (LEAKING, 120.0),
 ];
-/// Of the places where a holder allocates, this many of the busiest are in a snapshot.
-const PLACES_PER_HOLDER: usize = 3;
+/// Of the places where a holder allocates, this many of the busiest share its memory.
+const PLACES_PER_HOLDER: usize = 5;
 
 /// A place that allocates, and how much of it is in use.
 struct Place {
@@ -48,7 +49,7 @@ pub fn snapshots(deployment: &Deployment, now: Timestamp, random: &mut Rng) -> R
         for place in &places {
             let leaked =
                 if has_leak && place.holder == LEAKING { LEAKED_MIB_PER_HOUR * hours_running } else { 0.0 };
-            let bytes = MIB * place.share * (place.steady_mib + leaked) * noise(random, 0.03);
+            let bytes = MIB * place.share * (place.steady_mib + leaked) * noise(random, 0.015);
             values.push((&place.frames[..], bytes as i64));
         }
         let time = now - SignedDuration::from_mins(60 * hour + 10);
@@ -68,15 +69,13 @@ fn places(program: &Program) -> Result<Vec<Place>> {
         let mut stacks: Vec<_> = allocating.iter().filter(|stack| stack.passes_through(id)).collect();
         stacks.sort_by(|a, b| b.calls.total_cmp(&a.calls));
         stacks.truncate(PLACES_PER_HOLDER);
-        let all_calls: f64 = stacks.iter().map(|stack| stack.calls).sum();
+        let share = 1.0 / stacks.len() as f64;
         for stack in stacks {
             // Go's heap profiles leave out the allocator's own frames.
-            let mut frames = stack.frames.clone();
-            while frames
-                .pop_if(|frame| program.function(frame.function).name.starts_with("runtime."))
-                .is_some()
-            {}
-            places.push(Place { frames, holder, share: stack.calls / all_calls, steady_mib });
+            let is_allocator = |frame: &&Frame| program.function(frame.function).name.starts_with("runtime.");
+            let allocator_depth = stack.frames.iter().rev().take_while(is_allocator).count();
+            let frames = stack.frames[..stack.frames.len() - allocator_depth].to_vec();
+            places.push(Place { frames, holder, share, steady_mib });
         }
     }
     Ok(places)

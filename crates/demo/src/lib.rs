@@ -26,7 +26,7 @@ mod stacks;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use jiff::Timestamp;
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use perftrail_model::{Change, ChangeFilter, ChangeState, Project, Triage};
 use perftrail_service::{Retention, Service, UpdateScope};
 
@@ -38,12 +38,9 @@ const RETENTION: Retention = Retention { requested: None, default: 90 };
 
 /// Fills the default project of an empty store.
 pub fn load(service: &Service) -> Result<()> {
-    load_at(service, Timestamp::now())
-}
-
-/// As [`load`], for a service whose clock says `now`.
-pub fn load_at(service: &Service, now: Timestamp) -> Result<()> {
     let project = service.projects.get("default")?;
+    // See `requests::HOURS_BETWEEN_PROFILES` for why the dates count back from a full hour.
+    let now = Timestamp::now().round(TimestampRound::new().smallest(Unit::Hour).mode(RoundMode::Floor))?;
     let history = History::until(now);
     let versions = edits::versions()?;
     let (runs, production) = rayon::join(

@@ -22,10 +22,12 @@ const MIDDLEWARE: [&str; 5] = [
     "net/http.(*ServeMux).ServeHTTP",
     "api.WithAuth.func1",
 ];
+/// The detector sums profiles in intervals of this length. Each turn stays within one hour of the clock, so
+/// the sums, and thus the findings, are the same at any time of day.
 const HOURS_BETWEEN_PROFILES: i64 = 6;
-const HOURS_BETWEEN_CHUNKS: i64 = 40;
+const HOURS_BETWEEN_CHUNKS: i64 = 7 * HOURS_BETWEEN_PROFILES;
 /// A sample stands for this many nanoseconds of the model. A request does its work thousands of times over.
-const MODEL_INTERVAL: f64 = 1300.0;
+const MODEL_INTERVAL: f64 = 900.0;
 /// The goroutines that serve requests in a chunk.
 const CONNECTIONS: [&str; 2] = ["71", "94"];
 

@@ -50,14 +50,14 @@ pub fn load(service: &Service, project: &Project, history: &History, versions: &
     let mut random = Rng::with_seed(7);
     let suites = versions.iter().map(Suite::of).collect::<Result<Vec<_>>>()?;
     let [earlier_baseline, later_baseline, ..] = RELEASES;
-    for day in &history.days[1..] {
+    for [yesterday, day] in history.days.array_windows() {
         let (version, baseline_age) =
             if day.age < later_baseline.1 { later_baseline } else { earlier_baseline };
         let job = Job {
             baseline: &format!("v{version}"),
             commit: day.tip(),
             time: day.time,
-            recent_commits: &day.commits,
+            recent_commits: &[&yesterday.commits[..], &day.commits].concat(),
             suites: [baseline_age, day.age].map(|age| &suites[edits::count_at(age)]),
         };
         let run_id = save(service, project, job.run(&MAIN_MACHINE, &mut random)?)?;
@@ -66,7 +66,7 @@ pub fn load(service: &Service, project: &Project, history: &History, versions: &
             job.attach_profile(service, project, run_id, Side::Experiment, &mut random)?;
         }
         // The second machine's job has stopped, so the inbox has a quiet one.
-        if day.age % 6 == 0 && (12..70).contains(&day.age) {
+        if day.age % 3 == 0 && (12..45).contains(&day.age) {
             save(service, project, job.run(&SECOND_MACHINE, &mut random)?)?;
         }
     }

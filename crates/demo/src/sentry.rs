@@ -1,6 +1,6 @@
 //! Writes the envelopes of Sentry's SDKs, with profiles of transactions and chunks of continuous profiles.
 //!
-//! The long lists are written as text, since building them as JSON values would double the demo's start-up.
+//! The long lists are written as text, since building them as JSON values is slow in an unoptimised build.
 
 use std::fmt::Write;
 use std::ops::Range;
