@@ -131,6 +131,7 @@ pub struct ProfileWindow {
 /// Says which of the matching profiles to merge, and what to keep of them.
 #[derive(Debug, Default)]
 pub struct MergeQuery {
+    /// None takes 100, and more if they are quick to read.
     pub limit: Option<u32>,
     /// Takes the latest profiles that have this function, if any has.
     pub function: Option<String>,

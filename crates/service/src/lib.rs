@@ -54,7 +54,7 @@ pub use self::explain::{Explainer, FunctionInBenchmarks};
 pub use self::history::{Focus, History, Sparkline};
 pub use self::inbox::{Bisections, Inbox, InboxUpdater, Triaged, Triager, UpdateScope};
 pub use self::ingest::{Consumed, Ingest, LinkTemplates, Message, Retention};
-pub use self::profiles::{ActivitySeries, FunctionOverview, ProfileStore, Profiles};
+pub use self::profiles::{ActivitySeries, DEFAULT_MERGED, FunctionOverview, ProfileStore, Profiles};
 pub use self::projects::Projects;
 pub use self::rebuild::{Rebuilt, copy_archive, rebuild};
 pub use self::record::Recorder;

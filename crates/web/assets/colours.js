@@ -6,6 +6,7 @@ const SLOWER_HUE = 4;
 const FASTER_HUE = 148;
 /** A diff has this many shades each way. The last is for a change by a third or more. */
 const SHADES = 6;
+const THIN_SHARE = 0.05;
 export const MARKED = { fill: "#ffc933", text: "#1b2028" };
 export const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
@@ -24,10 +25,10 @@ function paint(hue, saturation, depth) {
 
 /**
  * Makes the paints of one colour scheme ahead, since a picture has tens of thousands of frames.
- * @param {import("./calls.js").TreeFunction[]} functions
+ * @param {import("./calls.js").Tree} tree
  * @returns {(node: import("./calls.js").TreeNode) => Paint}
  */
-export function painter(functions) {
+export function painter({ functions, total: whole }) {
   const packages = [...new Set(functions.filter((own) => own.in_app).map((own) => own.package))].sort();
   const hues = new Map(packages.map((name, index) => [name, PACKAGE_HUES[index % PACKAGE_HUES.length]]));
   const byFunction = functions.map((own) => {
@@ -41,7 +42,8 @@ export function painter(functions) {
   );
   return ({ function: own, total, baseline }) => {
     if (baseline === undefined) return byFunction[own];
-    const change = Math.abs(total - baseline) / Math.max(total, baseline);
+    // Thin frames have few samples, and would all be lit by chance.
+    const change = Math.abs(total - baseline) / Math.max(total, baseline, THIN_SHARE * whole);
     return (total > baseline ? slower : faster)[Math.min(SHADES, Math.floor(3 * SHADES * change))];
   };
 }

@@ -1,25 +1,18 @@
 // The profile explorer. Its view, search, marked function, order and zoom are all in the address.
 
 import { calleesOf, callersOf, functionSums, inverted, isDiff, within } from "./calls.js";
+import { faint, focusCaption, showChosen, showTip, treeCaption } from "./captions.js";
 import { darkScheme, MARKED, painter } from "./colours.js";
-import { addressWith, find, make, pageData, setting } from "./dom.js";
+import { addressWith, find, pageData, setting } from "./dom.js";
 import { csv, folded, save } from "./export.js";
 import { Flame } from "./flame.js";
 import { chartLayout, graphLayout, markedSpots, sandwichLayout, widthOf } from "./frames.js";
-import {
-  COST_COLUMNS,
-  DIFF_COLUMNS,
-  FUNCTION_COLUMNS,
-  functionName,
-  showTable,
-  withChanges,
-} from "./tables.js";
-import { amount, counted, displayName, identity, percent, place, shortName, threadName } from "./words.js";
+import { settingLink } from "./links.js";
+import { functionTable, lineTable, showTable } from "./tables.js";
+import { counted, displayName, identity, percent, shortName, threadName, tickLabel } from "./words.js";
 
 /**
  * @typedef {import("./calls.js").Tree} Tree
- * @typedef {import("./calls.js").TreeFunction} TreeFunction
- * @typedef {import("./frames.js").Frame} Frame
  * @typedef {import("./frames.js").Spot} Spot
  * @typedef {import("./tables.js").Table} Table
  */
@@ -30,18 +23,6 @@ const LEAST_VISIBLE_SHARE = 1 / 150;
 const explorer = find("#explorer", HTMLElement);
 const status = find("#status", HTMLElement);
 const search = find("#search", HTMLInputElement);
-
-/** @param {{package: string, name: string}} own */
-function functionPage(own) {
-  const address = explorer.dataset.functionPage;
-  return address && addressWith({ function: identity(own) }, address);
-}
-
-/**
- * A link that changes the explorer's settings, without loading the page again.
- * @param {string} text @param {Record<string, string>} changes
- */
-const settingLink = (text, changes) => make("a", { href: addressWith(changes), className: "setting" }, text);
 
 /** @param {string} address */
 async function fetchJson(address) {
@@ -68,11 +49,11 @@ class Explorer {
   /** @param {Tree} tree */
   constructor(tree) {
     this.tree = tree;
-    this.sums = functionSums(tree).map(withChanges);
+    this.sums = functionSums(tree);
     this.views = ["graph", "inverted", "sandwich", "table"];
     if (tree.timeline.length > 0) this.views.unshift("chart");
     if (explorer.dataset.lines) this.views.push("lines");
-    this.paint = painter(tree.functions);
+    this.paint = painter(tree);
     /** @type {[string, string][]} */
     const names = [];
     this.flame = new Flame(find(".frames", HTMLElement), {
@@ -85,9 +66,10 @@ class Explorer {
         return names[node.function];
       },
       paint: ({ node }) => (this.marked[node.function] ? MARKED : this.paint(node)),
-      position: (value) => this.position(value),
-      onChoose: (spot) => this.describe(spot),
-      onHover: (frame, event) => this.showTip(frame, event),
+      tickBase: tree.unit === "bytes" ? 1024 : 1000,
+      tickLabel: (value) => tickLabel(value, tree.unit),
+      onChoose: () => this.showChosen(),
+      onHover: (frame, event) => showTip(tree, this.view, frame, event),
       onZoom: (range, isStep) => this.zoom(range, isStep),
     });
     this.listen();
@@ -123,7 +105,7 @@ class Explorer {
       search.focus();
     });
     darkScheme.addEventListener("change", () => {
-      this.paint = painter(this.tree.functions);
+      this.paint = painter(this.tree);
       this.flame.redraw();
     });
     addEventListener("popstate", () => this.render(false));
@@ -182,8 +164,8 @@ class Explorer {
     const named = functions.findIndex((own) => identity(own) === wanted);
     if (named >= 0 || this.view !== "sandwich") return named;
     const weight = (/** @type {number} */ index) => {
-      const { selfChange, self, charged } = this.sums[index];
-      if (isDiff(this.tree.nodes)) return selfChange;
+      const { selfBefore, self, charged } = this.sums[index];
+      if (isDiff(this.tree.nodes)) return self - selfBefore;
       return functions[index].in_app ? Math.max(self, charged) : 0;
     };
     return functions.reduce((best, _, index) => (weight(index) > weight(best) ? index : best), 0);
@@ -205,26 +187,15 @@ class Explorer {
   }
 
   showStatus() {
-    const { total, unit, profiles, matching, nodes, functions } = this.tree;
-    const extent = matching ? ` in the latest ${profiles} of ${counted(matching, "profile")}` : "";
-    const sentences = [
-      `${amount(total, unit)} of ${this.tree.sample_type}${extent}.`,
-      matching && this.tree.meaning === "snapshot" && "It is their mean.",
-      isDiff(nodes) && "Widths are from after; red got slower and green faster.",
-      this.tree.is_estimate && "The file has only callers and callees, so this tree is an estimate.",
-      this.tree.truncated && "It is too large, and was cut.",
-      this.view === "inverted" && "The top row is what was running, with its callers below.",
-      this.view === "sandwich" && "Callers are above the function, and callees below.",
-      this.focus < 0 && setting("function") && "These samples do not have the function that was asked for.",
-    ];
-    status.replaceChildren(make("span", { className: "faint" }, sentences.filter(Boolean).join(" ")));
-    if (!functions[this.focus]) return;
-    const { charged, self, total: own, totalBefore } = this.sums[this.focus];
-    const figures = isDiff(nodes)
-      ? `${amount(totalBefore, unit)} before, ${amount(own, unit)} after`
-      : `charged ${amount(charged, unit)}, self ${amount(self, unit)}, total ${amount(own, unit)} (${percent(own, total)})`;
-    const name = functionName(functions[this.focus], functionPage(functions[this.focus]));
-    status.prepend(make("span", { id: "focus" }, name, ` ${figures}`));
+    status.replaceChildren(treeCaption(this.tree, this.view));
+    if (this.sums[this.focus]) status.prepend(focusCaption(this.tree, this.sums[this.focus]));
+    else if (setting("function") && !setting("focus"))
+      status.append(faint("These samples do not have the function that was asked for."));
+  }
+
+  showChosen() {
+    showChosen(this.tree, this.view, this.flame.chosen?.frame, this.views.includes("lines"));
+    this.showMatches();
   }
 
   showMatches() {
@@ -261,7 +232,7 @@ class Explorer {
     this.flame.marked = markedSpots(layout, this.marked);
     const widest = this.flame.marked[0];
     if (this.view === "chart") this.flame.marked.sort((a, b) => a.frame.start - b.frame.start);
-    if (!this.flame.chosen) this.showHint();
+    this.showChosen();
     if (!reveals) return;
     const anchor = layout.anchor === undefined ? undefined : layout.rows[layout.anchor]?.frames[0];
     if (anchor) this.flame.choose({ row: layout.anchor ?? 0, frame: anchor });
@@ -305,104 +276,38 @@ class Explorer {
     else this.zoomTimer = setTimeout(() => remember("replaceState"), 200);
   }
 
-  /** @param {number} value */
-  position(value) {
-    // Three digits would not tell the ticks of a zoomed timeline apart.
-    const scale = this.tree.unit === "ns" && [1e9, 1e6].find((size) => value >= size);
-    if (!scale) return amount(value, this.tree.unit);
-    return `${Number((value / scale).toPrecision(9))} ${scale === 1e9 ? "s" : "ms"}`;
-  }
-
-  /** @param {Frame} frame */
-  size({ start, end, node }) {
-    const { unit, total } = this.tree;
-    if (node.baseline !== undefined) return `${amount(node.baseline, unit)} → ${amount(node.total, unit)}`;
-    if (this.view === "chart") return `${amount(end - start, unit)}, from ${amount(start, unit)}`;
-    return `${amount(node.total, unit)}, ${percent(node.total, total)}`;
-  }
-
-  showHint() {
-    const hint = "Click a frame to zoom in, drag to move, and hold Ctrl with the wheel to scale.";
-    find("#frame", HTMLElement).replaceChildren(make("span", { className: "faint" }, hint));
-  }
-
-  /** @param {Spot} spot */
-  describe({ frame }) {
-    const own = this.tree.functions[frame.node.function];
-    const viewOf = (/** @type {string} */ view) => ({ view, focus: identity(own), q: "", zoom: "" });
-    find("#frame", HTMLElement).replaceChildren(
-      functionName(own, functionPage(own)),
-      make("span", {}, this.size(frame)),
-      make("span", { className: "faint place" }, place(own)),
-      settingLink("Callers and callees", viewOf("sandwich")),
-      ...(this.views.includes("lines") ? [settingLink("Its lines", viewOf("lines"))] : []),
-    );
-    this.showMatches();
-  }
-
-  /** @param {Frame | undefined} frame @param {MouseEvent} event */
-  showTip(frame, event) {
-    const tip = find("#flame .tip", HTMLElement);
-    tip.hidden = !frame;
-    if (!frame) return;
-    const own = this.tree.functions[frame.node.function];
-    tip.replaceChildren(
-      make("strong", {}, displayName(own).slice(0, MAX_NAME_CHARS)),
-      make("span", {}, this.size(frame)),
-      make("span", { className: "faint" }, place(own).slice(0, MAX_NAME_CHARS)),
-    );
-    const room = this.flame.canvas.clientWidth - tip.offsetWidth;
-    tip.style.left = `${Math.max(0, Math.min(room, event.offsetX + 14))}px`;
-    tip.style.top = `${event.offsetY + 18}px`;
-  }
-
-  /** @param {boolean} isBesideFlame There, a name marks its function instead of leading to its page. */
+  /** @param {boolean} isBesideFlame */
   showFunctions(isBesideFlame) {
-    const { functions, nodes, unit, total } = this.tree;
-    const row = (/** @type {typeof this.sums[0]} */ sums) => {
-      const own = functions[sums.function];
-      const cell = () => {
-        if (!isBesideFlame) return [functionName(own, functionPage(own)), make("small", {}, place(own))];
-        const zoom = this.view === "sandwich" ? "" : setting("zoom");
-        return [settingLink(displayName(own), { focus: identity(own), q: "", zoom })];
-      };
-      return { texts: [own.name, own.package], values: sums, isChosen: sums.function === this.focus, cell };
-    };
-    const listed = this.sums.filter((sums) => sums.total !== 0 || sums.totalBefore !== 0);
-    const rows = listed.filter((sums) => !search.value || this.marked[sums.function]).map(row);
-    const columns = isDiff(nodes) ? DIFF_COLUMNS : FUNCTION_COLUMNS;
-    this.show({ headings: ["Function", "Package"], columns, rows, unit, whole: total }, isBesideFlame);
+    const listed = this.sums.filter(
+      (sums) => (sums.total !== 0 || sums.totalBefore !== 0) && (!search.value || this.marked[sums.function]),
+    );
+    /** @type {Record<string, string>} Another function has another sandwich, where the zoom means nothing. */
+    const settings = this.view === "sandwich" ? { q: "", zoom: "" } : { q: "" };
+    this.show(
+      functionTable(this.tree, listed, this.focus, isBesideFlame ? settings : undefined),
+      isBesideFlame,
+    );
   }
 
   async showLines() {
     if (!this.lines) {
+      this.table = undefined;
       find("#table", HTMLElement).hidden = true;
       this.lines = await fetchJson(explorer.dataset.lines ?? "").catch(showFailure);
       if (this.lines) this.render(false);
       return;
     }
     const { lines, commit } = this.lines;
-    const focus = this.tree.functions[this.focus];
-    const isListed = (/** @type {typeof lines[0]} */ line) =>
-      search.value ? this.isSought(line) : !focus || identity(line) === identity(focus);
-    const row = (/** @type {typeof lines[0]} */ line) => ({
-      texts: [place(line), line.name],
-      values: { self: line.self, total: line.total },
-      isChosen: false,
-      cell: () => [
-        make(line.url ? "a" : "span", line.url ? { href: line.url } : {}, make("code", {}, place(line))),
-        make("small", {}, line.name),
-      ],
-    });
-    const rows = lines.filter(isListed).map(row);
-    const { unit, total } = this.tree;
-    this.show({ headings: ["Line", "Function"], columns: COST_COLUMNS, rows, unit, whole: total }, false);
-    let note = "To link lines into the repository, pick one release that is named after a tag or a commit.";
-    if (commit) note = `Lines link to the repository at ${commit}.`;
-    status.append(
-      make("span", { className: "faint" }, lines.length > 0 ? note : "This format has no lines."),
-    );
-    if (focus && !search.value) status.append(settingLink("All lines", { focus: "none" }));
+    const focus = search.value ? undefined : this.tree.functions[this.focus];
+    const listed = lines.filter((line) => (focus ? identity(line) === identity(focus) : this.isSought(line)));
+    this.show(lineTable(this.tree, listed), false);
+    if (lines.length === 0) status.append(faint("These profiles have no lines."));
+    else if (commit) status.append(faint(`Lines link to the repository at ${commit}.`));
+    else
+      status.append(
+        faint("Lines link to the repository for one release that is named after a tag or a commit."),
+      );
+    if (focus) status.append(settingLink("All lines", { focus: "none" }));
   }
 
   /** @param {Table} table @param {boolean} isBesideFlame */
@@ -410,7 +315,7 @@ class Explorer {
     this.table = table;
     const leftOut = showTable(table, isBesideFlame);
     if (leftOut > 0 && !isBesideFlame)
-      status.append(make("span", { className: "faint" }, `Search for the ${counted(leftOut, "other row")}.`));
+      status.append(faint(`Search for the ${counted(leftOut, "other row")}.`));
   }
 
   /** @param {string} format */

@@ -10,8 +10,9 @@ import { firstAfter } from "./frames.js";
  * @typedef {{
  *   names: (frame: Frame) => [whole: string, short: string],
  *   paint: (frame: Frame) => import("./colours.js").Paint,
- *   position: (value: number) => string,
- *   onChoose: (spot: Spot) => void,
+ *   tickBase: number,
+ *   tickLabel: (value: number) => string,
+ *   onChoose: () => void,
  *   onHover: (frame: Frame | undefined, event: MouseEvent) => void,
  *   onZoom: (range: Range, isStep: boolean) => void,
  * }} Style
@@ -65,7 +66,7 @@ export class Flame {
     const top = ROW * spot.row;
     if (top < scrollTop || top + RULER + ROW > scrollTop + clientHeight)
       this.scroller.scrollTop = top - clientHeight / 2;
-    this.style.onChoose(spot);
+    this.style.onChoose();
     this.redraw();
   }
 
@@ -175,13 +176,16 @@ export class Flame {
   /** @param {CanvasRenderingContext2D} context @param {number} scale */
   #drawRuler(context, scale) {
     const [from, to] = this.range;
-    const step = 10 ** Math.ceil(Math.log10(LEAST_TICK_DISTANCE / scale));
+    const { tickBase } = this.style;
+    // Ticks are round in the unit that the ruler ends in, such as MiB.
+    const unit = tickBase ** Math.floor(Math.log(to) / Math.log(tickBase));
+    const step = unit * 10 ** Math.ceil(Math.log10(LEAST_TICK_DISTANCE / scale / unit));
     const tick = [step / 5, step / 2].find((finer) => finer * scale >= LEAST_TICK_DISTANCE) ?? step;
     context.globalAlpha = 0.65;
-    for (let count = Math.ceil(from / tick); count * tick < to; count++) {
+    for (let count = Math.ceil(from / tick); count * tick < to - LEAST_TICK_DISTANCE / 3 / scale; count++) {
       const x = (count * tick - from) * scale;
       context.fillRect(x, 5, 1, RULER - 8);
-      context.fillText(this.style.position(count * tick), x + 4, RULER / 2);
+      context.fillText(this.style.tickLabel(count * tick), x + 4, RULER / 2);
     }
     context.globalAlpha = 1;
   }

@@ -1,10 +1,13 @@
 // The explorer's tables of functions and of lines. One description serves the page and the CSV.
 
-import { addressWith, find, make, setting } from "./dom.js";
-import { amount, displayName, percent, signedAmount } from "./words.js";
+import { isDiff } from "./calls.js";
+import { find, make, setting } from "./dom.js";
+import { functionLink, settingLink } from "./links.js";
+import { amount, displayName, identity, percent, place, signedAmount } from "./words.js";
 
 /**
  * @typedef {import("./calls.js").Sums} Sums
+ * @typedef {import("./calls.js").Tree} Tree
  * @typedef {{package: string, name: string, file: string, line: number, self: number, total: number, url: string | null}} Line
  * @typedef {{lines: Line[], commit: string | null}} Lines
  * @typedef {{key: string, title: string, isChange?: boolean, isNarrow?: boolean}} Column
@@ -16,35 +19,57 @@ import { amount, displayName, percent, signedAmount } from "./words.js";
 const MAX_TABLE_ROWS = 500;
 
 /** @type {Column[]} The first is the default order. */
-export const COST_COLUMNS = [
+const COST_COLUMNS = [
   { key: "self", title: "Self", isNarrow: true },
   { key: "total", title: "Total", isNarrow: true },
 ];
 /** @type {Column[]} */
-export const FUNCTION_COLUMNS = [...COST_COLUMNS, { key: "charged", title: "Charged" }];
+const FUNCTION_COLUMNS = [...COST_COLUMNS, { key: "charged", title: "Charged" }];
 /** @type {Column[]} */
-export const DIFF_COLUMNS = [
+const DIFF_COLUMNS = [
   { key: "selfChange", title: "Own change", isChange: true, isNarrow: true },
   { key: "totalBefore", title: "Before" },
   { key: "total", title: "After" },
   { key: "change", title: "Change", isChange: true, isNarrow: true },
 ];
 
-/** @param {Sums} sums */
-export const withChanges = (sums) => ({
-  ...sums,
-  selfChange: sums.self - sums.selfBefore,
-  change: sums.total - sums.totalBefore,
-});
+/**
+ * @param {Tree} tree @param {Sums[]} listed @param {number} focus
+ * @param {Record<string, string>} [settings] With these, a name marks its function instead of leading to its page.
+ * @returns {Table}
+ */
+export function functionTable({ functions, nodes, unit, total }, listed, focus, settings) {
+  const row = (/** @type {Sums} */ sums) => {
+    const own = functions[sums.function];
+    const cell = () =>
+      settings
+        ? [settingLink(displayName(own), { focus: identity(own), ...settings })]
+        : [functionLink(own), make("small", {}, place(own))];
+    const values = {
+      ...sums,
+      selfChange: sums.self - sums.selfBefore,
+      change: sums.total - sums.totalBefore,
+    };
+    return { texts: [own.name, own.package], values, isChosen: sums.function === focus, cell };
+  };
+  const columns = isDiff(nodes) ? DIFF_COLUMNS : FUNCTION_COLUMNS;
+  return { headings: ["Function", "Package"], columns, rows: listed.map(row), unit, whole: total };
+}
 
 /**
- * A function's name, which leads to `address` if there is one.
- * @param {import("./calls.js").TreeFunction} own @param {string | undefined} address
+ * @param {Tree} tree @param {Line[]} lines
+ * @returns {Table}
  */
-export function functionName(own, address) {
-  return address
-    ? make("a", { href: address, title: own.name }, displayName(own))
-    : make("span", { title: own.name }, displayName(own));
+export function lineTable({ unit, total }, lines) {
+  const row = (/** @type {Line} */ line) => {
+    const cell = () => {
+      const code = make("code", {}, place(line));
+      return [line.url ? make("a", { href: line.url }, code) : code, make("small", {}, line.name)];
+    };
+    const values = { self: line.self, total: line.total };
+    return { texts: [place(line), line.name], values, isChosen: false, cell };
+  };
+  return { headings: ["Line", "Function"], columns: COST_COLUMNS, rows: lines.map(row), unit, whole: total };
 }
 
 /**
@@ -59,7 +84,7 @@ export function showTable(table, isNarrow) {
   rows.sort((a, b) => b.values[order.key] - a.values[order.key]);
 
   const heading = (/** @type {Column} */ column) => {
-    const link = make("a", { href: addressWith({ by: column.key }), className: "setting" }, column.title);
+    const link = settingLink(column.title, { by: column.key });
     return make("th", { className: "figure", ariaSort: column === order ? "descending" : null }, link);
   };
   find("#table thead", HTMLElement).replaceChildren(

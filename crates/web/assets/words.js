@@ -20,12 +20,29 @@ const CLOSURE_PART =
 export function amount(value, unit) {
   // Two equal means differ by the rounding of their sums.
   if (Math.abs(value) < 1e-6) return "0";
+  const [scaled, name] = inItsUnit(value, unit);
+  const isWhole = Math.abs(scaled) >= 99.95 || (scaled === value && Number.isInteger(value));
+  return (isWhole ? scaled.toFixed(0) : scaled.toPrecision(3)) + name;
+}
+
+/**
+ * With as many digits as tell the ticks of a zoomed ruler apart.
+ * @param {number} value @param {string} unit
+ */
+export function tickLabel(value, unit) {
+  const [scaled, name] = inItsUnit(value, unit);
+  return value === 0 ? "0" : Number(scaled.toPrecision(9)) + name;
+}
+
+/**
+ * @param {number} value @param {string} unit
+ * @returns {[number, string]}
+ */
+function inItsUnit(value, unit) {
   const names = UNIT_NAMES.get(unit) ?? ["", "k", "M", "G"];
   const base = unit === "bytes" ? 1024 : 1000;
   const step = Math.max(0, Math.min(3, Math.floor(Math.log(Math.abs(value) / 0.9995) / Math.log(base))));
-  const scaled = value / base ** step;
-  const isWhole = Math.abs(scaled) >= 99.95 || (step === 0 && Number.isInteger(scaled));
-  return (isWhole ? scaled.toFixed(0) : scaled.toPrecision(3)) + names[step];
+  return [value / base ** step, names[step]];
 }
 
 /** @param {number} value @param {string} unit */

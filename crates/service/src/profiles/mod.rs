@@ -18,6 +18,7 @@ mod store;
 mod upkeep;
 mod writer;
 
+pub use self::open::DEFAULT_MERGED;
 pub use self::overview::{ActivitySeries, FunctionOverview};
 pub use self::reader::Profiles;
 pub use self::store::ProfileStore;

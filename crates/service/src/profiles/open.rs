@@ -18,7 +18,9 @@ use crate::error::ServiceError;
 
 /// Each profile or chunk of a tree is read and parsed anew, so their number has a limit.
 const MAX_MERGED: u32 = 1000;
-const DEFAULT_MERGED: u32 = 100;
+pub const DEFAULT_MERGED: u32 = 100;
+/// Profiles that take this much in the archive are merged in about a tenth of a second.
+const QUICK_BYTES: u64 = 1 << 20;
 const MAX_QUOTED_ID_CHARS: usize = 140;
 const MAX_QUOTED_THREAD_CHARS: usize = 60;
 const MAX_LISTED_THREADS: usize = 20;
@@ -88,7 +90,7 @@ impl Profiles {
         filter: &ProfileFilter,
         query: &MergeQuery,
     ) -> Result<MergedTree, ServiceError> {
-        let limit = query.limit.unwrap_or(DEFAULT_MERGED);
+        let limit = query.limit.unwrap_or(if self.archive.is_remote() { DEFAULT_MERGED } else { MAX_MERGED });
         if limit > MAX_MERGED {
             return Err(ServiceError::Invalid(
                 "at most 1,000 profiles can be merged; lower the limit".to_owned(),
@@ -105,13 +107,16 @@ impl Profiles {
             Some(function) => self.latest_with(project, filter, &sample_type, function, limit as usize)?,
             None => None,
         };
-        let (parts, matching) = match with_function {
+        let (mut parts, matching) = match with_function {
             Some(found) => found,
             None => self.index.latest_parts(project.id, filter, &sample_type, limit as usize)?,
         };
         if parts.is_empty() && limit > 0 {
             let message = "the matching profiles came as summaries, which have no stacks to merge";
             return Err(ServiceError::Conflict(message.to_owned()));
+        }
+        if query.limit.is_none() {
+            parts.truncate(quick_to_read(&parts).max(DEFAULT_MERGED as usize));
         }
         let mut releases: BTreeSet<_> = parts.iter().map(|part| part.profile.info.release.clone()).collect();
         let release = if releases.len() == 1 { releases.pop_first().flatten() } else { None };
@@ -196,6 +201,17 @@ impl Profiles {
         }
         Ok(chunks)
     }
+}
+
+/// How many of the first parts fit in [`QUICK_BYTES`].
+fn quick_to_read(parts: &[Part]) -> usize {
+    let mut bytes = 0;
+    let fits = |part: &&Part| {
+        let Range { start, end } = part.profile.location.bytes;
+        bytes += end - start;
+        bytes <= QUICK_BYTES
+    };
+    parts.iter().take_while(fits).count()
 }
 
 /// The part's own samples, with whatever `window` sets in their place.

@@ -8,6 +8,7 @@ use perftrail_api::documents::{
     OpenedProfile, ProfileFilter, ProfileWindow, Series,
 };
 use perftrail_model::{Convert, ExamplePage, MergeQuery, Project};
+use perftrail_service::DEFAULT_MERGED;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -140,7 +141,7 @@ async fn merged_tree(
     Query(page): Query<LimitParam>,
 ) -> Result<Json<MergedTree>, Problem> {
     app.answer(project, move |service, project| {
-        let query = MergeQuery { limit: page.limit, ..MergeQuery::default() };
+        let query = MergeQuery { limit: page.limit.or(Some(DEFAULT_MERGED)), ..MergeQuery::default() };
         service.profiles.open()?.merge(project, &filter.convert(), &query)
     })
     .await

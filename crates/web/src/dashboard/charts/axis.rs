@@ -117,6 +117,12 @@ impl Axis {
             .collect()
     }
 
+    /// As [`Self::ticks`], but round in KiB, MiB and so on.
+    pub fn byte_ticks(self) -> Vec<f64> {
+        let unit = 1024_f64.powf(self.high.max(1.0).log(1024.0).floor());
+        Self { low: self.low / unit, high: self.high / unit }.ticks().iter().map(|tick| tick * unit).collect()
+    }
+
     /// Up to eight round times in UTC, for an axis of [`seconds`].
     pub fn time_ticks(self) -> Vec<Tick> {
         let first = self.low.ceil() as i64;

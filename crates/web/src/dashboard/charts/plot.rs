@@ -58,8 +58,10 @@ impl Plot {
     ///
     /// A grid line is left out if its label is empty, or is rounded to the same as the one before.
     pub fn axes(&self, x_ticks: &[Tick], y_label: impl Fn(f64) -> String) -> Markup {
+        let is_of_bytes = y_label(self.y.high).contains("iB");
+        let y_values = if is_of_bytes { self.y.byte_ticks() } else { self.y.ticks() };
         let mut y_ticks: Vec<_> =
-            self.y.ticks().into_iter().map(|value| Tick { value, label: y_label(value) }).collect();
+            y_values.into_iter().map(|value| Tick { value, label: y_label(value) }).collect();
         y_ticks.dedup_by(|a, b| a.label == b.label);
         y_ticks.retain(|tick| !tick.label.is_empty());
         html! {

@@ -81,8 +81,8 @@ fn table(context: &PageContext, key: &str, groups: &[FunctionGroup], unit: Unit)
     let row = |group: &FunctionGroup| {
         let (parameter, value) = filter_for(group);
         let filter = Params::of(parameter, &value);
-        let sides = Params::of(&format!("baseline_{parameter}"), filter_for(costliest).1)
-            .with(&format!("experiment_{parameter}"), value);
+        let sides = Params::of(&format!("baseline_{parameter}"), value)
+            .with(&format!("experiment_{parameter}"), filter_for(costliest).1);
         html! {
             tr {
                 td.name { a href=[context.link("functions", filter.clone())] { (text::name(&group.value)) } }
@@ -94,7 +94,7 @@ fn table(context: &PageContext, key: &str, groups: &[FunctionGroup], unit: Unit)
                 td {
                     a href=[context.link("profile", filter)] { "Flame graph" }
                     @if group.value != costliest.value {
-                        " · " a href=[context.link("diff", sides)] { "Against " (text::name(&costliest.value)) }
+                        " · " a href=[context.link("diff", sides)] { "Compare with " (text::name(&costliest.value)) }
                     }
                 }
             }

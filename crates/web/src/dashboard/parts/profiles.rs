@@ -70,8 +70,9 @@ impl ProfileScope {
     /// The fields that filter by where a profile was taken. Each one's key starts with `prefix`.
     pub fn source_fields(&self, context: &PageContext, prefix: &str) -> Markup {
         let FilterValues { environments, services, transactions, .. } = &self.values;
+        let blank_label = if prefix.is_empty() { "All" } else { "As above" };
         let choice = |name: &str, label: &str, values: &[String]| {
-            Field::new(context, &format!("{prefix}{name}"), label).choice("All", values)
+            Field::new(context, &format!("{prefix}{name}"), label).choice(blank_label, values)
         };
         html! {
             (choice("environment", "Environment", environments))

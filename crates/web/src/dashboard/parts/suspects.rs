@@ -12,6 +12,10 @@ const MAX_SUSPECTS: usize = 10;
 
 /// `link` leads to a function's page.
 pub fn table(diff: &Diff, link: impl Fn(&TreeFunction) -> Option<String>) -> Markup {
+    // Beside a clear cause, the changes that lie within their own error would only distract.
+    let is_listed = |suspect: &&Suspect| {
+        suspect.is_cause || diff.cause().is_none() || suspect.change.abs() > suspect.margin()
+    };
     html! {
         div.scroll { table.suspects {
             thead { tr {
@@ -22,7 +26,7 @@ pub fn table(diff: &Diff, link: impl Fn(&TreeFunction) -> Option<String>) -> Mar
                 th.figure.wide { "Explains" }
             } }
             tbody {
-                @for suspect in diff.notable_functions(MAX_SUSPECTS) {
+                @for suspect in diff.notable_functions(MAX_SUSPECTS).into_iter().filter(is_listed) {
                     (row(diff, suspect, link(&suspect.function)))
                 }
             }
