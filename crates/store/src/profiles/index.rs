@@ -79,6 +79,10 @@ profile_index! {
     /// The latest parts whose samples are stored, and how many parts match in all.
     fn latest_parts(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
         -> (Vec<Part>, u64);
+    /// As `latest_parts`, among the parts whose rows have the function.
+    fn latest_parts_with(
+        project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function, limit: usize
+    ) -> (Vec<Part>, u64);
 
     /// The default first.
     fn sample_types(project_id: u64, filter: &ProfileFilter) -> Vec<SampleType>;

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use perftrail_model::ProfileFilter;
-use perftrail_profile::SampleType;
+use perftrail_profile::{Function, SampleType};
 use serde::Deserialize;
 
+use super::appearances::Appearances;
 use super::bindings::MAX_BOUND_IDS;
-use super::columns::{SECONDS_PER_DAY, none_if_empty};
+use super::columns::{NANOSECONDS_PER_HOUR, SECONDS_PER_DAY, none_if_empty};
 use super::index::ClickHouseIndex;
-use super::timeline::{CHUNK, JOINED, PartKey};
+use super::timeline::{CHUNK, PartKey};
 use crate::error::StoreError;
 use crate::profiles::new_part::split_pair;
 use crate::profiles::{Availability, JoinScope, Part, ProfileInfo, StoredProfile};
@@ -101,8 +102,15 @@ impl ClickHouseIndex {
     ) -> Result<Vec<Option<Part>>, StoreError> {
         let profile_ids: Vec<_> = keys.iter().map(|key| key.profile_id.as_str()).collect();
         let claims = self.claims(project_id, &profile_ids)?;
-        // One query reads all joins within a chunk's time, and later keys often find their span among those.
-        let mut joined = HashMap::default();
+        let mut pieces = Vec::new();
+        for key in keys.iter().filter(|key| !key.span_id.is_empty()) {
+            if let Some(Claim { profile, .. }) = claims.get(&key.profile_id)
+                && profile.info.profiler_id.is_some()
+            {
+                pieces.push((&profile.info, key.span_id.as_str()));
+            }
+        }
+        let joined = self.joined_spans(project_id, &pieces)?;
         let mut parts = Vec::new();
         for key in keys {
             let Some(Claim { profile, .. }) = claims.get(&key.profile_id) else {
@@ -115,13 +123,6 @@ impl ClickHouseIndex {
                     ..Part::whole(profile.clone())
                 }));
                 continue;
-            }
-            if let Some(profiler_id) = &profile.info.profiler_id
-                && !joined.contains_key(key)
-            {
-                let ProfileInfo { start, end, .. } = profile.info;
-                let scope = JoinScope { project_id, profiler_id: profiler_id.clone(), start, end };
-                joined.extend(self.timeline(&scope, &[JOINED], usize::MAX)?.joined);
             }
             parts.push(
                 joined.get(key).map(|span| Part { span: Some(span.clone()), ..Part::whole(profile.clone()) }),
@@ -179,10 +180,48 @@ impl ClickHouseIndex {
         );
         let first_hour = first_hour_needed(&parts_by_hour, limit as u64);
         let bindings = sources.bindings.number("first_hour", first_hour).number("limit", limit);
-        let (keys, durations): (Vec<_>, Vec<_>) =
-            self.client.select::<(PartKey, i64)>(&sql, &bindings)?.into_iter().unzip();
+        Ok((self.load_timed_parts(project_id, self.client.select(&sql, &bindings)?)?, total))
+    }
+
+    /// As [`Self::latest_parts`], among the parts whose rows have the function.
+    pub fn latest_parts_with(
+        &self,
+        project_id: u64,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        function: &Function,
+        limit: usize,
+    ) -> Result<(Vec<Part>, u64), StoreError> {
+        let Appearances { sql, bindings } = self.appearances(project_id, filter, sample_type, function);
+        let stored = format!("SELECT DISTINCT part_id, start_ns FROM ({sql}) WHERE keeping = 0");
+        let (total,) = self.client.select_one(&format!("SELECT count() FROM ({stored})"), &bindings)?;
+        let sql = format!("{stored} ORDER BY start_ns DESC, part_id LIMIT {{limit:UInt64}}");
+        let latest: Vec<(i64, i64)> = self.client.select(&sql, &bindings.number("limit", limit))?;
+
+        let sql = "SELECT (profile_id, span_id), duration_ns FROM perftrail_parts_$ FINAL
+                   WHERE project_id = {project:UInt64} AND hour IN {hours:Array(UInt32)}
+                     AND part_id IN {parts:Array(Int64)}
+                   ORDER BY start_ns DESC, part_id";
+        let mut keys_and_durations = Vec::new();
+        for batch in latest.chunks(MAX_BOUND_IDS) {
+            let bindings = self
+                .bind_project(project_id)
+                .numbers("parts", batch.iter().map(|(part_id, _)| part_id))
+                .numbers("hours", batch.iter().map(|(_, start)| start / NANOSECONDS_PER_HOUR));
+            keys_and_durations.extend(self.client.select::<(PartKey, i64)>(sql, &bindings)?);
+        }
+        Ok((self.load_timed_parts(project_id, keys_and_durations)?, total))
+    }
+
+    /// The parts that can be loaded, each with its duration.
+    fn load_timed_parts(
+        &self,
+        project_id: u64,
+        keys_and_durations: Vec<(PartKey, i64)>,
+    ) -> Result<Vec<Part>, StoreError> {
+        let (keys, durations): (Vec<_>, Vec<_>) = keys_and_durations.into_iter().unzip();
         let parts = self.load_parts(project_id, &keys)?.into_iter().zip(durations);
-        Ok((parts.filter_map(|(part, duration)| Some(Part { duration, ..part? })).collect(), total))
+        Ok(parts.filter_map(|(part, duration)| Some(Part { duration, ..part? })).collect())
     }
 
     /// How many complete profiles all projects have together.

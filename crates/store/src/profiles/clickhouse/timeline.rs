@@ -5,6 +5,7 @@ use perftrail_profile::Span;
 use serde::Deserialize;
 
 use super::binary::Block;
+use super::bindings::MAX_BOUND_IDS;
 use super::columns::{empty_if_none, expiry, none_if_empty};
 use super::index::ClickHouseIndex;
 use crate::error::StoreError;
@@ -82,12 +83,33 @@ pub struct Chunk {
 #[derive(Deserialize)]
 struct TimelineRow {
     kind: u8,
+    profiler_id: String,
     chunk_id: String,
     span_id: String,
     thread_id: String,
     transaction: String,
     start: i64,
     end: i64,
+}
+
+/// The columns of a [`TimelineRow`].
+const COLUMNS: &str = "kind, profiler_id, chunk_id, span_id, thread_id, transaction, start_ns, end_ns";
+
+impl Timeline {
+    fn add(&mut self, row: TimelineRow) {
+        let TimelineRow { kind, profiler_id, chunk_id, span_id, thread_id, transaction, start, end } = row;
+        if kind == CHUNK {
+            self.chunks.push(Chunk { id: chunk_id, start, end });
+            return;
+        }
+        let span =
+            Span { id: span_id, profiler_id, thread_id: none_if_empty(thread_id), transaction, start, end };
+        if kind == SPAN {
+            self.spans.push(span);
+        } else {
+            self.joined.insert(PartKey { profile_id: chunk_id, span_id: span.id.clone() }, span);
+        }
+    }
 }
 
 impl ClickHouseIndex {
@@ -98,12 +120,13 @@ impl ClickHouseIndex {
         kinds: &[u8],
         limit: usize,
     ) -> Result<Timeline, StoreError> {
-        let sql = "SELECT kind, chunk_id, span_id, thread_id, transaction, start_ns, end_ns
-                   FROM perftrail_timelines_$ FINAL
-                   WHERE project_id = {project:UInt64} AND profiler_id = {profiler:String}
-                     AND end_ns > {start:Int64} AND start_ns < {end:Int64}
-                     AND kind IN {kinds:Array(UInt8)} AND expires > toDateTime({today:UInt32})
-                   ORDER BY end_ns LIMIT {limit:UInt64}";
+        let sql = format!(
+            "SELECT {COLUMNS} FROM perftrail_timelines_$ FINAL
+             WHERE project_id = {{project:UInt64}} AND profiler_id = {{profiler:String}}
+               AND end_ns > {{start:Int64}} AND start_ns < {{end:Int64}}
+               AND kind IN {{kinds:Array(UInt8)}} AND expires > toDateTime({{today:UInt32}})
+             ORDER BY end_ns LIMIT {{limit:UInt64}}"
+        );
         let bindings = self
             .bind_project(scope.project_id)
             .text("profiler", &scope.profiler_id)
@@ -112,26 +135,41 @@ impl ClickHouseIndex {
             .numbers("kinds", kinds)
             .number("limit", limit.min(u32::MAX as usize));
         let mut timeline = Timeline::default();
-        for row in self.client.select(sql, &bindings)? {
-            let TimelineRow { kind, chunk_id, span_id, thread_id, transaction, start, end } = row;
-            if kind == CHUNK {
-                timeline.chunks.push(Chunk { id: chunk_id, start, end });
-                continue;
-            }
-            let span = Span {
-                id: span_id,
-                profiler_id: scope.profiler_id.clone(),
-                thread_id: none_if_empty(thread_id),
-                transaction,
-                start,
-                end,
-            };
-            if kind == SPAN {
-                timeline.spans.push(span);
-            } else {
-                timeline.joined.insert(PartKey { profile_id: chunk_id, span_id: span.id.clone() }, span);
-            }
+        for row in self.client.select(&sql, &bindings)? {
+            timeline.add(row);
         }
         Ok(timeline)
+    }
+
+    /// The spans of those `pieces` that are joined. Each piece is a chunk and the id of a span.
+    pub(super) fn joined_spans(
+        &self,
+        project_id: u64,
+        pieces: &[(&ProfileInfo, &str)],
+    ) -> Result<HashMap<PartKey, Span>, StoreError> {
+        // The profilers and the time only narrow the key range.
+        let sql = format!(
+            "SELECT {COLUMNS} FROM perftrail_timelines_$
+             WHERE project_id = {{project:UInt64}} AND profiler_id IN {{profilers:Array(String)}}
+               AND end_ns > {{start:Int64}} AND kind = {JOINED}
+               AND chunk_id IN {{chunks:Array(String)}} AND span_id IN {{spans:Array(String)}}
+               AND expires > toDateTime({{today:UInt32}})
+             ORDER BY end_ns"
+        );
+        let mut timeline = Timeline::default();
+        // A piece takes three ids.
+        for batch in pieces.chunks(MAX_BOUND_IDS / 3) {
+            let chunks = || batch.iter().map(|(chunk, _)| chunk);
+            let bindings = self
+                .bind_project(project_id)
+                .number("start", chunks().map(|chunk| chunk.start).min().unwrap_or(0))
+                .texts("profilers", &Vec::from_iter(chunks().map(|chunk| empty_if_none(&chunk.profiler_id))))
+                .texts("chunks", &Vec::from_iter(chunks().map(|chunk| &chunk.id)))
+                .texts("spans", &Vec::from_iter(batch.iter().map(|(_, span_id)| span_id)));
+            for row in self.client.select(&sql, &bindings)? {
+                timeline.add(row);
+            }
+        }
+        Ok(timeline.joined)
     }
 }

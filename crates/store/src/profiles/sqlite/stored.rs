@@ -1,11 +1,13 @@
 //! Looks up stored profiles and spans, with the place of each profile's bytes in the archive.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use perftrail_model::ProfileFilter;
-use perftrail_profile::{SampleType, Span};
+use perftrail_profile::{Function, SampleType, Span};
 use rusqlite::{Connection, OptionalExtension, Params, named_params, params};
 
+use super::appearances::{FunctionSearch, Starts};
 use super::buckets::{Bucket, SELECTED, matching_buckets};
 use super::index::SqliteIndex;
 use crate::error::StoreError;
@@ -88,6 +90,40 @@ impl SqliteIndex {
                 })
             });
             Ok((parts.collect::<Result<_, _>>()?, total))
+        })
+    }
+
+    /// As [`Self::latest_parts`], among the parts whose rows have the function.
+    pub fn latest_parts_with(
+        &self,
+        project_id: u64,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        function: &Function,
+        limit: usize,
+    ) -> Result<(Vec<Part>, u64), StoreError> {
+        self.database.read(|connection| {
+            let mut search = FunctionSearch::new(connection, project_id, filter, sample_type, function)?;
+            search.buckets.retain(|bucket| bucket.availability == Availability::Stored);
+            let mut appearances = Vec::new();
+            for buckets_of_day in search.buckets.chunk_by(|a, b| a.day == b.day) {
+                // Once the later days have enough parts, the earlier ones are only counted.
+                let starts = if appearances.len() < limit { Starts::Needed } else { Starts::Optional };
+                for bucket in buckets_of_day {
+                    search.collect(bucket, starts, &mut appearances)?;
+                }
+            }
+            appearances.sort_unstable_by_key(|appearance| Reverse((appearance.start, appearance.part_id)));
+
+            let mut select_duration = connection
+                .prepare_cached("SELECT duration FROM members WHERE bucket_id = ? AND part_id = ?")?;
+            let mut parts = Vec::new();
+            for appearance in appearances.iter().take(limit) {
+                let duration = select_duration
+                    .query_row([appearance.bucket_id, appearance.part_id], |row| row.get(0))?;
+                parts.push(Part { duration, ..load_part(connection, appearance.part_id)? });
+            }
+            Ok((parts, appearances.len() as u64))
         })
     }
 
