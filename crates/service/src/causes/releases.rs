@@ -17,6 +17,7 @@ const MAX_PROFILES: usize = 300;
 /// They are shared out among this many of the busiest transactions, so each gets at least ten.
 const MAX_TRANSACTIONS: usize = 30;
 const MAX_QUOTED_RELEASE_CHARS: usize = 80;
+const MAX_LISTED_RELEASES: usize = 20;
 
 /// The profiles of one transaction, or else of everything, on both sides.
 struct Stratum {
@@ -174,9 +175,11 @@ fn sample_types_of(
     let Some(release) = &filter.release else {
         return Err(ServiceError::NotFound("the profiles of that time have expired".to_owned()));
     };
+    let mut releases = profiles.filter_values(project)?.releases;
+    releases.truncate(MAX_LISTED_RELEASES);
     Err(ServiceError::NotFound(format!(
         "no profile of release `{}` matches; the latest releases are: {}",
         excerpt(release, MAX_QUOTED_RELEASE_CHARS),
-        profiles.filter_values(project)?.releases.join(", ")
+        releases.join(", ")
     )))
 }
