@@ -106,7 +106,7 @@ impl ProfileFilterArgs {
     }
 }
 
-/// So many of a label's values, or of the keys, are listed.
+/// So many of a flag's or a label's values, or of the labels' keys, are listed.
 const MAX_SUGGESTED: usize = 20;
 
 fn suggest_known_labels(filter: &ProfileFilter, KnownLabels { labels }: &KnownLabels) {
@@ -118,17 +118,18 @@ fn suggest_known_labels(filter: &ProfileFilter, KnownLabels { labels }: &KnownLa
                 output::status(format_args!("Known values of the label {key}: {listed}"));
             }
             None => {
-                let keys: Vec<_> = labels.keys().take(MAX_SUGGESTED).cloned().collect();
+                let keys: Vec<_> = labels.keys().cloned().collect();
                 suggest_known_values("--label, before the =", Some(key.clone()), &keys);
             }
         }
     }
 }
 
-/// Lists the values that a flag could have, if it was given another.
+/// Lists the first values that a flag could have, if it was given another.
 fn suggest_known_values(flag: &str, given: Option<String>, known: &[String]) {
     if given.is_some_and(|given| !known.contains(&given)) {
-        let values = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        let listed = &known[..known.len().min(MAX_SUGGESTED)];
+        let values = if listed.is_empty() { "none".to_owned() } else { listed.join(", ") };
         output::status(format_args!("Known values of {flag}: {values}"));
     }
 }

@@ -43,8 +43,8 @@ impl ProfileFilter {
     }
 }
 
-/// What a [`ProfileFilter`] can be set to: the days that have profiles, and the 20 latest of each other value.
-/// A release is the later the later it first appeared.
+/// What a [`ProfileFilter`] can be set to: the days that have profiles, and all other values, the latest first.
+/// A release is the later the later it first appeared. Beyond the latest 20, only the day of that may count.
 #[derive(Debug)]
 pub struct FilterValues {
     pub first_day: Option<Timestamp>,

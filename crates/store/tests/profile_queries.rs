@@ -39,7 +39,10 @@ macro_rules! on_both_engines {
     )+};
 }
 
-on_both_engines!(the_latest_parts_with_a_function_are_found_and_counted,);
+on_both_engines!(
+    the_latest_parts_with_a_function_are_found_and_counted,
+    filters_have_all_their_values_with_the_latest_first,
+);
 
 fn with_sqlite(check: fn(&Store)) {
     let folder = tempfile::TempDir::new().unwrap();
@@ -232,6 +235,31 @@ fn the_latest_parts_with_a_function_are_found_and_counted(store: &Store) {
             assert_eq!(found(&early, "rare", 10), "2: second first");
             assert_eq!(found(&in_checkout(all.clone()), "rare", 10), "2: c2-s2 c2-s1");
             assert_eq!(found(&in_checkout(all), "work", 10), "3: c2-s2 c2-s1 c1-s1");
+        }
+    });
+}
+
+fn filters_have_all_their_values_with_the_latest_first(store: &Store) {
+    let named = |id: &str, name: &str, second| {
+        let name = || Some(name.to_owned());
+        let info = ProfileInfo {
+            release: name(),
+            environment: name(),
+            service: name(),
+            transaction: name(),
+            ..info(id, second..second + 1)
+        };
+        profile(info, &[("work", 1)])
+    };
+    store.add(&Vec::from_iter((0..30).map(|day| named(&format!("p{day}"), &format!("v{day}"), day * DAY))));
+    // On the last day, two names appear against their order, and the oldest comes back.
+    store.add(&[named("b", "b", 30 * DAY), named("a", "a", 30 * DAY + 1), named("old", "v0", 30 * DAY + 2)]);
+    let daily = Vec::from_iter((1..30).rev().map(|day| format!("v{day}"))).join(" ");
+    store.with_and_without_rollups(|| {
+        let values = store.index.filter_values(PROJECT).unwrap();
+        assert_eq!(values.releases.join(" "), format!("a b {daily} v0"));
+        for others in [values.environments, values.services, values.transactions] {
+            assert_eq!(others.join(" "), format!("a b v0 {daily}"));
         }
     });
 }

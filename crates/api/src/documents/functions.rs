@@ -96,7 +96,7 @@ pub struct KnownLabels {
 }
 documented!(struct KnownLabels = model::KnownLabels { labels });
 
-/// The days that have profiles, and the 20 latest values of each other filter.
+/// The days that have profiles, and all values of each other filter, the latest first.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct FilterValues {
     #[schema(value_type = Option<String>, format = DateTime)]

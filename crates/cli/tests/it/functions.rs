@@ -88,6 +88,20 @@ fn functions_are_ranked_filtered_and_paged() {
 }
 
 #[test]
+fn messages_list_the_latest_20_releases_and_know_the_others() {
+    let workspace = Workspace::new();
+    workspace.write("stacks", "main;work 1\n");
+    for day in 1..=22 {
+        workspace.run(&format!("profile add stacks --release v{day} --at 2030-01-{day:02}")).exits(0);
+    }
+    let latest = Vec::from_iter((3..=22).rev().map(|day| format!("v{day}"))).join(", ");
+    workspace.run("functions --release v0").exits(0).says(&format!("--release: {latest}\n"));
+    workspace.run("explain --releases v0 v1").exits(2).says(&format!("releases are: {latest}\n"));
+    let too_late = workspace.run("functions --release v1 --since 2030-01-02");
+    assert!(too_late.stderr.contains("No profile matches") && !too_late.stderr.contains("Known values"));
+}
+
+#[test]
 fn examples_come_in_each_order_and_page_without_repeats() {
     let workspace = hundred_profiles();
     let sums = |flags: &str| column(&workspace.json(&format!("examples slow {flags}"))["examples"], "sum");

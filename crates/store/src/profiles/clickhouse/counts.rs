@@ -122,8 +122,7 @@ impl ClickHouseIndex {
              ARRAY JOIN [0, 1, 2, 3, 4] AS field, [release, environment, service, transaction, 'any'] AS value
              WHERE value != ''
              GROUP BY field, value
-             ORDER BY if(field = 0, min(first_ns), last_day) DESC, if(field = 0, value, '') DESC, value
-             LIMIT 20 BY field"
+             ORDER BY if(field = 0, min(first_ns), last_day) DESC, if(field = 0, value, '') DESC, value"
         );
         let mut values = FilterValues {
             first_day: None,

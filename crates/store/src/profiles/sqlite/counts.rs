@@ -152,19 +152,21 @@ fn first_and_last_start(connection: &Connection, buckets: &[Bucket]) -> Result<(
     Ok((first, last))
 }
 
-/// The 20 releases that appeared last. Only the members of their first days are read.
+/// All releases, the one that appeared last first. Telling the order within a day takes reading its members,
+/// so that is done only for the first days of the latest 20. On earlier days the names decide.
 fn latest_releases(connection: &Connection, project_id: u64) -> Result<Vec<String>, StoreError> {
     let mut query = connection.prepare_cached(
         "WITH own AS (SELECT id, release, day FROM buckets WHERE project_id = ? AND transaction_name = '' AND release != ''),
               firsts AS (SELECT release, min(day) AS day FROM own GROUP BY 1),
-              latest AS (SELECT * FROM firsts WHERE day >= (SELECT min(day) FROM (SELECT day FROM firsts ORDER BY 1 DESC LIMIT 20)))
-         SELECT release FROM latest JOIN own USING (release, day) CROSS JOIN members ON bucket_id = id
-         GROUP BY 1 ORDER BY min(start) DESC, 1 DESC LIMIT 20",
+              latest AS (SELECT * FROM firsts WHERE day >= (SELECT min(day) FROM (SELECT day FROM firsts ORDER BY 1 DESC LIMIT 20))),
+              starts AS (SELECT release, min(start) AS start
+                         FROM latest JOIN own USING (release, day) CROSS JOIN members ON bucket_id = id GROUP BY 1)
+         SELECT release FROM firsts LEFT JOIN starts USING (release) ORDER BY day DESC, start DESC, release DESC",
     )?;
     query.query_and_then([project_id], |row| Ok(row.get(0)?))?.collect()
 }
 
-/// The 20 most recently seen values in one column of `buckets`.
+/// All values in one column of `buckets`, the most recently seen first.
 fn latest_values(
     connection: &Connection,
     project_id: u64,
@@ -172,7 +174,7 @@ fn latest_values(
 ) -> Result<Vec<String>, StoreError> {
     let mut query = connection.prepare_cached(&format!(
         "SELECT {column} FROM buckets WHERE project_id = ? AND {column} != ''
-         GROUP BY 1 ORDER BY max(day) DESC, 1 LIMIT 20"
+         GROUP BY 1 ORDER BY max(day) DESC, 1"
     ))?;
     query.query_and_then([project_id], |row| Ok(row.get(0)?))?.collect()
 }
