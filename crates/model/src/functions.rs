@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use perftrail_profile::{Function, FunctionUsage, Labels, Meaning, SPAN_NAME, SampleType, Unit};
 use perftrail_stats::Sketch;
 
-/// Selects stored profiles. The times are those of their starts.
+/// Selects stored profiles.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ProfileFilter {
     pub since: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    pub time_match: TimeMatch,
     pub release: Option<String>,
     pub environment: Option<String>,
     pub service: Option<String>,
@@ -23,6 +24,27 @@ pub struct ProfileFilter {
     pub sample_type: Option<String>,
 }
 
+/// Which profiles belong to the time of a [`ProfileFilter`]. One that does counts whole, at its own start.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum TimeMatch {
+    /// Those that start in it, so that two adjacent times share no profile.
+    #[default]
+    Starts,
+    /// Also those that start before it and still run at `since`. A span that overlaps the time matches with
+    /// its pieces in all chunks.
+    Overlaps,
+}
+
+impl TimeMatch {
+    /// How far outside a filter's time a profile, or a span's piece, may start and still match.
+    pub fn reach(self) -> SignedDuration {
+        match self {
+            Self::Starts => SignedDuration::ZERO,
+            Self::Overlaps => SignedDuration::from_hours(1),
+        }
+    }
+}
+
 impl ProfileFilter {
     /// A span's name is kept as a transaction, and so a label that gives one has to be asked for as that.
     pub fn with_labels(mut self, mut labels: Labels) -> Self {
@@ -32,7 +54,7 @@ impl ProfileFilter {
         Self { labels, ..self }
     }
 
-    /// The earliest and the latest start that match, in nanoseconds since 1970.
+    /// `since` and `until` in nanoseconds since 1970. Both ends are included.
     pub fn time(&self) -> (i64, i64) {
         let nanoseconds =
             |time: Timestamp| time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64;

@@ -44,7 +44,7 @@ pub use explanation::{BySide, Coverage, ExplainQuery, Explanation};
 pub use functions::{
     Activity, FilterValues, FunctionGroup, FunctionList, FunctionName, FunctionQuery, FunctionSeries,
     FunctionSort, FunctionStats, KnownLabels, Percentiles, ProfileFilter, Release, SeriesPoint, Source, Sums,
-    TimeSeries, Trend,
+    TimeMatch, TimeSeries, Trend,
 };
 pub use history::{Ancestry, Checked, HistoryPoint, HistoryQuery, HistorySeries, Import, ImportedRow, Ratio};
 pub use ingest::{ProfileOverrides, Receipt, StoredItem, Upload, UploadKind};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use perftrail_model::ProfileFilter;
+use perftrail_model::{ExampleOrder, ExampleQuery, FunctionQuery, ProfileFilter, TimeMatch};
 use perftrail_profile::{Function, Labels, Row, SampleType, Span, Usage};
 use perftrail_store::profiles::{
     Availability, ClickHouseIndex, Entry, IndexedSegment, JoinScope, Part, PartRows, ProfileIndex,
@@ -42,6 +42,8 @@ macro_rules! on_both_engines {
 on_both_engines!(
     the_latest_parts_with_a_function_are_found_and_counted,
     filters_have_all_their_values_with_the_latest_first,
+    a_time_matches_the_profiles_that_overlap_it,
+    a_span_that_overlaps_a_time_matches_with_all_its_pieces,
 );
 
 fn with_sqlite(check: fn(&Store)) {
@@ -104,6 +106,57 @@ impl Store {
             };
             self.index.complete_joins(&Vec::from_iter(pending.iter().map(|it| (it, rows_of(it))))).unwrap();
         }
+    }
+
+    /// The ids of the parts that match, the latest first, and the seconds of `work` in them. All the queries
+    /// that add up parts must agree on those.
+    #[track_caller]
+    fn matching(&self, filter: &ProfileFilter) -> String {
+        let (index, wall, work) = (&self.index, &SampleType::wall(), &function("work"));
+        let (parts, count) = index.latest_parts(PROJECT, filter, wall, 100).unwrap();
+        let (with_work, count_with_work) = index.latest_parts_with(PROJECT, filter, wall, work, 100).unwrap();
+        assert_eq!(ids(&with_work), ids(&parts));
+        let (functions, _, profiles) =
+            index.functions(PROJECT, filter, wall, &FunctionQuery::default()).unwrap();
+        let charged = functions.first().map_or(0, |stats| stats.function.usage.charged);
+        let released = index.releases(PROJECT, filter, wall).unwrap().iter().map(|it| it.profiles).sum();
+        assert_eq!([count, count_with_work, profiles, released], [parts.len() as u64; 4]);
+        for step in [60, DAY] {
+            let activity = index.activity(PROJECT, filter, wall, step).unwrap();
+            assert_eq!(activity.values().map(|it| it.profiles).sum::<u64>(), count);
+            let trends = index.trends(PROJECT, filter, wall, std::slice::from_ref(work), step).unwrap();
+            assert_eq!(trends[0].values().map(|it| it.charged).sum::<i64>(), charged);
+        }
+        assert_eq!(index.sample_types(PROJECT, filter).unwrap().is_empty(), parts.is_empty());
+        assert_eq!(index.labels(PROJECT, filter).unwrap().is_empty(), parts.is_empty());
+        assert_eq!(index.has_function(PROJECT, filter, wall, work).unwrap(), !parts.is_empty());
+        format!("{} s: {}", charged / SECOND, ids(&parts))
+    }
+
+    /// The ids and seconds of the function's examples, fetched one on each page. Its series must agree.
+    #[track_caller]
+    fn examples(&self, filter: &ProfileFilter, name: &str, query: ExampleQuery) -> String {
+        let (index, wall, function) = (&self.index, &SampleType::wall(), &function(name));
+        let mut query = ExampleQuery { limit: Some(1), ..query };
+        let mut examples = Vec::new();
+        loop {
+            let (page, next) = index.examples(PROJECT, filter, wall, function, &query).unwrap();
+            examples.extend(page);
+            query.cursor = next;
+            if next.is_none() {
+                break;
+            }
+        }
+        if query.min.or(query.max).is_none() {
+            for step in [60, DAY] {
+                let series = index.series(PROJECT, filter, wall, function, &|_| step).unwrap();
+                let charged: i64 = series.points.iter().map(|point| point.charged).sum();
+                assert_eq!(charged, examples.iter().map(|example| example.sum).sum::<i64>());
+                assert_eq!(series.overall.count(), examples.len() as u64);
+            }
+        }
+        Vec::from_iter(examples.iter().map(|example| format!("{}={}", example.id, example.sum / SECOND)))
+            .join(" ")
     }
 
     /// Runs `check` before ClickHouse has its rollups, and again after.
@@ -189,6 +242,23 @@ fn span(profiler_id: &str, id: &str, seconds: Range<i64>) -> Entry {
     Entry::Span { project_id: PROJECT, expires: EXPIRES, span }
 }
 
+fn overlapping(since: i64, until: i64) -> ProfileFilter {
+    ProfileFilter {
+        since: Some(time(since)),
+        until: Some(time(until)),
+        time_match: TimeMatch::Overlaps,
+        ..ProfileFilter::default()
+    }
+}
+
+fn by_starts(filter: ProfileFilter) -> ProfileFilter {
+    ProfileFilter { time_match: TimeMatch::Starts, ..filter }
+}
+
+fn in_order(order: ExampleOrder) -> ExampleQuery {
+    ExampleQuery { order, ..ExampleQuery::default() }
+}
+
 fn in_checkout(filter: ProfileFilter) -> ProfileFilter {
     ProfileFilter { transaction: Some("checkout".to_owned()), ..filter }
 }
@@ -261,5 +331,66 @@ fn filters_have_all_their_values_with_the_latest_first(store: &Store) {
         for others in [values.environments, values.services, values.transactions] {
             assert_eq!(others.join(" "), format!("a b v0 {daily}"));
         }
+    });
+}
+
+fn a_time_matches_the_profiles_that_overlap_it(store: &Store) {
+    let mut ended = info("ended", -50..0);
+    // Senders' floating-point seconds leave such noise.
+    ended.end += 200;
+    store.add(&[
+        profile(info("too_long", -HOUR - 1..5), &[("work", 1000)]),
+        profile(ended, &[("work", 50)]),
+        chunk("p1", "midnight", -20..40),
+        profile(info("cpu", -3..7), &[("work", 4)]),
+        chunk("p1", "hour", HOUR - 10..HOUR + 20),
+        chunk("p1", "next_day", DAY + 5..DAY + 6),
+    ]);
+    store.with_and_without_rollups(|| {
+        let whole_day = overlapping(0, DAY);
+        for day in [whole_day.clone(), in_region(whole_day.clone())] {
+            assert_eq!(store.matching(&day), "94 s: hour cpu midnight");
+            assert_eq!(
+                store.examples(&day, "work", in_order(ExampleOrder::Latest)),
+                "hour=30 cpu=4 midnight=60"
+            );
+            assert_eq!(store.matching(&by_starts(day)), "30 s: hour");
+        }
+        assert_eq!(store.examples(&whole_day, "work", ExampleQuery::default()), "midnight=60 hour=30 cpu=4");
+        assert_eq!(store.matching(&overlapping(10, 20)), "60 s: midnight");
+        assert_eq!(
+            store.matching(&ProfileFilter { until: None, ..overlapping(HOUR, 0) }),
+            "31 s: next_day hour"
+        );
+        assert_eq!(store.matching(&overlapping(40, 50)), "0 s: ");
+        assert_eq!(store.matching(&overlapping(20, 10)), "0 s: ");
+    });
+}
+
+fn a_span_that_overlaps_a_time_matches_with_all_its_pieces(store: &Store) {
+    store.add_and_join(&[
+        chunk("p1", "c1", -20..0),
+        chunk("p1", "c2", 0..20),
+        span("p1", "before", -18..-15),
+        span("p1", "across", -4..6),
+        span("p1", "after", 10..12),
+    ]);
+    store.with_and_without_rollups(|| {
+        let matching = |filter| store.matching(&in_checkout(filter));
+        assert_eq!(matching(overlapping(0, DAY)), "12 s: c2-after c2-across c1-across");
+        assert_eq!(matching(in_region(overlapping(3, 4))), "10 s: c2-across c1-across");
+        assert_eq!(matching(overlapping(-3, -2)), "10 s: c2-across c1-across");
+        assert_eq!(matching(overlapping(-16, -10)), "3 s: c1-before");
+        assert_eq!(matching(by_starts(overlapping(0, DAY))), "8 s: c2-after c2-across");
+        // The chunk runs then, but none of its spans.
+        assert_eq!(store.matching(&overlapping(7, 9)), "20 s: c2");
+        assert_eq!(
+            store
+                .index
+                .latest_parts(PROJECT, &in_checkout(overlapping(7, 9)), &SampleType::wall(), 1)
+                .unwrap()
+                .1,
+            0
+        );
     });
 }

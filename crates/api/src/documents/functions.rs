@@ -16,7 +16,7 @@ use crate::documented::{Documented, documented};
 #[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ProfileFilter {
-    /// The earliest start of a profile.
+    /// Profiles that start from this time on, or that started within the hour before and still run.
     #[param(value_type = Option<String>, format = DateTime)]
     since: Option<Timestamp>,
     /// The latest start of a profile.
@@ -46,6 +46,7 @@ impl Convert<model::ProfileFilter> for ProfileFilter {
         let filter = model::ProfileFilter {
             since: self.since,
             until: self.until,
+            time_match: model::TimeMatch::Overlaps,
             release: self.release.clone(),
             environment: self.environment.clone(),
             service: self.service.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use perftrail_model::{FilterValues, KnownLabels, ProfileFilter, Project};
+use perftrail_model::{FilterValues, KnownLabels, ProfileFilter, Project, TimeMatch};
 use perftrail_profile::{CallTree, Profile, SampleType, Selection, TreeBuilder};
 use perftrail_store::Archive;
 use perftrail_store::profiles::{Part, ProfileIndex, StoredProfile};
@@ -69,6 +69,7 @@ impl Profiles {
     }
 
     /// They are counted from the start of the filter's first day until now, which the index has sums for.
+    /// That is the first day on which a matching profile can start.
     pub(crate) fn busiest_transactions(
         &self,
         project: &Project,
@@ -79,8 +80,13 @@ impl Profiles {
         let start_of_day = |time: Timestamp| {
             Timestamp::from_second(time.as_second().div_euclid(SECONDS_PER_DAY) * SECONDS_PER_DAY).ok()
         };
-        let whole_days =
-            ProfileFilter { since: filter.since.and_then(start_of_day), until: None, ..filter.clone() };
+        let earliest = filter.since.and_then(|since| since.checked_sub(filter.time_match.reach()).ok());
+        let whole_days = ProfileFilter {
+            since: earliest.and_then(start_of_day),
+            until: None,
+            time_match: TimeMatch::Starts,
+            ..filter.clone()
+        };
         Ok(self.index.transactions(project.id, &whole_days, sample_type, limit)?)
     }
 

@@ -94,7 +94,7 @@ profile_index! {
     /// By the first second of each step that has profiles.
     fn activity(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, step_seconds: i64)
         -> BTreeMap<i64, Activity>;
-    /// Those with the most profiles first. The filter's times must cut no day.
+    /// Those with the most profiles first. The filter's times must cut no day, and match by starts.
     fn transactions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
         -> Vec<String>;
     /// In the order of their first profiles.

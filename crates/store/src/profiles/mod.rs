@@ -10,6 +10,7 @@ mod entry;
 mod index;
 mod new_part;
 mod sqlite;
+mod window;
 
 pub use self::answers::LINK_FIELDS;
 pub use self::clickhouse::ClickHouseIndex;

@@ -7,10 +7,12 @@ use perftrail_model::ProfileFilter;
 use perftrail_profile::{Function, SampleType, Unit};
 
 use super::bindings::Bindings;
-use super::columns::{NANOSECONDS_PER_HOUR, clamped_second, function_id};
+use super::columns::{clamped_second, function_id};
 use super::index::ClickHouseIndex;
+use super::overlaps::{or_overlaps, time_of_parts};
 use super::sources::{bind_filter, scope_of_parts};
 use crate::error::StoreError;
+use crate::profiles::window::{Window, has_transaction};
 
 /// A subquery for the parts that match a filter and have one function.
 ///
@@ -43,36 +45,33 @@ impl ClickHouseIndex {
         sample_type: &SampleType,
         function: &Function,
     ) -> Appearances {
-        let (since, until) = filter.time();
+        let window = Window::of(filter);
         let (bindings, mut common) = bind_filter(self.bind_project(project_id), filter, Some(sample_type));
         let bindings = bindings
-            .number("first", clamped_second(since))
-            .number("last", clamped_second(until))
+            .number("first", clamped_second(window.earliest))
+            .number("last", clamped_second(window.latest))
             .number("fingerprint", function.fingerprint())
             .number("function", function_id(function));
         if !filter.labels.is_empty() {
             let scope = scope_of_parts(filter);
+            let time = time_of_parts(filter);
             let sql = format!(
                 "SELECT part_id, start_ns, row_charged[indexOf(row_function_id, {{function:UInt64}})] AS charged, keeping
                  FROM perftrail_parts_$
                  WHERE {common} AND unit = {{unit:String}} AND {scope} AND has(row_function_id, {{function:UInt64}})
-                   AND hour BETWEEN {{first_hour:Int64}} AND {{last_hour:Int64}}
-                   AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}} AND expires > toDateTime({{today:UInt32}})"
+                   AND {time} AND expires > toDateTime({{today:UInt32}})"
             );
-            let [first_hour, last_hour] = [since, until].map(|time| time / NANOSECONDS_PER_HOUR);
-            return Appearances {
-                sql,
-                bindings: bindings.number("first_hour", first_hour).number("last_hour", last_hour),
-            };
+            return Appearances { sql, bindings };
         }
         // The fingerprint and the seconds narrow the key range, and the id and nanoseconds make it exact.
         common += " AND fingerprint = {fingerprint:UInt64} AND function_id = {function:UInt64}";
         if filter.since.is_some() || filter.until.is_some() {
             common += " AND start_timestamp BETWEEN toDateTime({first:UInt32}) AND toDateTime({last:UInt32})";
-            common += " AND start_ns BETWEEN {since:Int64} AND {until:Int64}";
+            common += " AND ";
+            common += &or_overlaps(filter, "start_ns BETWEEN {since:Int64} AND {until:Int64}");
         }
 
-        let has_transaction = filter.transaction.as_ref().is_some_and(|name| !name.is_empty());
+        let has_transaction = has_transaction(filter);
         let scope = if has_transaction { "transaction = {transaction:String}" } else { "is_clipped = 0" };
         let mut sql = format!(
             "SELECT part_id, start_ns, charged, keeping FROM perftrail_other_examples_$

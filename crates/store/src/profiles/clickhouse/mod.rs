@@ -42,6 +42,7 @@ mod index;
 mod joins;
 mod migrations;
 mod outdated;
+mod overlaps;
 mod readings;
 mod rollups;
 mod rows;

@@ -1,8 +1,8 @@
 //! Decides where the answer to a filter is read from, and writes the subqueries that read it.
 //!
 //! A day or an hour is read from its rollups if they are current and the filter neither cuts it nor has
-//! labels. The other
-//! hours are *raw*, and are read from their parts. Both kinds of subquery have the same columns.
+//! labels. The other hours are *raw*, and are read from their parts, as are those in the margins of the
+//! filter's [`Window`]. Both kinds of subquery have the same columns.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,10 +12,12 @@ use perftrail_profile::SampleType;
 use super::bindings::Bindings;
 use super::columns::{HOURS_PER_DAY, NANOSECONDS_PER_HOUR, SECONDS_PER_DAY, SECONDS_PER_HOUR, empty_if_none};
 use super::index::ClickHouseIndex;
+use super::overlaps::time_of_parts;
 use super::rollups::{DAILY, Day, HOURLY};
 use super::usage::PART_ROWS;
 use crate::error::StoreError;
 use crate::profiles::new_part::label_pairs;
+use crate::profiles::window::{Window, has_transaction};
 
 /// Every list of hours is bound with this impossible hour at its end, because an empty list has no type.
 const NO_HOUR: u32 = u32::MAX;
@@ -34,6 +36,8 @@ pub struct Sources {
     common_condition: String,
     /// The condition on a part's transaction and labels.
     scope: String,
+    /// The condition on a part's time.
+    time: String,
     periods: Periods,
 }
 
@@ -56,7 +60,7 @@ struct Periods {
 
 /// Binds all of a filter, and returns the condition on its project, service, environment, release and the
 /// sample type's name. The tables differ in how they hold time, unit and transaction, so the caller adds the
-/// conditions on `since`, `until`, `unit` and `transaction`.
+/// conditions on those.
 pub fn bind_filter(
     mut bindings: Bindings,
     filter: &ProfileFilter,
@@ -75,20 +79,21 @@ pub fn bind_filter(
         let text = if value.is_empty() { format!("ifNull({column}, '')") } else { column.to_owned() };
         condition += &format!(" AND {text} = {{{column}:String}}");
     }
-    let (since, until) = filter.time();
+    let Window { earliest, since, until, latest, ends_after } = Window::of(filter);
+    for (name, time) in [("earliest", earliest), ("since", since), ("until", until), ("latest", latest)] {
+        bindings = bindings.number(name, time).number(&format!("{name}_hour"), time / NANOSECONDS_PER_HOUR);
+    }
     let bindings = bindings
         .text("unit", sample_type.map_or("", |sample_type| sample_type.unit.as_str()))
         .text("transaction", empty_if_none(&filter.transaction))
         .texts("labels", &label_pairs(&filter.labels))
-        .number("since", since)
-        .number("until", until);
+        .number("ends_after", ends_after);
     (bindings, condition)
 }
 
 /// The condition on a part's transaction and labels, which [`bind_filter`] has the values for.
 pub fn scope_of_parts(filter: &ProfileFilter) -> String {
-    let has_transaction = filter.transaction.as_ref().is_some_and(|name| !name.is_empty());
-    let of_transaction = if has_transaction {
+    let of_transaction = if has_transaction(filter) {
         "transaction = {transaction:String}"
     } else {
         "(span_id = '' OR transaction = '')"
@@ -129,6 +134,7 @@ impl ClickHouseIndex {
             bindings: periods.bind(bindings),
             common_condition,
             scope: scope_of_parts(filter),
+            time: time_of_parts(filter),
             periods,
         })
     }
@@ -136,7 +142,7 @@ impl ClickHouseIndex {
 
 impl Periods {
     fn new(days: BTreeMap<(u64, u32), Day>, filter: &ProfileFilter, step_seconds: i64) -> Self {
-        let (since, until) = filter.time();
+        let Window { earliest, since, until, latest, .. } = Window::of(filter);
         let start_of = |hour: u32| i64::from(hour) * NANOSECONDS_PER_HOUR;
         let is_uncut = |first_hour: u32, hours: u32| {
             filter.labels.is_empty()
@@ -151,7 +157,7 @@ impl Periods {
                 continue;
             }
             for (number, hour) in day.hours {
-                let overlaps_filter = start_of(number) <= until && since < start_of(number + 1);
+                let overlaps_filter = start_of(number) <= latest && earliest < start_of(number + 1);
                 if !overlaps_filter {
                     continue;
                 }
@@ -189,9 +195,7 @@ fn blocks_of(first_hours: &[u32], length: u8) -> Vec<u32> {
 impl Sources {
     /// The condition that selects the filter's parts, whether their hours are raw or not.
     pub fn part_condition(&self) -> String {
-        let common = &self.common_condition;
-        let scope = &self.scope;
-        format!("{common} AND {scope} AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}}")
+        format!("{} AND {} AND {}", self.common_condition, self.scope, self.time)
     }
 
     /// A subquery that counts the filter's parts by hour, sample type, release, service and environment.
@@ -236,10 +240,10 @@ impl Sources {
     pub fn labels(&self) -> String {
         format!(
             "SELECT arrayJoin(labels) AS label FROM perftrail_parts_$
-             WHERE {} AND start_ns BETWEEN {{since:Int64}} AND {{until:Int64}}
+             WHERE {} AND {}
                AND ({{transaction:String}} = '' OR transaction = {{transaction:String}})
                AND ({IS_ROLLED_UP} OR hour IN {{raw_hours:Array(UInt32)}})",
-            self.common_condition
+            self.common_condition, self.time
         )
     }
 

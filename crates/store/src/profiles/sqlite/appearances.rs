@@ -12,6 +12,7 @@ use super::functions::find_function_id;
 use super::index::SqliteIndex;
 use super::packing::unpack_part;
 use crate::error::StoreError;
+use crate::profiles::window::has_transaction;
 
 /// The `start` of an appearance for which it has not been read.
 pub const UNKNOWN_START: i64 = 0;
@@ -79,7 +80,7 @@ impl<'a> FunctionSearch<'a> {
             connection,
             function_id: find_function_id(connection, project_id, function)?.unwrap_or(UNKNOWN_FUNCTION),
             buckets: matching_buckets(connection, project_id, filter, Some(sample_type))?,
-            has_postings: filter.transaction.as_ref().is_none_or(String::is_empty),
+            has_postings: !has_transaction(filter),
         })
     }
 

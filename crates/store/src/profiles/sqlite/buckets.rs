@@ -11,53 +11,63 @@ use super::label_sets::matching_label_sets;
 use super::totals::Totals;
 use crate::error::StoreError;
 use crate::profiles::answers::TypeInUse;
+use crate::profiles::window::Window;
 use crate::profiles::{Availability, NANOSECONDS_PER_DAY};
 
 /// Row ids count from 1, so this one is before every part. It is a bucket's `rolled_part` until the
 /// bucket has a rollup.
 pub const NO_PART: i64 = 0;
 
-/// The condition on `members` that [`Members::bound`] has the values for.
-pub const SELECTED: &str = "start BETWEEN :since AND :until
+/// The condition on `members` that [`Members::bound`] has the values for. Only a member in a margin of the
+/// [`Window`] needs its profile and its span looked up.
+pub const SELECTED: &str = "members.start BETWEEN :earliest AND :latest
+    AND (members.start BETWEEN :since AND :until OR EXISTS (
+        SELECT 1 FROM parts CROSS JOIN profiles ON profiles.id = profile_id LEFT JOIN spans ON spans.id = span_id
+        WHERE parts.id = members.part_id
+          AND coalesce(spans.end, profiles.end) > :ends_after AND coalesce(spans.start, profiles.start) <= :until))
     AND (:label_sets IS NULL OR label_set_id IN (SELECT value FROM json_each(:label_sets)))";
 
 /// Selects some of a bucket's members.
 #[derive(Clone)]
 pub struct Members {
-    /// The times at which a part may start, in nanoseconds since 1970 and with both ends included.
-    since: i64,
-    until: i64,
+    window: Window,
     /// The row ids of the label sets that it may have, as JSON.
     label_sets: Option<Rc<str>>,
 }
 
 impl Members {
-    pub const ALL: Self = Self { since: i64::MIN, until: i64::MAX, label_sets: None };
+    pub const ALL: Self = Self { window: Window::ALL, label_sets: None };
 
     pub fn within_times_of(filter: &ProfileFilter) -> Self {
-        let (since, until) = filter.time();
-        Self { since, until, label_sets: None }
+        Self { window: Window::of(filter), label_sets: None }
     }
 
     /// The values for [`SELECTED`], and the query's `others`.
     pub fn bound<'a>(&'a self, others: &[(&'a str, &'a dyn ToSql)]) -> Vec<(&'a str, &'a dyn ToSql)> {
-        let own: [(&str, &dyn ToSql); 3] =
-            [(":since", &self.since), (":until", &self.until), (":label_sets", &self.label_sets)];
+        let Window { earliest, since, until, latest, ends_after } = &self.window;
+        let own: [(&str, &dyn ToSql); 6] = [
+            (":earliest", earliest),
+            (":since", since),
+            (":until", until),
+            (":latest", latest),
+            (":ends_after", ends_after),
+            (":label_sets", &self.label_sets),
+        ];
         [&own, others].concat()
     }
 
     pub fn first_day(&self) -> i64 {
-        self.since.div_euclid(NANOSECONDS_PER_DAY)
+        self.window.earliest.div_euclid(NANOSECONDS_PER_DAY)
     }
 
     pub fn last_day(&self) -> i64 {
-        self.until.div_euclid(NANOSECONDS_PER_DAY)
+        self.window.latest.div_euclid(NANOSECONDS_PER_DAY)
     }
 
     fn covers_day(&self, day: i64) -> bool {
         self.label_sets.is_none()
-            && self.since <= day * NANOSECONDS_PER_DAY
-            && self.until >= (day + 1) * NANOSECONDS_PER_DAY - 1
+            && self.window.since <= day * NANOSECONDS_PER_DAY
+            && self.window.until >= (day + 1) * NANOSECONDS_PER_DAY - 1
     }
 }
 
