@@ -44,6 +44,7 @@ on_both_engines!(
     filters_have_all_their_values_with_the_latest_first,
     a_time_matches_the_profiles_that_overlap_it,
     a_span_that_overlaps_a_time_matches_with_all_its_pieces,
+    a_span_is_one_example_however_many_chunks_it_crosses,
 );
 
 fn with_sqlite(check: fn(&Store)) {
@@ -392,5 +393,68 @@ fn a_span_that_overlaps_a_time_matches_with_all_its_pieces(store: &Store) {
                 .1,
             0
         );
+    });
+}
+
+fn a_span_is_one_example_however_many_chunks_it_crosses(store: &Store) {
+    // `long` crosses midnight and three chunks, which arrive out of order. Another profiler uses its id too.
+    store.add_and_join(&[chunk("p1", "c3", 5..20), span("p1", "long", -4..8), span("p1", "short", 10..17)]);
+    store.add_and_join(&[chunk("p1", "c1", -20..0), chunk("p1", "c2", 0..5)]);
+    store.add_and_join(&[chunk("p2", "d1", -10..10), span("p2", "long", -2..1), span("p2", "late", 2..3)]);
+    let transaction = ProfileInfo { transaction: Some("checkout".to_owned()), ..info("own", -30..-21) };
+    store.add(&[profile(transaction, &[("work", 9)])]);
+
+    let wall = &SampleType::wall();
+    let all = in_checkout(ProfileFilter::default());
+    store.with_and_without_rollups(|| {
+        let work = |filter: &ProfileFilter, query| store.examples(filter, "work", query);
+        for filter in [all.clone(), in_region(all.clone())] {
+            assert_eq!(
+                work(&filter, in_order(ExampleOrder::Worst)),
+                "c1-long=12 own=9 c3-short=7 d1-long=3 d1-late=1"
+            );
+        }
+        assert_eq!(
+            work(&all, in_order(ExampleOrder::Latest)),
+            "c3-short=7 d1-late=1 d1-long=3 c1-long=12 own=9"
+        );
+        assert_eq!(
+            work(&all, in_order(ExampleOrder::Typical)),
+            "c3-short=7 own=9 d1-long=3 c1-long=12 d1-late=1"
+        );
+        let between = |min, max| ExampleQuery {
+            min: Some(min * SECOND),
+            max: Some(max * SECOND),
+            ..ExampleQuery::default()
+        };
+        assert_eq!(work(&all, between(10, 12)), "c1-long=12");
+        assert_eq!(work(&all, between(3, 5)), "d1-long=3");
+
+        // A time that cuts a span takes all of it, or none.
+        let within = |filter| work(&in_checkout(filter), ExampleQuery::default());
+        assert_eq!(within(overlapping(6, 7)), "c1-long=12");
+        assert_eq!(within(by_starts(overlapping(-4, -3))), "c1-long=12");
+        assert_eq!(within(by_starts(overlapping(0, DAY))), "c3-short=7 d1-late=1");
+
+        let worst = |name| {
+            store
+                .index
+                .examples(PROJECT, &all, wall, &function(name), &ExampleQuery::default())
+                .unwrap()
+                .0
+                .remove(0)
+        };
+        let long = worst("work");
+        assert_eq!((long.start, long.end, long.count), (time(-4), time(8), 3));
+        assert_eq!(
+            [long.own.unwrap(), long.total.unwrap(), long.min, long.max],
+            [12, 12, 3, 5].map(|it| it * SECOND)
+        );
+        let rare = worst("rare");
+        assert_eq!((&*rare.id, rare.start, rare.end, rare.sum), ("c2-long", time(-4), time(8), SECOND));
+
+        let days = store.index.series(PROJECT, &all, wall, &function("work"), &|_| DAY).unwrap().points;
+        let days = days.iter().map(|day| (day.time, day.charged / SECOND, day.percentiles.profiles));
+        assert_eq!(Vec::from_iter(days), [(time(-DAY), 24, 3), (time(0), 8, 2)]);
     });
 }

@@ -53,7 +53,7 @@ pub struct Examples {
 }
 documented!(struct Examples = model::ExamplePage { sample_type, unit, function, examples, next_cursor });
 
-/// One profile or chunk in which a function appears; under a transaction filter, one span of a chunk.
+/// One profile or chunk in which a function appears; under a transaction filter, one whole span.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Example {
     id: String,

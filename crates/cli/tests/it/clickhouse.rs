@@ -67,6 +67,13 @@ fn every_transaction_is_watched() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
+fn a_span_is_one_example() {
+    let clickhouse = ClickHouse::start();
+    crate::functions::assert_a_span_is_one_example(&migrated(&clickhouse));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
 fn totals_count_once() {
     let clickhouse = ClickHouse::start();
     crate::sample_types::assert_totals_count_once(&migrated(&clickhouse));

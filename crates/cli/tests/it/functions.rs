@@ -128,8 +128,11 @@ fn examples_come_in_each_order_and_page_without_repeats() {
 }
 
 #[test]
-fn a_span_is_clipped_to_each_chunk_and_opens_across_them() {
-    let workspace = Workspace::new();
+fn a_span_is_one_example_and_opens_across_its_chunks() {
+    assert_a_span_is_one_example(&Workspace::new());
+}
+
+pub fn assert_a_span_is_one_example(workspace: &Workspace) {
     workspace.write("1", chunk("c1", 0.0, 8.0));
     workspace.write(
         "2",
@@ -148,16 +151,20 @@ fn a_span_is_clipped_to_each_chunk_and_opens_across_them() {
         [1.0, 1.0]
     );
     let examples = &workspace.json("examples work --transaction checkout")["examples"];
-    assert_eq!(
-        (column(examples, "id"), seconds(examples, "sum")),
-        (vec!["c2-s1".into(), "c1-s1".into()], vec![3.0, 2.0])
-    );
+    assert_eq!((column(examples, "id"), seconds(examples, "sum")), (vec!["c1-s1".into()], vec![5.0]));
     assert_eq!(
         ["profile_id", "thread_id", "start", "end"].map(|key| &examples[0][key]),
-        ["p1", "1", "2030-01-01T00:00:08Z", "2030-01-01T00:00:11Z"]
+        ["p1", "1", "2030-01-01T00:00:06Z", "2030-01-01T00:00:11Z"]
     );
 
-    let opened = workspace.json("profile tree c2-s1");
+    let within_second_chunk = "--since 2030-01-01T00:00:09Z --until 2030-01-01T00:00:10Z";
+    let overlapping = |flags| workspace.json(&format!("examples work {within_second_chunk} {flags}"));
+    assert_eq!(column(&overlapping("")["examples"], "id"), ["c2"]);
+    assert_eq!(&overlapping("--transaction checkout")["examples"], examples);
+
+    assert_eq!(workspace.json("profile tree c2-s1")["total"], examples[0]["sum"]);
+    let opened = workspace.json("profile tree c1-s1");
+    assert_eq!([&opened["start"], &opened["end"]], [&examples[0]["start"], &examples[0]["end"]]);
     assert_eq!(
         (column(&opened["functions"], "name"), seconds(&opened["nodes"], "total")),
         (vec!["main".into(), "work".into()], vec![5.0, 5.0])
@@ -186,7 +193,8 @@ fn a_new_date_moves_an_envelopes_chunks_and_spans_together() {
     workspace.run("profile add all --at 2031-01-01").exits(0);
     workspace.run("rebuild").exits(0).says("2 profiles");
     let examples = &workspace.json("examples work --transaction checkout")["examples"];
-    assert_eq!(column(examples, "start"), ["2031-01-01T00:00:08Z", "2031-01-01T00:00:06Z"]);
+    assert_eq!(column(examples, "start"), ["2031-01-01T00:00:06Z"]);
+    assert_eq!(column(examples, "sum"), [5_000_000_000_i64]);
 }
 
 #[test]

@@ -12,15 +12,27 @@ use super::entry::{Availability, Part, timestamp};
 /// The placeholders of a template for links to profiles that live elsewhere.
 pub const LINK_FIELDS: [&str; 5] = ["{project_id}", "{profile_id}", "{thread_id}", "{start}", "{end}"];
 
-/// Makes the example that a part is of a function with this usage.
-pub(super) fn example_of(
-    part: Part,
-    filter: &ProfileFilter,
-    usage: &Usage,
-    thread_id: Option<String>,
-) -> Example {
+/// One function's row in one part.
+pub(super) struct PartRow {
+    pub part: Part,
+    pub usage: Usage,
+    pub thread_id: Option<String>,
+}
+
+/// Makes an example of a function's row in one part, or of its rows in the pieces of one span. The first of
+/// those pieces gives the id. None without rows.
+pub(super) fn example_of(mut rows: Vec<PartRow>, filter: &ProfileFilter) -> Option<Example> {
+    rows.sort_by_key(|row| (row.part.profile.info.start, row.part.id()));
+    let mut rows = rows.into_iter();
+    let PartRow { part, mut usage, mut thread_id } = rows.next()?;
+    for later in rows {
+        if later.usage.max > usage.max {
+            thread_id = later.thread_id;
+        }
+        usage.add(&later.usage);
+    }
     let id = part.id();
-    let time = part.time();
+    let time = part.span.as_ref().map_or(part.time(), |span| span.start..span.end);
     let info = part.profile.info;
     let mut example = Example {
         id,
@@ -55,7 +67,7 @@ pub(super) fn example_of(
     {
         example.url = Some(fill_in(template, info.project_id, &example));
     }
-    example
+    Some(example)
 }
 
 fn fill_in(template: &str, project_id: u64, example: &Example) -> String {

@@ -39,8 +39,8 @@ pub struct StoredProfile {
     pub location: Location,
 }
 
-/// The unit that queries add up and list as an example: a profile, a slice of it, or the piece of a chunk
-/// within one span.
+/// The unit that queries add up: a profile, a slice of it, or the piece of a chunk within one span. Each is an
+/// example, except that the pieces of one span make one together.
 #[derive(Debug, Clone)]
 pub struct Part {
     pub profile: StoredProfile,

@@ -108,12 +108,14 @@ profile_index! {
     /// A page of functions, how many functions match in all, and how many profiles they are from.
     fn functions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, query: &FunctionQuery)
         -> (Vec<FunctionStats>, usize, u64);
-    /// A page of examples, and the cursor for the next page.
+    /// A page of examples, and the cursor for the next page. A span is one example, however many chunks it
+    /// crosses, and matches the filter's time as a whole.
     fn examples(
         project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function,
         query: &ExampleQuery
     ) -> (Vec<Example>, Option<Cursor>);
-    /// `choose_step` gets the seconds that the profiles span, and returns those of one step.
+    /// `choose_step` gets the seconds that the profiles span, and returns those of one step. Spans count as
+    /// in `examples`.
     fn series(
         project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function,
         choose_step: &dyn Fn(i64) -> i64

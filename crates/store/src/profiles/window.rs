@@ -4,7 +4,7 @@
 //! days and hours can be read from rollups. Under `TimeMatch::Overlaps` there is also a *margin* at each end.
 //! A part that starts in a margin matches if its profile overlaps the time or, if it has a span, that does.
 
-use perftrail_model::ProfileFilter;
+use perftrail_model::{ProfileFilter, TimeMatch};
 
 /// The times at which a filter's parts start, in nanoseconds since 1970 and with all ends included.
 #[derive(Clone, Copy)]
@@ -42,4 +42,25 @@ impl Window {
 /// Only such a filter reads the pieces of spans.
 pub(super) fn has_transaction(filter: &ProfileFilter) -> bool {
     filter.transaction.as_ref().is_some_and(|name| !name.is_empty())
+}
+
+/// How to find the spans that match a filter as a whole, and none of them in part.
+pub(super) struct WholeSpans {
+    /// It selects all pieces of those spans, and maybe of others.
+    pub filter: ProfileFilter,
+    /// The others start before this, as do any profiles that only the wider filter selects.
+    pub first_start: i64,
+}
+
+impl WholeSpans {
+    pub fn matching(filter: &ProfileFilter) -> Self {
+        if filter.time_match == TimeMatch::Overlaps || !has_transaction(filter) {
+            return Self { filter: filter.clone(), first_start: i64::MIN };
+        }
+        let (since, _) = filter.time();
+        Self {
+            filter: ProfileFilter { time_match: TimeMatch::Overlaps, ..filter.clone() },
+            first_start: since,
+        }
+    }
 }

@@ -16,7 +16,7 @@ use super::index::ClickHouseIndex;
 use super::timeline::PartKey;
 use super::usage::{PART_ROWS, UsageRow};
 use crate::error::StoreError;
-use crate::profiles::answers::example_of;
+use crate::profiles::answers::{PartRow, example_of};
 
 /// The function's row in one part.
 #[derive(Deserialize)]
@@ -26,6 +26,13 @@ struct ExampleRow {
     span_id: String,
     usage: UsageRow,
     thread_id: String,
+}
+
+/// An example at its place in the order.
+struct Ranked {
+    place: Cursor,
+    /// The id and the start of each of its parts. Only a span can have several.
+    pieces: Vec<(i64, i64)>,
 }
 
 impl ClickHouseIndex {
@@ -39,26 +46,32 @@ impl ClickHouseIndex {
         query: &ExampleQuery,
     ) -> Result<(Vec<Example>, Option<Cursor>), StoreError> {
         let limit = query.limit.unwrap_or(u32::MAX) as usize;
-        let appearances = self.appearances(project_id, filter, sample_type, function);
+        let appearances = self.appearances_with_whole_spans(project_id, filter, sample_type, function)?;
         let mut page = self.rank_appearances(appearances, query, limit + 1)?;
         let has_more = page.len() > limit;
         page.truncate(limit);
-        let next = if has_more { page.last().copied() } else { None };
+        let next = if has_more { page.last().map(|ranked| ranked.place) } else { None };
 
+        let pieces: Vec<_> = page.iter().flat_map(|ranked| &ranked.pieces).copied().collect();
+        let mut rows_by_part = HashMap::default();
+        for batch in pieces.chunks(MAX_BOUND_IDS) {
+            rows_by_part.extend(self.load_rows(project_id, function, batch)?);
+        }
         let mut examples = Vec::new();
-        for batch in page.chunks(MAX_BOUND_IDS) {
-            examples.extend(self.load_examples(project_id, filter, function, batch)?);
+        for Ranked { pieces, .. } in page {
+            let rows = pieces.iter().filter_map(|(part_id, _)| rows_by_part.remove(part_id));
+            examples.extend(example_of(rows.collect(), filter));
         }
         Ok((examples, next))
     }
 
-    /// The places of up to `wanted` examples after the query's cursor, in order.
+    /// Up to `wanted` examples after the query's cursor, in order.
     fn rank_appearances(
         &self,
-        Appearances { sql, bindings }: Appearances,
+        Appearances { sql, bindings, has_whole_spans }: Appearances,
         query: &ExampleQuery,
         wanted: usize,
-    ) -> Result<Vec<Cursor>, StoreError> {
+    ) -> Result<Vec<Ranked>, StoreError> {
         // A discarded profile, whose `keeping` is 2, counts in sums but is no example.
         let candidates =
             format!("({sql}) WHERE keeping < 2 AND charged BETWEEN {{min:Int64}} AND {{max:Int64}}");
@@ -84,9 +97,10 @@ impl ClickHouseIndex {
             ExampleOrder::Typical => "toInt64(abs(charged - {median:Int64}))",
             ExampleOrder::Latest => "-start_ns",
         };
+        let pieces = if has_whole_spans { "pieces" } else { "[(part_id, start_ns)]" };
         // The order, and the condition on the last place, are those of `Cursor::place`.
         let sql = format!(
-            "SELECT {rank} AS ranking, part_id, start_ns FROM {candidates}
+            "SELECT {rank} AS ranking, part_id, start_ns, {pieces} FROM {candidates}
                AND (ranking > {{rank:Int64}} OR ranking = {{rank:Int64}}
                     AND (start_ns < {{start:Int64}} OR start_ns = {{start:Int64}}
                          AND part_id > {{part:Int64}}))
@@ -96,9 +110,9 @@ impl ClickHouseIndex {
         // Repeated rows are rare and adjacent. Dropping them here, and asking for more in their place, spares
         // ClickHouse from sorting all rows.
         let before_all = Cursor { rank: i64::MIN, start: i64::MAX, part: i64::MIN, median };
-        let mut ranked = Vec::<Cursor>::new();
+        let mut ranked = Vec::<Ranked>::new();
         loop {
-            let last = ranked.last().copied().or(query.cursor).unwrap_or(before_all);
+            let last = ranked.last().map(|last| last.place).or(query.cursor).unwrap_or(before_all);
             let missing = wanted - ranked.len();
             let bindings = bindings
                 .clone()
@@ -109,25 +123,24 @@ impl ClickHouseIndex {
                 .number("limit", missing);
             let rows = self.client.select(&sql, &bindings)?;
             let is_exhausted = rows.len() < missing;
-            for (rank, part, start) in rows {
-                ranked.push(Cursor { rank, start, part, median });
+            for (rank, part, start, pieces) in rows {
+                ranked.push(Ranked { place: Cursor { rank, start, part, median }, pieces });
             }
-            ranked.dedup_by_key(|place| place.part);
+            ranked.dedup_by_key(|example| example.place.part);
             if is_exhausted || ranked.len() == wanted {
                 return Ok(ranked);
             }
         }
     }
 
-    /// The examples at `places`, in that order. A write that is under way, or broke off, may have only some
-    /// of its rows, and its examples are left out.
-    fn load_examples(
+    /// The function's row in each of `pieces`, by the part's id. A write that is under way, or broke off, may
+    /// have only some of its rows, and its parts are left out.
+    fn load_rows(
         &self,
         project_id: u64,
-        filter: &ProfileFilter,
         function: &Function,
-        places: &[Cursor],
-    ) -> Result<Vec<Example>, StoreError> {
+        pieces: &[(i64, i64)],
+    ) -> Result<HashMap<i64, PartRow>, StoreError> {
         let sql = format!(
             "SELECT part_id, profile_id, span_id,
                     (in_app, is_summary, own, total, charged, waiting, stretches, least, most), thread_id
@@ -138,26 +151,20 @@ impl ClickHouseIndex {
         let bindings = self
             .bind_project(project_id)
             .number("function", function_id(function))
-            .numbers("parts", places.iter().map(|place| place.part))
-            .numbers("hours", places.iter().map(|place| place.start / NANOSECONDS_PER_HOUR));
+            .numbers("parts", pieces.iter().map(|(part_id, _)| part_id))
+            .numbers("hours", pieces.iter().map(|(_, start)| start / NANOSECONDS_PER_HOUR));
         let rows: Vec<ExampleRow> = self.client.select(&sql, &bindings)?;
-        let mut rows_by_part: HashMap<_, _> = rows.into_iter().map(|row| (row.part_id, row)).collect();
+        let key_of =
+            |row: &ExampleRow| PartKey { profile_id: row.profile_id.clone(), span_id: row.span_id.clone() };
+        let parts = self.load_parts(project_id, &Vec::from_iter(rows.iter().map(key_of)))?;
 
-        let mut keys = Vec::new();
-        let mut usages_and_threads = Vec::new();
-        for place in places {
-            if let Some(row) = rows_by_part.remove(&place.part) {
-                keys.push(PartKey { profile_id: row.profile_id, span_id: row.span_id });
-                usages_and_threads.push((row.usage, row.thread_id));
-            }
-        }
-        let parts = self.load_parts(project_id, &keys)?;
-        let mut examples = Vec::new();
-        for (part, (usage, thread_id)) in parts.into_iter().zip(usages_and_threads) {
+        let mut rows_by_part = HashMap::default();
+        for (row, part) in rows.into_iter().zip(parts) {
             if let Some(part) = part {
-                examples.push(example_of(part, filter, &usage.into(), none_if_empty(thread_id)));
+                let thread_id = none_if_empty(row.thread_id);
+                rows_by_part.insert(row.part_id, PartRow { part, usage: row.usage.into(), thread_id });
             }
         }
-        Ok(examples)
+        Ok(rows_by_part)
     }
 }

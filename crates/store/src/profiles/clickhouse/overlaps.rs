@@ -52,6 +52,11 @@ fn parts_of_running_profiles() -> String {
     )
 }
 
+/// A subquery for all pieces of the transaction's spans that overlap the filter's time, as in [`pieces`].
+pub fn overlapping_pieces() -> String {
+    pieces("hour BETWEEN {earliest_hour:Int64} AND {latest_hour:Int64}", "1")
+}
+
 /// A subquery for pieces of the transaction's spans that overlap the filter's time. Its columns are `part_id`,
 /// `profiler_id`, `span_id` and `span_start`. The arguments are further conditions on the two tables.
 fn pieces(of_parts: &str, of_spans: &str) -> String {

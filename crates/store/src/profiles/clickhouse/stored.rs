@@ -192,7 +192,7 @@ impl ClickHouseIndex {
         function: &Function,
         limit: usize,
     ) -> Result<(Vec<Part>, u64), StoreError> {
-        let Appearances { sql, bindings } = self.appearances(project_id, filter, sample_type, function);
+        let Appearances { sql, bindings, .. } = self.appearances(project_id, filter, sample_type, function);
         let stored = format!("SELECT DISTINCT part_id, start_ns FROM ({sql}) WHERE keeping = 0");
         let (total,) = self.client.select_one(&format!("SELECT count() FROM ({stored})"), &bindings)?;
         let sql = format!("{stored} ORDER BY start_ns DESC, part_id LIMIT {{limit:UInt64}}");

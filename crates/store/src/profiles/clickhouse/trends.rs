@@ -44,15 +44,15 @@ impl ClickHouseIndex {
         function: &Function,
         choose_step: &dyn Fn(i64) -> i64,
     ) -> Result<TimeSeries, StoreError> {
-        let Appearances { sql: appearances, bindings } =
-            self.appearances(project_id, filter, sample_type, function);
+        let Appearances { sql: appearances, bindings, has_whole_spans } =
+            self.appearances_with_whole_spans(project_id, filter, sample_type, function)?;
         let sql = format!("SELECT min(start_ns), max(start_ns) FROM ({appearances})");
         let (first, last): (i64, i64) = self.client.select_one(&sql, &bindings)?;
         let step_seconds = choose_step(last / NANOSECONDS_PER_SECOND - first / NANOSECONDS_PER_SECOND);
 
-        // Steps of whole hours can use rollups. Other steps read the function's examples, which are far fewer
-        // rows than those of all parts.
-        if step_seconds % SECONDS_PER_HOUR == 0 {
+        // Steps of whole hours can use rollups, unless there are spans, which those count by their pieces. Other
+        // steps read the function's examples, which are far fewer rows than those of all parts.
+        if step_seconds % SECONDS_PER_HOUR == 0 && !has_whole_spans {
             let sources = self.sources_by_step(project_id, filter, Some(sample_type), step_seconds)?;
             let rows = sources.function_rows(Functions::Bound);
             let bindings = sources.bindings.numbers("functions", [function_id(function)]);

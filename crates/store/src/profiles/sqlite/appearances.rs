@@ -3,6 +3,7 @@
 use std::io;
 use std::ops::ControlFlow;
 
+use foldhash::HashMap;
 use perftrail_model::ProfileFilter;
 use perftrail_profile::{Function, SampleType, Usage};
 use rusqlite::{Connection, named_params};
@@ -12,20 +13,26 @@ use super::functions::find_function_id;
 use super::index::SqliteIndex;
 use super::packing::unpack_part;
 use crate::error::StoreError;
-use crate::profiles::window::has_transaction;
+use crate::profiles::NANOSECONDS_PER_DAY;
+use crate::profiles::window::{WholeSpans, has_transaction};
 
 /// The `start` of an appearance for which it has not been read.
 pub const UNKNOWN_START: i64 = 0;
 /// Row ids count from 1, so a search for this one finds nothing.
 const UNKNOWN_FUNCTION: i64 = 0;
 
-/// One part that has the function, with the value that the function is charged with there.
+/// One part that has the function, with the value that the function is charged with there. From
+/// [`FunctionSearch::for_each_day`], it may also be a whole span, which starts when the span does.
 pub struct Appearance {
     pub bucket_id: i64,
     pub part_id: i64,
     pub charged: i64,
     /// The part's start, or [`UNKNOWN_START`].
     pub start: i64,
+    /// The row id of the span that the part is clipped to.
+    pub span_id: Option<i64>,
+    /// The ids of a whole span's other parts that have the function.
+    pub other_pieces: Vec<i64>,
 }
 
 /// Whether a search must find the start of each appearance. Postings lack it, so it costs a join.
@@ -43,6 +50,8 @@ pub struct FunctionSearch<'a> {
     function_id: i64,
     /// The buckets of a transaction have no postings, so their parts must be unpacked.
     has_postings: bool,
+    /// See [`WholeSpans::first_start`].
+    first_start: i64,
 }
 
 impl SqliteIndex {
@@ -81,7 +90,64 @@ impl<'a> FunctionSearch<'a> {
             function_id: find_function_id(connection, project_id, function)?.unwrap_or(UNKNOWN_FUNCTION),
             buckets: matching_buckets(connection, project_id, filter, Some(sample_type))?,
             has_postings: !has_transaction(filter),
+            first_start: i64::MIN,
         })
+    }
+
+    /// A search for [`Self::for_each_day`], which needs all pieces of each span.
+    pub fn for_whole_spans(
+        connection: &'a Connection,
+        project_id: u64,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+        function: &Function,
+    ) -> Result<Self, StoreError> {
+        let WholeSpans { filter, first_start } = WholeSpans::matching(filter);
+        Ok(Self { first_start, ..Self::new(connection, project_id, &filter, sample_type, function)? })
+    }
+
+    /// Gives `visit` the appearances that start on each day, the latest day first, until it breaks. The pieces
+    /// of a span come as one. The last call also has the spans that start before any of the buckets' days.
+    pub fn for_each_day(
+        &self,
+        starts: Starts,
+        mut visit: impl FnMut(Vec<Appearance>) -> ControlFlow<()>,
+    ) -> Result<(), StoreError> {
+        let mut spans = HashMap::<i64, Appearance>::default();
+        let mut days = self.buckets.chunk_by(|a, b| a.day == b.day).peekable();
+        while let Some(buckets_of_day) = days.next() {
+            let mut appearances = Vec::new();
+            for bucket in buckets_of_day {
+                self.collect(bucket, starts, &mut appearances)?;
+            }
+            for piece in appearances.extract_if(.., |appearance| appearance.span_id.is_some()) {
+                self.add_piece(&mut spans, piece)?;
+            }
+            // A span that starts before this day may have further pieces there.
+            let is_last_day = days.peek().is_none();
+            let start_of_day = buckets_of_day[0].day * NANOSECONDS_PER_DAY;
+            let complete = spans.extract_if(|_, span| is_last_day || span.start >= start_of_day);
+            appearances.extend(complete.map(|(_, span)| span));
+            appearances.retain(|appearance| appearance.start >= self.first_start);
+            if visit(appearances).is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a piece to its span's appearance in `spans`, whose keys are row ids.
+    fn add_piece(&self, spans: &mut HashMap<i64, Appearance>, piece: Appearance) -> Result<(), StoreError> {
+        let Some(span_id) = piece.span_id else { return Ok(()) };
+        if let Some(span) = spans.get_mut(&span_id) {
+            span.charged = span.charged.saturating_add(piece.charged);
+            span.other_pieces.push(piece.part_id);
+        } else {
+            let mut select_start = self.connection.prepare_cached("SELECT start FROM spans WHERE id = ?")?;
+            let start = select_start.query_row([span_id], |row| row.get(0))?;
+            spans.insert(span_id, Appearance { start, ..piece });
+        }
+        Ok(())
     }
 
     /// Appends the function's appearances in one bucket to `appearances`.
@@ -105,7 +171,14 @@ impl<'a> FunctionSearch<'a> {
         appearances: &mut Vec<Appearance>,
     ) -> Result<(), StoreError> {
         let mut add = |part_id, charged, start| {
-            appearances.push(Appearance { bucket_id: bucket.id, part_id, charged, start })
+            appearances.push(Appearance {
+                bucket_id: bucket.id,
+                part_id,
+                charged,
+                start,
+                span_id: None,
+                other_pieces: Vec::new(),
+            })
         };
         let keys = named_params! {":bucket": bucket.id, ":function": self.function_id};
         if starts == Starts::Optional && bucket.some_members.is_none() {
@@ -141,6 +214,8 @@ impl<'a> FunctionSearch<'a> {
                     part_id: part.id,
                     charged: usage.charged,
                     start: part.start,
+                    span_id: part.span_id,
+                    other_pieces: Vec::new(),
                 });
             }
             Ok(())

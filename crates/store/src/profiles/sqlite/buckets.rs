@@ -209,6 +209,8 @@ pub struct PackedPart<'a> {
     pub id: i64,
     pub start: i64,
     pub blob: &'a [u8],
+    /// The row id of the span that it is clipped to.
+    pub span_id: Option<i64>,
 }
 
 /// Calls `visit` with each part of a bucket that has an id above `after_part` and is among `members`.
@@ -221,7 +223,7 @@ pub fn for_each_part(
 ) -> Result<(), StoreError> {
     // Here and elsewhere, `CROSS JOIN` makes SQLite read the tables in the order in which they are named.
     let mut query = connection.prepare_cached(&format!(
-        "SELECT part_id, start, rows FROM members CROSS JOIN parts ON parts.id = part_id
+        "SELECT part_id, start, rows, span_id FROM members CROSS JOIN parts ON parts.id = part_id
          WHERE bucket_id = :bucket AND part_id > :after AND {SELECTED}"
     ))?;
     let mut rows =
@@ -231,6 +233,7 @@ pub fn for_each_part(
             id: row.get(0)?,
             start: row.get(1)?,
             blob: row.get_ref(2)?.as_blob().map_err(rusqlite::Error::from)?,
+            span_id: row.get(3)?,
         })?;
     }
     Ok(())

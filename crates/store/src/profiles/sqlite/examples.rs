@@ -4,6 +4,8 @@
 //! Each appearance gets a *rank* from the order, and the lowest rank comes first. A [`Cursor`] is an
 //! appearance's place in that order, so the last one of a page says where the next page begins.
 
+use std::ops::ControlFlow;
+
 use perftrail_model::{Cursor, Example, ExampleOrder, ExampleQuery, ProfileFilter};
 use perftrail_profile::{Function, SampleType};
 use rusqlite::Connection;
@@ -13,7 +15,7 @@ use super::index::SqliteIndex;
 use super::stored::load_part;
 use crate::error::StoreError;
 use crate::profiles::Availability;
-use crate::profiles::answers::example_of;
+use crate::profiles::answers::{PartRow, example_of};
 
 impl SqliteIndex {
     /// Returns one page of examples, and the cursor for the next page if there is one.
@@ -27,19 +29,24 @@ impl SqliteIndex {
     ) -> Result<(Vec<Example>, Option<Cursor>), StoreError> {
         let limit = query.limit.map_or(usize::MAX, |limit| limit as usize);
         self.database.read(|connection| {
-            let search = FunctionSearch::new(connection, project_id, filter, sample_type, function)?;
-            let candidates = collect_candidates(&search, query, limit)?;
-            let mut page = rank_candidates(connection, candidates, query, limit)?;
+            let mut search =
+                FunctionSearch::for_whole_spans(connection, project_id, filter, sample_type, function)?;
+            search.buckets.retain(|bucket| bucket.availability != Availability::Discarded);
+            let mut candidates = collect_candidates(&search, query, limit)?;
+            let mut page = rank_candidates(connection, &mut candidates, query, limit)?;
             let has_more = page.len() > limit;
             page.truncate(limit);
-            let next = if has_more { page.last().copied() } else { None };
-            let examples = page.iter().map(|cursor| load_example(&search, filter, cursor.part));
-            Ok((examples.collect::<Result<_, _>>()?, next))
+            let next = if has_more { page.last().map(|(place, _)| *place) } else { None };
+            let mut examples = Vec::new();
+            for (_, appearance) in page {
+                examples.extend(example_of(load_rows(&search, appearance)?, filter));
+            }
+            Ok((examples, next))
         })
     }
 }
 
-/// The appearances that can be examples, and whose value is within the query's bounds.
+/// The appearances whose value is within the query's bounds.
 ///
 /// For the latest examples it stops after the day that fills the page. The other orders need every day.
 fn collect_candidates(
@@ -51,14 +58,8 @@ fn collect_candidates(
     let starts = if is_latest { Starts::Needed } else { Starts::Optional };
     let bounds = query.min.unwrap_or(i64::MIN)..=query.max.unwrap_or(i64::MAX);
     let mut candidates = Vec::new();
-    let mut appearances_of_day = Vec::new();
-    for buckets_of_day in search.buckets.chunk_by(|a, b| a.day == b.day) {
-        for bucket in buckets_of_day {
-            if bucket.availability != Availability::Discarded {
-                search.collect(bucket, starts, &mut appearances_of_day)?;
-            }
-        }
-        for appearance in appearances_of_day.drain(..) {
+    search.for_each_day(starts, |appearances| {
+        for appearance in appearances {
             let Appearance { part_id, charged, start, .. } = appearance;
             // What earlier pages showed must not count towards filling this one.
             let was_shown = is_latest
@@ -67,24 +68,22 @@ fn collect_candidates(
                 candidates.push(appearance);
             }
         }
-        if is_latest && candidates.len() > limit {
-            break;
-        }
-    }
+        if is_latest && candidates.len() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
     Ok(candidates)
 }
 
-/// The places of the next `limit` examples in order, and of one more if there is one.
-fn rank_candidates(
+/// The next `limit` examples in order, and one more if there is one, each with its place.
+fn rank_candidates<'a>(
     connection: &Connection,
-    mut candidates: Vec<Appearance>,
+    candidates: &'a mut [Appearance],
     query: &ExampleQuery,
     limit: usize,
-) -> Result<Vec<Cursor>, StoreError> {
+) -> Result<Vec<(Cursor, &'a Appearance)>, StoreError> {
     // Later pages keep the first page's median, so that new profiles do not change the order.
     let median = match query.cursor {
         Some(cursor) => cursor.median,
-        None if query.order == ExampleOrder::Typical => median_charged(&mut candidates),
+        None if query.order == ExampleOrder::Typical => median_charged(candidates),
         None => 0,
     };
     let rank_of = |appearance: &Appearance| match query.order {
@@ -102,21 +101,21 @@ fn rank_candidates(
     let mut select_start =
         connection.prepare_cached("SELECT start FROM members WHERE bucket_id = ? AND part_id = ?")?;
     let mut ranked = Vec::new();
-    for appearance in &candidates {
+    for appearance in &*candidates {
         let rank = rank_of(appearance);
         if !(first_rank..=last_rank).contains(&rank) {
             continue;
         }
         let start = match appearance.start {
-            UNKNOWN_START => {
+            UNKNOWN_START if appearance.span_id.is_none() => {
                 select_start.query_row([appearance.bucket_id, appearance.part_id], |row| row.get(0))?
             }
             start => start,
         };
-        ranked.push(Cursor { rank, start, part: appearance.part_id, median });
+        ranked.push((Cursor { rank, start, part: appearance.part_id, median }, appearance));
     }
-    ranked.retain(|place| is_after_cursor(place, query));
-    ranked.sort_unstable_by_key(Cursor::place);
+    ranked.retain(|(place, _)| is_after_cursor(place, query));
+    ranked.sort_unstable_by_key(|(place, _)| place.place());
     ranked.truncate(limit.saturating_add(1));
     Ok(ranked)
 }
@@ -135,13 +134,14 @@ fn is_after_cursor(candidate: &Cursor, query: &ExampleQuery) -> bool {
     query.cursor.is_none_or(|cursor| candidate.place() > cursor.place())
 }
 
-fn load_example(
-    search: &FunctionSearch,
-    filter: &ProfileFilter,
-    part_id: i64,
-) -> Result<Example, StoreError> {
+/// The function's row in each of the appearance's parts.
+fn load_rows(search: &FunctionSearch, appearance: &Appearance) -> Result<Vec<PartRow>, StoreError> {
     let mut query = search.connection.prepare_cached("SELECT rows FROM parts WHERE id = ?")?;
-    let unpacked = query.query_row([part_id], |row| Ok(search.find_row(row.get_ref(0)?.as_blob()?)))?;
-    let (usage, thread_id) = unpacked?.unwrap_or_default();
-    Ok(example_of(load_part(search.connection, part_id)?, filter, &usage, thread_id))
+    let mut rows = Vec::new();
+    for &part_id in appearance.other_pieces.iter().chain([&appearance.part_id]) {
+        let unpacked = query.query_row([part_id], |row| Ok(search.find_row(row.get_ref(0)?.as_blob()?)))?;
+        let (usage, thread_id) = unpacked?.unwrap_or_default();
+        rows.push(PartRow { part: load_part(search.connection, part_id)?, usage, thread_id });
+    }
+    Ok(rows)
 }

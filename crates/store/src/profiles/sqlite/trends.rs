@@ -33,11 +33,13 @@ impl SqliteIndex {
         choose_step: &dyn Fn(i64) -> i64,
     ) -> Result<TimeSeries, StoreError> {
         let appearances = self.database.read(|connection| {
-            let search = FunctionSearch::new(connection, project_id, filter, sample_type, function)?;
+            let search =
+                FunctionSearch::for_whole_spans(connection, project_id, filter, sample_type, function)?;
             let mut appearances = Vec::new();
-            for bucket in &search.buckets {
-                search.collect(bucket, Starts::Needed, &mut appearances)?;
-            }
+            search.for_each_day(Starts::Needed, |of_day| {
+                appearances.extend(of_day);
+                ControlFlow::Continue(())
+            })?;
             Ok(appearances)
         })?;
         let first = appearances.iter().map(start_second).min().unwrap_or(0);
