@@ -79,6 +79,10 @@ profile_index! {
     /// The latest parts whose samples are stored, and how many parts match in all.
     fn latest_parts(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
         -> (Vec<Part>, u64);
+    /// As `latest_parts`, among the parts whose rows have the function.
+    fn latest_parts_with(
+        project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function, limit: usize
+    ) -> (Vec<Part>, u64);
 
     /// The default first.
     fn sample_types(project_id: u64, filter: &ProfileFilter) -> Vec<SampleType>;
@@ -90,7 +94,7 @@ profile_index! {
     /// By the first second of each step that has profiles.
     fn activity(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, step_seconds: i64)
         -> BTreeMap<i64, Activity>;
-    /// Those with the most profiles first. The filter's times must cut no day.
+    /// Those with the most profiles first. The filter's times must cut no day, and match by starts.
     fn transactions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, limit: usize)
         -> Vec<String>;
     /// In the order of their first profiles.
@@ -104,12 +108,14 @@ profile_index! {
     /// A page of functions, how many functions match in all, and how many profiles they are from.
     fn functions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, query: &FunctionQuery)
         -> (Vec<FunctionStats>, usize, u64);
-    /// A page of examples, and the cursor for the next page.
+    /// A page of examples, and the cursor for the next page. A span is one example, however many chunks it
+    /// crosses, and matches the filter's time as a whole.
     fn examples(
         project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function,
         query: &ExampleQuery
     ) -> (Vec<Example>, Option<Cursor>);
-    /// `choose_step` gets the seconds that the profiles span, and returns those of one step.
+    /// `choose_step` gets the seconds that the profiles span, and returns those of one step. Spans count as
+    /// in `examples`.
     fn series(
         project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function,
         choose_step: &dyn Fn(i64) -> i64
