@@ -137,7 +137,8 @@ impl Profiles {
             Err(ServiceError::NotFound(_) | ServiceError::Invalid(_)) => return Ok(None),
             Err(error) => return Err(error),
         };
-        let (parts, matching) = self.index.latest_parts(project.id, filter, sample_type, limit)?; // WITH &function
+        let (parts, matching) =
+            self.index.latest_parts_with(project.id, filter, sample_type, &function, limit)?;
         Ok(if parts.is_empty() { None } else { Some((parts, matching)) })
     }
 
@@ -177,15 +178,20 @@ impl Profiles {
         {
             return original();
         }
-        let chunk = &part.profile.info;
-        let converted =
-            if part.span.as_ref().is_some_and(|span| span.start < chunk.start || span.end > chunk.end) {
-                // The other chunks of the span belong to the example too.
-                convert(&self.open_example(project, id, window)?.tree.to_profile()?, &Selection::default())
-            } else {
-                convert(&profile, &select(&part, &profile, window)?)
-            };
+        let converted = if part.crosses_chunks() {
+            // The other chunks of the span belong to the example too.
+            convert(&self.open_example(project, id, window)?.tree.to_profile()?, &Selection::default())
+        } else {
+            convert(&profile, &select(&part, &profile, window)?)
+        };
         converted.map(Bytes::from).map_err(|error| ServiceError::Invalid(error.to_string()))
+    }
+
+    /// The part, or if its span crosses chunks, the span's piece of each.
+    pub(super) fn pieces_of(&self, project: &Project, part: Part) -> Result<Vec<Part>, ServiceError> {
+        let Some(span) = part.span.as_ref().filter(|_| part.crosses_chunks()) else { return Ok(vec![part]) };
+        let chunks = self.chunks(project, &span.profiler_id, &(span.start..span.end))?;
+        Ok(chunks.into_iter().map(|profile| Part { profile, ..part.clone() }).collect())
     }
 
     fn chunks(

@@ -122,6 +122,7 @@ impl Profiles {
         examples: &[Example],
     ) -> Result<(CallTree, Neighbours), ServiceError> {
         let mut parts = Vec::new();
+        let mut merged = 0;
         let mut bytes = 0;
         for example in examples.iter().filter(|example| example.is_stored) {
             let Some(part) = self.index.find_part(project.id, &example.id)? else { continue };
@@ -129,9 +130,10 @@ impl Profiles {
             if bytes > MAX_MERGED_BYTES && !parts.is_empty() {
                 break;
             }
-            parts.push(part);
+            parts.extend(self.pieces_of(project, part)?);
+            merged += 1;
         }
-        let tree = self.merge_parts(&parts, &overview.sample_type, false)?;
+        let tree = CallTree { profiles: merged, ..self.merge_parts(&parts, &overview.sample_type, false)? };
         let Function { package, name } = &overview.function;
         let position =
             tree.functions.iter().position(|other| other.name == *name && other.package == *package);

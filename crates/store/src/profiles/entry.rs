@@ -91,6 +91,12 @@ impl Part {
         self.span.is_some() || self.profile.info.transaction.is_some()
     }
 
+    /// Whether its span goes on in another chunk.
+    pub fn crosses_chunks(&self) -> bool {
+        let ProfileInfo { start, end, .. } = self.profile.info;
+        self.span.as_ref().is_some_and(|span| span.start < start || span.end > end)
+    }
+
     pub fn time(&self) -> Range<i64> {
         let ProfileInfo { start, end, .. } = self.profile.info;
         self.span.as_ref().map_or(start..end, |span| start.max(span.start)..end.min(span.end))

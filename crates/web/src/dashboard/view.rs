@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use perftrail_model::{ProfileFilter, parse_labels};
+use perftrail_model::{ProfileFilter, TimeMatch, parse_labels};
 use perftrail_text::parse_time_bound;
 
 use super::sections::Section;
@@ -61,6 +61,7 @@ pub fn read_profile_filter(params: &Params, prefix: &str, bad_fields: &BadFields
         service: params.get_owned(&key("service")),
         transaction: params.get_owned(&key("transaction")),
         sample_type: params.get_owned(&key("sample_type")),
+        time_match: TimeMatch::Overlaps,
         ..ProfileFilter::default()
     };
     filter.with_labels(bad_fields.check(&key("labels"), labels).unwrap_or_default())

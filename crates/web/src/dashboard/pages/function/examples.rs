@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 use perftrail_model::readable::amount;
-use perftrail_model::{Cursor, Example, ExampleQuery, ProfileFilter};
+use perftrail_model::{Cursor, Example, ExampleQuery, ProfileFilter, TimeMatch};
 use perftrail_profile::Unit;
 use perftrail_service::FunctionOverview;
 
@@ -44,11 +44,13 @@ impl Selection {
         })
     }
 
-    /// Limits `filter` to the selected span of time.
+    /// Limits `filter` to the profiles that start in the selected time, since the chart places each by its start.
     pub fn narrow(&self, filter: ProfileFilter) -> ProfileFilter {
-        let later_start = filter.since.max(self.from);
-        let earlier_end = filter.until.into_iter().chain(self.to).min();
-        ProfileFilter { since: later_start, until: earlier_end, ..filter }
+        let until = filter.until.into_iter().chain(self.to).min();
+        if self.from <= filter.since {
+            return ProfileFilter { until, ..filter };
+        }
+        ProfileFilter { since: self.from, until, time_match: TimeMatch::Starts, ..filter }
     }
 }
 
