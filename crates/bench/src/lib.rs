@@ -62,6 +62,7 @@ mod unit;
 mod verdict;
 mod warning;
 
+pub use aborts::Unfinished;
 pub use amortised::is_stray_bytes;
 pub use commit::{Commit, Lineage};
 pub use compare::compare;

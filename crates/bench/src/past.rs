@@ -3,10 +3,11 @@
 //! The two sides then come from different runs, so a change is held against the noise between runs, which
 //! the history shows, and not against the spread of one run's samples.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use perftrail_stats::{median, student_two_sided};
 use perftrail_text::count;
 
+use crate::aborts::{Unfinished, completed_benchmarks};
 use crate::amortised::excuse_stray_bytes;
 use crate::comparison::Comparison;
 use crate::conversion::adopt_units;
@@ -39,7 +40,7 @@ const LONE_POINT_NOTE: &str = "the merge base's run alone was faster";
 /// [`Sides::why_unfinished`](crate::Sides::why_unfinished).
 pub fn judge_against_past(
     results: Comparison,
-    unfinished: Option<&str>,
+    unfinished: Option<&Unfinished>,
     past: Vec<Past>,
     renamed: impl Fn(&SeriesKey) -> SeriesKey,
 ) -> Comparison {
@@ -79,14 +80,15 @@ fn missing_rows<'a>(
     missing: impl Iterator<Item = &'a Past>,
     measured: &[Row],
     failed: &[Row],
-    unfinished: Option<&str>,
+    unfinished: Option<&Unfinished>,
 ) -> Vec<Row> {
-    let measured: HashSet<_> = measured.iter().map(|row| (&row.pkg, &row.name)).collect();
+    let interrupted = unfinished.and_then(|run| run.interrupted.as_ref());
+    let completed = completed_benchmarks(measured.iter().map(|row| (&row.pkg, &row.name)), interrupted);
     let row_of = |series: &Past| {
         let SeriesKey { pkg, name, .. } = &series.key;
         let of_package = failed.iter().find(|row| row.pkg == *pkg && &*row.name == WHOLE_PACKAGE);
-        let reason = of_package.and_then(|row| row.note.as_deref()).or(unfinished);
-        let has_run = measured.contains(&(pkg, name));
+        let reason = of_package.and_then(|row| row.note.as_deref()).or(unfinished.map(|run| &*run.reason));
+        let has_run = completed.contains(&(pkg, name));
         let note = if has_run { None } else { reason.map(|reason| format!("not run: {reason}").into()) };
         let verdict = if note.is_some() { Verdict::Failed } else { Verdict::Removed };
         Row { verdict, note, baseline: Some(series.latest), ..Row::empty(series.key.clone(), series.better) }

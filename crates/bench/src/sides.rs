@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use perftrail_text::printable;
 
-use crate::aborts::telling_abort;
+use crate::aborts::{Unfinished, interrupted_series, telling_abort};
 use crate::conversion::unify_units;
 use crate::disturbance::scatter;
 use crate::error::ReadError;
@@ -139,14 +139,19 @@ impl Sides {
         [&self.baseline, &self.experiment].into_iter().filter_map(scatter).reduce(f64::max)
     }
 
-    /// Why the experiment's run seems to have ended early, with the place.
-    pub fn why_unfinished(&self) -> Option<String> {
+    /// Why the experiment's run seems to have ended early, and within which benchmark.
+    pub fn why_unfinished(&self) -> Option<Unfinished> {
         let Self { baseline, experiment } = self;
+        if let Some(abort) = telling_abort(baseline, experiment) {
+            let interrupted = interrupted_series(experiment).cloned();
+            return Some(Unfinished { reason: abort.to_string(), interrupted });
+        }
         // A log of Go's that still has its header was not filtered, so it has to have its ending too.
         let is_whole = experiment.marks_endings || experiment.setting("goos").is_some();
-        let cut_off = experiment.failures.last().filter(|last| last.kind == FailureKind::CutOff && is_whole);
-        let abort = telling_abort(baseline, experiment).map(ToString::to_string);
-        abort.or(cut_off.map(|failure| format!("{} ({})", failure.reason, failure.place)))
+        let cut_off =
+            experiment.failures.last().filter(|last| last.kind == FailureKind::CutOff && is_whole)?;
+        // Go prints all units of a benchmark at once.
+        Some(Unfinished { reason: format!("{} ({})", cut_off.reason, cut_off.place), interrupted: None })
     }
 
     /// Whether a name of the experiment's could be another in another run, where it has other namesakes.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use perftrail_bench::{Comparison, Log, Sides, Verdict, compare};
+use perftrail_bench::{Comparison, Log, Past, Row, Sides, Verdict, compare, judge_against_past};
 use serde_json::json;
 
 use crate::{capture, compare_texts, only, testdata, try_compare_folders, verdicts};
@@ -247,11 +247,29 @@ fn a_failing_command_stays_in_the_package_of_its_log() {
     assert_eq!((&*row.pkg, row.experiment.map(|estimate| estimate.median)), ("search", Some(1.5)));
 }
 
+/// Judges a log as `check` does, against a history whose one point is from the log `recorded`.
+fn check_texts(recorded: &str, checked: &str) -> Comparison {
+    let alone =
+        |text: &str| Sides::without_baseline("run", &[Log::from_bytes("run.txt", text.to_owned())]).unwrap();
+    let past_of = |row: &Row| {
+        let latest = row.experiment.unwrap();
+        let (key, better, values) = (row.key(), row.better, vec![latest.median]);
+        Past { key, better, latest, is_current: true, values, later: Vec::new(), latest_runs: 1 }
+    };
+    let past = compare(alone(recorded)).results.iter().map(past_of).collect();
+    let sides = alone(checked);
+    let unfinished = sides.why_unfinished();
+    judge_against_past(compare(sides), unfinished.as_ref(), past, Clone::clone)
+}
+
 #[test]
 fn a_unit_that_a_cut_takes_from_the_last_benchmark_has_failed() {
     let whole = capture("gungraun-text", "baseline").unwrap();
     let cut = &whole[..whole.rfind("  L1 Hits").unwrap()];
-    let comparison = compare_texts(&whole, cut);
-    assert_eq!(named(&comparison, Verdict::Failed), ["sums::group::sum fixed"]);
-    assert!(named(&comparison, Verdict::Removed).is_empty());
+    // An earlier benchmark has run to its end, so a unit that it lacks was removed.
+    let cut = cut.replacen("Estimated Cycles", "Other", 1);
+    for comparison in [compare_texts(&whole, &cut), check_texts(&whole, &cut)] {
+        assert_eq!(named(&comparison, Verdict::Failed), ["sums::group::sum fixed"]);
+        assert_eq!(named(&comparison, Verdict::Removed), ["sums::group::small"]);
+    }
 }

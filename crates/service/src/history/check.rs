@@ -82,7 +82,7 @@ impl History {
             let name = stored_names.get(&*key.name).map_or(key.name.clone(), |name| name.as_str().into());
             timeline.policy.renamed(&SeriesKey { name, ..key.clone() })
         };
-        let mut comparison = judge_against_past(comparison, unfinished.as_deref(), past, renamed);
+        let mut comparison = judge_against_past(comparison, unfinished.as_ref(), past, renamed);
         let machine = Machine {
             is_disturbed: timeline.is_disturbing(comparison.scatter, position),
             mood_range,
