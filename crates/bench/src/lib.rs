@@ -10,6 +10,8 @@
 //!    Logs with a [`MeasurementLog`] come from `measure`, and are judged by its rule in `sequential.rs`.
 //! 4. A team's [`Policy`] adjusts the verdicts, and a [`Gate`] decides whether they fail a job.
 //!
+//! [`Sides::find_origins`] takes the first two steps again, to tell where in the logs one series is.
+//!
 //! Logs are untrusted, so every size has a limit. A bad line does not stop the reading, but travels with the
 //! answer as a [`Warning`]. The same logs always give the same figures. Nothing here knows of storage or
 //! HTTP. Internal to perftrail: no stable Rust API.
@@ -42,6 +44,7 @@ mod metric;
 mod mixtures;
 mod names;
 mod naming;
+mod origin;
 mod own_commit;
 mod past;
 mod past_level;
@@ -57,6 +60,7 @@ mod sequential;
 mod series_changes;
 mod sides;
 mod spreadsheet;
+mod trace;
 mod trouble;
 mod unit;
 mod verdict;
@@ -85,6 +89,7 @@ pub use log::{Content, Log};
 pub use metadata::{Field, Metadata, MetadataError};
 pub use metric::{ALLOCATIONS, Better, INSTRUCTIONS, TIME, derived_from, involves_time, is_throughput};
 pub use names::without_cpu_suffix;
+pub use origin::{Origin, Origins};
 pub use past::judge_against_past;
 pub use past_level::Past;
 pub use perftrail_stats::NOISE_FLOOR;

@@ -30,6 +30,9 @@ pub(crate) fn pool_runs(latest: &mut Results, mut earlier: Vec<Results>) {
     pool_series(latest, &earlier);
     for run in &mut earlier {
         latest.identities.append(&mut run.identities);
+        if let Some((trace, earlier_trace)) = latest.trace.as_mut().zip(run.trace.take()) {
+            trace.absorb(earlier_trace);
+        }
         for (key, facts) in run.series_facts.drain() {
             latest.series_facts.entry(key).or_insert(facts);
         }

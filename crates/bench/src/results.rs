@@ -15,6 +15,7 @@ use crate::metric::Better;
 use crate::own_commit::OwnCommit;
 use crate::plan::MeasurementPlan;
 use crate::quote;
+use crate::trace::Trace;
 use crate::trouble::{Abort, FailingCommand, Failure, Sign};
 use crate::unit::UnitFacts;
 use crate::warning::{Place, Warning, WarningCode, Warnings};
@@ -108,6 +109,8 @@ pub struct Results {
     pub(crate) marks_endings: bool,
     /// Present if `measure` made the logs.
     pub(crate) plan: Option<MeasurementPlan>,
+    /// Present only while the logs are read to find one series in them.
+    pub(crate) trace: Option<Trace>,
     process_count: usize,
     long_name_bytes: usize,
     /// One copy of each package and unit, which the keys share.
@@ -295,6 +298,15 @@ impl Results {
     /// Gives series the key that `destination` returns, and multiplies their samples by its factor.
     /// Series that get the same key become one.
     pub(crate) fn move_series(&mut self, destination: impl Fn(&SeriesKey) -> Option<(SeriesKey, f64)>) {
+        if let Some(Trace { pkg, citations, .. }) = &mut self.trace {
+            for citation in citations {
+                let key =
+                    SeriesKey { pkg: pkg.clone(), name: citation.name.clone(), unit: citation.unit.clone() };
+                if let Some((new_key, _)) = destination(&key) {
+                    (citation.name, citation.unit) = (new_key.name, new_key.unit);
+                }
+            }
+        }
         let mut all_processes = std::mem::take(&mut self.processes);
         let all_facts = std::mem::take(&mut self.series_facts);
         for (key, mut samples) in std::mem::take(&mut self.series) {

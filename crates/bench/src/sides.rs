@@ -14,11 +14,13 @@ use crate::log::Log;
 use crate::metadata::Field;
 use crate::names::without_cpu_suffix;
 use crate::naming::{earlier_names, restore_full_names, shorten_names};
+use crate::origin::Origins;
 use crate::pooling::pool_runs;
 use crate::processes::pairs;
 use crate::quote;
 use crate::results::{MAX_SERIES, Results, SeriesKey};
 use crate::sequential::differences;
+use crate::trace::Trace;
 use crate::trouble::FailureKind;
 
 /// The baseline's logs may state these fields too, but then they describe its run and not the experiment's.
@@ -64,7 +66,7 @@ impl Sides {
     /// Reads the sides of a saved run. They were found to belong together then, which a later release that
     /// tells more benchmarks apart must not overturn.
     pub fn read_saved(baseline: (&str, &[Log]), experiment: (&str, &[Log])) -> Result<Self, PairError> {
-        let read_side = |(label, logs): (&str, &[Log])| read(label, logs);
+        let read_side = |(label, logs): (&str, &[Log])| read(label, logs, None);
         let (baseline, experiment) = rayon::join(|| read_side(baseline), || read_side(experiment));
         Ok(Self::aligned(baseline?, experiment?))
     }
@@ -76,7 +78,8 @@ impl Sides {
         baseline: (&str, &[Vec<Log>]),
         experiment: (&str, &[Vec<Log>]),
     ) -> Result<Self, PairError> {
-        let (baseline, experiment) = rayon::join(|| read_runs(baseline), || read_runs(experiment));
+        let (baseline, experiment) =
+            rayon::join(|| read_runs(baseline, None), || read_runs(experiment, None));
         let mut baseline = baseline?;
         let mut experiment = experiment?;
         // What the logs say of their own baselines has no bearing on this pair.
@@ -89,9 +92,31 @@ impl Sides {
         Self::aligned(baseline, experiment).paired()
     }
 
+    /// Finds what the series `key` of [`Self::of_runs`] is read from, by reading the same logs again.
+    pub fn find_origins(
+        baseline: (&str, &[Vec<Log>]),
+        experiment: (&str, &[Vec<Log>]),
+        key: &SeriesKey,
+    ) -> Result<Origins, PairError> {
+        let read = rayon::join(|| read_runs(baseline, Some(key)), || read_runs(experiment, Some(key)));
+        let sides = Self::aligned(read.0?, read.1?);
+        let sides = [(sides.baseline, baseline.1), (sides.experiment, experiment.1)];
+        // History may know the series in another scale, such as `MB` for `KB`.
+        let is_exact = sides.iter().any(|(side, _)| side.series.contains_key(key));
+        let is_wanted = |unit: &str| !is_exact || *unit == *key.unit;
+        let mut origins = Origins::default();
+        for ((side, runs), found) in sides.into_iter().zip(&mut origins.sides) {
+            if let Some(trace) = side.trace {
+                *found = trace.origins(&key.name, is_wanted, runs);
+                origins.is_partial |= trace.is_partial;
+            }
+        }
+        Ok(origins)
+    }
+
     /// Reads an experiment alone, so that each of its results will be an added one.
     pub fn without_baseline(label: &str, logs: &[Log]) -> Result<Self, PairError> {
-        let experiment = read(label, logs)?;
+        let experiment = read(label, logs, None)?;
         // With the same settings, nothing is said to differ between the sides.
         let mut baseline = Results::default();
         baseline.configuration.clone_from(&experiment.configuration);
@@ -218,8 +243,13 @@ impl Sides {
     }
 }
 
-fn read_runs((label, runs): (&str, &[Vec<Log>])) -> Result<Results, ReadError> {
-    let mut runs = runs.iter().map(|logs| read(label, logs)).collect::<Result<Vec<_>, _>>()?;
+fn read_runs((label, runs): (&str, &[Vec<Log>]), traced: Option<&SeriesKey>) -> Result<Results, ReadError> {
+    let trace_for = |run| traced.map(|key| Trace::new(&key.pkg, &key.name, &key.unit, run));
+    let mut runs = runs
+        .iter()
+        .enumerate()
+        .map(|(run, logs)| read(label, logs, trace_for(run)))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut latest = runs.pop().unwrap_or_default();
     if !runs.is_empty() {
         for run in runs.iter_mut().chain([&mut latest]) {

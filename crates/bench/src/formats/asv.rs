@@ -54,7 +54,8 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
 
     let mut namesakes = Namesakes::default();
     let mut failures_left = MAX_FAILED_CASES;
-    for (function, row) in &report.results {
+    for (position, (function, row)) in report.results.iter().enumerate() {
+        sink.enter("/results", [position]);
         let [results, parameters, samples] = ["result", "params", "samples"].map(|key| report.cell(row, key));
         let results = if row.is_array() || row.is_object() { results } else { row };
         let mut parameters: Vec<_> = items(parameters).iter().map(items).collect();

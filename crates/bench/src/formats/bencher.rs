@@ -62,7 +62,8 @@ pub fn is_report(object: &Shape) -> bool {
 
 pub fn read(report: Members<Benchmark>, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
-    for (name, benchmark) in report.0 {
+    for (position, (name, benchmark)) in report.0.into_iter().enumerate() {
+        sink.enter("", [position]);
         let cases = match benchmark {
             Benchmark::Plain(measures) => vec![Case { parameters: BTreeMap::new(), measures }],
             Benchmark::Cases(cases) => cases,

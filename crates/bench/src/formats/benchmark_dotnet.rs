@@ -79,7 +79,8 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
         sink.describe_environment_from(aspect, &report.host_environment_info[key]);
     }
     let mut namesakes = Namesakes::default();
-    for benchmark in report.benchmarks {
+    for (position, benchmark) in report.benchmarks.into_iter().enumerate() {
+        sink.enter("/Benchmarks", [position]);
         let name = namesakes.name(benchmark.identity(), sink)?;
         let Some(statistics) = &benchmark.statistics else {
             sink.add_failure(&name, "it has no statistics; BenchmarkDotNet's log says why")?;

@@ -4,13 +4,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::javascript::{THREW, error_message};
-use super::json_shape::Shape;
+use super::json_shape::{Member, Shape};
 use super::line_reader::{Heading, LineReader, printed_number};
 use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::Identity;
 use crate::quote;
 use crate::results::MAX_SERIES;
+use crate::trace::Extent;
 use crate::trouble::Sign;
 
 /// One benchmark of a suite.
@@ -34,9 +35,10 @@ pub fn is_benchmark(object: &Shape) -> bool {
 }
 
 /// Each benchmark comes with its key, which in a saved suite is its position.
-pub fn read(benchmarks: Vec<(&str, Benchmark)>, sink: &mut Sink) -> Result<(), ReadError> {
+pub fn read(benchmarks: Vec<Member<Benchmark>>, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
-    for (key, Benchmark { name, id, error, stats }) in benchmarks {
+    for Member { parent, position, key, value: Benchmark { name, id, error, stats } } in benchmarks {
+        sink.enter(parent, [position]);
         let key = Some(key.to_owned()).filter(|key| key.contains(|c: char| !c.is_ascii_digit()));
         let name = name.or(key).unwrap_or_else(|| format!("<Test #{id}>"));
         let name = namesakes.name(Identity::new(&name), sink)?;
@@ -53,8 +55,8 @@ pub fn read(benchmarks: Vec<(&str, Benchmark)>, sink: &mut Sink) -> Result<(), R
 #[derive(Default)]
 pub struct TextReader {
     heading: Heading,
-    /// The lines that follow each other directly, each with its rate unless it threw.
-    suite: Vec<(Identity, Option<f64>)>,
+    /// The lines that follow each other directly, each with its number, and its rate unless it threw.
+    suite: Vec<(Identity, u64, Option<f64>)>,
     /// What the line before a suite has before its colon.
     may_have_thrown: Option<String>,
     /// The last suite lacks the line `Fastest is`, which most scripts print.
@@ -73,7 +75,7 @@ impl LineReader for TextReader {
             if let Some(name) = self.may_have_thrown.take() {
                 sink.abort(Sign::Names(name), THREW);
             }
-            self.suite.push((self.heading.label(Identity::new(name)), rate));
+            self.suite.push((self.heading.label(Identity::new(name)), sink.line(), rate));
             if self.suite.len() == MAX_SERIES {
                 self.add_suite(None, sink)?;
             }
@@ -111,7 +113,8 @@ impl TextReader {
             return Ok(());
         }
         self.lacks_ending = true;
-        for (identity, rate) in suite {
+        for (identity, line, rate) in suite {
+            let sink = &mut Sink { extent: Extent::Lines(line, line), ..sink.reborrow() };
             let name = match &mut namesakes {
                 Some(namesakes) => namesakes.name(identity, sink)?,
                 None => sink.name(identity)?,

@@ -36,6 +36,8 @@ struct Table {
     has_mean_in_first_line: bool,
     /// The lines of a name that was wrapped.
     name_so_far: Vec<String>,
+    /// The first line of the last benchmark's name.
+    name_line: u64,
     /// The benchmark whose mean is still to come.
     started: Option<Started>,
 }
@@ -109,7 +111,7 @@ impl Reader {
             if let Some(Started { identity, .. }) = table.started.take() {
                 let name =
                     self.namesakes.name(Identity::new(&format!("{} {rest_of_name}", identity.name)), sink)?;
-                sink.add_summary(&name, TIME, Some(mean))?;
+                sink.since(table.name_line).add_summary(&name, TIME, Some(mean))?;
             }
             table.name_so_far.clear();
         } else if let Some((last_part, reason)) = text.split_once("Benchmark failed (") {
@@ -122,10 +124,11 @@ impl Reader {
             if let Some(started) = table.started.take() {
                 sink.fail_unfinished(started)?;
             }
+            table.name_line = sink.line() - table.name_so_far.len() as u64;
             let identity = table.identify(&self.title, last_part);
             if table.has_mean_in_first_line {
                 let name = self.namesakes.name(identity, sink)?;
-                sink.add_summary(&name, TIME, Some(seconds))?;
+                sink.since(table.name_line).add_summary(&name, TIME, Some(seconds))?;
             } else {
                 table.started = Some(sink.start(identity));
             }

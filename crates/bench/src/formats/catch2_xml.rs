@@ -8,6 +8,7 @@ use super::line_reader::LineReader;
 use super::sink::{Namesakes, Sink};
 use crate::error::ReadError;
 use crate::identity::{Identity, Source};
+use crate::trace::Extent;
 use crate::trouble::{Sign, UNKNOWN_REASON};
 use crate::warning::Place;
 
@@ -30,7 +31,9 @@ impl LineReader for Reader {
     }
 
     fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
-        if !line.contains('<') {
+        // Of a line without a tag only its end is kept, so that the report's lines can be counted.
+        let line = if line.contains('<') { line } else { "" };
+        if line.is_empty() && self.open.is_none() {
             return Ok(());
         }
         let start = STARTS.iter().find_map(|start| line.find(start));
@@ -48,7 +51,8 @@ impl LineReader for Reader {
 
     fn finish(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
         let Some((xml, place)) = self.open.take() else { return Ok(()) };
-        Report::default().read(&xml, &mut Sink { place: &place, ..sink.reborrow() })
+        Report { line: place.line.unwrap_or_default(), ..Report::default() }
+            .read(&xml, &mut Sink { place: &place, ..sink.reborrow() })
     }
 }
 
@@ -60,6 +64,9 @@ struct Report {
     path: Vec<String>,
     /// The benchmark that is open, and has had neither its mean nor a failure.
     benchmark: Option<String>,
+    /// The lines of the log on which the last benchmark starts, and on which the present element ends.
+    benchmark_line: u64,
+    line: u64,
     namesakes: Namesakes,
 }
 
@@ -69,7 +76,11 @@ impl Report {
         // After a crash, Catch2 closes other elements than it has opened.
         reader.config_mut().check_end_names = false;
         let reason = loop {
-            match reader.read_event() {
+            let start = reader.buffer_position() as usize;
+            let event = reader.read_event();
+            let text = xml.as_bytes().get(start..reader.buffer_position() as usize).unwrap_or_default();
+            self.line += text.iter().filter(|byte| **byte == b'\n').count() as u64;
+            match event {
                 Ok(Event::Start(element)) if element.name().as_ref() == b"FatalErrorCondition" => {
                     break "it crashed";
                 }
@@ -103,6 +114,7 @@ impl Report {
                 let identity = Identity::new(&format!("{parents}/{}", name()));
                 let identity = Identity { source: self.executable.clone(), ..identity };
                 self.benchmark = Some(self.namesakes.name(identity, sink)?);
+                self.benchmark_line = self.line;
             }
             _ => self.read_empty(element, sink)?,
         }
@@ -112,6 +124,8 @@ impl Report {
     fn read_empty(&mut self, element: &BytesStart, sink: &mut Sink) -> Result<(), ReadError> {
         match element.name().as_ref() {
             b"mean" if let Some(name) = self.benchmark.take() => {
+                let mut sink =
+                    Sink { extent: Extent::Lines(self.benchmark_line, self.line), ..sink.reborrow() };
                 sink.add_summary(&name, "ns", attribute(element, "value").and_then(|it| it.parse().ok()))
             }
             b"failed" if let Some(name) = self.benchmark.take() => {

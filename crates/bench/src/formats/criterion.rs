@@ -58,8 +58,10 @@ impl Message {
 pub struct TextReader {
     /// A long name has a line of its own, before the time.
     previous_line: String,
-    /// The benchmark whose time was on the last line, to which a throughput would belong.
-    just_timed: Option<String>,
+    previous_line_number: u64,
+    /// The benchmark whose time was on the last line, to which a throughput would belong, and the line of
+    /// its name.
+    just_timed: Option<(String, u64)>,
     /// For each name, the runs that have warmed up and not finished. Progress goes to standard error, so the
     /// next benchmark may seem to start before this one ends.
     started: IndexMap<String, Vec<Started>>,
@@ -85,6 +87,7 @@ impl LineReader for TextReader {
         let just_timed = self.just_timed.take();
         if let Some(time) = PrintedEstimate::parse(line, "time:") {
             let name = if time.name.is_empty() { self.previous_line.trim() } else { time.name }.to_owned();
+            let name_line = if time.name.is_empty() { self.previous_line_number } else { sink.line() };
             // It may have printed before its name, and Cargo may have announced the next target already.
             let analysed = self.analysed.take_if(|analysed| name.ends_with(&analysed.identity.name));
             let started = analysed.or_else(|| self.take_started(&name));
@@ -92,15 +95,16 @@ impl LineReader for TextReader {
                 *self.early_times.entry(name.clone()).or_default() += 1;
             }
             let name = sink.name(started.map_or_else(|| Identity::new(&name), |started| started.identity))?;
-            sink.add_summary(&name, time.unit, Some(time.value))?;
-            (self.just_timed, self.has_times) = (Some(name), true);
+            sink.since(name_line).add_summary(&name, time.unit, Some(time.value))?;
+            (self.just_timed, self.has_times) = (Some((name, name_line)), true);
             return Ok(());
         }
         line.clone_into(&mut self.previous_line);
-        if let Some(name) = just_timed
+        self.previous_line_number = sink.line();
+        if let Some((name, name_line)) = just_timed
             && let Some(rate) = PrintedEstimate::parse(line, "thrpt:")
         {
-            sink.add_summary(&name, rate.unit, Some(rate.value))?;
+            sink.since(name_line).add_summary(&name, rate.unit, Some(rate.value))?;
         }
         Ok(())
     }

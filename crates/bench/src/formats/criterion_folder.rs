@@ -14,6 +14,7 @@ use super::criterion::{Message, Throughput, read_message};
 use super::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
+use crate::trace::Extent;
 use crate::trouble::Sign;
 use crate::warning::WarningCode;
 
@@ -135,7 +136,12 @@ impl<'a> Folder<'a> {
         }
         sink.format = "Criterion";
         match self.message_for(log) {
-            Ok(message) => read_message(message, sink)?,
+            Ok((message, samples)) => {
+                read_message(
+                    message,
+                    &mut Sink { extent: Extent::WholeLogs(&[log, samples]), ..sink.reborrow() },
+                )?;
+            }
             Err(problem) => {
                 sink.warn(
                     WarningCode::SkippedFile,
@@ -147,7 +153,8 @@ impl<'a> Folder<'a> {
         Ok(true)
     }
 
-    fn message_for(&self, description: &Log) -> Result<Message, String> {
+    /// Also returns the log that has the samples.
+    fn message_for(&self, description: &Log) -> Result<(Message, &'a Log), String> {
         let Description { mut full_id, title, throughput } = parse(description)?;
         if let Some((_, number)) = title.rsplit_once(" #")
             && number.parse::<u32>().is_ok()
@@ -164,13 +171,14 @@ impl<'a> Folder<'a> {
                 rates.push(Throughput { per_iteration, unit });
             }
         }
-        Ok(Message {
+        let message = Message {
             id: full_id,
             iteration_count: iters,
             measured_values: times,
             unit: "ns".to_owned(),
             throughput: rates,
-        })
+        };
+        Ok((message, samples))
     }
 }
 

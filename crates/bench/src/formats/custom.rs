@@ -29,7 +29,8 @@ impl Entry {
 
 pub fn read(entries: Vec<Entry>, sink: &mut Sink) -> Result<(), ReadError> {
     let mut first_units = HashMap::default();
-    for entry in &entries {
+    for (position, entry) in entries.iter().enumerate() {
+        sink.enter("", [position]);
         let pkg = if entry.pkg.is_empty() { sink.pkg } else { &entry.pkg };
         let mut sink = Sink { pkg, ..sink.reborrow() };
         if let Some(better) = entry.better {

@@ -40,8 +40,8 @@ struct Tree {
     namesakes: Namesakes,
     /// The benchmark whose name has been printed, but not its figures.
     started: Option<Started>,
-    /// The benchmark to which the rows below belong.
-    measured: Option<String>,
+    /// The benchmark to which the rows below belong, and the line of its name.
+    measured: Option<(String, u64)>,
     /// Those rows are below the label `alloc:`.
     is_in_allocations: bool,
     /// The last name is the last of its siblings, and so is each of its parents.
@@ -97,9 +97,10 @@ impl Tree {
         let Some(Cells { first, median }) = cells else { return Ok(()) };
         if let Some(seconds) = median.split_once(' ').and_then(|(value, unit)| printed_seconds(value, unit)) {
             let Some(started) = self.started.take() else { return Ok(()) };
+            let name_line = started.line();
             let name = self.namesakes.name(started.identity, sink)?;
-            sink.add_summary(&name, TIME, Some(seconds))?;
-            (self.measured, self.has_ended) = (Some(name), self.is_at_last_name);
+            sink.since(name_line).add_summary(&name, TIME, Some(seconds))?;
+            (self.measured, self.has_ended) = (Some((name, name_line)), self.is_at_last_name);
         } else if first.ends_with("(ignored)") {
             sink.skip_benchmark();
             (self.started, self.has_ended) = (None, self.is_at_last_name);
@@ -108,10 +109,10 @@ impl Tree {
             self.started = None;
         } else if median.is_empty() {
             self.is_in_allocations = first.trim_start_matches([BAR, ' ']) == "alloc:";
-        } else if let Some(name) = &self.measured
+        } else if let Some((name, name_line)) = &self.measured
             && let Some((unit, value)) = further_figure(median, self.is_in_allocations)
         {
-            sink.add_summary(name, unit, Some(value))?;
+            sink.since(*name_line).add_summary(name, unit, Some(value))?;
         }
         Ok(())
     }

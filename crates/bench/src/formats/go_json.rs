@@ -97,7 +97,7 @@ impl GoJson {
         // A lost event may have ended a line, and its start must not join the next one.
         if package.damaged_events_seen < self.damaged_events {
             package.damaged_events_seen = self.damaged_events;
-            package.unfinished_line.clear();
+            package.forget_line();
         }
         Ok(package)
     }
@@ -118,6 +118,8 @@ impl GoJson {
             }
             if piece.ends_with('\n') {
                 package.end_line(place, results)?;
+            } else {
+                package.text.earlier_events.extend(place.line);
             }
         }
         Ok(())
@@ -128,7 +130,12 @@ impl Package {
     fn end_line(&mut self, place: &Place, results: &mut Results) -> Result<(), ReadError> {
         let line = Lines::undecorated(self.unfinished_line.trim_end_matches(['\r', '\n']).into());
         self.text.read_line(&line, place, results)?;
-        self.unfinished_line.clear();
+        self.forget_line();
         Ok(())
+    }
+
+    fn forget_line(&mut self) {
+        self.unfinished_line.clear();
+        self.text.earlier_events.clear();
     }
 }

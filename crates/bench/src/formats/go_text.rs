@@ -14,6 +14,7 @@ use crate::error::ReadError;
 use crate::metric::Better;
 use crate::quote;
 use crate::results::Results;
+use crate::trace::Extent;
 use crate::trouble::{Failure, FailureKind, UNKNOWN_REASON};
 use crate::unit::{TidiedUnit, UnitFacts};
 use crate::warning::{Place, WarningCode};
@@ -28,6 +29,8 @@ const PACKAGE_FAILED: &str = "the package failed";
 /// A reader of one stream of Go's output: a file, or one package of `go test -json`.
 #[derive(Default)]
 pub struct GoText {
+    /// With `-json`, the lines of the log whose events hold the start of the present line.
+    pub earlier_events: Vec<u64>,
     /// The package that results belong to at this point.
     pkg: Arc<str>,
     stage: Stage,
@@ -64,6 +67,8 @@ enum Stage {
 struct Started {
     name: String,
     place: Place,
+    /// The line of the log with the name. With `-json`, it may come before `place`.
+    name_line: Option<u64>,
     /// Why the rest of the line was no result; none for the bare names of `-v`.
     problem: Option<String>,
 }
@@ -151,7 +156,7 @@ impl GoText {
         let problem = match Numbers::parse(rest) {
             Ok(numbers) => {
                 self.abandon_started(results);
-                return self.add_result(name, &numbers, place, results);
+                return self.add_result(name, None, &numbers, place, results);
             }
             // `Benchmarking 3 sizes` is prose: Go never runs such a name.
             Err(_) if name.starts_with(char::is_lowercase) || name == "Benchmark" => return Ok(()),
@@ -173,7 +178,8 @@ impl GoText {
             self.announced = Some(name.to_owned());
         }
         let problem = if is_bare_name { None } else { Some(problem) };
-        self.started = Some(Started { name: name.to_owned(), place: place.clone(), problem });
+        let name_line = self.earlier_events.first().copied().or(place.line);
+        self.started = Some(Started { name: name.to_owned(), place: place.clone(), name_line, problem });
         if is_crash(printed) {
             self.read_crash(printed, place);
         }
@@ -195,7 +201,7 @@ impl GoText {
             && let Ok(numbers) = Numbers::parse(line)
             && let Some(started) = self.started.take()
         {
-            return self.add_result(&started.name, &numbers, place, results);
+            return self.add_result(&started.name, started.name_line, &numbers, place, results);
         }
         let Some(announced) = &self.announced else { return Ok(()) };
         if line.starts_with(char::is_whitespace) {
@@ -205,14 +211,16 @@ impl GoText {
         {
             // The benchmark printed something without a line break.
             self.started = None;
-            self.add_result(name, &numbers, place, results)?;
+            self.add_result(name, None, &numbers, place, results)?;
         }
         Ok(())
     }
 
+    /// `name_line` is given if something was printed between the name and the numbers.
     fn add_result(
         &mut self,
         name: &str,
+        name_line: Option<u64>,
         numbers: &Numbers,
         place: &Place,
         results: &mut Results,
@@ -244,6 +252,12 @@ impl GoText {
             let value = unit.convert(raw_value);
             if value.is_finite() {
                 results.add_sample(&self.pkg, name, &unit.name, value)?;
+                if let Some(trace) = &mut results.trace {
+                    // The lines between these may be another package's.
+                    for &line in name_line.iter().chain(&self.earlier_events).chain(&place.line) {
+                        trace.cite(&self.pkg, name, &unit.name, place, Extent::Lines(line, line));
+                    }
+                }
             } else {
                 let message = format!(
                     "dropped `{value} {}` of {}: not a finite number",
@@ -349,7 +363,7 @@ impl GoText {
 
     /// Stops waiting for the numbers of the started benchmark, whose line was then a broken result.
     fn abandon_started(&mut self, results: &mut Results) {
-        if let Some(Started { name, place, problem: Some(problem) }) = self.started.take() {
+        if let Some(Started { name, place, problem: Some(problem), .. }) = self.started.take() {
             warn_of_dropped_result(&name, &problem, &place, results);
         }
     }

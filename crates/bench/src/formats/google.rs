@@ -23,6 +23,9 @@ pub struct Report {
 /// One repetition of a benchmark, or an aggregate of its repetitions.
 #[derive(Deserialize)]
 struct Run {
+    /// Its position among the report's runs.
+    #[serde(skip)]
+    position: usize,
     name: String,
     /// The name without an aggregate's ending, such as `_mean`.
     run_name: Option<String>,
@@ -43,7 +46,7 @@ struct Run {
     skip_message: Option<String>,
 }
 
-pub fn read(Report { context, benchmarks }: Report, sink: &mut Sink) -> Result<(), ReadError> {
+pub fn read(Report { context, mut benchmarks }: Report, sink: &mut Sink) -> Result<(), ReadError> {
     sink.describe_environment_from(Aspect::Cores, &context["num_cpus"]);
     sink.describe_environment_from(Aspect::Build, &context["library_build_type"]);
     // The processor is not named, and its speed varies. Its caches tell one model from another.
@@ -52,6 +55,9 @@ pub fn read(Report { context, benchmarks }: Report, sink: &mut Sink) -> Result<(
     let caches: Vec<_> = caches.map(|size| readable::value(size, "B")).collect();
     sink.describe_environment(Aspect::Caches, Some(caches.join(", ")));
 
+    for (position, run) in benchmarks.iter_mut().enumerate() {
+        run.position = position;
+    }
     let mut runs_by_name = IndexMap::<_, Vec<&Run>>::new();
     for run in &benchmarks {
         runs_by_name.entry((run.name_and_aggregate().0, run.family_index)).or_default().push(run);
@@ -82,6 +88,7 @@ fn read_benchmark(name: &str, mut runs: Vec<&Run>, sink: &mut Sink) -> Result<()
     runs.retain(|run| !run.error_occurred && !run.skipped && run.name_and_aggregate().1 == wanted_aggregate);
     sink.results.has_summaries |= runs.len() == 1;
 
+    sink.enter("/benchmarks", runs.iter().map(|run| run.position));
     sink.add_process(name, "sec/op", runs.iter().map(|run| run.seconds()))?;
     sink.add_process(name, "B/s", runs.iter().filter_map(|run| run.bytes_per_second).map(Some))?;
     sink.add_process(name, "ops/s", runs.iter().filter_map(|run| run.items_per_second).map(Some))

@@ -11,6 +11,7 @@ use crate::error::ReadError;
 use crate::identity::{Identity, Source};
 use crate::log::Log;
 use crate::metric::{ALLOCATED_BYTES, ALLOCATIONS, CYCLES, INSTRUCTIONS};
+use crate::trace::Extent;
 use crate::trouble::Sign;
 use crate::warning::WarningCode;
 
@@ -60,6 +61,14 @@ pub fn is_summary(object: &Shape) -> bool {
     object.has("module_path") && object.has("benchmark_exe")
 }
 
+pub fn read_summaries(summaries: Vec<Summary>, sink: &mut Sink) -> Result<(), ReadError> {
+    for (position, summary) in summaries.into_iter().enumerate() {
+        sink.enter("", [position]);
+        read_summary(summary, sink)?;
+    }
+    Ok(())
+}
+
 pub fn read_summary(summary: Summary, sink: &mut Sink) -> Result<(), ReadError> {
     let identity = Identity::new(&format!("{} {}", summary.module_path, summary.id.unwrap_or_default()));
     let source = Some(Source::of_file("file", &summary.benchmark_file));
@@ -101,6 +110,7 @@ pub fn drop_byproducts(logs: &mut Vec<Log>) {
 pub struct TextReader {
     /// The last line that may name a benchmark.
     heading: String,
+    heading_line: u64,
     benchmark: Option<Counted>,
     /// How many tools' titles have gone by. Two tools may count the same thing, and the first one stays.
     tools: usize,
@@ -119,7 +129,16 @@ pub struct TextReader {
 /// A benchmark with its counts so far. A total follows the counts of its threads, and replaces them.
 struct Counted {
     started: Started,
-    counts: IndexMap<&'static str, (usize, f64)>,
+    /// The line of its name.
+    name_line: u64,
+    counts: IndexMap<&'static str, Count>,
+}
+
+struct Count {
+    /// How many tools' titles came before it.
+    tool: usize,
+    value: f64,
+    line: u64,
 }
 
 impl LineReader for TextReader {
@@ -149,6 +168,7 @@ impl LineReader for TextReader {
             self.heading.clear();
         } else if is_path(text) || (!is_indented && !text.is_empty() && !is_path(&self.heading)) {
             text.clone_into(&mut self.heading);
+            self.heading_line = sink.line();
         }
         Ok(())
     }
@@ -179,7 +199,7 @@ impl TextReader {
         if !heading.is_empty() && (is_path(&heading) || counter.unit == INSTRUCTIONS) {
             self.add_benchmark(sink)?;
             let started = sink.start(Identity::new(benchmark_name(&heading)));
-            self.benchmark = Some(Counted { started, counts: IndexMap::new() });
+            self.benchmark = Some(Counted { started, name_line: self.heading_line, counts: IndexMap::new() });
             (self.is_comparison, self.has_ended) = (false, false);
             self.early_end.get_or_insert(Sign::NoEnding);
         }
@@ -190,19 +210,21 @@ impl TextReader {
         let value = figures.trim_start().split(['|', ' ']).next().and_then(printed_number);
         if !self.is_comparison
             && let Some((benchmark, value)) = self.benchmark.as_mut().zip(value)
+            && benchmark.counts.get(counter.unit).is_none_or(|known| known.tool == self.tools)
         {
-            let known = benchmark.counts.entry(counter.unit).or_insert((self.tools, value));
-            if known.0 == self.tools {
-                known.1 = value;
-            }
+            benchmark.counts.insert(counter.unit, Count { tool: self.tools, value, line: sink.line() });
         }
         Ok(())
     }
 
     fn add_benchmark(&mut self, sink: &mut Sink) -> Result<(), ReadError> {
-        let Some(Counted { started, counts }) = self.benchmark.take() else { return Ok(()) };
+        let Some(Counted { started, name_line, counts }) = self.benchmark.take() else { return Ok(()) };
         let name = Sink { source: None, ..sink.reborrow() }.name(started.identity)?;
-        counts.into_iter().try_for_each(|(unit, (_, value))| sink.add_count(&name, unit, value))
+        for (unit, Count { value, line, .. }) in counts {
+            Sink { extent: Extent::Lines(name_line, line), ..sink.reborrow() }
+                .add_count(&name, unit, value)?;
+        }
+        Ok(())
     }
 }
 

@@ -64,7 +64,8 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
         *uses.entry(result.shown_name()).or_default() += 1;
     }
     let mut namesakes = Namesakes::default();
-    for result in &report.results {
+    for (position, result) in report.results.iter().enumerate() {
+        sink.enter("/results", [position]);
         let name = namesakes.name(result.identity(uses[result.shown_name()] > 1), sink)?;
         if result.runs().next().is_none() {
             sink.add_summary(&name, "s", result.median)?
@@ -95,6 +96,7 @@ fn read_runs(name: &str, runs: impl Iterator<Item = Run> + Clone, sink: &mut Sin
         let endings: BTreeSet<_> = failed.clone().map(|(_, code)| describe(code)).collect();
         // This keeps the command's place among the others.
         sink.results.series.entry(time_key(name, sink)).or_default();
+        sink.cite(name.trim(), TIME);
         sink.results.failing_commands.push(FailingCommand {
             pkg: sink.pkg.to_owned(),
             name: name.to_owned(),

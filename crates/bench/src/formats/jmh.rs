@@ -51,11 +51,13 @@ struct Metric {
     raw_data_histogram: Vec<Vec<Vec<(f64, f64)>>>,
 }
 
-pub fn read(mut benchmarks: Vec<Benchmark>, sink: &mut Sink) -> Result<(), ReadError> {
-    benchmarks.sort_by_key(|benchmark| MODES.iter().position(|mode| *mode == benchmark.mode));
+pub fn read(benchmarks: Vec<Benchmark>, sink: &mut Sink) -> Result<(), ReadError> {
+    let mut benchmarks: Vec<_> = benchmarks.iter().enumerate().collect();
+    benchmarks.sort_by_key(|(_, benchmark)| MODES.iter().position(|mode| *mode == benchmark.mode));
     let mut first_time_modes = HashMap::default();
     let mut with_allocations = HashSet::default();
-    for benchmark in &benchmarks {
+    for (position, benchmark) in benchmarks {
+        sink.enter("", [position]);
         let Benchmark { mode, vm_name, jdk_version, primary_metric, secondary_metrics, .. } = benchmark;
         let runtime =
             jdk_version.as_ref().map(|version| format!("{} {version}", vm_name.as_deref().unwrap_or("JDK")));

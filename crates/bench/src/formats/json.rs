@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::json_documents::Document;
-use super::json_shape::Shape;
+use super::json_shape::{Member, Shape};
 use super::sink::Sink;
 use super::{
     asv, bencher, benchmark_dotnet, benchmark_js, criterion, custom, google, gungraun, hyperfine, jmh, julia,
@@ -59,13 +59,11 @@ fn read_list(list: &Shape, reader: Reader) -> Result<Found, JsonError> {
     } else if first.has("BenchmarkTools") {
         reader.read("BenchmarkTools", julia::read)
     } else if gungraun::is_summary(&first) {
-        reader.read(gungraun::FORMAT, |all: Vec<_>, sink| {
-            all.into_iter().try_for_each(|it| gungraun::read_summary(it, sink))
-        })
+        reader.read(gungraun::FORMAT, gungraun::read_summaries)
     } else if first.has("unit") {
         reader.read("github-action-benchmark's JSON", custom::read)
     } else {
-        read_tasks(list, reader)
+        read_tasks(list, "", reader)
     }
 }
 
@@ -83,7 +81,7 @@ fn read_benchmarks(object: &Shape, reader: Reader) -> Result<Found, JsonError> {
     } else if first.has("fullname") || object.has("machine_info") {
         reader.read("pytest-benchmark", pytest::read)
     } else {
-        read_tasks(&object.get("benchmarks"), reader)
+        read_tasks(&object.get("benchmarks"), "/benchmarks", reader)
     }
 }
 
@@ -109,26 +107,29 @@ fn read_object(object: &Shape, reader: Reader) -> Result<Found, JsonError> {
         Ok(Found::Companion)
     } else if object.has("test-run") {
         Ok(Found::WrongReport("Catch2's JSON has no benchmarks; run it with `--reporter xml`"))
-    } else if let Some(list) = object.raw("results").or(object.raw("tasks")) {
-        read_tasks(&Shape::of(list), reader)
+    } else if let Some(key) = ["results", "tasks"].into_iter().find(|key| object.has(key)) {
+        read_tasks(&object.get(key), &format!("/{key}"), reader)
     } else {
-        read_tasks(object, reader)
+        read_tasks(object, "", reader)
     }
 }
 
 /// JavaScript's harnesses have no file of their own, so people save their tasks as a list or an object.
-fn read_tasks(tasks: &Shape, mut reader: Reader) -> Result<Found, JsonError> {
+/// `path` is where that is in the document.
+fn read_tasks(tasks: &Shape, path: &str, mut reader: Reader) -> Result<Found, JsonError> {
+    let members = tasks.members.iter().enumerate();
+    let members =
+        members.map(|(position, (key, value))| Member { parent: path, position, key, value: *value });
     let has_benchmarks = tasks.children().any(|task| benchmark_js::is_benchmark(&task));
     if !has_benchmarks && !tasks.children().any(|task| tinybench::is_task(&task)) {
         Ok(Found::Nothing)
     } else if tasks.is_partial {
         Err(JsonError::Read(ReadError::TooManySeries(reader.sink.results.label.clone())))
     } else if has_benchmarks {
-        let benchmarks =
-            tasks.members.iter().filter(|(_, task)| benchmark_js::is_benchmark(&Shape::of(task)));
+        let benchmarks = members.filter(|task| benchmark_js::is_benchmark(&Shape::of(task.value)));
         reader.read_each("Benchmark.js", benchmarks, benchmark_js::read)
     } else {
-        reader.read_each("tinybench", tasks.members.iter(), tinybench::read)
+        reader.read_each("tinybench", members, tinybench::read)
     }
 }
 
@@ -149,14 +150,16 @@ impl<'a> Reader<'a> {
         self.hand_over(format, report, read)
     }
 
-    /// The same for some of the document's members, each with its key.
+    /// The same for some of the document's members.
     fn read_each<'m, T: Deserialize<'m>>(
         &mut self,
         format: &'static str,
-        members: impl Iterator<Item = &'m (String, &'m RawValue)>,
-        read: Read<Vec<(&'m str, T)>>,
+        members: impl Iterator<Item = Member<'m, &'m RawValue>>,
+        read: Read<Vec<Member<'m, T>>>,
     ) -> Result<Found, JsonError> {
-        let parsed = members.map(|(key, json)| Ok((key.as_str(), serde_json::from_str(json.get())?)));
+        let parsed = members.map(|Member { parent, position, key, value }| {
+            Ok(Member { parent, position, key, value: serde_json::from_str(value.get())? })
+        });
         let parsed =
             parsed.collect::<Result<_, _>>().map_err(|error| JsonError::Damaged { format, error })?;
         self.hand_over(format, parsed, read)

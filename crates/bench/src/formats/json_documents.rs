@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 
+use crate::origin::Position;
+
 /// A document is held in memory whole. The message of `ReadError::LargeDocument` repeats this figure.
 pub const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 
 /// The text of one JSON object or array.
 #[derive(Default)]
 pub struct Document {
-    /// The line of the log on which it starts.
-    pub first_line: u64,
+    /// Where in the log it starts.
+    pub start: Position,
     /// It stops before its brackets close.
     pub is_cut_off: bool,
     text: Vec<u8>,
@@ -18,6 +20,25 @@ pub struct Document {
 }
 
 impl Document {
+    /// A log that is one document and nothing else.
+    pub fn of_log(text: &str) -> Self {
+        let lines: Vec<_> = text.lines().map(str::trim_start).collect();
+        Self { start: Position { line: 1, column: 0 }, text: lines.join("\n").into(), ..Self::default() }
+    }
+
+    /// The text as valid JSON in which nothing has moved: each bare `NaN` or infinity is a number of its length.
+    pub fn with_non_finite_masked(&self) -> Vec<u8> {
+        let mut json = Vec::with_capacity(self.text.len());
+        for (token, _) in tokens(&self.text) {
+            if is_not_finite(token) {
+                json.resize(json.len() + token.len(), b'1')
+            } else {
+                json.extend(token)
+            }
+        }
+        json
+    }
+
     /// The text, with `replacement` for each bare `NaN` or infinity.
     pub fn with_non_finite_as(&self, replacement: &str) -> Cow<'_, [u8]> {
         if !self.has_non_finite {
@@ -49,14 +70,14 @@ pub struct Documents {
 impl Documents {
     /// Takes a line from `unread`, and returns the document that it ends, if any.
     ///
-    /// What follows that document on the line is left in `unread`, for the next call.
-    pub fn add(&mut self, number: u64, unread: &mut &str) -> Option<Document> {
+    /// What follows that document on the line is left in `unread`, for the next call. `start` is where
+    /// `unread` is in the log.
+    pub fn add(&mut self, start: Position, unread: &mut &str) -> Option<Document> {
         let line = std::mem::take(unread).trim_start();
         if self.open.is_none() && !starts_document(line) {
             return None;
         }
-        let document =
-            self.open.get_or_insert_with(|| Document { first_line: number, ..Document::default() });
+        let document = self.open.get_or_insert_with(|| Document { start, ..Document::default() });
         let mut length = 0;
         // A JSON string cannot span lines, so each line starts outside of one.
         for (token, is_in_string) in tokens(line.as_bytes()) {

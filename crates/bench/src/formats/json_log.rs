@@ -2,9 +2,12 @@
 
 use super::json::{self, Found, JsonError};
 use super::json_documents::{Document, Documents};
+use super::json_locator::locate_entries;
 use super::sink::Sink;
 use crate::error::ReadError;
+use crate::origin::Position;
 use crate::quote;
+use crate::trace::Extent;
 use crate::warning::Place;
 
 /// The state of one log's JSON.
@@ -28,9 +31,12 @@ pub struct Damage {
 
 impl JsonLog {
     pub fn read_line(&mut self, line: &str, sink: &mut Sink) -> Result<(), ReadError> {
+        let line = line.trim_start();
         let mut unread = line;
-        while let Some(document) = self.documents.add(sink.place.line.unwrap_or_default(), &mut unread) {
+        let mut start = Position { line: sink.line(), column: 0 };
+        while let Some(document) = self.documents.add(start, &mut unread) {
             self.read_document(&document, sink)?;
+            start.column = line.len() - unread.trim_start().len();
         }
         if self.documents.is_too_large() {
             return Err(ReadError::LargeDocument(sink.place.clone()));
@@ -62,8 +68,13 @@ impl JsonLog {
             return Ok(());
         }
         let commands_before = sink.results.failing_commands.len();
-        let place = Place { file: sink.place.file.clone(), line: Some(document.first_line) };
-        match json::read(document, &mut Sink { place: &place, ..sink.reborrow() }) {
+        let place = Place { file: sink.place.file.clone(), line: Some(document.start.line) };
+        let outcome =
+            json::read(document, &mut Sink { place: &place, extent: Extent::Entries, ..sink.reborrow() });
+        if let Some(trace) = &mut sink.results.trace {
+            locate_entries(document, trace);
+        }
+        match outcome {
             Ok(Found::WrongReport(advice)) => self.advice = Some(advice),
             Ok(found) => {
                 self.needs_no_samples |=
@@ -78,7 +89,7 @@ impl JsonLog {
     }
 
     fn note_cut_off(&mut self, document: &Document) {
-        let line = document.first_line;
+        let line = document.start.line;
         let message =
             format!("the JSON from line {line} on is cut off; check that the harness ran to its end");
         self.note(message, document.has_a_key());
@@ -94,7 +105,7 @@ impl JsonLog {
 fn describe_damage(format: &str, error: &serde_json::Error, document: &Document) -> String {
     let message = error.to_string();
     let problem = quote::reason(message.split(" at line ").next().unwrap_or_default());
-    let line = document.first_line + (error.line() as u64).saturating_sub(1);
+    let line = document.start.line + (error.line() as u64).saturating_sub(1);
     let what = if format == "JSON" { "the JSON".to_owned() } else { format!("the result of {format}") };
     format!("{what} is damaged at line {line}: {problem}; get it from the harness again")
 }

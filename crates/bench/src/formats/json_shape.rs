@@ -37,6 +37,16 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for MembersVisitor<T> {
     }
 }
 
+/// One member of a list or an object, parsed, with its place in the document.
+pub struct Member<'a, T> {
+    /// The path of the list or the object.
+    pub parent: &'a str,
+    pub position: usize,
+    /// It is empty in a list.
+    pub key: &'a str,
+    pub value: T,
+}
+
 /// The outer level of an object or a list. A list's items have empty keys, and any other value has no members.
 #[derive(Default)]
 pub struct Shape<'a> {

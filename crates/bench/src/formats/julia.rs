@@ -40,20 +40,34 @@ struct Fields {
 pub fn read(Saved(versions, values): Saved, sink: &mut Sink) -> Result<(), ReadError> {
     sink.describe_environment(Aspect::Runtime, versions["Julia"].as_str().map(|it| format!("Julia {it}")));
     let mut namesakes = Namesakes::default();
-    values.into_iter().try_for_each(|value| read_value("", value, &mut namesakes, sink))
+    for (position, value) in values.into_iter().enumerate() {
+        read_value("", value, ("/1", position), &mut namesakes, sink)?;
+    }
+    Ok(())
 }
 
-fn read_value(path: &str, value: Typed, namesakes: &mut Namesakes, sink: &mut Sink) -> Result<(), ReadError> {
+/// `path` names the value's groups, whereas `parent` and `position` say where it is in the document.
+fn read_value(
+    path: &str,
+    value: Typed,
+    (parent, position): (&str, usize),
+    namesakes: &mut Namesakes,
+    sink: &mut Sink,
+) -> Result<(), ReadError> {
     let Typed(kind, fields) = value;
-    for (key, member) in fields.data.map(|members| members.0).unwrap_or_default() {
-        let path = if path.is_empty() { key } else { format!("{path}/{key}") };
-        read_value(&path, member, namesakes, sink)?;
+    if let Some(Members(members)) = fields.data {
+        let group = format!("{parent}/{position}/1/data");
+        for (position, (key, member)) in members.into_iter().enumerate() {
+            let path = if path.is_empty() { key } else { format!("{path}/{key}") };
+            read_value(&path, member, (&group, position), namesakes, sink)?;
+        }
     }
     // Parameters and judgements are no measurements.
     if !matches!(kind.trim_start_matches("BenchmarkTools."), "Trial" | "TrialEstimate") {
         return Ok(());
     }
     let name = namesakes.name(Identity::new(if path.is_empty() { UNNAMED } else { path }), sink)?;
+    sink.enter(parent, [position]);
     sink.add_samples_or(&name, "ns", fields.times, fields.time.as_f64())?;
     for (unit, count) in [(ALLOCATED_BYTES, fields.memory), (ALLOCATIONS, fields.allocs)] {
         count.as_f64().map_or(Ok(()), |count| sink.add_count(&name, unit, count))?;

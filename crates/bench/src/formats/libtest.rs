@@ -75,7 +75,7 @@ impl Reader {
         let figures = text.rsplit_once("bench:").map(|(_, figures)| figures).filter(|it| is_whole(it));
         if let Some(figures) = figures {
             self.is_libtest = true;
-            read_figures(&started.identity, figures, sink)?;
+            read_figures(&started.identity, figures, &mut sink.since(started.line()))?;
         } else if text == "FAILED" {
             let name = sink.name(started.identity.clone())?;
             sink.add_failure(&name, UNKNOWN_REASON)?;

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::json_documents::Document;
+use super::json_locator::locate_entries;
 use super::sink::Sink;
 use crate::error::ReadError;
 use crate::log::Log;
@@ -14,6 +16,7 @@ use crate::metric::Better;
 use crate::plan::{BenchmarkPlan, MeasurementPlan, Thresholds};
 use crate::quote;
 use crate::results::{Process, Results, SeriesKey};
+use crate::trace::Extent;
 use crate::trouble::{Failure, FailureKind};
 use crate::unit::UnitFacts;
 use crate::warning::Place;
@@ -69,6 +72,11 @@ impl MeasurementLog {
 
 pub fn read(measurement: MeasurementLog, sink: &mut Sink) -> Result<(), ReadError> {
     let MeasurementLog { thresholds, settings, benchmarks, round_seconds } = measurement;
+    for (position, MeasuredBenchmark { pkg, name, series, .. }) in benchmarks.iter().enumerate() {
+        let mut sink = Sink { pkg, ..sink.reborrow() };
+        sink.enter("/benchmarks", [position]);
+        series.iter().for_each(|series| sink.cite(name, &series.unit));
+    }
     let Sink { results, place, .. } = sink;
     for (key, value) in &settings {
         results.configure(key, value, place)?;
@@ -89,11 +97,17 @@ pub fn read(measurement: MeasurementLog, sink: &mut Sink) -> Result<(), ReadErro
 /// Returns the reason if the file is damaged.
 pub fn read_named(log: &Log, results: &mut Results) -> Result<Option<String>, ReadError> {
     let text = log.text().map_err(|cause| log.error(cause))?;
+    let place = log.place(None);
     match serde_json::from_str(&text) {
-        Ok(measurement) => read(measurement, &mut Sink::new(results, &log.place(None), ""))?,
+        Ok(measurement) => {
+            read(measurement, &mut Sink { extent: Extent::Entries, ..Sink::new(results, &place, "") })?
+        }
         Err(error) => {
             return Ok(Some(format!("it is damaged: {}; measure again", quote::reason(&error.to_string()))));
         }
+    }
+    if let Some(trace) = &mut results.trace {
+        locate_entries(&Document::of_log(&text), trace);
     }
     Ok(None)
 }

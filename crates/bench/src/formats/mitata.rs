@@ -67,12 +67,15 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
         sink.describe_environment(Aspect::Runtime, runtime.map(|name| format!("{name} {version}")));
     }
     let mut namesakes = Namesakes::default();
-    for mut benchmark in report.benchmarks {
+    for (position, mut benchmark) in report.benchmarks.into_iter().enumerate() {
         let in_layout = benchmark.group.as_f64().and_then(|position| report.layout.get(position as usize));
         let group = in_layout.map_or(&benchmark.group, |group| &group["name"]).as_str();
         let group = group.filter(|name| !name.starts_with(UNNAMED_GROUP));
         let prefix = group.map(|name| format!("{name} > ")).unwrap_or_default();
-        for run in benchmark.runs.take().unwrap_or_else(|| vec![benchmark]) {
+        let runs = benchmark.runs.take().unwrap_or_else(|| vec![benchmark]);
+        for (run_position, run) in runs.into_iter().enumerate() {
+            // Version 0 has no `runs`, so there the path ends at the benchmark.
+            sink.enter(format_args!("/benchmarks/{position}/runs"), [run_position]);
             let arguments =
                 run.args.iter().flatten().map(|(key, value)| format!("{key}: {}", as_text(value)));
             let arguments = Vec::from_iter(arguments).join(", ");

@@ -5,7 +5,8 @@
 //! 1. Write a file here that parses the harness's output and gives it to a `Sink`: `add_process` for the
 //!    samples of one process, `add_summary` where only one figure is kept, `add_failure`, and `abort` for a
 //!    run that ended early. Put all that tells benchmarks apart in an `Identity`, and get their names from
-//!    `Namesakes`. `pyperf.rs` is a short model for JSON, and `libtest.rs` for text.
+//!    `Namesakes`. `pyperf.rs` is a short model for JSON, and `libtest.rs` for text. So that a result can be
+//!    followed to its lines, `enter` each benchmark's entry of JSON, and use `since` where one has several lines.
 //! 2. Recognise the format by its content, since files can have any name. For JSON, add its telling keys to
 //!    `json.rs`. For text, add your `LineReader` to `OtherHarnesses` in `lines.rs`.
 //! 3. Put two real captures, `baseline.*` and `experiment.*`, in a new folder of `testdata/harnesses`, with
@@ -47,6 +48,7 @@ mod javascript;
 mod jmh;
 mod json;
 mod json_documents;
+mod json_locator;
 mod json_log;
 mod json_shape;
 mod julia;
@@ -75,19 +77,25 @@ use crate::error::ReadError;
 use crate::log::Log;
 use crate::naming::shorten_names;
 use crate::results::Results;
+use crate::trace::Trace;
 use crate::trouble::FailureKind;
 use crate::warning::WarningCode;
 
 /// Reads `logs` as one run. `label` is how messages refer to them all.
 pub fn read(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
-    let mut results = read_with_full_names(label, logs)?;
+    let mut results = read_with_full_names(label, logs, None)?;
     shorten_names(&mut [&mut results]);
     Ok(results)
 }
 
 /// As [`read`], for a side whose names are yet to be shortened together with those of the other.
-pub(crate) fn read_with_full_names(label: &str, logs: &[Log]) -> Result<Results, ReadError> {
+pub(crate) fn read_with_full_names(
+    label: &str,
+    logs: &[Log],
+    trace: Option<Trace>,
+) -> Result<Results, ReadError> {
     let mut results = Results::default();
+    results.trace = trace;
     results.label = label.to_owned();
     let mut logs_by_pair = IndexMap::<Option<u32>, Vec<&Log>>::new();
     for log in logs {
@@ -97,7 +105,9 @@ pub(crate) fn read_with_full_names(label: &str, logs: &[Log]) -> Result<Results,
     for (pair, logs) in logs_by_pair {
         if let Some(pair) = pair {
             let mut process = Results::default();
+            process.trace = results.trace.take();
             last_skip_reason = read_logs(&logs, &mut process)?.or(last_skip_reason);
+            results.trace = process.trace.take();
             results.add_pair(pair, process)?;
         } else {
             last_skip_reason = read_logs(&logs, &mut results)?.or(last_skip_reason);

@@ -45,7 +45,9 @@ struct Epoch {
 
 pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
-    for Benchmark { title, name, unit, batch, complexity, median, measurements } in report.results {
+    for (position, benchmark) in report.results.into_iter().enumerate() {
+        sink.enter("/results", [position]);
+        let Benchmark { title, name, unit, batch, complexity, median, measurements } = benchmark;
         let name = namesakes.name(identity(&title, &name, complexity), sink)?;
         let mut add = |unit: &str, convert: &dyn Fn(f64) -> f64| {
             let epochs = measurements.iter().map(|epoch| epoch.elapsed.map(convert)).collect();

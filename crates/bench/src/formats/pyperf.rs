@@ -35,7 +35,8 @@ struct Run {
 
 pub fn read(suite: Suite, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
-    for Benchmark { metadata, runs } in &suite.benchmarks {
+    for (position, Benchmark { metadata, runs }) in suite.benchmarks.iter().enumerate() {
+        sink.enter("/benchmarks", [position]);
         let levels = [runs.first().map_or(&Value::Null, |run| &run.metadata), metadata, &suite.metadata];
         let value = |key: &str| levels.iter().find_map(|level| level.get(key)).unwrap_or(&Value::Null);
         let text = |key: &str| value(key).as_str().map(str::to_owned);

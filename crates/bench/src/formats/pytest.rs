@@ -38,7 +38,8 @@ pub fn read(report: Report, sink: &mut Sink) -> Result<(), ReadError> {
         sink.results.note_own_commit(commit, sink.place);
     }
     describe_machine(&report.machine_info, sink);
-    for Benchmark { fullname, stats } in report.benchmarks {
+    for (position, Benchmark { fullname, stats }) in report.benchmarks.into_iter().enumerate() {
+        sink.enter("/benchmarks", [position]);
         sink.add_samples_or(&fullname, "s", stats.data, stats.median)?;
     }
     Ok(())

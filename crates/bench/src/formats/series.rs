@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::json_documents::Documents;
 use super::series_table::read_table;
 use crate::log::Log;
+use crate::origin::Position;
 use crate::quote;
 
 /// The longest series that is read. The message for a longer one repeats this figure.
@@ -88,7 +89,7 @@ fn parse_series(line: &str) -> serde_json::Result<PlainSeries> {
     };
     // Python writes a gap as a bare `NaN`, which the scanner turns into `null`.
     let mut unread = line;
-    match Documents::default().add(1, &mut unread) {
+    match Documents::default().add(Position::default(), &mut unread) {
         Some(document) if unread.trim().is_empty() => {
             serde_json::from_slice(&document.with_non_finite_as("null"))
         }

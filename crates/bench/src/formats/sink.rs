@@ -1,6 +1,7 @@
 //! What the readers of all harnesses but Go's share: a place for their results, names and base units.
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 use foldhash::HashMap;
 use perftrail_text::count;
@@ -13,6 +14,7 @@ use crate::identity::{Identity, Source};
 use crate::metric::Metric;
 use crate::quote;
 use crate::results::{Results, SeriesKey};
+use crate::trace::Extent;
 use crate::trouble::{Abort, Failure, FailureKind, Sign};
 use crate::unit::UnitFacts;
 use crate::warning::{Place, WarningCode};
@@ -28,16 +30,44 @@ pub struct Sink<'a> {
     pub format: &'static str,
     /// The binary or file that the results come from, where the log says.
     pub source: Option<&'a Source>,
+    /// The text that the results are read from. It starts as the line of the place.
+    pub extent: Extent<'a>,
 }
 
 impl<'a> Sink<'a> {
     pub fn new(results: &'a mut Results, place: &'a Place, pkg: &'a str) -> Self {
-        Self { results, place, pkg, format: "", source: None }
+        Self { results, place, pkg, format: "", source: None, extent: Extent::of(place) }
     }
 
     /// The same sink for a while. With it, `Sink { place, ..sink.reborrow() }` changes one field.
     pub fn reborrow(&mut self) -> Sink<'_> {
         Sink { results: self.results, ..*self }
+    }
+
+    /// The number of the line that is being read.
+    pub fn line(&self) -> u64 {
+        self.place.line.unwrap_or_default()
+    }
+
+    /// The same sink, for results that are read from an earlier line up to the present one.
+    pub fn since(&mut self, first_line: u64) -> Sink<'_> {
+        Sink { extent: Extent::Lines(first_line, self.line()), ..self.reborrow() }
+    }
+
+    /// Says that the next results are read from these members of a list or an object in a JSON document.
+    ///
+    /// `parent` is a path like `/files/0/groups`, and is empty for the document itself.
+    pub fn enter(&mut self, parent: impl Display, positions: impl IntoIterator<Item = usize>) {
+        if let Some(trace) = &mut self.results.trace {
+            trace.enter(positions.into_iter().map(|position| format!("{parent}/{position}")).collect());
+        }
+    }
+
+    /// Tells the trace, if there is one, that a series is read here. Adding samples does so too.
+    pub fn cite(&mut self, name: &str, base_unit: &str) {
+        if let Some(trace) = &mut self.results.trace {
+            trace.cite(self.pkg, name, base_unit, self.place, self.extent);
+        }
     }
 
     /// The name under which to add a benchmark's results. One that comes again is the same benchmark; where
@@ -72,6 +102,7 @@ impl<'a> Sink<'a> {
         }
         if !finite.is_empty() {
             self.results.formats.insert(self.format);
+            self.cite(name.trim(), &base);
         }
         self.results.add_process(self.pkg, name.trim(), &base, None, finite)
     }
@@ -176,6 +207,13 @@ impl<'a> Sink<'a> {
 pub struct Started {
     pub identity: Identity,
     place: Place,
+}
+
+impl Started {
+    /// The number of the line with the name.
+    pub fn line(&self) -> u64 {
+        self.place.line.unwrap_or_default()
+    }
 }
 
 /// Numbers the benchmarks of one run that nothing else tells apart: `sort`, `sort #2`.

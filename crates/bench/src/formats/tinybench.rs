@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::javascript::{error_message, whole_samples};
-use super::json_shape::Shape;
+use super::json_shape::{Member, Shape};
 use super::line_reader::{Heading, LineReader, printed_number};
 use super::sink::{Namesakes, Sink};
 use crate::environment::Aspect;
@@ -45,10 +45,10 @@ pub fn is_task(object: &Shape) -> bool {
     is_result(object) || is_result(&object.get("result"))
 }
 
-/// Each task comes with its key, which is empty in a list.
-pub fn read(tasks: Vec<(&str, Option<Task>)>, sink: &mut Sink) -> Result<(), ReadError> {
+pub fn read(tasks: Vec<Member<Option<Task>>>, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
-    for (key, task) in tasks {
+    for Member { parent, position, key, value: task } in tasks {
+        sink.enter(parent, [position]);
         let mut task = task.unwrap_or_default();
         let name = task.name.take().unwrap_or_else(|| if key.is_empty() { "task" } else { key }.to_owned());
         let name = namesakes.name(Identity::new(&name), sink)?;

@@ -35,12 +35,15 @@ struct Summary {
 
 pub fn read_version_4(report: Version4, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
-    for Group { full_name, benchmarks } in report.files.into_iter().flat_map(|file| file.groups) {
-        for Summary { name, median, mean } in benchmarks {
-            let name = namesakes.name(Identity::new(&format!("{full_name} > {name}")), sink)?;
-            match median.or(mean) {
-                Some(time) => sink.add_summary(&name, "ms", Some(time))?,
-                None => sink.add_failure(&name, "it has no figures, as when it throws an error")?,
+    for (file, File { groups }) in report.files.into_iter().enumerate() {
+        for (group, Group { full_name, benchmarks }) in groups.into_iter().enumerate() {
+            for (position, Summary { name, median, mean }) in benchmarks.into_iter().enumerate() {
+                sink.enter(format_args!("/files/{file}/groups/{group}/benchmarks"), [position]);
+                let name = namesakes.name(Identity::new(&format!("{full_name} > {name}")), sink)?;
+                match median.or(mean) {
+                    Some(time) => sink.add_summary(&name, "ms", Some(time))?,
+                    None => sink.add_failure(&name, "it has no figures, as when it throws an error")?,
+                }
             }
         }
     }
@@ -100,7 +103,8 @@ struct Latency {
 
 pub fn read_version_5(report: Version5, sink: &mut Sink) -> Result<(), ReadError> {
     let mut namesakes = Namesakes::default();
-    for Module { name, status, message, assertion_results: tests } in report.test_results {
+    for (module_position, module) in report.test_results.into_iter().enumerate() {
+        let Module { name, status, message, assertion_results: tests } = module;
         let source = name.map(|path| Source::of_file("file", &path));
         let sink = &mut Sink { source: source.as_ref(), ..sink.reborrow() };
         if status.is_some_and(|status| status == "failed") && tests.iter().all(|test| test.status != "failed")
@@ -108,12 +112,16 @@ pub fn read_version_5(report: Version5, sink: &mut Sink) -> Result<(), ReadError
             let file = source.as_ref().map_or("a file", Source::file_name);
             sink.abort(Sign::Certain, &format!("{file} failed: {}", message.unwrap_or_default()));
         }
-        tests.into_iter().try_for_each(|test| read_test(test, &mut namesakes, sink))?;
+        for (position, test) in tests.into_iter().enumerate() {
+            let path = format!("/testResults/{module_position}/assertionResults/{position}");
+            read_test(test, &path, &mut namesakes, sink)?;
+        }
     }
     Ok(())
 }
 
-fn read_test(test: Test, namesakes: &mut Namesakes, sink: &mut Sink) -> Result<(), ReadError> {
+/// `path` is where the test is in the document.
+fn read_test(test: Test, path: &str, namesakes: &mut Namesakes, sink: &mut Sink) -> Result<(), ReadError> {
     if test.status == "failed" {
         // Its benchmarks' names start with its titles, joined in this way.
         let name = test
@@ -122,8 +130,9 @@ fn read_test(test: Test, namesakes: &mut Namesakes, sink: &mut Sink) -> Result<(
         let messages = test.failure_messages.unwrap_or_default();
         sink.add_failure(&name, messages.first().map_or(UNKNOWN_REASON, String::as_str))?;
     }
-    for Benchmark { name: group, tasks } in test.benchmarks {
-        for Task { name, latency } in tasks {
+    for (group_position, Benchmark { name: group, tasks }) in test.benchmarks.into_iter().enumerate() {
+        for (position, Task { name, latency }) in tasks.into_iter().enumerate() {
+            sink.enter(format_args!("{path}/benchmarks/{group_position}/tasks"), [position]);
             let name = namesakes.name(Identity::new(&format!("{group} > {name}")), sink)?;
             sink.add_samples_or(&name, "ms", latency.samples.unwrap_or_default(), latency.p50)?;
         }

@@ -4,6 +4,7 @@ mod failures;
 mod harnesses;
 mod identity;
 mod metrics;
+mod origins;
 mod reading;
 mod rounds;
 mod tables;

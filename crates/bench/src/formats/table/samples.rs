@@ -13,6 +13,7 @@ use crate::formats::sink::Sink;
 use crate::identity::Identity;
 use crate::metric::{Better, Metric, is_throughput};
 use crate::quote;
+use crate::trace::Extent;
 use crate::trouble::Sign;
 use crate::unit::UnitFacts;
 use crate::warning::{Place, WarningCode};
@@ -30,7 +31,13 @@ pub fn add(mut table: Table, sink: &mut Sink) -> Result<(), ReadError> {
     describe_columns(&table, sink);
     let mut last_units = HashMap::default();
     for row in &table.rows {
-        add_row(row, &table, &mut last_units, &mut Sink { place: &place_of(row, sink), ..sink.reborrow() })?;
+        let place = &place_of(row, sink);
+        add_row(
+            row,
+            &table,
+            &mut last_units,
+            &mut Sink { place, extent: Extent::of(place), ..sink.reborrow() },
+        )?;
     }
     Ok(())
 }
