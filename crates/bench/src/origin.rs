@@ -48,7 +48,7 @@ impl Span {
         self.end.column != usize::MAX || *self == Self::WHOLE_LOG
     }
 
-    /// The span's share of one of its lines. `…` stands for what is left out, unless that is only punctuation.
+    /// The span's share of one of its lines. `…` stands for the rest, unless that is only punctuation.
     fn part_of(&self, number: u64, line: &str) -> String {
         let text = line.trim_start();
         let indentation = &line[..line.len() - text.len()];

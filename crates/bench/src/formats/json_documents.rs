@@ -26,7 +26,7 @@ impl Document {
         Self { start: Position { line: 1, column: 0 }, text: lines.join("\n").into(), ..Self::default() }
     }
 
-    /// The text as valid JSON in which nothing has moved: each bare `NaN` or infinity is a number of its length.
+    /// The text as valid JSON in which nothing has moved: digits overwrite each bare `NaN` or infinity.
     pub fn with_non_finite_masked(&self) -> Vec<u8> {
         let mut json = Vec::with_capacity(self.text.len());
         for (token, _) in tokens(&self.text) {

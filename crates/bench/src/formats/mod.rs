@@ -6,7 +6,7 @@
 //!    samples of one process, `add_summary` where only one figure is kept, `add_failure`, and `abort` for a
 //!    run that ended early. Put all that tells benchmarks apart in an `Identity`, and get their names from
 //!    `Namesakes`. `pyperf.rs` is a short model for JSON, and `libtest.rs` for text. So that a result can be
-//!    followed to its lines, `enter` each benchmark's entry of JSON, and use `since` where one has several lines.
+//!    followed to its lines, `enter` each benchmark's entry of JSON, and use `since` for several lines.
 //! 2. Recognise the format by its content, since files can have any name. For JSON, add its telling keys to
 //!    `json.rs`. For text, add your `LineReader` to `OtherHarnesses` in `lines.rs`.
 //! 3. Put two real captures, `baseline.*` and `experiment.*`, in a new folder of `testdata/harnesses`, with

@@ -124,7 +124,8 @@ fn namesakes_in_several_targets_are_told_apart() {
 fn of_a_long_line_of_json_only_the_entry_is_given() {
     let log = concat!(
         "é\n",
-        r#"  {"results":[{"command":"other","times":[1]}]} {"results":[{"command":"sort","mean":NaN,"times":[2]},"#,
+        r#"  {"results":[{"command":"other","times":[1]}]} "#,
+        r#"{"results":[{"command":"sort","mean":NaN,"times":[2]},"#,
         r#"{"command":"sort","times":[3]},{"command":"scan","parameters":{"size":"64"},"times":[4]},"#,
         r#"{"command":"fails","times":[5],"exit_codes":[1]}]}"#
     );
@@ -151,7 +152,8 @@ fn an_entry_comes_with_its_key() {
 #[test]
 fn lines_that_a_reader_passes_over_are_counted() {
     assert_eq!(follow(&[("log", "name,value,unit\n\na,1,ms\n\n\nb,2,ms\n")], "", "b"), ["log:6 b,2,ms"]);
-    let xml = "<Catch name=\"x\">\n<TestCase name=\"t\">\nprinted\n\n<BenchmarkResults name=\"b\">\n<mean value=\"1\"/>\n";
+    let xml = "<Catch name=\"x\">\n<TestCase name=\"t\">\nprinted\n\n\
+               <BenchmarkResults name=\"b\">\n<mean value=\"1\"/>\n";
     assert_eq!(
         follow(&[("log", xml)], "", "t/b"),
         ["log:5 <BenchmarkResults name=\"b\">", "log:6 <mean value=\"1\"/>"]

@@ -39,6 +39,7 @@ mod profile_faults;
 mod profilers;
 mod publishing;
 mod pull_requests;
+mod raw_logs;
 mod result_faults;
 mod runs;
 mod sample_types;

@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use perftrail_bench::{Comparison, Log, Metadata, SeriesKey, Sides, Warning, WarningCode, compare, readable};
+use perftrail_bench::{
+    Comparison, Log, Metadata, Origins, SeriesKey, Sides, Warning, WarningCode, compare, readable,
+};
 use perftrail_model::{CommitPair, Project, Run, RunFilter, SavedRun, Side, StoredLog};
 use perftrail_text::excerpt;
 
@@ -113,6 +115,13 @@ impl CommitComparisons {
         Ok(self.read(pairing)?.samples(key))
     }
 
+    /// Where in the logs one series is. An origin's `run` is a position in [`Pairing::runs`], and its `log` one
+    /// in [`Self::logs_of`].
+    pub fn origins(&self, pairing: &Pairing, key: &SeriesKey) -> Result<Origins, ServiceError> {
+        let [baseline, experiment] = self.fetch_both(pairing)?;
+        Ok(Sides::find_origins(("the baseline", &baseline), ("the experiment", &experiment), key)?)
+    }
+
     /// The logs of one entry of [`Pairing::runs`].
     pub fn logs_of(&self, (run_id, side): (u64, Side)) -> Result<Vec<StoredLog>, ServiceError> {
         let mut logs = self.runs.index.run_logs(run_id)?;
@@ -121,9 +130,14 @@ impl CommitComparisons {
     }
 
     fn read(&self, pairing: &Pairing) -> Result<Sides, ServiceError> {
+        let [baseline, experiment] = self.fetch_both(pairing)?;
+        Ok(Sides::of_runs(("the baseline", &baseline), ("the experiment", &experiment))?)
+    }
+
+    fn fetch_both(&self, pairing: &Pairing) -> Result<[Vec<Vec<Log>>; 2], ServiceError> {
         let (baseline, experiment) =
             rayon::join(|| self.fetch(&pairing.runs[0]), || self.fetch(&pairing.runs[1]));
-        Ok(Sides::of_runs(("the baseline", &baseline?), ("the experiment", &experiment?))?)
+        Ok([baseline?, experiment?])
     }
 
     fn fetch(&self, runs: &[(u64, Side)]) -> Result<Vec<Vec<Log>>, ServiceError> {

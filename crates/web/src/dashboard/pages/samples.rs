@@ -43,7 +43,8 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     sides.retain(|side| !side.values.is_empty());
     let comparison_params = context.params.only(&COMPARISON_KEYS);
     let comparison_link = context.link("compare", comparison_params.clone());
-    let log_link = context.link("log", comparison_params.with("q", name));
+    let log_link =
+        context.link("log", comparison_params.with("name", name).with("pkg", pkg).with("unit", unit));
     let body = html! {
         div.title { h1 { (name) } p.faint { (pkg) } }
         p.facts {
