@@ -115,7 +115,7 @@ fn one_log(context: &PageContext, compared: &ComparedRuns, logs: &[LogEntry]) ->
     let (log, lines, pager) = shown.ok_or_else(no_such_log)?;
 
     let fields = html! {
-        (forms::search_field(context, "Lines with"))
+        (forms::Field::new(context, "q", "Lines with").search())
         @if logs.len() > 1 { (log_select(context, "The first that matches", logs)) }
     };
     Ok(html! {
@@ -300,7 +300,7 @@ fn log_select<'a>(
     for log in logs.into_iter().take(MAX_LISTED_LOGS) {
         options.push((log.index.to_string(), &log.title));
     }
-    forms::select(context, "log", "Log", options)
+    forms::Field::new(context, "log", "Log").select(options)
 }
 
 fn comparison_link(context: &PageContext, compared: &ComparedRuns) -> Markup {
