@@ -150,7 +150,7 @@ fn commands_answer_alike_through_a_server() {
         .as_str()
         .unwrap()
         .replace(&server.url, "");
-    Answer::to(server.get(&url).bearer_auth(&admin)).is(200, "data-source");
+    Answer::to(server.get(&url).bearer_auth(&admin)).is(200, "data-tree");
     workspace.run(&format!("runs --server {}", server.url)).exits(2).says("give --token");
     assert!(!workspace.path("unused").exists());
 
