@@ -1,10 +1,16 @@
 #!/usr/bin/env python3
-"""Measures every page on 30,000 series of 365 runs and 5 million function rows."""
+"""Measures every page on 30,000 series of 365 runs and 5 million function rows, and zooming."""
 
 import argparse
+import contextlib
+import json
+import os
+import sqlite3
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from history import RUNS, fill_history
@@ -22,6 +28,7 @@ PAGES = [
     f"compare?baseline=c{RUNS - 2}&experiment=c{RUNS - 1}&sort=change&page=100",
     f"samples?run={RUNS}&{BENCHMARK}&unit=sec/op",
     f"log?run={RUNS}&q=Op9999",
+    f"log?run={RUNS}&{BENCHMARK}&unit=sec/op",
     "benchmarks",
     "benchmarks?q=op99&unit=B/op",
     f"benchmark?{BENCHMARK}",
@@ -31,8 +38,44 @@ PAGES = [
     "function?function=function_0",
     "function?function=function_0&transaction=GET+/page/1",
     "profile",
+    "labels",
+    "diff",
     "setup",
 ]
+# What the explorer fetches once its page is there.
+DATA = ["tree.json", "tree.json?function=function_0", "lines.json"]
+
+
+def forget_search_of_production(data: Path) -> None:
+    """As after a restart that follows a long stop: the inbox's first view then finds that search due."""
+    with contextlib.closing(sqlite3.connect(data / "index.sqlite")) as index, index:
+        index.execute("DELETE FROM memos WHERE key LIKE 'production %'")
+
+
+def pages(perftrail: Path, data: Path, targets: Targets) -> None:
+    """Each first view is the first request to a new server, so that no other page has warmed anything for it."""
+    forget_search_of_production(data)
+    for page in [*PAGES, *DATA]:
+        with serve(perftrail, data) as server:
+            body, first = server.fetch(f"/projects/1/{page}")
+            while b"have yet to be searched" in server.fetch("/projects/1/inbox")[0]:
+                time.sleep(0.2)
+            usual = statistics.median(server.fetch(f"/projects/1/{page}")[1] for _ in range(11))
+        targets.at_most(f"{page}, first view, ms", first, 300)
+        if page in PAGES:
+            targets.at_most(f"{page}, KB", len(body) / 1000, 300)
+        print(f"       later views: {usual:.0f} ms")
+
+
+def zooming(perftrail: Path, targets: Targets) -> None:
+    settings = {"TEST_PERFTRAIL": str(perftrail), "TEST_FILES": "zoom.benchmark.js"}
+    command = [str(ROOT / "scripts/browser.sh"), "--test-reporter=spec"]
+    output = subprocess.run(command, env=os.environ | settings, check=True, capture_output=True, text=True)
+    for line in output.stdout.splitlines():
+        if line.startswith("zoom "):
+            view = json.loads(line.removeprefix("zoom "))
+            targets.at_least(f"zooming the {view['view']}, frames a second at its slowest", view["least"], 30)
+            print(f"       {view['mean']:.0f} on average; it opens in {view['openingMs']:.0f} ms")
 
 
 def main() -> int:
@@ -49,13 +92,8 @@ def main() -> int:
             fill_history(perftrail, folder)
             with serve(perftrail, folder / "data") as server:
                 server.send_envelopes(transaction_profiles(50_000), 16, "identity")
-        with serve(perftrail, folder / "data") as server:
-            for page in PAGES:
-                (body, first), *later = [server.fetch(f"/projects/1/{page}") for _ in range(12)]
-                usual = statistics.median(milliseconds for _, milliseconds in later)
-                targets.at_most(f"{page}, ms", usual, 150)
-                targets.at_most(f"{page}, KB", len(body) / 1000, 300)
-                print(f"       its first view: {first:.0f} ms")
+        pages(perftrail, folder / "data", targets)
+    zooming(perftrail, targets)
     return int(targets.missed)
 
 

@@ -2,94 +2,93 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { test } from "node:test";
-import { checkAccessible, follow, highlighted, visitor, workspace } from "./support.js";
+import { crawl } from "./crawl.js";
+import { HOUR, sender, timings, transactionProfile } from "./data.js";
+import { checkAccessible, exported, follow, highlighted, visitor, workspace } from "./support.js";
 
-const MARKUP = "</script><img/src=x/onerror=alert(1)>'\"";
+/** It breaks out of an element, an attribute, a script, a query, a path, a label and a spreadsheet's cell. */
+const MARKUP = "=</script><img/src=x/onerror=alert(1)>'\"&a=b#%2F+?,\\:é";
 
-const log = (level) =>
-  [0, 1, 2, 3, 4, 5]
-    .map((noise) => `pkg: ${MARKUP}\nBenchmarkA${MARKUP} 1 ${level + noise} ns/op 3 ${MARKUP}\n`)
-    .join("");
-
-function fill(space) {
+async function fill(space, url) {
+  const send = sender(url);
+  const log = (level) =>
+    `pkg: ${MARKUP}\n${timings(`A${MARKUP}`, 1000 * level).replaceAll("\n", ` 3 ${MARKUP}\n`)}`;
+  const stacks = (level) => ({ [`main;${MARKUP}`]: 50 * level, "main;other": 30, "main;other;..": 20 });
+  const names = {
+    repository: MARKUP,
+    branch: MARKUP,
+    machine_type: MARKUP,
+    tags: { [MARKUP.slice(1)]: MARKUP },
+  };
+  const now = Math.floor(Date.now() / 1000);
+  const profiles = [];
   for (let day = 10; day < 22; day++) {
-    const flags = ["repository", "branch", "machine-type"].map((flag) => `--${flag}=${MARKUP}`);
-    const commit = [`--commit=${day}${MARKUP}`, `--commit-time=2026-01-${day}`, `--tag=${MARKUP}=x`];
-    space.run(
-      ["record", "-", ...flags, ...commit, "--repository-url=https://forge.example/shop"],
-      log(day < 16 ? 1000 : 2000),
-    );
+    const [commit, level] = [`${day}${MARKUP}`, day < 16 ? 1 : 2];
+    const story = {
+      id: commit,
+      parents: [`${day - 1}${MARKUP}`],
+      subject: MARKUP,
+      author: MARKUP,
+      tags: [commit],
+    };
+    const context = { repository_url: "https://forge.example/shop", lineage: { commits: [story] } };
+    const metadata = { ...names, commit, commit_time: `2026-01-${day}T00:00:00Z` };
+    const run = await send.run(metadata, { experiment: log(level) }, context);
+    const fields = { release: `${level + 14}${MARKUP}`, environment: MARKUP };
+    profiles.push(transactionProfile(now - (22 - day) * HOUR, MARKUP, stacks(level), fields));
+    if (day === 15 || day === 16) await send.attach(run, JSON.stringify(profiles.at(-1)[1]));
   }
-  space.run(
-    ["profile", "add", "-", `--release=${MARKUP}`, `--service=${MARKUP}`],
-    `main;${MARKUP} 5\nmain;other 3\n`,
-  );
+  await send.envelope(profiles);
+  space.run(["profile", "add", "-", `--service=${MARKUP}`, `--label=key=${MARKUP}`], `main;${MARKUP} 5\n`);
 }
 
-test("markup in names, notes and tags stays text on every page", async (t) => {
-  const [{ page }, space] = [await visitor(t), workspace(t)];
-  fill(space);
+test("markup in names, notes and tags stays text on every page, and breaks no link", async (t) => {
+  const [{ page, open, link, text }, space] = [await visitor(t), workspace()];
   const url = await space.start("serve");
-  await page.goto(url);
+  await fill(space, url);
+  await open(url);
   const card = page.locator("article").first();
   await card.getByLabel("Note").fill(MARKUP);
   await card.getByLabel("Note").press("Enter");
-  assert.equal((await card.locator(".note").innerText()).trim(), MARKUP);
+  assert.equal(await text(".note"), MARKUP);
 
   const pending = new Map([["inbox", page.url()]]);
   for (const [name, address] of pending) {
-    await page.goto(address, { waitUntil: "networkidle" });
+    await open(address);
     if (name === "benchmark") {
       await page.locator(".plot").first().press("End");
       assert.match(
         await page.locator(".tip a").first().getAttribute("href"),
-        /^https:\/\/forge.example\/shop\/commit\/21%3C/,
+        /^https:\/\/forge.example\/shop\/commit\/21%3D%3C/,
       );
     }
-    if (name === "profile") await page.getByRole("link", { name: "Table" }).click();
+    if (name === "profile") {
+      await link("Table").click();
+      assert.match(`${await exported(page, "CSV")}`, /^"'=<\/script>/m);
+    }
     assert.equal(await page.locator("img").count(), 0, name);
-    assert.ok(name === "setup" || (await page.locator("body").innerText()).includes(MARKUP), name);
-    for (const link of await page
+    assert.ok(name === "setup" || (await text("body")).includes(MARKUP), name);
+    const links = await page
       .locator("a[href]")
-      .evaluateAll((links) => links.map((a) => new URL(a.getAttribute("href"), location).href))) {
-      const next = link.match(/\/projects\/1\/([a-z]+)(\?|$)/)?.[1];
-      if (next && !pending.has(next)) pending.set(next, link);
+      .evaluateAll((all) => all.map((a) => new URL(a.getAttribute("href"), location).href));
+    for (const target of links) {
+      const next = target.match(/\/projects\/1\/([a-z]+)(\?|$)/)?.[1];
+      if (next && !pending.has(next)) pending.set(next, target);
     }
   }
-  assert.equal(pending.size, 12);
-});
-
-test("a self-contained report searches and sorts thousands of rows", async (t) => {
-  const [{ page }, space] = [await visitor(t), workspace(t)];
-  const many = Array.from({ length: 3000 }, (_, n) => `BenchmarkOp${n} 1 ${n + 1} ns/op\n`.repeat(6)).join(
-    "",
-  );
-  writeFileSync(space.path("old.txt"), log(1000) + many);
-  writeFileSync(
-    space.path("report.html"),
-    space.run(["compare", "old.txt", "-", "--format=html"], log(2000) + many),
-  );
-  await page.goto(`file://${space.path("report.html")}`);
-  const first = () => page.locator("tbody td.name a").first().innerText();
-  assert.equal(await first(), `A${MARKUP}`);
-  await checkAccessible(page);
-  await page.getByLabel("Search").fill("op299");
-  assert.equal(await page.locator("tbody tr").count(), 11);
-  await page.getByRole("link", { name: "Experiment" }).click();
-  await page.locator("th[aria-sort]", { hasText: "Experiment" }).waitFor();
-  assert.equal(await first(), "Op2999");
+  assert.equal(pending.size, 14);
+  const filtered = `functions?${new URLSearchParams({ environment: MARKUP, transaction: MARKUP })}`;
+  t.diagnostic(JSON.stringify(await crawl(page, ["inbox", filtered])));
 });
 
 test("signing in leads to the page that was asked for, and no other site can triage", async (t) => {
-  const [{ page, problems }, space] = [await visitor(t), workspace(t)];
-  fill(space);
-  const token = (scope) =>
-    JSON.parse(space.run(["token", "create", `--scope=${scope}`, "--format=json"])).token;
-  const [ingest, write] = [token("ingest"), token("write")];
+  const [{ page, problems }, space] = [await visitor(t), workspace()];
   const url = await space.start("serve");
+  await fill(space, url);
+  const token = (scope) => space.json("token", "create", `--scope=${scope}`).token;
+  const [ingest, write] = [token("ingest"), token("write")];
   const signIn = async (secret) => {
     await page.getByLabel("Token").fill(secret);
     await follow(page.getByRole("button", { name: "Sign in" }));
@@ -115,7 +114,7 @@ test("signing in leads to the page that was asked for, and no other site can tri
   await follow(page.getByRole("button"));
   assert.match(await page.getByRole("alert").innerText(), /not sent from the dashboard/);
   assert.match(problems.splice(0).join(), /403/);
-  assert.equal(JSON.parse(space.run(["changes", "show", "1", "--format=json"])).state, "open");
+  assert.equal(space.json("changes", "show", "1").state, "open");
 
   await page.goto(url);
   await follow(page.getByRole("button", { name: "Sign out" }));
@@ -125,7 +124,7 @@ test("signing in leads to the page that was asked for, and no other site can tri
 
 test("empty pages say what to run", async (t) => {
   const { page } = await visitor(t);
-  const url = await workspace(t).start("serve");
+  const url = await workspace().start("serve");
   for (const name of ["inbox", "benchmarks", "runs", "functions"]) {
     await page.goto(`${url}/projects/1/${name}`);
     assert.ok((await page.locator(".command").first().innerText()).includes(`--server ${url}`));

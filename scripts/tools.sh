@@ -74,7 +74,9 @@ install_servers() {
 # Chromium with a launcher that finds its unpacked libraries and fonts, and the tests beside their packages.
 install_browser() {
   install_debian chromium chromium-common fonts-inter fonts-dejavu-core
+  command -v openssl >/dev/null || install_debian openssl
   mkdir -p "$TOOLS/browser"
+  rm -f "$TOOLS"/browser/*.js
   cp browser/*.* "$TOOLS/browser"
   npm install --prefix "$TOOLS/browser" --silent --ignore-scripts --no-audit --no-fund
   local root=$TOOLS/debian libraries

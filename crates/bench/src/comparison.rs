@@ -2,6 +2,8 @@
 
 use foldhash::HashSet;
 
+use rayon::prelude::*;
+
 use crate::derived::{Movement, find_derived};
 use crate::geomeans::{Geomean, geomeans};
 use crate::judge::NOISE_MULTIPLE;
@@ -68,9 +70,9 @@ impl Comparison {
     }
 
     /// Gives each row its history. A change within three times its series' past noise becomes a suspect.
-    pub fn set_beside_history(&mut self, history_of: impl Fn(&Row) -> Option<PastNoise>) {
+    pub fn set_beside_history(&mut self, history_of: impl Fn(&Row) -> Option<PastNoise> + Sync) {
+        self.results.par_iter_mut().for_each(|row| row.history = history_of(row));
         for row in &mut self.results {
-            row.history = history_of(row);
             if matches!(row.verdict, Verdict::Regressed | Verdict::Improved)
                 && let Some(PastNoise { noise: Some(noise), .. }) = row.history
                 && let Some(ratio) = row.ratio

@@ -39,6 +39,7 @@ pub fn save(
     run.metadata.benchmarks_commit = Some(day.tip().id.clone());
     // The tag keeps the run out of the change's own history.
     run.metadata.tags.insert("bisect".to_owned(), change.id.to_string());
+    run.context.patch = Some(CHECKSUM_DIFF.to_owned());
     let run_id = runs::save(service, project, run)?;
     for side in Side::BOTH {
         job.attach_profile(service, project, run_id, side, &mut random)?;

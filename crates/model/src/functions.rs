@@ -141,6 +141,17 @@ impl FunctionList {
     }
 }
 
+/// A page of functions as an index returns it.
+#[derive(Debug)]
+pub struct Ranking {
+    pub functions: Vec<FunctionStats>,
+    /// How many functions all pages have together.
+    pub matching: usize,
+    pub profiles: u64,
+    /// The sum of `self` over all functions, whatever the query leaves out. It may be 0 if the page is empty.
+    pub whole: i64,
+}
+
 /// The functions of the samples that have one value of a label.
 #[derive(Debug)]
 pub struct FunctionGroup {

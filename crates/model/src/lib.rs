@@ -45,8 +45,8 @@ pub use examples::{
 pub use explanation::{BySide, Coverage, ExplainQuery, Explanation};
 pub use functions::{
     Activity, FilterValues, FunctionGroup, FunctionList, FunctionName, FunctionQuery, FunctionSeries,
-    FunctionSort, FunctionStats, KnownLabels, Percentiles, ProfileFilter, Release, SeriesPoint, Source, Sums,
-    TimeMatch, TimeSeries, Trend,
+    FunctionSort, FunctionStats, KnownLabels, Percentiles, ProfileFilter, Ranking, Release, SeriesPoint,
+    Source, Sums, TimeMatch, TimeSeries, Trend,
 };
 pub use history::{Ancestry, Checked, HistoryPoint, HistoryQuery, HistorySeries, Import, ImportedRow, Ratio};
 pub use ingest::{ProfileOverrides, Receipt, StoredItem, Upload, UploadKind};

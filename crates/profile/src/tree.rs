@@ -101,6 +101,12 @@ impl TreeFunction {
         }
     }
 
+    /// Whether [`Self::new`] would make the same of `info`.
+    pub(crate) fn describes(&self, info: &FunctionInfo) -> bool {
+        (&self.name, &self.package, self.line) == (&info.function.name, &info.function.package, info.line)
+            && self.file.as_deref().unwrap_or_default() == &*info.file
+    }
+
     pub fn function(&self) -> Function {
         Function { package: self.package.clone(), name: self.name.clone() }
     }

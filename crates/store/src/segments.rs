@@ -50,6 +50,13 @@ pub struct Location {
     pub bytes: Range<u64>,
 }
 
+impl Location {
+    /// The bytes that the record takes, compressed.
+    pub fn size(&self) -> u64 {
+        self.bytes.end - self.bytes.start
+    }
+}
+
 /// The first line of a record, with what the profile's own bytes cannot tell. Its JSON
 /// is a stored format: only ever add to it.
 #[derive(Debug, Clone, Serialize, Deserialize)]

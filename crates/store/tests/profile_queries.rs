@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use perftrail_model::{ExampleOrder, ExampleQuery, FunctionQuery, ProfileFilter, TimeMatch};
+use perftrail_model::{ExampleOrder, ExampleQuery, FunctionQuery, ProfileFilter, Ranking, TimeMatch};
 use perftrail_profile::{Function, Labels, Row, SampleType, Span, Usage};
 use perftrail_store::profiles::{
     Availability, ClickHouseIndex, Entry, IndexedSegment, JoinScope, Part, PartRows, ProfileIndex,
@@ -117,7 +117,7 @@ impl Store {
         let (parts, count) = index.latest_parts(PROJECT, filter, wall, 100).unwrap();
         let (with_work, count_with_work) = index.latest_parts_with(PROJECT, filter, wall, work, 100).unwrap();
         assert_eq!(ids(&with_work), ids(&parts));
-        let (functions, _, profiles) =
+        let Ranking { functions, profiles, .. } =
             index.functions(PROJECT, filter, wall, &FunctionQuery::default()).unwrap();
         let charged = functions.first().map_or(0, |stats| stats.function.usage.charged);
         let released = index.releases(PROJECT, filter, wall).unwrap().iter().map(|it| it.profiles).sum();

@@ -5,8 +5,9 @@
 /** The steps of each unit. Counts have none of their own. */
 const UNIT_NAMES = new Map([
   ["ns", [" ns", " µs", " ms", " s"]],
-  ["bytes", [" B", " KiB", " MiB", " GiB"]],
+  ["bytes", [" B", " KiB", " MiB", " GiB", " TiB"]],
 ]);
+const MAX_PLAIN_COUNT = 1e5;
 const ANONYMOUS =
   /^(\(anonymous\)|<anonymous>|<lambda>|<genexpr>|<listcomp>|<setcomp>|<dictcomp>|<module>|)$/;
 /** The parts of a name that only number a closure, a loop body or a copy within the function before them. */
@@ -20,8 +21,11 @@ const CLOSURE_PART =
 export function amount(value, unit) {
   // Two equal means differ by the rounding of their sums.
   if (Math.abs(value) < 1e-6) return "0";
+  if (!UNIT_NAMES.has(unit) && Number.isInteger(value) && Math.abs(value) < MAX_PLAIN_COUNT)
+    return `${value}`;
   const [scaled, name] = inItsUnit(value, unit);
-  const isWhole = Math.abs(scaled) >= 99.95 || (scaled === value && Number.isInteger(value));
+  const isInBaseUnit = unit === "ns" ? name === " s" : scaled === value;
+  const isWhole = Math.abs(scaled) >= 99.95 || (isInBaseUnit && Number.isInteger(scaled));
   return (isWhole ? scaled.toFixed(0) : scaled.toPrecision(3)) + name;
 }
 
@@ -39,9 +43,12 @@ export function tickLabel(value, unit) {
  * @returns {[number, string]}
  */
 function inItsUnit(value, unit) {
-  const names = UNIT_NAMES.get(unit) ?? ["", "k", "M", "G"];
+  const names = UNIT_NAMES.get(unit) ?? ["", "k", "M", "G", "T"];
   const base = unit === "bytes" ? 1024 : 1000;
-  const step = Math.max(0, Math.min(3, Math.floor(Math.log(Math.abs(value) / 0.9995) / Math.log(base))));
+  const step = Math.max(
+    0,
+    Math.min(names.length - 1, Math.floor(Math.log(Math.abs(value) / 0.9995) / Math.log(base))),
+  );
   return [value / base ** step, names[step]];
 }
 

@@ -231,15 +231,14 @@ impl MergedTree {
         let function = &info.function;
         let entry = self.functions.entry(key);
         let index = entry.index();
-        let shown = TreeFunction::new(info);
-        let merged = entry.or_insert(MergedFunction {
-            shown: shown.clone(),
+        let merged = entry.or_insert_with(|| MergedFunction {
+            shown: TreeFunction::new(info),
             is_blamable: !is_runtime(&function.name),
             places: Default::default(),
         });
         // The shortest name is not a closure's. Of equal ones, the later knows where the code is now.
-        if shown.name.len() <= merged.shown.name.len() {
-            merged.shown = TreeFunction { in_app: merged.shown.in_app, ..shown };
+        if function.name.len() <= merged.shown.name.len() && !merged.shown.describes(info) {
+            merged.shown = TreeFunction { in_app: merged.shown.in_app, ..TreeFunction::new(info) };
         }
         FunctionTraits {
             index,

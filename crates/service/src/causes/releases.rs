@@ -8,6 +8,7 @@ use perftrail_profile::SampleType;
 use perftrail_profile::diff::{Basis, Diff, DiffTree, Differ, Incomparable, Patch, Source};
 use perftrail_store::profiles::Part;
 use perftrail_text::excerpt;
+use rayon::prelude::*;
 
 use crate::error::ServiceError;
 use crate::profiles::Profiles;
@@ -132,11 +133,12 @@ fn strata_by_transaction(
         Some(name) => vec![name.clone()],
         None => profiles.busiest_transactions(project, &sides[1], sample_type, MAX_TRANSACTIONS)?,
     };
-    let mut strata = Vec::new();
-    for name in &transactions {
+    let of_transaction = |name: &String| {
         let within = sides.clone().map(|filter| ProfileFilter { transaction: Some(name.clone()), ..filter });
-        strata.extend(stratum(profiles, project, &within, sample_type, MAX_PROFILES / transactions.len())?);
-    }
+        stratum(profiles, project, &within, sample_type, MAX_PROFILES / transactions.len())
+    };
+    let strata: Result<Vec<_>, _> = transactions.par_iter().map(of_transaction).collect();
+    let mut strata: Vec<_> = strata?.into_iter().flatten().collect();
     strata.retain(Stratum::is_of_transactions);
     Ok(strata)
 }

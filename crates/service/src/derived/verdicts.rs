@@ -1,7 +1,7 @@
 //! A run's final verdicts: under its policy, and beside the points of earlier commits.
 
-use perftrail_bench::{Comparison, Lineage, PastNoise, Warning, WarningCode};
-use perftrail_model::{Level, Point, SavedRun, Side, StoredLog, Stream, Timeline};
+use perftrail_bench::{Comparison, Lineage, PastNoise, Policy, Warning, WarningCode};
+use perftrail_model::{Level, LevelMatrix, Point, SavedRun, Side, StoredLog, Stream, Timeline};
 use perftrail_stats::usual_noise;
 use perftrail_store::{Archive, Index};
 
@@ -18,29 +18,49 @@ pub fn judge_in_history(
     archive: &Archive,
     index: &Index,
     run: &SavedRun,
-    mut comparison: Comparison,
+    comparison: Comparison,
 ) -> Result<Comparison, ServiceError> {
-    let policy = parse_policy(run.context.policy.as_deref())?;
-    continuity::judge_failing_commands(archive, index, run, &mut comparison.results)?;
-    policy.apply(&mut comparison);
-    if run.metadata.baseline_commit.is_none() || run.context.is_imported {
-        return Ok(comparison);
-    }
-    let Some(stream) = timeline::stream_of(index, run)? else { return Ok(comparison) };
+    RecentHistory::before(index, run)?.judge(archive, index, run, comparison)
+}
 
-    let mut timeline = timeline::load(index, &stream)?;
-    timeline.policy = policy;
-    let end = position_of(index, run, &stream, &timeline)?;
-    let recent = &timeline.points[end.saturating_sub(RECENT_POINTS)..end];
-    let matrix = timeline::levels(index, &timeline, recent)?;
-    comparison.set_beside_history(|row| {
-        let column = matrix.column_of(&row.key(), &timeline.policy)?;
-        past_noise(&matrix.column(column))
-    });
-    if let Some(previous) = recent.last() {
-        comparison.warnings.extend(cached_baseline(index, run, previous)?);
+/// The policy and the points that a run is judged by. They can be read while its logs are still compared.
+pub struct RecentHistory {
+    policy: Policy,
+    /// The latest point before the run, with the levels up to there. None without a baseline or a history.
+    past: Option<(Point, LevelMatrix)>,
+}
+
+impl RecentHistory {
+    pub fn before(index: &Index, run: &SavedRun) -> Result<Self, ServiceError> {
+        let policy = parse_policy(run.context.policy.as_deref())?;
+        let has_ratios = run.metadata.baseline_commit.is_some() && !run.context.is_imported;
+        let stream = if has_ratios { timeline::stream_of(index, run)? } else { None };
+        let Some(stream) = stream else { return Ok(Self { policy, past: None }) };
+
+        let timeline = Timeline { policy, ..timeline::load(index, &stream)? };
+        let end = position_of(index, run, &stream, &timeline)?;
+        let recent = &timeline.points[end.saturating_sub(RECENT_POINTS)..end];
+        let matrix = timeline::levels(index, &timeline, recent)?;
+        Ok(Self { past: recent.last().map(|last| (last.clone(), matrix)), policy: timeline.policy })
     }
-    Ok(comparison)
+
+    pub fn judge(
+        &self,
+        archive: &Archive,
+        index: &Index,
+        run: &SavedRun,
+        mut comparison: Comparison,
+    ) -> Result<Comparison, ServiceError> {
+        continuity::judge_failing_commands(archive, index, run, &mut comparison.results)?;
+        self.policy.apply(&mut comparison);
+        let Some((previous, matrix)) = &self.past else { return Ok(comparison) };
+        comparison.set_beside_history(|row| {
+            let column = matrix.column_of(&row.key(), &self.policy)?;
+            past_noise(&matrix.column(column))
+        });
+        comparison.warnings.extend(cached_baseline(index, run, previous)?);
+        Ok(comparison)
+    }
 }
 
 /// Where the run's point is, or will be. The index does not have the commits that the run is first to report.

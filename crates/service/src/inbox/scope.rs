@@ -31,9 +31,9 @@ impl Scope<'_> {
 
     pub fn busy_functions(&self) -> Result<Vec<Function>, ServiceError> {
         let query = FunctionQuery { limit: Some(BUSY_FUNCTIONS), ..FunctionQuery::default() };
-        let (page, ..) =
+        let ranking =
             self.profiles.index.functions(self.project.id, &self.filter, self.sample_type, &query)?;
-        Ok(page.iter().map(|stats| stats.function.function()).collect())
+        Ok(ranking.functions.iter().map(|stats| stats.function.function()).collect())
     }
 
     pub fn activity(&self, seconds: i64) -> Result<BTreeMap<i64, Activity>, ServiceError> {

@@ -1,8 +1,8 @@
 //! The slowest functions, one function over time, and the examples behind it.
 
 use perftrail_model::{
-    ExamplePage, ExampleQuery, FunctionList, FunctionQuery, FunctionSeries, FunctionStats, ProfileFilter,
-    Project, TimeSeries,
+    ExamplePage, ExampleQuery, FunctionList, FunctionQuery, FunctionSeries, ProfileFilter, Project, Ranking,
+    TimeSeries,
 };
 use perftrail_profile::diff::stable_key;
 use perftrail_profile::{Function, SampleType, mean};
@@ -40,7 +40,8 @@ impl Profiles {
         let Some(sample_type) = usable_sample_types(&available, filter)?.into_iter().next() else {
             return Ok(FunctionList::default());
         };
-        let (functions, matching, profiles) = self.ranking(project, filter, &sample_type, query)?;
+        let Ranking { functions, matching, profiles, .. } =
+            self.ranking(project, filter, &sample_type, query)?;
         let groups = match &query.group_by {
             Some(key) => self.groups(project, filter, &sample_type, key, query)?,
             None => Vec::new(),
@@ -66,18 +67,18 @@ impl Profiles {
         filter: &ProfileFilter,
         sample_type: &SampleType,
         query: &FunctionQuery,
-    ) -> Result<(Vec<FunctionStats>, usize, u64), ServiceError> {
-        let (mut functions, matching, mut profiles) =
-            self.index.functions(project.id, filter, sample_type, query)?;
+    ) -> Result<Ranking, ServiceError> {
+        let mut ranking = self.index.functions(project.id, filter, sample_type, query)?;
         if sample_type.is_snapshot() {
             if let Some(whole) = self.whole_profiles(project, filter, sample_type)? {
-                profiles = self.whole_activity(project, &whole, sample_type)?.profiles;
+                ranking.profiles = self.whole_activity(project, &whole, sample_type)?.profiles;
             }
-            for stats in &mut functions {
-                stats.function.usage.average_over(profiles);
+            ranking.whole = mean(ranking.whole, ranking.profiles);
+            for stats in &mut ranking.functions {
+                stats.function.usage.average_over(ranking.profiles);
             }
         }
-        Ok((functions, matching, profiles))
+        Ok(ranking)
     }
 
     /// As the index's, but with means for snapshots.

@@ -2,14 +2,15 @@
 
 use std::cmp::Reverse;
 
-use perftrail_model::{Activity, FunctionGroup, FunctionQuery, FunctionSort, ProfileFilter, Project};
+use perftrail_model::{Activity, FunctionGroup, FunctionQuery, ProfileFilter, Project, Ranking};
 use perftrail_profile::{SPAN_NAME, SampleType};
 use perftrail_text::{excerpt, grouped};
+use rayon::prelude::*;
 
 use super::reader::{Profiles, SECONDS_PER_DAY};
 use crate::error::ServiceError;
 
-/// Each group takes two queries.
+/// Each group takes a query.
 const MAX_GROUPS: usize = 100;
 const MAX_LISTED_KEYS: usize = 30;
 
@@ -23,22 +24,24 @@ impl Profiles {
         key: &str,
         query: &FunctionQuery,
     ) -> Result<Vec<FunctionGroup>, ServiceError> {
-        let everything = FunctionQuery { all: true, sort: FunctionSort::Own, ..FunctionQuery::default() };
-        let mut groups = Vec::new();
-        for value in self.values_of(project, filter, sample_type, key)? {
+        let group_of = |value: String| {
             let mut within = filter.clone();
             if key == SPAN_NAME {
                 within.transaction = Some(value.clone());
             } else {
                 within.labels.insert(key.to_owned(), value.clone());
             }
-            let (all, _, profiles) = self.ranking(project, &within, sample_type, &everything)?;
-            if profiles > 0 {
-                let total = all.iter().fold(0_i64, |sum, stats| sum.saturating_add(stats.function.usage.own));
-                let (functions, ..) = self.ranking(project, &within, sample_type, query)?;
-                groups.push(FunctionGroup { value, profiles, total, functions });
+            let Ranking { functions, profiles, mut whole, .. } =
+                self.ranking(project, &within, sample_type, query)?;
+            if functions.is_empty() {
+                let any_one = FunctionQuery { all: true, limit: Some(1), ..FunctionQuery::default() };
+                whole = self.ranking(project, &within, sample_type, &any_one)?.whole;
             }
-        }
+            Ok(FunctionGroup { value, profiles, total: whole, functions })
+        };
+        let values = self.values_of(project, filter, sample_type, key)?;
+        let mut groups = values.into_par_iter().map(group_of).collect::<Result<Vec<_>, ServiceError>>()?;
+        groups.retain(|group| group.profiles > 0);
         groups.sort_by_key(|group| Reverse(group.total));
         Ok(groups)
     }

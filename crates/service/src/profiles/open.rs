@@ -213,8 +213,7 @@ impl Profiles {
 fn quick_to_read(parts: &[Part]) -> usize {
     let mut bytes = 0;
     let fits = |part: &&Part| {
-        let Range { start, end } = part.profile.location.bytes;
-        bytes += end - start;
+        bytes += part.profile.location.size();
         bytes <= QUICK_BYTES
     };
     parts.iter().take_while(fits).count()

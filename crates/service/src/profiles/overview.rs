@@ -28,6 +28,7 @@ pub struct FunctionOverview {
 }
 
 /// When the profiles of a filter were taken, with the releases of that time.
+#[derive(Clone)]
 pub struct ActivitySeries {
     pub step_seconds: i64,
     /// By the first second of each step that has profiles.
@@ -90,6 +91,16 @@ impl Profiles {
         Ok(mean(sum(&sums), snapshots))
     }
 
+    /// In the order of their first profiles.
+    pub fn releases(
+        &self,
+        project: &Project,
+        filter: &ProfileFilter,
+        sample_type: &SampleType,
+    ) -> Result<Vec<Release>, ServiceError> {
+        Ok(self.index.releases(project.id, filter, sample_type)?)
+    }
+
     /// How many profiles match in each step of time.
     pub fn activity(
         &self,
@@ -126,7 +137,7 @@ impl Profiles {
         let mut bytes = 0;
         for example in examples.iter().filter(|example| example.is_stored) {
             let Some(part) = self.index.find_part(project.id, &example.id)? else { continue };
-            bytes += part.profile.location.bytes.end - part.profile.location.bytes.start;
+            bytes += part.profile.location.size();
             if bytes > MAX_MERGED_BYTES && !parts.is_empty() {
                 break;
             }

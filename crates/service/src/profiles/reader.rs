@@ -7,12 +7,16 @@ use perftrail_model::{FilterValues, KnownLabels, ProfileFilter, Project, TimeMat
 use perftrail_profile::{CallTree, Profile, SampleType, Selection, TreeBuilder};
 use perftrail_store::Archive;
 use perftrail_store::profiles::{Part, ProfileIndex, StoredProfile};
+use rayon::prelude::*;
 
 use super::differences::load_differenced;
 use super::records::selection_of;
 use crate::error::ServiceError;
 
 pub(super) const SECONDS_PER_DAY: i64 = 86_400;
+/// Small profiles are read this many at once, on all cores. A larger one is alone in memory.
+const PROFILES_AT_ONCE: usize = 16;
+const SMALL_PROFILE_BYTES: u64 = 64 << 10;
 
 /// Answers questions about stored profiles. `functions`, `open` and `overview` each add some.
 pub struct Profiles {
@@ -102,15 +106,23 @@ impl Profiles {
         keeps_lines: bool,
         mut visit: impl FnMut(&Profile, Selection),
     ) -> Result<(), ServiceError> {
-        for of_profile in parts.chunk_by(|a, b| a.profile.location == b.profile.location) {
-            let profile = self.load(&of_profile[0].profile, keeps_lines)?;
-            let index = profile.sample_type_named(Some(&sample_type.name)).map_err(|_| {
-                ServiceError::Conflict(
-                    "these profiles were indexed by an earlier release; run `perftrail rebuild`".to_owned(),
-                )
-            })?;
-            for selection in of_profile.iter().filter_map(|part| selection_of(part, &profile, index)) {
-                visit(&profile, selection);
+        let by_profile: Vec<_> = parts.chunk_by(|a, b| a.profile.location == b.profile.location).collect();
+        let is_small = |of_profile: &[Part]| of_profile[0].profile.location.size() <= SMALL_PROFILE_BYTES;
+        let batches = by_profile
+            .chunk_by(|a, b| is_small(a) && is_small(b))
+            .flat_map(|run| run.chunks(PROFILES_AT_ONCE));
+        for batch in batches {
+            let loaded = batch.par_iter().map(|of_profile| self.load(&of_profile[0].profile, keeps_lines));
+            for (of_profile, profile) in batch.iter().zip(loaded.collect::<Result<Vec<_>, _>>()?) {
+                let index = profile.sample_type_named(Some(&sample_type.name)).map_err(|_| {
+                    ServiceError::Conflict(
+                        "these profiles were indexed by an earlier release; run `perftrail rebuild`"
+                            .to_owned(),
+                    )
+                })?;
+                for selection in of_profile.iter().filter_map(|part| selection_of(part, &profile, index)) {
+                    visit(&profile, selection);
+                }
             }
         }
         Ok(())

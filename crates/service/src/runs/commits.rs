@@ -10,7 +10,8 @@ use perftrail_model::{CommitPair, Project, Run, RunFilter, SavedRun, Side, Store
 use perftrail_text::excerpt;
 
 use super::stored::Runs;
-use crate::derived::{logs, verdicts};
+use crate::derived::logs;
+use crate::derived::verdicts::RecentHistory;
 use crate::error::ServiceError;
 
 /// Paging through a comparison must not read its logs anew each time, so the latest few are kept.
@@ -103,8 +104,9 @@ impl CommitComparisons {
             let index = &self.runs.index;
             let latest = index.saved_run(pairing.runs[1].last().map_or(0, |(id, _)| *id))?;
             let run = SavedRun { metadata: pairing.metadata.clone(), logs: Vec::new(), ..latest };
-            let mut comparison =
-                verdicts::judge_in_history(&self.runs.archive, index, &run, compare(self.read(pairing)?))?;
+            let (history, compared) =
+                rayon::join(|| RecentHistory::before(index, &run), || self.read(pairing).map(compare));
+            let mut comparison = history?.judge(&self.runs.archive, index, &run, compared?)?;
             if pairing.crosses_machines {
                 let message = "the two commits differ in repository, platform, machine type or tags, \
                                so differences may not come from the code";

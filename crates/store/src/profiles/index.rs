@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use perftrail_model::{
-    Activity, Cursor, Example, ExampleQuery, FilterValues, FunctionQuery, FunctionStats, ProfileFilter,
-    Release, Source, TimeSeries, Trend,
+    Activity, Cursor, Example, ExampleQuery, FilterValues, FunctionQuery, ProfileFilter, Ranking, Release,
+    Source, TimeSeries, Trend,
 };
 use perftrail_profile::{Function, SampleType};
 
@@ -105,9 +105,8 @@ profile_index! {
     fn find_aliases(project_id: u64, fingerprint: u32) -> Vec<Function>;
     fn has_function(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, function: &Function)
         -> bool;
-    /// A page of functions, how many functions match in all, and how many profiles they are from.
     fn functions(project_id: u64, filter: &ProfileFilter, sample_type: &SampleType, query: &FunctionQuery)
-        -> (Vec<FunctionStats>, usize, u64);
+        -> Ranking;
     /// A page of examples, and the cursor for the next page. A span is one example, however many chunks it
     /// crosses, and matches the filter's time as a whole.
     fn examples(

@@ -134,7 +134,7 @@ impl InboxChange {
             &self.client,
             &[(Side::Baseline, baseline), (Side::Experiment, experiment)],
             &metadata,
-            context,
+            &RunContext { patch: culprit.patch.clone(), ..context.clone() },
         )?;
         Ok(Culprit {
             commit: candidate(&culprit.commit),

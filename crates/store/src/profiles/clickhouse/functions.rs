@@ -1,7 +1,7 @@
 //! Ranks functions over many profiles, and looks them up by name.
 
 use foldhash::HashMap;
-use perftrail_model::{FunctionQuery, FunctionSort, FunctionStats, Percentiles, ProfileFilter};
+use perftrail_model::{FunctionQuery, FunctionSort, FunctionStats, Percentiles, ProfileFilter, Ranking};
 use perftrail_profile::{Function, FunctionUsage, SampleType};
 use perftrail_stats::Sketch;
 use serde::Deserialize;
@@ -25,11 +25,11 @@ struct RankingRow {
     usage: UsageRow,
     /// How many functions all pages have together.
     matching: usize,
+    /// See [`Ranking::whole`].
+    whole: i64,
 }
 
 impl ClickHouseIndex {
-    /// Returns one page of the ranking, how many functions it has in all, and how many profiles it covers.
-    ///
     /// Sketches are the largest columns. So it ranks without them unless the order needs them, and then
     /// reads only those of the page.
     pub fn functions(
@@ -38,10 +38,10 @@ impl ClickHouseIndex {
         filter: &ProfileFilter,
         sample_type: &SampleType,
         query: &FunctionQuery,
-    ) -> Result<(Vec<FunctionStats>, usize, u64), StoreError> {
+    ) -> Result<Ranking, StoreError> {
         let sources = self.sources(project_id, filter, Some(sample_type))?;
         let rows = self.ranking_page(&sources, query)?;
-        let matching = rows.first().map_or(0, |row| row.matching);
+        let (matching, whole) = rows.first().map(|row| (row.matching, row.whole)).unwrap_or_default();
         let mut page = Vec::new();
         for RankingRow { package, name, usage, .. } in rows {
             page.push((Function { package: package.into(), name: name.into() }, usage));
@@ -56,7 +56,7 @@ impl ClickHouseIndex {
 
         let sql = format!("SELECT sum(parts) FROM ({})", sources.part_counts());
         let (profiles,) = self.client.select_one(&sql, &sources.bindings)?;
-        Ok((stats.collect(), matching, profiles))
+        Ok(Ranking { functions: stats.collect(), matching, profiles, whole })
     }
 
     /// The functions that a person could mean by `text`, a name or a fingerprint; only the closest matches.
@@ -98,8 +98,9 @@ impl ClickHouseIndex {
             "SELECT package, name,
                     (is_app, any_summary, sum_own, sum_total, sum_charged, sum_waiting,
                      sum_stretches, min_least, max_most),
-                    count() OVER ()
-             FROM (SELECT *, toUInt8(any_in_app OR NOT max(any_in_app) OVER ()) AS is_app
+                    count() OVER (), toInt64(least(whole, 9223372036854775807))
+             FROM (SELECT *, toUInt8(any_in_app OR NOT max(any_in_app) OVER ()) AS is_app,
+                          sum(toInt128(sum_own)) OVER () AS whole
                    FROM (SELECT function_id, {sums}, {sort_value} AS ranking
                          FROM ({function_rows}) GROUP BY function_id)) AS totals
              JOIN (SELECT function_id, package, name FROM perftrail_functions_$ FINAL

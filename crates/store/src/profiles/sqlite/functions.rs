@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io;
 
-use perftrail_model::{FunctionQuery, FunctionSort, FunctionStats, ProfileFilter};
+use perftrail_model::{FunctionQuery, FunctionSort, FunctionStats, ProfileFilter, Ranking};
 use perftrail_profile::{Function, FunctionUsage, SampleType};
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -21,14 +21,13 @@ struct RankedFunction<'a> {
 }
 
 impl SqliteIndex {
-    /// Returns one page of the ranking, how many functions it has in all, and how many profiles it covers.
     pub fn functions(
         &self,
         project_id: u64,
         filter: &ProfileFilter,
         sample_type: &SampleType,
         query: &FunctionQuery,
-    ) -> Result<(Vec<FunctionStats>, usize, u64), StoreError> {
+    ) -> Result<Ranking, StoreError> {
         let (mut functions, profiles) = self.database.read(|connection| {
             let mut totals = Totals::default();
             let mut profiles = 0;
@@ -38,8 +37,9 @@ impl SqliteIndex {
             }
             Ok((with_names(connection, project_id, totals)?, profiles))
         })?;
+        let whole = functions.iter().map(|(_, total)| total.usage.own).fold(0, i64::saturating_add);
         retain_matching(&mut functions, query);
-        Ok((ranked_page(&functions, query)?, functions.len(), profiles))
+        Ok(Ranking { functions: ranked_page(&functions, query)?, matching: functions.len(), profiles, whole })
     }
 
     /// The functions that a person could mean by `text`, a name or a fingerprint; only the closest matches.

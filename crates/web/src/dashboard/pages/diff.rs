@@ -4,9 +4,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
-use perftrail_model::{ProfileFilter, Release};
+use perftrail_model::{ProfileFilter, Project, Release};
 use perftrail_profile::SampleType;
-use perftrail_service::{ActivitySeries, ServiceError};
+use perftrail_service::{ActivitySeries, Service, ServiceError};
 use perftrail_text::count;
 
 use crate::dashboard::context::PageContext;
@@ -23,12 +23,18 @@ use crate::problem::Problem;
 /// Each side's title, and the parameter of its release. Its other parameters start with that and `_`.
 const SIDES: [(&str, &str); 2] = [("Baseline", "baseline"), ("Experiment", "experiment")];
 
-/// One of the two selections.
+/// The profiles of one side.
+struct Selection {
+    filter: ProfileFilter,
+    /// The same without the side's own release and times, so that its chart offers others.
+    any_release: ProfileFilter,
+}
+
+/// What the form shows of one side.
 struct Side {
     title: &'static str,
     key: &'static str,
     filter: ProfileFilter,
-    /// Of all its releases and times, so that others can be picked.
     activity: ActivitySeries,
     profiles: u64,
 }
@@ -41,12 +47,18 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         return Ok(Page::new("Compare", body));
     };
     let chosen = chosen_sides(context, &scope, sample_type)?;
-    let [baseline, experiment] =
-        SIDES.map(|(title, key)| load_side(context, &chosen, sample_type, title, key));
-    let sides = [baseline?, experiment?];
+    let selections = SIDES.map(|(_, key)| Selection::read(context, &chosen, sample_type, key));
+    let PageContext { service, project, .. } = context;
+    let (sides, explained) = std::thread::scope(|threads| {
+        let sides = threads.spawn(|| load_sides(service, project, &selections, sample_type));
+        let filters = selections.each_ref().map(|selection| selection.filter.clone());
+        let explained = service.explainer.explain_production(project, &filters, None);
+        (sides.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), explained)
+    });
+    let sides = sides?;
     let diagnosis = match sides.iter().find(|side| side.profiles == 0) {
         Some(side) => Diagnosis::Unexplained(format!("no profile matches the {}", side.key)),
-        None => Diagnosis::of_selections(context, &sides.each_ref().map(|side| side.filter.clone()))?,
+        None => Diagnosis::of(context, explained)?,
     };
 
     let fields = html! {
@@ -89,7 +101,7 @@ fn chosen_sides(
     if let Some([baseline, experiment]) = releases {
         return Ok(Params::of("baseline", baseline).with("experiment", experiment));
     }
-    let releases = stored_profiles.activity(&context.project, filter, sample_type)?.releases;
+    let releases = stored_profiles.releases(&context.project, filter, sample_type)?;
     if let [.., before, last] = &releases[..]
         && let (Some(baseline), Some(experiment)) = (&before.name, &last.name)
     {
@@ -108,34 +120,47 @@ fn time_of<'a>(releases: impl IntoIterator<Item = &'a Release> + Clone) -> TimeR
     }
 }
 
-fn load_side(
-    context: &PageContext,
-    chosen: &Params,
+impl Selection {
+    fn read(context: &PageContext, chosen: &Params, sample_type: &SampleType, key: &str) -> Self {
+        let own = read_profile_filter(chosen, &format!("{key}_"), &context.bad_fields);
+        let shared = context.view.profiles.clone();
+        let any_release = ProfileFilter {
+            release: None,
+            environment: own.environment.or(shared.environment),
+            service: own.service.or(shared.service),
+            transaction: own.transaction.or(shared.transaction),
+            labels: shared.labels.into_iter().chain(own.labels).collect(),
+            sample_type: Some(sample_type.name.clone()),
+            ..shared
+        };
+        let filter = ProfileFilter {
+            release: chosen.get_owned(key).or(shared.release),
+            since: own.since.or(shared.since),
+            until: own.until.or(shared.until),
+            ..any_release.clone()
+        };
+        Self { filter, any_release }
+    }
+}
+
+fn load_sides(
+    service: &Service,
+    project: &Project,
+    selections: &[Selection; 2],
     sample_type: &SampleType,
-    title: &'static str,
-    key: &'static str,
-) -> Result<Side, ServiceError> {
-    let own = read_profile_filter(chosen, &format!("{key}_"), &context.bad_fields);
-    let shared = context.view.profiles.clone();
-    let any_release = ProfileFilter {
-        release: None,
-        environment: own.environment.or(shared.environment),
-        service: own.service.or(shared.service),
-        transaction: own.transaction.or(shared.transaction),
-        labels: shared.labels.into_iter().chain(own.labels).collect(),
-        sample_type: Some(sample_type.name.clone()),
-        ..shared
-    };
-    let filter = ProfileFilter {
-        release: chosen.get_owned(key).or(shared.release),
-        since: own.since.or(shared.since),
-        until: own.until.or(shared.until),
-        ..any_release.clone()
-    };
-    let stored_profiles = context.service.profiles.open()?;
-    let activity = stored_profiles.activity(&context.project, &any_release, sample_type)?;
-    let profiles = stored_profiles.whole_activity(&context.project, &filter, sample_type)?.profiles;
-    Ok(Side { title, key, filter, activity, profiles })
+) -> Result<Vec<Side>, ServiceError> {
+    let stored_profiles = service.profiles.open()?;
+    let mut sides = Vec::<Side>::new();
+    for ((title, key), Selection { filter, any_release }) in SIDES.into_iter().zip(selections) {
+        let activity = match sides.first() {
+            Some(baseline) if selections[0].any_release == *any_release => baseline.activity.clone(),
+            _ => stored_profiles.activity(project, any_release, sample_type)?,
+        };
+        let releases = stored_profiles.releases(project, filter, sample_type)?;
+        let profiles = releases.iter().map(|release| release.profiles).sum();
+        sides.push(Side { title, key, filter: filter.clone(), activity, profiles });
+    }
+    Ok(sides)
 }
 
 fn side_fields(context: &PageContext, scope: &ProfileScope, chosen: &Params, side: &Side) -> Markup {

@@ -35,11 +35,7 @@ impl Diagnosis {
         Self::of(context, context.service.explainer.explain(&context.project, question, &everything, None))
     }
 
-    pub fn of_selections(context: &PageContext, sides: &[ProfileFilter; 2]) -> Result<Self, Problem> {
-        Self::of(context, context.service.explainer.explain_production(&context.project, sides, None))
-    }
-
-    fn of(
+    pub fn of(
         context: &PageContext,
         answer: Result<(Explanation, DiffTree), ServiceError>,
     ) -> Result<Self, Problem> {
