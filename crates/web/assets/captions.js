@@ -1,7 +1,7 @@
 // The texts around a flame graph: what it shows, and what one of its frames is.
 
 import { isDiff } from "./calls.js";
-import { find, make } from "./dom.js";
+import { FRAME_SEARCH, find, make } from "./dom.js";
 import { functionLink, settingLink } from "./links.js";
 import { amount, counted, displayName, identity, percent, place } from "./words.js";
 
@@ -69,7 +69,7 @@ export function showChosen(tree, view, frame, hasLines) {
   }
   const own = tree.functions[frame.node.function];
   const linkTo = (/** @type {string} */ other, /** @type {string} */ text) =>
-    settingLink(text, { view: other, focus: identity(own), q: "", zoom: "" });
+    settingLink(text, { view: other, focus: identity(own), [FRAME_SEARCH]: "", zoom: "" });
   line.replaceChildren(
     functionLink(own),
     make("span", {}, frameSize(tree, view, frame)),

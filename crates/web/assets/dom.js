@@ -53,3 +53,6 @@ export const pageData = (id) => JSON.parse(find(`#${id}`, HTMLScriptElement).tex
 /** @param {Response} response */
 export const documentOf = async (response) =>
   new DOMParser().parseFromString(await response.text(), "text/html");
+
+/** The parameter of the explorer's search. A page of results has a search of its own in `q`. */
+export const FRAME_SEARCH = document.querySelector("input[name=q], #list-search") ? "frames" : "q";

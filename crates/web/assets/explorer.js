@@ -3,7 +3,7 @@
 import { calleesOf, callersOf, functionSums, inverted, isDiff, within } from "./calls.js";
 import { faint, focusCaption, showChosen, showTip, treeCaption } from "./captions.js";
 import { darkScheme, MARKED, painter } from "./colours.js";
-import { addressWith, find, pageData, setting } from "./dom.js";
+import { addressWith, FRAME_SEARCH, find, pageData, setting } from "./dom.js";
 import { csv, folded, save } from "./export.js";
 import { Flame } from "./flame.js";
 import { chartLayout, graphLayout, markedSpots, sandwichLayout, widthOf } from "./frames.js";
@@ -87,7 +87,7 @@ class Explorer {
       this.follow(target);
     });
     search.addEventListener("input", () => {
-      history.replaceState(null, "", addressWith({ q: search.value }));
+      history.replaceState(null, "", addressWith({ [FRAME_SEARCH]: search.value }));
       this.render(false);
     });
     search.addEventListener(
@@ -140,7 +140,7 @@ class Explorer {
     const { functions } = this.tree;
     this.view = this.views.includes(setting("view")) ? setting("view") : this.views[0];
     this.focus = this.findFocus();
-    search.value = setting("q");
+    search.value = setting(FRAME_SEARCH);
     this.marked = functions.map((own, index) => (search.value ? this.isSought(own) : index === this.focus));
 
     const hasFlame = !["table", "lines"].includes(this.view);
@@ -282,7 +282,7 @@ class Explorer {
       (sums) => (sums.total !== 0 || sums.totalBefore !== 0) && (!search.value || this.marked[sums.function]),
     );
     /** @type {Record<string, string>} Another function has another sandwich, where the zoom means nothing. */
-    const settings = this.view === "sandwich" ? { q: "", zoom: "" } : { q: "" };
+    const settings = this.view === "sandwich" ? { [FRAME_SEARCH]: "", zoom: "" } : { [FRAME_SEARCH]: "" };
     this.show(
       functionTable(this.tree, listed, this.focus, isBesideFlame ? settings : undefined),
       isBesideFlame,

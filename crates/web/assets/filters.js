@@ -1,10 +1,10 @@
 // Filters that apply as soon as a value is picked, and that suggest from all of their values.
 
-import { addressWith, documentOf, setting } from "./dom.js";
+import { addressWith, documentOf, FRAME_SEARCH, setting } from "./dom.js";
 
 const TYPING_PAUSE_MS = 150;
 /** The explorer keeps these in the address, where the server-rendered form does not see them change. */
-const EXPLORER_KEYS = ["view", "q", "focus", "by"];
+const EXPLORER_KEYS = ["view", FRAME_SEARCH, "focus", "by"];
 
 export function enhanceFilters() {
   const forms = [...document.forms].filter((form) => form.matches(".filters"));

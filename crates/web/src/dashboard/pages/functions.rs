@@ -48,7 +48,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         (title(html! { @if obstacle.is_none() { (text::name(&sample_type.name)) " " (readable::extent(&list)) } }))
         (form)
         (activity::card(&activity))
-        (tabs(context))
+        div.toolbar { (tabs(context)) @if obstacle.is_none() { (csv_link(context)) } }
         @if let Some(reason) = &obstacle {
             section.empty { p { (text::sentence(reason)) } }
         } @else if list.functions.is_empty() {
@@ -100,15 +100,17 @@ fn function_query(params: &Params) -> Result<FunctionQuery, Problem> {
 fn tabs(context: &PageContext) -> Markup {
     let tab = |value: &str, title: &str| navigation::tab(context, "show", value, html! { (title) });
     html! {
-        div.toolbar {
-            nav.tabs aria-label="Which functions" {
-                (tab("", "Application"))
-                (tab("all", "All"))
-                @if context.offers("runs") { (tab("uncovered", "Without a benchmark")) }
-            }
-            a href=[context.link("functions.csv", context.params.only(&["q", "show", "sort"]))] { "Download CSV" }
+        nav.tabs aria-label="Which functions" {
+            (tab("", "Application"))
+            (tab("all", "All"))
+            @if context.offers("runs") { (tab("uncovered", "Without a benchmark")) }
         }
     }
+}
+
+fn csv_link(context: &PageContext) -> Markup {
+    let link = context.link("functions.csv", context.params.only(&["q", "show", "sort"]));
+    html! { a href=[link] { "Download CSV" } }
 }
 
 fn function_table(
