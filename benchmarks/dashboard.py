@@ -53,7 +53,7 @@ def forget_search_of_production(data: Path) -> None:
 
 
 def pages(perftrail: Path, data: Path, targets: Targets) -> None:
-    """Each first view is the first request to a new server, so that no other page has warmed anything for it."""
+    """Each first view is the first request to a new server, so that no other page has warmed it."""
     forget_search_of_production(data)
     for page in [*PAGES, *DATA]:
         with serve(perftrail, data) as server:

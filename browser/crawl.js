@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 const PROFILE_FILTERS = "since until release environment service transaction labels sample_type";
 /** The pages that hand their filters on to each other, and those filters. */
 const GROUPS = [
-  ["inbox change triage", "find repository branch machine pkg owner sort"],
+  ["inbox change triage", "state find repository branch machine pkg owner sort"],
   ["benchmarks benchmark", "stream since until"],
   ["runs compare compare.csv samples log", "repository branch machine since until"],
   [
@@ -54,14 +54,14 @@ async function crawlInBrowser({ starts, valuesPerKey, groups }) {
     return hasNews;
   }
 
-  function add(from, { address, body, clearsFilters }, start) {
+  function add(from, { address, body, clearsFilters, replaces }, start) {
     const url = new URL(address, from);
     if (url.origin !== location.origin) return;
     if (!url.pathname.startsWith(location.pathname.replace(/projects\/.*/, "")))
       faults.push(`${from} leads outside the server's prefix, to ${url}`);
     if (!clearsFilters && filtersOf(url) === filtersOf(from)) {
       for (const key of filtersOf(from))
-        if (from.searchParams.has(key) && !url.searchParams.has(key))
+        if (key !== replaces && from.searchParams.has(key) && !url.searchParams.has(key))
           faults.push(`${from} loses ${key} in ${url}`);
     }
     url.hash = "";
@@ -122,7 +122,9 @@ async function crawlInBrowser({ starts, valuesPerKey, groups }) {
     if (alert) faults.push(`${url} has ${alert.outerHTML}`);
     const links = [...document.querySelectorAll("a[href]:not([href^='#'])")].map((link) => ({
       address: link.getAttribute("href"),
-      clearsFilters: link.matches(".empty a") || link.textContent === "Show all times",
+      clearsFilters: /^(clear the filters|Show all times|from \d.* to \d.*)$/i.test(link.textContent),
+      // The default state has no parameter.
+      replaces: link.matches("#states a") && "state",
     }));
     const forms = [...document.forms].flatMap(submissions);
     for (const target of [...links, ...forms, ...(await explorerLinks(document, from))])

@@ -96,7 +96,7 @@ test("two releases of one day compare older against newer, and so do two times t
   const releases = await page
     .getByLabel("Release")
     .evaluateAll((fields) => fields.map((field) => field.value));
-  assert.deepEqual(releases, ["v9", "v10"]);
+  assert.deepEqual(releases, ["", "v9", "v10"]);
   assert.equal(await text(".finding"), "check explains 100% of +50.0%.");
   await checkAccessible(page);
 
@@ -111,6 +111,25 @@ test("two releases of one day compare older against newer, and so do two times t
   ]);
   assert.match(await text(".experiment legend"), /5 profiles/);
   assert.match(await text(".finding"), /-33\.3%/);
+});
+
+test("a release is compared with the one before it, or with any time", async (t) => {
+  const { page, open, link, text } = await visitor(t);
+  const { pages } = await shop();
+  await open(`${pages}/releases?baseline=v9`);
+  assert.match(await text(".experiment legend"), /10 profiles/);
+  await open(`${pages}/functions?release=v10`);
+  await follow(link("Compare"));
+  assert.equal(await text(".finding"), "check explains 100% of +50.0%.");
+  await drag(page.locator(".baseline .plot"), 0, 0.24);
+  assert.match(await text(".baseline legend"), /5 profiles/);
+  assert.equal(query(page).experiment, "v10");
+});
+
+test("a sandwich says if it lacks the function that was asked for", async (t) => {
+  const { open, text } = await visitor(t);
+  await open(`${(await shop()).pages}/profile?view=sandwich&function=shop:absent`);
+  assert.match(await text("#status"), /do not have the function/);
 });
 
 test("filters and the sample type stay through links, forms and exports", async (t) => {

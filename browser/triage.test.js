@@ -5,7 +5,17 @@ import { execSync } from "node:child_process";
 import { dirname } from "node:path";
 import { test } from "node:test";
 import { HOUR, sender, timings, transactionProfile } from "./data.js";
-import { checkAccessible, enter, follow, pick, query, shared, visitor, workspace } from "./support.js";
+import {
+  assertHas,
+  checkAccessible,
+  enter,
+  follow,
+  pick,
+  query,
+  shared,
+  visitor,
+  workspace,
+} from "./support.js";
 
 /** A store with one regression for each of `streams`, which differ only by a tag. */
 async function inbox(streams) {
@@ -68,6 +78,25 @@ test("a stale page undoes nothing, and says who decided what meanwhile", async (
   assert.match(deciding.problems.splice(0).join(), /409/);
   await checkAccessible(deciding.page);
   assert.deepEqual([stateOf(1).state, stateOf(1).note], ["accepted", "known cost"]);
+  await deciding.button("Dismiss anyway").click();
+  await deciding.page.getByText("Dismissed by Third shift").waitFor();
+  assert.deepEqual([stateOf(1).state, stateOf(1).note], ["dismissed", "noise"]);
+});
+
+test("a note that is left alone stays as it is, even if someone has removed it meanwhile", async (t) => {
+  const { pages, space, stateOf } = await inbox(1);
+  space.run(["changes", "accept", "1", "--note=two\nlines"]);
+  const { page, open, button } = await visitor(t);
+  await open(`${pages}/change?id=1`);
+  await button("Reopen").click();
+  await button("Accept").waitFor();
+  assert.equal(stateOf(1).note, "two\nlines");
+
+  space.run(["changes", "accept", "1", "--note="]);
+  await page.getByLabel("Link").fill("https://tickets.example/7");
+  await button("Save").click();
+  await button("Reopen").waitFor();
+  assertHas(stateOf(1), { state: "accepted", note: null, link: "https://tickets.example/7" });
 });
 
 test("a note can be edited and removed, and a bad link keeps what was typed", async (t) => {

@@ -189,9 +189,9 @@ impl Change {
         like_the_worst.map(|series| series.size().powi(2)).sum()
     }
 
-    pub fn packages(&self) -> BTreeSet<Arc<str>> {
+    pub fn packages(&self) -> BTreeSet<&str> {
         let runs_of_one_package = self.series.chunk_by(|a, b| a.pkg == b.pkg);
-        runs_of_one_package.map(|series| series[0].pkg.clone()).collect()
+        runs_of_one_package.map(|series| &*series[0].pkg).collect()
     }
 }
 

@@ -36,7 +36,7 @@ pub struct ProductionStep {
     pub curve: Option<Curve>,
 }
 
-/// A function's values around a step or a leak, as the detector judged them. They outlive the profiles.
+/// A function's values around a step or a leak, as they were measured. They outlive the profiles.
 #[derive(Debug, Clone)]
 pub struct Curve {
     /// The values are per second profiled, and else per profile.

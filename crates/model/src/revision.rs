@@ -5,6 +5,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
 /// Code in these folders is installed or fetched, and so is not in the repository.
 const FOREIGN_FOLDERS: [&str; 5] = ["node_modules", "site-packages", "dist-packages", ".cargo", ".."];
+const JVM_ENDINGS: [&str; 4] = [".java", ".kt", ".scala", ".groovy"];
 
 /// The source that a profile was taken of: one commit of a repository that has a web page.
 #[derive(Debug, Clone)]
@@ -30,16 +31,27 @@ impl Revision {
         }
         let is_relative = match file.split_once('/') {
             Some((first, _)) => !first.is_empty() && !first.contains(['.', ':']),
-            None => !file.contains(':'),
+            // The JVM names a file without its folders.
+            None => !file.contains(':') && !JVM_ENDINGS.iter().any(|ending| file.ends_with(ending)),
         };
         if is_relative {
             return Some(file);
         }
         let name = self.repository_url.rsplit('/').next()?;
+        let (_, address) = self.repository_url.split_once("://")?;
         // GitHub Actions checks a repository out two folders deep.
-        let roots = [format!("/work/{name}/{name}/"), format!("/{name}/")];
-        roots.iter().find_map(|root| Some(file.split_once(root)?.1))
+        let roots = [format!("{address}/"), format!("/work/{name}/{name}/"), format!("/{name}/")];
+        let (before, within) = roots.iter().find_map(|root| file.split_once(root))?;
+        let is_import_path = !before.starts_with('/') && !before.contains(':');
+        Some(if is_import_path { without_major_version(within) } else { within })
     }
+}
+
+/// A Go module's path ends in its major version, which is usually no folder.
+fn without_major_version(path: &str) -> &str {
+    let is_version =
+        |folder: &str| folder.strip_prefix('v').is_some_and(|it| it.parse::<u32>().is_ok_and(|it| it > 1));
+    path.split_once('/').filter(|(folder, _)| is_version(folder)).map_or(path, |(_, rest)| rest)
 }
 
 #[cfg(test)]
@@ -58,6 +70,9 @@ mod tests {
             ("file:///srv/shop/orders.js", Some("orders.js")),
             ("/srv/shop/node_modules/left-pad/index.js", None),
             ("/usr/local/go/src/sort/sort.go", None),
+            ("example.com/shop/v2/cart.go", Some("cart.go")),
+            ("/srv/shop/v2/cart.go", Some("v2/cart.go")),
+            ("Cart.java", None),
             ("node:fs", None),
             ("<frozen importlib>", None),
         ] {
@@ -65,5 +80,7 @@ mod tests {
         }
         let url = revision.line_url("a b/#c.go", 7).unwrap();
         assert_eq!(url, "https://git.example.com/shop/blob/1a2b/a%20b/%23c.go#L7");
+        let twice = Revision { repository_url: "https://git.example.com/shop/shop".to_owned(), ..revision };
+        assert_eq!(twice.path_within("git.example.com/shop/shop/cart/cart.go"), Some("cart/cart.go"));
     }
 }

@@ -67,9 +67,8 @@ impl TriageEdit {
     pub fn apply(&self, earlier: &Triage, now: Timestamp) -> (Triage, EditOutcome) {
         let is_stale = self.revision.is_some_and(|revision| revision != earlier.revision);
         let text = |wanted: &Option<String>, earlier: &Option<String>| match wanted.as_deref() {
-            // A field that was empty on a stale page says nothing about what has been written since.
-            Some("") if !is_stale => None,
-            Some("") | None => earlier.clone(),
+            None => earlier.clone(),
+            Some("") => None,
             Some(text) => Some(text.to_owned()),
         };
         let signature = Some(Signature { by: self.by.clone(), time: now });
@@ -106,26 +105,28 @@ mod tests {
 
     #[test]
     fn a_stale_edit_undoes_nothing() {
-        let edit = |state, note: &str, revision| TriageEdit {
+        let edit = |state, note: Option<&str>, revision| TriageEdit {
             state,
-            note: Some(note.to_owned()),
+            note: note.map(str::to_owned),
             revision: Some(revision),
             ..TriageEdit::default()
         };
         let apply = |edit: TriageEdit, earlier: &Triage| edit.apply(earlier, Timestamp::UNIX_EPOCH);
         let [open, accept, dismiss] =
             [ChangeState::Open, ChangeState::Accepted, ChangeState::Dismissed].map(Some);
-        let (accepted, _) = apply(edit(accept, "", 0), &Triage::default());
-        assert_eq!(apply(edit(accept, "", 0), &accepted).1, EditOutcome::Repeated);
-        assert_eq!(apply(edit(dismiss, "", 0), &accepted).1, EditOutcome::Refused);
+        let (accepted, _) = apply(edit(accept, None, 0), &Triage::default());
+        assert_eq!(apply(edit(accept, None, 0), &accepted).1, EditOutcome::Repeated);
+        assert_eq!(apply(edit(dismiss, None, 0), &accepted).1, EditOutcome::Refused);
 
-        let (noted, outcome) = apply(edit(None, "why", 0), &accepted);
+        let (noted, outcome) = apply(edit(None, Some("why"), 0), &accepted);
         assert_eq!((noted.state, outcome), (ChangeState::Accepted, EditOutcome::Merged));
-        assert_eq!(apply(edit(None, "", 0), &noted).1, EditOutcome::Repeated);
-        assert_eq!(apply(edit(None, "other", 0), &noted).1, EditOutcome::Refused);
+        assert_eq!(apply(edit(None, None, 0), &noted).1, EditOutcome::Repeated);
+        for note in ["other", ""] {
+            assert_eq!(apply(edit(None, Some(note), 0), &noted).1, EditOutcome::Refused);
+        }
 
-        let (reopened, _) = apply(edit(open, "", 2), &noted);
+        let (reopened, _) = apply(edit(open, Some(""), 2), &noted);
         assert_eq!(reopened.note, None);
-        assert_eq!(apply(edit(accept, "", 0), &reopened).1, EditOutcome::Refused);
+        assert_eq!(apply(edit(accept, None, 0), &reopened).1, EditOutcome::Refused);
     }
 }

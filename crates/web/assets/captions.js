@@ -37,7 +37,7 @@ export function treeCaption(tree, view) {
 }
 
 /**
- * The figures of the marked function, which are those of the list that led here.
+ * The figures of the marked function. Those of an example are the same as in the list that led here.
  * @param {Tree} tree @param {import("./calls.js").Sums} sums
  */
 export function focusCaption(tree, { function: index, charged, self, total, totalBefore }) {

@@ -44,6 +44,8 @@ class Explorer {
   table;
   /** @type {import("./tables.js").Lines | undefined} */
   lines;
+  /** @type {Promise<import("./tables.js").Lines | undefined> | undefined} */
+  linesRequest;
   zoomTimer = 0;
 
   /** @param {Tree} tree */
@@ -189,7 +191,8 @@ class Explorer {
   showStatus() {
     status.replaceChildren(treeCaption(this.tree, this.view));
     if (this.sums[this.focus]) status.prepend(focusCaption(this.tree, this.sums[this.focus]));
-    else if (setting("function") && !setting("focus"))
+    const asked = setting("focus") ? "" : setting("function");
+    if (asked && !this.tree.functions.some((own) => identity(own) === asked))
       status.append(faint("These samples do not have the function that was asked for."));
   }
 
@@ -293,7 +296,8 @@ class Explorer {
     if (!this.lines) {
       this.table = undefined;
       find("#table", HTMLElement).hidden = true;
-      this.lines = await fetchJson(explorer.dataset.lines ?? "").catch(showFailure);
+      this.linesRequest ??= fetchJson(explorer.dataset.lines ?? "").catch(showFailure);
+      this.lines = await this.linesRequest;
       if (this.lines) this.render(false);
       return;
     }

@@ -92,7 +92,7 @@ impl Convert<Change> for model::Change {
             follows: self.follows,
             bisection: self.bisection.convert(),
             bisect_command: model::readable::bisect_command(self),
-            packages: self.packages(),
+            packages: self.packages().into_iter().map(Into::into).collect(),
             owners: self.owners.clone(),
             machine_may_be_the_cause: self.machine_may_be_the_cause,
             note: self.triage.note.clone(),

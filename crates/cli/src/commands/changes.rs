@@ -201,7 +201,7 @@ fn overview_cells(change: &Change) -> [Cell; 14] {
     let packages = if packages.len() > MAX_NAMED_PACKAGES {
         format!("{} packages", packages.len())
     } else {
-        packages.iter().map(|pkg| &**pkg).collect::<Vec<_>>().join(", ")
+        Vec::from_iter(packages).join(", ")
     };
     let owners: Vec<_> = change.owners.iter().cloned().collect();
     let note_and_link: Vec<_> = change.triage.note.iter().chain(&change.triage.link).cloned().collect();

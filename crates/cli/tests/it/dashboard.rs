@@ -95,13 +95,32 @@ fn no_setting_of_a_page_breaks_the_server() {
         "functions?",
         "function?function=priceOrder",
         "profile?",
+        "labels?",
+        "diff?",
         "runs?",
     ];
     for page in pages {
         Answer::to(server.get(&format!("/projects/1/{page}"))).is(200, "</main>");
         for key in [
-            "id", "run", "page", "cursor", "since", "until", "from", "min", "sort", "stream", "with", "log",
+            "id",
+            "run",
+            "page",
+            "cursor",
+            "since",
+            "until",
+            "from",
+            "min",
+            "sort",
+            "stream",
+            "with",
+            "log",
             "q",
+            "after",
+            "labels",
+            "by",
+            "baseline",
+            "baseline_since",
+            "example",
         ] {
             for value in ["0", "-1", "18446744073709551615", "9999-12-30", "%C3%A9%00"] {
                 let answer = Answer::to(server.get(&format!("/projects/1/{page}&{key}={value}")));

@@ -1,5 +1,6 @@
 //! `measure`, on scripts that print their timings, so that nothing depends on the machine's speed.
 
+use crate::server::{Answer, Server};
 use crate::support::{Outcome, Workspace, eventually, number, rows};
 
 /// Prints `level` with a little noise that differs between processes.
@@ -140,6 +141,21 @@ fn profiles_of_both_sides_name_the_cause() {
     ))
     .exits(1);
     assert!(outcome.stdout.contains("tax (100%)"), "{}", outcome.stdout);
+}
+
+#[test]
+fn a_saved_measurement_shows_its_hunk_in_the_dashboard() {
+    let workspace = project(SCRIPT);
+    workspace.write("tax.py", "def tax():\n    return 1\n");
+    workspace.commit();
+    workspace.write("level", "1500");
+    workspace.write("tax.py", "def tax():\n    return slow_rate()\n");
+    workspace.commit();
+    let profile = "printf 'main;parse 500\\nmain;tax (tax.py:2) %s\\n' $(($(cat level) - 500)) > {profile}";
+    let arguments = ["--save", "--baseline=HEAD~1", "--profile", profile, "--", "sh", "bench.sh"];
+    Outcome::of(&mut measure(&workspace, &arguments)).exits(1);
+    let server = Server::start(&workspace, "");
+    Answer::to(server.get("/projects/1/compare?run=1")).is(200, "+     return slow_rate()");
 }
 
 #[test]

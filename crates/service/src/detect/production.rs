@@ -118,8 +118,7 @@ impl<'a> ScopeHistory<'a> {
         let least = self.least_size(levels.iter().map(|values| median_of(values)).sum());
         let steps: Vec<_> = levels.iter().map(|values| detect_changes(values).steps).collect();
         let mut rises = Vec::new();
-        for (position, (function, own_steps)) in self.functions.iter().zip(&steps).enumerate() {
-            let charged = &self.charged[position];
+        for ((function, own_steps), charged) in self.functions.iter().zip(&steps).zip(&self.charged) {
             for (number, step) in own_steps.iter().enumerate() {
                 let size = step.after - step.before;
                 let (earlier_steps, later_steps) = (&own_steps[..number], &own_steps[number + 1..]);
@@ -143,7 +142,7 @@ impl<'a> ScopeHistory<'a> {
                 rises.push(Rise {
                     step: ProductionStep {
                         recovered,
-                        curve: Some(self.curve(&levels[position])),
+                        curve: Some(self.curve(charged)),
                         ..self.describe(function, step, before.start..after.end, releases)
                     },
                     strength: step.strength,

@@ -59,13 +59,18 @@ impl Inbox {
     }
 
     pub fn get(&self, project: &Project, id: u64) -> Result<Change, ServiceError> {
-        let mut found = match self.index.stream_of_change(project.id, id)? {
+        let mut change = self.get_without_impact(project, id)?;
+        despite_an_outage(add_impacts(&self.profiles, project, std::slice::from_mut(&mut change)))?;
+        Ok(change)
+    }
+
+    /// As [`Self::get`], without a look at production's profiles.
+    pub fn get_without_impact(&self, project: &Project, id: u64) -> Result<Change, ServiceError> {
+        let candidates = match self.index.stream_of_change(project.id, id)? {
             Some(stream) => self.index.changes(&stream)?,
             None => self.index.production_changes(project.id)?,
         };
-        found.retain(|change| change.id == id);
-        despite_an_outage(add_impacts(&self.profiles, project, &mut found))?;
-        found.pop().ok_or_else(|| {
+        candidates.into_iter().find(|change| change.id == id).ok_or_else(|| {
             ServiceError::NotFound(format!(
                 "project {} has no change {id}, or its history no longer shows it; \
                  see `perftrail changes --all`",

@@ -19,9 +19,8 @@ pub struct Triager {
     pub(crate) inbox_updater: InboxUpdater,
 }
 
-/// A change after someone has tried to edit its triage.
+/// What became of an attempt to edit a change's triage.
 pub struct Triaged {
-    pub change: Change,
     pub outcome: EditOutcome,
     /// The triage that the edit met.
     pub earlier: Triage,
@@ -30,12 +29,12 @@ pub struct Triaged {
 impl Triager {
     pub fn triage(&self, project: &Project, id: u64, edit: &TriageEdit) -> Result<Triaged, ServiceError> {
         check_edit(edit)?;
-        let (outcome, earlier) = self.journal.commit(|| {
+        let triaged = self.journal.commit(|| {
             // Another server may have opened the change a moment ago.
             self.inbox_updater.update(project, UpdateScope::AtOnce)?;
-            let change = self.inbox.get(project, id)?;
+            let change = self.inbox.get_without_impact(project, id)?;
             let (triage, outcome) = edit.apply(&change.triage, self.inbox_updater.clock.now());
-            let result = (outcome, change.triage.clone());
+            let result = Triaged { outcome, earlier: change.triage.clone() };
             if matches!(outcome, EditOutcome::Repeated | EditOutcome::Refused) {
                 return Ok(Decision::Done(result));
             }
@@ -48,7 +47,7 @@ impl Triager {
             Ok(Decision::Append(Event::ChangeTriaged { change_id: id, triage, seen }, result))
         })?;
         self.inbox_updater.update(project, UpdateScope::Benchmarks)?;
-        Ok(Triaged { change: self.inbox.get(project, id)?, outcome, earlier })
+        Ok(triaged)
     }
 
     fn seen_so_far(&self, project: &Project, change: &Change) -> Result<Option<Seen>, ServiceError> {

@@ -107,9 +107,16 @@ impl Profiles {
             Some(function) => self.latest_with(project, filter, &sample_type, function, limit as usize)?,
             None => None,
         };
+        let latest = || self.index.latest_parts(project.id, filter, &sample_type, limit as usize);
         let (mut parts, matching) = match with_function {
+            // Snapshots are averaged, and the function's figure is its mean over all of them.
+            Some(found) if sample_type.is_snapshot() => {
+                let all = latest()?;
+                let is_newest = |part: &Part| part.id() == found.0[0].id();
+                if all.0.iter().take(DEFAULT_MERGED as usize).any(is_newest) { all } else { found }
+            }
             Some(found) => found,
-            None => self.index.latest_parts(project.id, filter, &sample_type, limit as usize)?,
+            None => latest()?,
         };
         if parts.is_empty() && limit > 0 {
             let message = "the matching profiles came as summaries, which have no stacks to merge";

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use perftrail_model::{FilterValues, KnownLabels, ProfileFilter, Project, TimeMatch};
+use perftrail_model::{FilterValues, KnownLabels, ProfileFilter, Project, Release, TimeMatch};
 use perftrail_profile::{CallTree, Profile, SampleType, Selection, TreeBuilder};
 use perftrail_store::Archive;
 use perftrail_store::profiles::{Part, ProfileIndex, StoredProfile};
@@ -30,6 +30,7 @@ impl Profiles {
     }
 
     /// The newest release that has a predecessor in its own service and environment, after that predecessor.
+    /// If the filter has a release, it is that one.
     pub fn latest_two_releases(
         &self,
         project: &Project,
@@ -40,6 +41,7 @@ impl Profiles {
             let within = ProfileFilter {
                 service: Some(source.service),
                 environment: Some(source.environment),
+                release: None,
                 ..filter.clone()
             };
             let Some(sample_type) = self.index.sample_types(project.id, &within)?.into_iter().next() else {
@@ -47,7 +49,8 @@ impl Profiles {
             };
             let mut releases = self.index.releases(project.id, &within, &sample_type)?;
             releases.retain(|release| release.name.is_some());
-            if let [.., before, newest] = &releases[..] {
+            let is_wanted = |pair: &&[Release]| filter.release.is_none() || pair[1].name == filter.release;
+            if let Some([before, newest]) = releases.windows(2).rfind(is_wanted) {
                 pairs.push((newest.first, [before, newest].map(|it| it.name.clone().unwrap_or_default())));
             }
         }

@@ -25,11 +25,12 @@ pub struct Page {
     body: Markup,
     /// The names of the assets that the page needs besides `page.js`.
     scripts: Vec<&'static str>,
+    is_error: bool,
 }
 
 impl Page {
     pub fn new(title: impl ToString, body: Markup) -> Self {
-        Self { title: title.to_string(), body, scripts: Vec::new() }
+        Self { title: title.to_string(), body, scripts: Vec::new(), is_error: false }
     }
 
     pub fn with_script(self, name: &'static str) -> Self {
@@ -59,12 +60,12 @@ pub fn frame(context: &PageContext, page: &Page) -> Result<String, Problem> {
     };
     let body = html! {
         a.skip href="#content" { "Skip to the content" }
-        (navigation_bar(context, &projects))
+        (navigation_bar(context, page, &projects))
         main #content {
             @if let Some(notice) = context.settings.notice { p.banner { (notice) } }
             @if let Some((key, problem)) = context.bad_fields.first() {
                 // A field that the page has says it in its own place.
-                @if !page.body.0.contains("aria-invalid") {
+                @if !page.body.0.contains(&format!("id=\"problem-of-{key}\"")) {
                     p.notice role="alert" { code { (key) } " is ignored. " (text::sentence(&problem.detail)) }
                 }
             }
@@ -80,17 +81,25 @@ fn can_switch_to(context: &PageContext, project: &Project) -> bool {
         && (context.settings.public_read || context.caller.check(Scope::Read, Some(&project.name)).is_ok())
 }
 
-fn navigation_bar(context: &PageContext, projects: &[Project]) -> Markup {
+fn navigation_bar(context: &PageContext, page: &Page, projects: &[Project]) -> Markup {
+    // A filter may be what caused an error, and then there must be a way out.
+    let link_to = |name: &str| {
+        if page.is_error {
+            context.exact_link(name, Params::default())
+        } else {
+            context.link(name, Params::default())
+        }
+    };
     html! {
         header.top {
-            a.brand href=[context.link("inbox", Params::default())] {
+            a.brand href=[link_to("inbox")] {
                 svg viewBox="0 0 16 16" aria-hidden="true" { path d="M1 12h6V4h8" {} }
                 "perftrail"
             }
             @if projects.len() > 1 { (project_menu(context, projects)) }
             nav aria-label="Sections" {
                 @for Section { title, pages, .. } in SECTIONS {
-                    @if let Some(link) = context.link(pages[0], Params::default()) {
+                    @if let Some(link) = link_to(pages[0]) {
                         @let is_current = pages.contains(&context.page);
                         a href=(link) aria-current=[is_current.then_some("page")] { (title) }
                     }
@@ -134,7 +143,7 @@ pub fn error_page(problem: &Problem) -> Page {
             p role="alert" { (text::sentence(&problem.detail)) }
         }
     };
-    Page::new(problem.title(), body)
+    Page { is_error: true, ..Page::new(problem.title(), body) }
 }
 
 /// An error outside any project's frame. `root` is the relative path to the server's root.

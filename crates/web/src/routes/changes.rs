@@ -69,7 +69,8 @@ async fn triage(
 ) -> Result<Json<Change>, Problem> {
     let edit = model::TriageEdit { by: caller.name(), ..triage.convert() };
     app.answer(project, move |service, project| {
-        Ok(linked(service.triager.triage(project, id, &edit)?.change, &base, project))
+        service.triager.triage(project, id, &edit)?;
+        Ok(linked(service.inbox.get(project, id)?, &base, project))
     })
     .await
 }

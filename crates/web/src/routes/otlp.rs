@@ -1,4 +1,4 @@
-//! The route of OpenTelemetry's exporters. It names no project: that is the token's, else the default.
+//! The route of OpenTelemetry's exporters. It names no project, so the sender's credentials do.
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};

@@ -1,4 +1,4 @@
-//! The two routes of Pyroscope's clients. They name no project: it is the token's, else the default.
+//! The two routes of Pyroscope's clients. They name no project, so the sender's credentials do.
 
 use axum::Json;
 use axum::extract::State;

@@ -22,7 +22,12 @@ const SERIES_PER_PAGE: usize = 100;
 
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let id = context.params.required("id")?;
-    let list = ChangeList::load(context, Impacts::OnlyToSort)?;
+    // A static site has no triage to go on with, and must not read all changes for each of them.
+    let next = if context.is_static_site() {
+        None
+    } else {
+        ChangeList::load(context, Impacts::OnlyToSort)?.next_open(id)
+    };
     let change = context.service.inbox.get(&context.project, id)?;
     let series = change.distinct_series();
     let (shown, pager) = navigation::paginate(context, series, SERIES_PER_PAGE)?;
@@ -33,7 +38,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let title = format!("Change {}", change.id);
     let scope = scope_of(&change);
     let body = html! {
-        div.title { h1 { (title) } (way_on(context, list.next_open(id))) }
+        div.title { h1 { (title) } (way_on(context, next)) }
         (card(context, &change, &card_history, &Feedback::default()))
         @if let Some(step) = &change.production {
             @let params = scope.clone().with_function(&step.function.package, &step.function.name);
@@ -65,12 +70,12 @@ fn load_diagnosis(context: &PageContext, change: &Change) -> Result<Option<Diagn
     Diagnosis::load(context, &question).map(Some)
 }
 
-fn way_on(context: &PageContext, next: Option<&Change>) -> Markup {
+fn way_on(context: &PageContext, next: Option<u64>) -> Markup {
     html! {
         div.actions {
             a.button href=[context.link("inbox", Params::default())] { "← Inbox" }
             @if let Some(next) = next {
-                a.button href=[change_link(context, next.id)] title="The next open change" { "Next →" }
+                a.button href=[change_link(context, next)] title="The next open change" { "Next →" }
             }
         }
     }

@@ -4,7 +4,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use maud::{Markup, html};
-use perftrail_model::{ProfileFilter, Project, Release};
+use perftrail_model::{ProfileFilter, Project, Release, TimeMatch};
 use perftrail_profile::SampleType;
 use perftrail_service::{ActivitySeries, Service, ServiceError};
 use perftrail_text::count;
@@ -46,59 +46,54 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         let body = html! { (title) (scope.form(context, &[], html! {})) (scope.no_match(context, &[])) };
         return Ok(Page::new("Compare", body));
     };
-    let chosen = chosen_sides(context, &scope, sample_type)?;
+    let chosen = chosen_sides(context, sample_type)?;
     let selections = SIDES.map(|(_, key)| Selection::read(context, &chosen, sample_type, key));
     let PageContext { service, project, .. } = context;
     let (sides, explained) = std::thread::scope(|threads| {
         let sides = threads.spawn(|| load_sides(service, project, &selections, sample_type));
         let filters = selections.each_ref().map(|selection| selection.filter.clone());
-        let explained = service.explainer.explain_production(project, &filters, None);
+        let needs_only_form = context.params.get("suggest").is_some();
+        let explained =
+            (!needs_only_form).then(|| service.explainer.explain_production(project, &filters, None));
         (sides.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), explained)
     });
     let sides = sides?;
     let diagnosis = match sides.iter().find(|side| side.profiles == 0) {
-        Some(side) => Diagnosis::Unexplained(format!("no profile matches the {}", side.key)),
-        None => Diagnosis::of(context, explained)?,
+        Some(side) => Some(Diagnosis::Unexplained(format!("no profile matches the {}", side.key))),
+        None => explained.map(|explained| Diagnosis::of(context, explained)).transpose()?,
     };
 
     let fields = html! {
-        (forms::time_fields(context))
-        (scope.source_fields(context, ""))
-        (scope.sample_type_field(context))
+        (scope.view_fields(context))
         button { "Apply" }
         div.columns { @for side in &sides { (side_fields(context, &scope, &chosen, side)) } }
     };
     let body = html! {
         (title)
         div.toolbar { (forms::form_for(context, "diff", &[], fields)) }
-        (diagnosis.section(context, &Params::default()))
+        @if let Some(diagnosis) = &diagnosis { (diagnosis.section(context, &Params::default())) }
     };
-    Ok(Page::new("Compare", body).with_script_if(diagnosis.is_explained(), explorer::SCRIPT))
+    Ok(Page::new("Compare", body)
+        .with_script_if(diagnosis.is_some_and(|it| it.is_explained()), explorer::SCRIPT))
 }
 
-/// The parameters of both sides. Without any, they are two releases, or else the two halves of the time.
-fn chosen_sides(
-    context: &PageContext,
-    scope: &ProfileScope,
-    sample_type: &SampleType,
-) -> Result<Params, Problem> {
+/// The parameters of both sides.
+fn chosen_sides(context: &PageContext, sample_type: &SampleType) -> Result<Params, Problem> {
     let of_sides =
         context.params.iter().filter(|(key, _)| SIDES.iter().any(|(_, side)| key.starts_with(side)));
     let chosen = of_sides.fold(Params::default(), |params, (key, value)| params.with(key, value));
-    if chosen.iter().next().is_some() {
+    // Under its older name, the page takes the default for a release that is left out.
+    if chosen.iter().next().is_some() && context.page != "releases" {
         return Ok(chosen);
     }
+    Ok(chosen.or(&default_sides(context, sample_type)?))
+}
+
+/// Two releases, or else the two halves of the time.
+fn default_sides(context: &PageContext, sample_type: &SampleType) -> Result<Params, Problem> {
     let stored_profiles = context.service.profiles.open()?;
     let filter = &context.view.profiles;
-    let releases = match &filter.release {
-        // The latest release is listed first.
-        Some(release) => {
-            let previous = scope.values.releases.iter().skip_while(|other| *other != release).nth(1);
-            previous.map(|previous| [previous.clone(), release.clone()])
-        }
-        None => stored_profiles.latest_two_releases(&context.project, filter)?,
-    };
-    if let Some([baseline, experiment]) = releases {
+    if let Some([baseline, experiment]) = stored_profiles.latest_two_releases(&context.project, filter)? {
         return Ok(Params::of("baseline", baseline).with("experiment", experiment));
     }
     let releases = stored_profiles.releases(&context.project, filter, sample_type)?;
@@ -133,7 +128,9 @@ impl Selection {
             sample_type: Some(sample_type.name.clone()),
             ..shared
         };
+        let has_own_time = own.since.or(own.until).is_some();
         let filter = ProfileFilter {
+            time_match: if has_own_time { TimeMatch::Starts } else { shared.time_match },
             release: chosen.get_owned(key).or(shared.release),
             since: own.since.or(shared.since),
             until: own.until.or(shared.until),
@@ -168,13 +165,11 @@ fn side_fields(context: &PageContext, scope: &ProfileScope, chosen: &Params, sid
     let prefix = format!("{key}_");
     let [since, until] = ["since", "until"].map(|end| format!("{prefix}{end}"));
     let field = |key, label| Field::new(context, key, label).showing(chosen.get(key).unwrap_or_default());
-    let release = Field::new(context, key, "Release").showing(filter.release.as_deref().unwrap_or_default());
     let of_release =
         time_of(activity.releases.iter().filter(|it| filter.release.is_some() && it.name == filter.release));
     let picker = Picker {
         prefix: &prefix,
-        // A time that is picked replaces this side's release, and keeps the other side as it is.
-        address: context.link("diff", chosen.without(&[key])),
+        address: without_release(context, chosen, key),
         selected: TimeRange {
             since: filter.since.max(of_release.since),
             until: filter.until.into_iter().chain(of_release.until).min(),
@@ -185,11 +180,19 @@ fn side_fields(context: &PageContext, scope: &ProfileScope, chosen: &Params, sid
             legend { (title) " " span.faint { (count(*profiles as usize, "profile")) "; drag to pick a time" } }
             (activity::chart(activity, &picker))
             div.fields {
-                (release.choice("All", &scope.values.releases))
+                (field(key, "Release").choice("As above", &scope.values.releases))
                 (field(&since, "Since").since())
                 (field(&until, "Until").until())
                 (scope.source_fields(context, &prefix))
             }
         }
     }
+}
+
+/// This page with any release on the side `key`, and the other side as it is. A time that is picked goes there.
+fn without_release(context: &PageContext, chosen: &Params, key: &str) -> Option<String> {
+    let view = &context.view.params;
+    let shared =
+        SIDES.iter().fold(Params::default(), |params, (_, side)| params.maybe(side, view.get("release")));
+    context.exact_link("diff", chosen.clone().or(&shared).or(view).without(&[key, "release"]))
 }

@@ -11,7 +11,7 @@ use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::{self, Page};
 use crate::dashboard::parts::change_card::{ChangeHistory, card};
 use crate::dashboard::parts::change_list::{ChangeList, Impacts, change_link};
-use crate::dashboard::parts::triage_form::{Feedback, PICKED_PREFIX, meanwhile};
+use crate::dashboard::parts::triage_form::{Feedback, PICKED_PREFIX, SHOWN_PREFIX, meanwhile};
 use crate::links::Params;
 use crate::problem::Problem;
 
@@ -19,7 +19,7 @@ const MAX_NAME_CHARS: usize = 60;
 
 /// What became of one change's edit.
 struct Attempt {
-    change: Change,
+    id: u64,
     feedback: Feedback,
     status: StatusCode,
 }
@@ -52,21 +52,24 @@ fn common_edit(context: &PageContext, fields: &Params) -> Result<TriageEdit, Pro
 }
 
 fn single_edit(context: &PageContext, fields: &Params) -> Result<TriageEdit, Problem> {
+    // A field that is as the form showed it says nothing, since someone else may have changed it meanwhile.
+    let edited = |key: &str| {
+        let typed = fields.get(key).unwrap_or_default().trim();
+        let shown = fields.get(&format!("{SHOWN_PREFIX}{key}")).unwrap_or_default().trim();
+        (typed != shown).then(|| typed.to_owned())
+    };
     let revision = fields.parsed("revision")?;
-    // A form with a revision has shown the note and the link, so an empty field removes them.
-    let text = |key: &str| fields.get(key).or(revision.and(Some(""))).map(|text| text.trim().to_owned());
-    Ok(TriageEdit { note: text("note"), link: text("link"), revision, ..common_edit(context, fields)? })
+    Ok(TriageEdit { note: edited("note"), link: edited("link"), revision, ..common_edit(context, fields)? })
 }
 
+/// Fails if one of the changes is gone, so that no selection is half decided.
 fn bulk_edits(context: &PageContext, fields: &Params) -> Result<Vec<(u64, TriageEdit)>, Problem> {
     let common = common_edit(context, fields)?;
     let mut edits = Vec::new();
     for (key, _) in fields.iter() {
         let Some(id) = key.strip_prefix(PICKED_PREFIX).and_then(|id| id.parse().ok()) else { continue };
-        let note = match fields.get("note") {
-            Some(added) => Some(with_added_note(context.service.inbox.get(&context.project, id)?, added)),
-            None => None,
-        };
+        let change = context.service.inbox.get_without_impact(&context.project, id)?;
+        let note = fields.get("note").map(|added| with_added_note(change, added));
         edits.push((id, TriageEdit { note, revision: fields.parsed(key)?, ..common.clone() }));
     }
     Ok(edits)
@@ -74,55 +77,47 @@ fn bulk_edits(context: &PageContext, fields: &Params) -> Result<Vec<(u64, Triage
 
 fn with_added_note(change: Change, added: &str) -> String {
     match change.triage.note {
-        Some(note) if note.ends_with(added) => note,
         Some(note) => format!("{note} {added}"),
         None => added.to_owned(),
     }
 }
 
 fn attempt(context: &PageContext, id: u64, edit: &TriageEdit) -> Result<Attempt, Problem> {
-    let draft = Some(Params::default().maybe("note", edit.note.as_ref()).maybe("link", edit.link.as_ref()));
-    let Triaged { change, outcome, earlier } =
-        match context.service.triager.triage(&context.project, id, edit) {
-            Ok(triaged) => triaged,
-            Err(error @ (ServiceError::Invalid(_) | ServiceError::Conflict(_))) => {
-                let Problem { status, detail } = error.into();
-                let bad_field = ["link", "note"].into_iter().find(|field| detail.contains(field));
-                let feedback =
-                    Feedback { message: Some(html! { "Not saved: " (detail) "." }), draft, bad_field };
-                return Ok(Attempt {
-                    change: context.service.inbox.get(&context.project, id)?,
-                    feedback,
-                    status,
-                });
-            }
-            Err(error) => return Err(error.into()),
-        };
-    let is_own = earlier.edited.as_ref().is_some_and(|signature| signature.by == edit.by);
+    let unsaved = |message, status, bad_field| Attempt {
+        id,
+        feedback: Feedback { message: Some(message), draft: edit.clone(), bad_field },
+        status,
+    };
+    let Triaged { outcome, earlier } = match context.service.triager.triage(&context.project, id, edit) {
+        Ok(triaged) => triaged,
+        Err(error @ (ServiceError::Invalid(_) | ServiceError::Conflict(_))) => {
+            let Problem { status, detail } = error.into();
+            let bad_field = ["link", "note"].into_iter().find(|field| detail.contains(field));
+            return Ok(unsaved(html! { "Not saved: " (detail) "." }, status, bad_field));
+        }
+        Err(error) => return Err(error.into()),
+    };
     let message = match outcome {
         EditOutcome::Saved => None,
-        EditOutcome::Repeated if is_own => None,
         EditOutcome::Repeated => Some(meanwhile(&earlier)),
         EditOutcome::Merged => Some(html! { "Saved. " (meanwhile(&earlier)) }),
         EditOutcome::Refused => {
-            Some(html! { "Not saved. " (meanwhile(&earlier)) " Submit again to overrule that." })
+            let message = html! { "Not saved. " (meanwhile(&earlier)) " Submit again to overrule that." };
+            return Ok(unsaved(message, StatusCode::CONFLICT, None));
         }
     };
-    if outcome == EditOutcome::Refused {
-        let feedback = Feedback { message, draft, bad_field: None };
-        return Ok(Attempt { change, feedback, status: StatusCode::CONFLICT });
-    }
-    Ok(Attempt { change, feedback: Feedback { message, ..Feedback::default() }, status: StatusCode::OK })
+    Ok(Attempt { id, feedback: Feedback { message, ..Feedback::default() }, status: StatusCode::OK })
 }
 
-fn page(context: &PageContext, attempts: &[Attempt]) -> Result<Page, Problem> {
-    let list = ChangeList::load(context, Impacts::OnlyToSort)?;
-    let changes: Vec<_> = attempts.iter().map(|attempt| &attempt.change).collect();
+fn page<'a>(context: &PageContext, attempts: &'a [Attempt]) -> Result<Page, Problem> {
+    let list = ChangeList::load(context, Impacts::Shown)?;
+    let with_change = |attempt: &'a Attempt| Some((&list.all[list.position(attempt.id)?], &attempt.feedback));
+    let (changes, feedbacks): (Vec<_>, Vec<_>) = attempts.iter().filter_map(with_change).unzip();
     let histories = ChangeHistory::load_for_cards(context, &changes)?;
     let body = html! {
         div.title { h1 { "Triage" } }
         div.toolbar { (list.state_tabs(context)) }
-        @for (Attempt { change, feedback, .. }, history) in attempts.iter().zip(&histories) {
+        @for ((change, feedback), history) in changes.iter().zip(feedbacks).zip(&histories) {
             (card(context, change, history, feedback))
         }
     };

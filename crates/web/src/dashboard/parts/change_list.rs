@@ -36,14 +36,9 @@ const FACETS: [Facet; 5] = [
     Facet { key: "repository", label: "Repository", values: |change| as_strs(&change.stream.repository) },
     Facet { key: "branch", label: "Branch", values: |change| as_strs(&change.stream.branch) },
     Facet { key: "machine", label: "Machine", values: |change| as_strs(&change.stream.machine_type) },
-    Facet { key: "pkg", label: "Package", values: packages },
+    Facet { key: "pkg", label: "Package", values: |change| Vec::from_iter(change.packages()) },
     Facet { key: "owner", label: "Owner", values: |change| as_strs(&change.owners) },
 ];
-
-fn packages(change: &Change) -> Vec<&str> {
-    let runs_of_one_package = change.series.chunk_by(|a, b| a.pkg == b.pkg);
-    runs_of_one_package.map(|series| &*series[0].pkg).collect()
-}
 
 fn as_strs<'a, T: AsRef<str> + 'a>(values: impl IntoIterator<Item = &'a T>) -> Vec<&'a str> {
     values.into_iter().map(T::as_ref).collect()
@@ -101,13 +96,13 @@ impl ChangeList {
         self.all.iter().position(|change| change.id == id)
     }
 
-    /// The first open change after this one, or else before it.
-    pub fn next_open(&self, id: u64) -> Option<&Change> {
+    /// The id of the first open change after this one, or else before it.
+    pub fn next_open(&self, id: u64) -> Option<u64> {
         let start = self.position(id)?;
         let mut others = (start + 1..self.all.len()).chain(0..start);
         let next =
             others.find(|&other| self.matches[other] && self.all[other].state() == ChangeState::Open)?;
-        Some(&self.all[next])
+        Some(self.all[next].id)
     }
 
     fn matching(&self, state: &str) -> impl Iterator<Item = &Change> {

@@ -57,14 +57,17 @@ impl ProfileScope {
 
     /// The form with the view's fields, after the page's `own_fields`. See [`forms::filters`] for `kept`.
     pub fn form(&self, context: &PageContext, kept: &[&str], own_fields: Markup) -> Markup {
-        let fields = html! {
-            (own_fields)
+        let fields = html! { (own_fields) (self.view_fields(context)) };
+        html! { div.toolbar { (forms::filters(context, kept, fields)) } }
+    }
+
+    pub fn view_fields(&self, context: &PageContext) -> Markup {
+        html! {
             (forms::time_fields(context))
             (Field::new(context, "release", "Release").choice("All", &self.values.releases))
             (self.source_fields(context, ""))
-            (self.sample_type_field(context))
-        };
-        html! { div.toolbar { (forms::filters(context, kept, fields)) } }
+            (Field::new(context, "sample_type", "Sample type").choice("Default", &self.sample_types))
+        }
     }
 
     /// The fields that filter by where a profile was taken. Each one's key starts with `prefix`.
@@ -81,10 +84,6 @@ impl ProfileScope {
             (Field::new(context, &format!("{prefix}labels"), "Labels")
                 .suggesting_on_demand("key=value", &self.labels))
         }
-    }
-
-    pub fn sample_type_field(&self, context: &PageContext) -> Markup {
-        Field::new(context, "sample_type", "Sample type").choice("Default", &self.sample_types)
     }
 
     /// Says that no profile matches, and for which days there are some. The link keeps the parameters in `kept`.

@@ -1,7 +1,7 @@
 //! The forms in which people decide about changes. `pages/triage.rs` takes them.
 
 use maud::{Markup, html};
-use perftrail_model::{Change, ChangeState, Scope, Signature, Triage};
+use perftrail_model::{Change, ChangeState, Scope, Signature, Triage, TriageEdit};
 
 use super::text;
 use crate::dashboard::context::PageContext;
@@ -9,13 +9,15 @@ use crate::links::Params;
 
 /// The start of the name of each checkbox that picks a change. The rest is its id, and the value its revision.
 pub const PICKED_PREFIX: &str = "change-";
+/// The start of the name of each hidden field that has the text which its visible twin started with.
+pub const SHOWN_PREFIX: &str = "shown_";
 
 /// What a card says after its form was submitted.
 #[derive(Default)]
 pub struct Feedback {
     pub message: Option<Markup>,
-    /// The note and the link that were typed but not saved.
-    pub draft: Option<Params>,
+    /// What was submitted but not saved.
+    pub draft: TriageEdit,
     /// The name of the field that was refused.
     pub bad_field: Option<&'static str>,
 }
@@ -27,25 +29,36 @@ pub fn can_triage(context: &PageContext, change: &Change) -> bool {
 /// The form of one change, with its note and link ready to be edited.
 pub fn form(context: &PageContext, change: &Change, feedback: &Feedback) -> Markup {
     let Triage { note, link, revision, .. } = &change.triage;
-    let [note, link] = match &feedback.draft {
-        Some(draft) => [draft.get("note").or(note.as_deref()), draft.get("link").or(link.as_deref())],
-        None => [note.as_deref(), link.as_deref()],
-    };
+    // A field of one line would drop the line breaks of a note that came through the API.
+    let [note, link] =
+        [note, link].map(|text| text.as_deref().unwrap_or_default().replace(['\r', '\n'], " "));
+    let draft = &feedback.draft;
     let is_bad = |field: &str| (feedback.bad_field == Some(field)).then_some("true");
     html! {
         form.triage method="post" action=[context.link("triage", Params::default())] {
             input type="hidden" name="id" value=(change.id);
             input type="hidden" name="revision" value=(revision);
+            input type="hidden" name={ (SHOWN_PREFIX) "note" } value=(note);
+            input type="hidden" name={ (SHOWN_PREFIX) "link" } value=(link);
             // Enter presses a form's first button, and typing a note must decide nothing.
             button hidden {}
             @if change.state() == ChangeState::Open { (decision_buttons()) }
-            input.grow name="note" value=[note] aria-label="Note" placeholder="Note" maxlength="4000"
+            input.grow name="note" value=(draft.note.as_ref().unwrap_or(&note)) aria-label="Note" placeholder="Note" maxlength="4000"
                 autocomplete="off" aria-invalid=[is_bad("note")];
-            input type="url" name="link" value=[link] aria-label="Link to a ticket" placeholder="Link"
+            input type="url" name="link" value=(draft.link.as_ref().unwrap_or(&link)) aria-label="Link to a ticket" placeholder="Link"
                 pattern="https?://.*" autocomplete="off" aria-invalid=[is_bad("link")];
             button { "Save" }
             // It is far from where Accept was, so that no second click can land on it.
             @if change.state() != ChangeState::Open { button name="state" value="open" { "Reopen" } }
+            @match (change.state(), draft.state) {
+                (ChangeState::Dismissed, Some(ChangeState::Accepted)) => {
+                    button name="state" value="accepted" { "Accept anyway" }
+                },
+                (ChangeState::Accepted, Some(ChangeState::Dismissed)) => {
+                    button name="state" value="dismissed" { "Dismiss anyway" }
+                },
+                _ => {},
+            }
             p.problem role="alert" { @if let Some(message) = &feedback.message { (message) } }
         }
     }

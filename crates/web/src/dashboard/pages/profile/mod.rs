@@ -53,7 +53,7 @@ fn merged_profiles(context: &PageContext) -> Result<Page, Problem> {
     let scope = ProfileScope::load(context)?;
     let subtitle = html! {
         @if context.params.get("function").is_some() {
-            "of the profiles that have the marked function. "
+            "chosen to hold the marked function. "
             a href=[context.link("profile", Params::default())] { "Merge any" }
         }
     };
@@ -104,7 +104,7 @@ fn production_title(part: &Part) -> String {
     }
 }
 
-/// The API converts a single profile itself, which keeps its threads and its order in time.
+/// The API's export keeps the threads and the order in time, except of a span that crosses chunks.
 fn production_downloads(context: &PageContext, id: &str, window: &ProfileWindow) -> Vec<Download> {
     let path = format!("profiles/{}/export", utf8_percent_encode(id, NON_ALPHANUMERIC));
     let selection = Params::default()

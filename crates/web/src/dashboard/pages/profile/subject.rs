@@ -23,7 +23,7 @@ pub enum Subject {
 /// A subject's samples.
 pub struct Samples {
     pub tree: CallTree,
-    /// The source that they are of, if it is known. It is looked up only with the lines.
+    /// The source that they are of, if it is known. Production's is looked up only with the lines.
     pub revision: Option<Revision>,
 }
 
