@@ -219,13 +219,13 @@ test("its static site has the cause and the explorer, from disk", async (t) => {
 test("no link or form leads to an error, or loses a filter", async (t) => {
   const { page } = await demo(t);
   const filtered = [
-    "inbox?owner=@checkout&sort=impact",
+    "inbox?state=all&owner=@checkout&sort=impact",
     "benchmarks?stream=1&since=30d",
     "runs?machine=n2-standard-8&since=10d",
     "functions?since=5d&release=shop@2.4.0&service=shop&transaction=GET /search&labels=region=eu-west&sample_type=wall",
   ];
   // Every profile, run and function takes minutes, so that is for a run with TEST_CRAWL_ALL.
-  const visited = await crawl(page, ["inbox?state=all"], process.env.TEST_CRAWL_ALL ? Infinity : 9);
+  const visited = await crawl(page, ["inbox"], process.env.TEST_CRAWL_ALL ? Infinity : 9);
   assert.equal(visited.change >= 9 && Object.keys(visited).length, 23, JSON.stringify(visited));
   t.diagnostic(JSON.stringify([visited, await crawl(page, filtered, 2)]));
 });

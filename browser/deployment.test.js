@@ -82,7 +82,7 @@ test("a webhook's link leads through an HTTPS proxy with a prefix, past signing 
   await follow(page.locator("#examples tbody a"));
   assert.ok((await highlighted(page)) > 1000);
   assert.ok((await exported(page, "as pprof")).length > 100);
-  t.diagnostic(JSON.stringify(await crawl(page, ["inbox?state=all"], 2)));
+  t.diagnostic(JSON.stringify(await crawl(page, ["inbox"], 2)));
   await follow(button("Sign out"));
   assert.equal(page.url(), `${publicUrl}/sign-in`);
 });

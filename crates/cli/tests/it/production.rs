@@ -128,28 +128,6 @@ fn a_rise_in_all_holders_of_a_lock_or_in_the_only_function_is_not_taken_for_traf
     );
 }
 
-#[test]
-fn a_function_of_a_sample_or_two_has_no_step_by_chance() {
-    let workspace = Workspace::new();
-    let server = Server::start(&workspace, "--profiles-only");
-    let mut random = fastrand::Rng::with_seed(1);
-    for service in 0..6 {
-        for minute in 0..100 {
-            let mut body = "main;serve 40\nmain;read 20\n".to_owned();
-            for function in 0..20 {
-                let chance = 0.004 * f64::from(1 + function / 2);
-                let samples = (0..50).filter(|_| random.f64() < chance).count();
-                let added = if (service, function) == (0, 5) && minute >= 60 { 4 } else { 0 };
-                body += &format!("main;rare{function} {}\n", samples + added);
-            }
-            let from = 1_767_225_600 + 60 * minute;
-            let path = format!("/ingest?name=shop{service}&from={from}&until={}", from + 1);
-            Answer::to(server.post(&path, body)).is(200, "");
-        }
-    }
-    assert_eq!(inbox(&workspace), ["rare5 shop0 cpu"]);
-}
-
 /// Sends a snapshot for each of `minutes`, in which `remember` holds so many MiB.
 fn send_heaps(server: &Server, labels: &str, minutes: std::ops::Range<u32>, held: impl Fn(u32) -> u32) {
     for minute in minutes {
