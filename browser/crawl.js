@@ -122,7 +122,9 @@ async function crawlInBrowser({ starts, valuesPerKey, groups }) {
     if (alert) faults.push(`${url} has ${alert.outerHTML}`);
     const links = [...document.querySelectorAll("a[href]:not([href^='#'])")].map((link) => ({
       address: link.getAttribute("href"),
-      clearsFilters: /^(clear the filters|Show all times|from \d.* to \d.*)$/i.test(link.textContent),
+      clearsFilters: /^(clear the filters|Show all times|Its profile|from \d.* to \d.*)$/i.test(
+        link.textContent,
+      ),
       // The default state has no parameter.
       replaces: link.matches("#states a") && "state",
     }));

@@ -47,7 +47,7 @@ test("the top regression leads to its commit, its hunk and a production example"
   );
   assert.match(
     await text(".commits"),
-    /^[0-9a-f]{10} catalog: ignore capitals in checksums Catalog team bisected/,
+    /^[0-9a-f]{10} catalog: ignore capitals in checksums by Catalog team bisected/,
   );
   await follow(page.locator("article h2 a"));
   assert.match(await text(".finding"), /^catalog.Checksum explains \d+% of \+[34]/);
@@ -64,6 +64,7 @@ test("the top regression leads to its commit, its hunk and a production example"
   assert.match(await text(".facts"), /shop@2.4.0/);
   assert.ok((await highlighted(page)) > 200);
   await link("Lines").click();
+  await page.getByText("Lines link to the repository at").waitFor();
   const line = await page.locator("#table tbody a").first().getAttribute("href");
   assert.match(line, /^https:\/\/git.example.com\/shop\/blob\/[0-9a-f]{40}\/catalog\/checksum.go#L\d+$/);
   await follow(page.locator("#focus a"));
@@ -128,6 +129,14 @@ test("a comparison leads to its samples and a benchmark's history, with the stor
     await follow(link(section));
     await checkAccessible(page);
   }
+});
+
+test("two tags can be compared", async (t) => {
+  const { page, link, text } = await demo(t);
+  await follow(link("Runs"));
+  await page.getByLabel("Baseline commit").fill("v2.3.2");
+  await enter(page.getByLabel("Experiment commit"), "v2.4.0");
+  assert.match(await text("#rows tr"), /^regressed Checksum-8/);
 });
 
 test("a function's page and its merged graph repeat the list's figure, and a bar lists its profiles", async (t) => {

@@ -126,6 +126,43 @@ test("a release is compared with the one before it, or with any time", async (t)
   assert.equal(query(page).experiment, "v10");
 });
 
+test("services with other sample types and releases are found and compared", async (t) => {
+  const { pages } = await serve(async (send, space) => {
+    const profile = (release, hour) => transactionProfile(DAY + hour * HOUR, "GET /", REQUEST, { release });
+    await send.envelope([profile("web-1", 0), profile("web-2", 1)]);
+    for (const [n, release] of ["api-1", "api-1", "api-2"].entries()) {
+      space.write("api.txt", `main;route;serve ${100 + n}\n`);
+      const time = new Date(1000 * (DAY - 9 * HOUR + n * HOUR)).toISOString();
+      space.run(["profile", "add", "api.txt", "--service=api", `--release=${release}`, `--at=${time}`]);
+    }
+  });
+  const { page, open, link, text } = await visitor(t);
+  await open(`${pages}/diff`);
+  assert.match(await text(".experiment legend"), /1 profile/);
+  await pick(page.getByLabel("Service").first(), "api");
+  assert.match(await text(".baseline legend"), /2 profiles/);
+  await open(`${pages}/functions?q=serve`);
+  await follow(link("samples"));
+  await link("serve").waitFor();
+});
+
+test("a function that only calls others has its total, and labels add up to the whole", async (t) => {
+  const { pages } = await serve((_, space) => {
+    for (const [n, labels] of [["--label=tenant=a"], []].entries()) {
+      space.write("api.txt", `main;route;serve ${100 + n}\n`);
+      space.run(["profile", "add", "api.txt", ...labels]);
+    }
+  });
+  const { page, open, text } = await visitor(t);
+  await open(`${pages}/function?function=route`);
+  assert.equal(await text(".figures"), "Charged 0 Total 201 Profiles 2");
+  await checkAccessible(page);
+  await open(`${pages}/labels`);
+  assert.equal(await text("tbody tr:last-child"), "None of these 101");
+  await open(`${pages}/function?function=serve&labels=tenant = a`);
+  assert.match(await text(".figures"), /^Charged 100 /);
+});
+
 test("a sandwich says if it lacks the function that was asked for", async (t) => {
   const { open, text } = await visitor(t);
   await open(`${(await shop()).pages}/profile?view=sandwich&function=shop:absent`);
@@ -183,7 +220,7 @@ test("a time finds the chunks that overlap it, and a span across two is one exam
   await open(`${pages}/functions?transaction=GET /slow`);
   await follow(link("parse"));
   assert.equal(await page.locator("#examples tbody tr").count(), 1);
-  assert.match(await text(".figures"), /^Charged 5 s Profiles 1 /);
+  assert.match(await text(".figures"), /^Charged 5 s Total 5 s Profiles 1 /);
   assert.equal(await text("#examples td.figure"), "5 s");
   await follow(page.locator("#examples tbody a"));
   assert.match(await text("#focus"), /^parse charged 5 s/);
@@ -208,9 +245,9 @@ test("a search has a count, its share, next and previous", async (t) => {
   await page.getByRole("searchbox").fill("parse");
   await page.keyboard.press("Enter");
   assert.equal(await text("#matches"), "2 of 2 frames, 40.0%");
-  assert.match(await text("#frame"), /^parse 150 ms, from 450 ms/);
+  assert.match(await text("#frame"), /^parse 150 ms, starting at 450 ms/);
   await button("Previous match").click();
-  assert.match(await text("#frame"), /^parse 250 ms, from 0/);
+  assert.match(await text("#frame"), /^parse 250 ms, starting at 0/);
   await button("Previous match").click();
   assert.match(await text("#matches"), /^2 of 2/);
   await page.getByRole("searchbox").fill("nothing");

@@ -151,6 +151,14 @@ impl Sides {
         [&self.baseline, &self.experiment].map(|side| side.series.get(key).cloned().unwrap_or_default())
     }
 
+    /// The same for a measurement's duets. Where there are any, they give the change, and the samples do not.
+    pub fn duets(&self, key: &SeriesKey) -> [Vec<f64>; 2] {
+        [&self.baseline, &self.experiment].map(|side| {
+            let duets = side.processes.get(key).into_iter().flatten().filter(|process| process.is_duet);
+            duets.flat_map(|process| &process.samples).copied().collect()
+        })
+    }
+
     /// For each round of a measurement, the logarithm of the experiment's value over the baseline's.
     pub fn differences(&self, key: &SeriesKey) -> Vec<f64> {
         match [&self.baseline, &self.experiment].map(|side| side.processes.get(key)) {

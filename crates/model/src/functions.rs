@@ -129,6 +129,8 @@ pub struct FunctionList {
     /// All sample types of the matching profiles, the default first.
     pub sample_types: Vec<String>,
     pub profiles: u64,
+    /// See [`Ranking::whole`].
+    pub whole: i64,
     pub functions: Vec<FunctionStats>,
     /// The costliest first. It is empty unless the query groups by a label.
     pub groups: Vec<FunctionGroup>,

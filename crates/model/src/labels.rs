@@ -22,7 +22,11 @@ pub fn parse_labels(text: &str) -> Result<Labels, String> {
         }
     }
     let split = |pair: &String| match pair.split_once('=') {
-        Some((key, value)) if !key.trim().is_empty() => Ok((key.trim().to_owned(), value.to_owned())),
+        Some((key, value)) if !key.trim().is_empty() => {
+            // A value may start with a space, but in `key = value` it does not.
+            let value = if key.ends_with(' ') { value.trim() } else { value };
+            Ok((key.trim().to_owned(), value.to_owned()))
+        }
         _ => Err("write labels as KEY=VALUE, with commas between them".to_owned()),
     };
     let pairs = pairs.iter().chain([&pair]).filter(|pair| !pair.trim().is_empty());

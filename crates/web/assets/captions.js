@@ -51,7 +51,7 @@ export function focusCaption(tree, { function: index, charged, self, total, tota
 /** @param {Tree} tree @param {string} view @param {Frame} frame */
 function frameSize({ unit, total }, view, { start, end, node }) {
   if (node.baseline !== undefined) return `${amount(node.baseline, unit)} → ${amount(node.total, unit)}`;
-  if (view === "chart") return `${amount(end - start, unit)}, from ${amount(start, unit)}`;
+  if (view === "chart") return `${amount(end - start, unit)}, starting at ${amount(start, unit)}`;
   return `${amount(node.total, unit)}, ${percent(node.total, total)}`;
 }
 

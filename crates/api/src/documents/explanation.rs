@@ -13,17 +13,19 @@ use super::runs::Attachment;
 use super::trees::{SampleType, TreeFunction};
 use crate::documented::documented;
 
-/// What to explain: either a change, or the difference between two releases.
+/// What to explain: a change, a run's regression, or the difference between two releases.
 #[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ExplainQuery {
     change: Option<u64>,
     /// A position in the change's `series`. Default: the first that has a cause, else profiles.
     series: Option<usize>,
+    /// A run that has the profiles of both its sides.
+    run: Option<u64>,
     baseline: Option<String>,
     experiment: Option<String>,
 }
-documented!(struct ExplainQuery = model::ExplainQuery { change, series, baseline, experiment } without { run });
+documented!(struct ExplainQuery = model::ExplainQuery { change, series, run, baseline, experiment });
 
 /// The functions behind a slowdown, with the profiles that show them.
 #[derive(Serialize, Deserialize, ToSchema)]

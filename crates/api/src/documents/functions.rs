@@ -177,7 +177,7 @@ pub struct FunctionList {
 }
 documented!(struct FunctionList = model::FunctionList {
     sample_type, unit, meaning, sample_types, profiles, functions, groups, next_cursor,
-});
+} without { whole });
 
 /// The functions of the samples that have one value of a label.
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Subcommand;
-use perftrail_api::{AsDocument, Client};
-use perftrail_bench::{Field, Verdict, readable};
+use perftrail_api::{AsDocument, Client, ClientError};
+use perftrail_bench::{Comparison, Field, SeriesKey, Verdict, readable};
 use perftrail_influx::Points;
-use perftrail_model::{Run, RunFilter, StoredLog, is_safe_log_name};
+use perftrail_model::{ExplainQuery, ProfileFilter, Run, RunFilter, Side, StoredLog, is_safe_log_name};
+use perftrail_profile::diff::Diff;
 use perftrail_text::table::{Cell, Table, write_csv};
 use perftrail_text::{count, excerpt};
 
@@ -114,13 +115,33 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
         let note = retraction.note.as_deref().unwrap_or("no note");
         output::warning(format_args!("run {id} was retracted at {:.0}: {note}", retraction.time));
     }
+    let diff = if args.format == Format::Html { diff_of(client, id, &comparison)? } else { None };
     let options = output::comparison::Options {
         all: view.all,
+        diffs: diff.as_slice(),
         with_metadata: true,
         retraction: run.retracted.as_ref(),
         ..Default::default()
     };
     output::comparison::print(&comparison, args, &options)
+}
+
+/// The cause of a run's regression, as its page in the dashboard has it.
+fn diff_of(client: &Client, id: u64, comparison: &Comparison) -> Result<Option<(SeriesKey, Diff)>> {
+    if comparison.summary.regressed == 0
+        || !client.attachments(id)?.iter().any(|it| it.side == Side::Baseline)
+    {
+        return Ok(None);
+    }
+    let question = ExplainQuery { run: Some(id), ..ExplainQuery::default() };
+    match client.explain(&question, &ProfileFilter::default(), None) {
+        Ok(explanation) => Ok(explanation.series.map(|series| (series.key(), explanation.diff))),
+        Err(ClientError::Refused(reason)) => {
+            output::warning(format_args!("no cause is shown: {reason}"));
+            Ok(None)
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 fn retract(client: &Client, id: u64, note: Option<String>, format: Format) -> Result<()> {

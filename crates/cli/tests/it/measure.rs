@@ -144,7 +144,7 @@ fn profiles_of_both_sides_name_the_cause() {
 }
 
 #[test]
-fn a_saved_measurement_shows_its_hunk_in_the_dashboard() {
+fn a_saved_measurement_shows_its_hunk_in_the_dashboard_and_in_its_report() {
     let workspace = project(SCRIPT);
     workspace.write("tax.py", "def tax():\n    return 1\n");
     workspace.commit();
@@ -156,6 +156,8 @@ fn a_saved_measurement_shows_its_hunk_in_the_dashboard() {
     Outcome::of(&mut measure(&workspace, &arguments)).exits(1);
     let server = Server::start(&workspace, "");
     Answer::to(server.get("/projects/1/compare?run=1")).is(200, "+     return slow_rate()");
+    let report = workspace.run("runs show 1 --format html").exits(0).stdout;
+    assert!(report.contains("+     return slow_rate()"), "{report}");
 }
 
 #[test]

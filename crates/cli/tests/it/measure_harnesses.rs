@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::server::{Answer, Server};
 use crate::support::{Outcome, Workspace, number, repository, rows};
 
 /// What the toolchains need to find their caches and libraries.
@@ -219,6 +220,12 @@ fn a_duet_gives_the_ratio_but_only_runs_alone_give_the_kept_times() {
     );
     let compared = project.0.run("compare kept/baseline kept/experiment --format json");
     assert_eq!(result(&compared, "checkout", "sec/op"), measured);
+
+    project.0.run("compare kept/baseline kept/experiment --save --commit new --baseline-commit old").exits(0);
+    let server = Server::start(&project.0, "");
+    let [pkg, name] = ["pkg", "name"].map(|key| measured[key].as_str().unwrap());
+    let samples = server.get(&format!("/projects/1/samples?run=1&pkg={pkg}&name={name}&unit=sec/op"));
+    Answer::to(samples).is(200, "<h2>Duets</h2>").is(200, "<h2>Each side alone</h2>");
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl Profiles {
         let Some(sample_type) = usable_sample_types(&available, filter)?.into_iter().next() else {
             return Ok(FunctionList::default());
         };
-        let Ranking { functions, matching, profiles, .. } =
+        let Ranking { functions, matching, profiles, whole } =
             self.ranking(project, filter, &sample_type, query)?;
         let groups = match &query.group_by {
             Some(key) => self.groups(project, filter, &sample_type, key, query)?,
@@ -55,6 +55,7 @@ impl Profiles {
             groups,
             sample_types: available.into_iter().map(|found| found.name).collect(),
             profiles,
+            whole,
             functions,
             next_cursor: if has_more { Some(shown.to_string()) } else { None },
         })

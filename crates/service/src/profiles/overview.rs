@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use perftrail_model::{
-    Activity, Cursor, Example, ExampleQuery, FunctionList, ProfileFilter, Project, Release, TimeSeries, Trend,
+    Activity, Cursor, Example, ExampleQuery, FunctionList, ProfileFilter, Project, Release, Sums, TimeSeries,
+    Trend,
 };
 use perftrail_profile::{CallTree, Function, Neighbours, SampleType, mean};
 
@@ -21,8 +22,13 @@ const MAX_MERGED_BYTES: u64 = 256 << 10;
 pub struct FunctionOverview {
     pub function: Function,
     pub sample_type: SampleType,
-    /// The figure that the list of functions has for it.
+    /// With `total`, the figures that the list of functions has for it.
     pub charged: i64,
+    pub total: i64,
+    /// The number of snapshots that they are the mean of. Other sample types are summed.
+    pub snapshots: Option<u64>,
+    /// For a function that is never charged, so that `series` is all zeros: its sums in the same steps.
+    pub caller_trend: Option<Trend>,
     pub series: TimeSeries,
     pub releases: Vec<Release>,
 }
@@ -66,29 +72,44 @@ impl Profiles {
         let Some(sample_type) = sample_type else { return Ok(None) };
         let series = self.time_series(project, filter, &sample_type, &function, &round_step)?;
         let releases = self.index.releases(project.id, filter, &sample_type)?;
-        let charged = self.charged(project, filter, &sample_type, &function, &series)?;
-        Ok(Some(FunctionOverview { function, sample_type, charged, series, releases }))
+        let is_never_charged = series.points.iter().all(|point| point.charged == 0);
+        let step_seconds = if is_never_charged { series.step_seconds } else { DAILY_STEP_SECONDS };
+        let only = std::slice::from_ref(&function);
+        let trend = self
+            .index
+            .trends(project.id, filter, &sample_type, only, step_seconds)?
+            .pop()
+            .unwrap_or_default();
+        let snapshots = self.snapshots(project, filter, &sample_type)?;
+        let figure = |of: fn(&Sums) -> i64| {
+            let sum = trend.values().map(of).fold(0, i64::saturating_add);
+            snapshots.map_or(sum, |snapshots| mean(sum, snapshots))
+        };
+        let [charged, total] = [figure(|sums| sums.charged), figure(|sums| sums.total)];
+        let caller_trend = (is_never_charged && total > 0).then_some(trend);
+        Ok(Some(FunctionOverview {
+            function,
+            sample_type,
+            charged,
+            total,
+            snapshots,
+            caller_trend,
+            series,
+            releases,
+        }))
     }
 
-    fn charged(
+    fn snapshots(
         &self,
         project: &Project,
         filter: &ProfileFilter,
         sample_type: &SampleType,
-        function: &Function,
-        series: &TimeSeries,
-    ) -> Result<i64, ServiceError> {
-        let sum = |series: &TimeSeries| {
-            series.points.iter().map(|point| point.charged).fold(0, i64::saturating_add)
-        };
+    ) -> Result<Option<u64>, ServiceError> {
         if !sample_type.is_snapshot() {
-            return Ok(sum(series));
+            return Ok(None);
         }
-        // The points of a snapshot's series are means already, of different numbers of snapshots.
-        let sums = self.index.series(project.id, filter, sample_type, function, &round_step)?;
         let whole = self.whole_profiles(project, filter, sample_type)?;
-        let snapshots = self.whole_activity(project, whole.as_ref().unwrap_or(filter), sample_type)?.profiles;
-        Ok(mean(sum(&sums), snapshots))
+        Ok(Some(self.whole_activity(project, whole.as_ref().unwrap_or(filter), sample_type)?.profiles))
     }
 
     /// In the order of their first profiles.

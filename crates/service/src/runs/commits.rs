@@ -70,10 +70,10 @@ impl CommitComparisons {
         let preferred =
             streams.iter().find(|stream| Some(stream.id) == commits.stream_id).map(|stream| &stream.key);
 
-        let experiments = measurements_of(&runs, &commits.experiment)?;
+        let experiments = self.measurements_named(project, &runs, &commits.experiment)?;
         let experiment = choose_experiment(&experiments, &commits.machine_type, preferred)?;
         let key = experiment.run.metadata.stream_key();
-        let baselines = measurements_of(&runs, &commits.baseline)?;
+        let baselines = self.measurements_named(project, &runs, &commits.baseline)?;
         let baseline = choose_baseline(&baselines, &key);
 
         let mut metadata = experiment.run.metadata.clone();
@@ -95,7 +95,26 @@ impl CommitComparisons {
 
     /// Fails unless `typed` names one commit that has samples.
     pub fn check_commit(&self, project: &Project, typed: &str) -> Result<(), ServiceError> {
-        measurements_of(&self.runs.index.runs(project.id, &RunFilter::default())?, typed).map(|_| ())
+        let runs = self.runs.index.runs(project.id, &RunFilter::default())?;
+        self.measurements_named(project, &runs, typed).map(|_| ())
+    }
+
+    /// As [`measurements_of`], where `typed` may also be a tag.
+    fn measurements_named<'a>(
+        &self,
+        project: &Project,
+        runs: &'a [Run],
+        typed: &str,
+    ) -> Result<Vec<Measurement<'a>>, ServiceError> {
+        match measurements_of(runs, typed) {
+            Err(unknown @ ServiceError::NotFound(_)) => {
+                match self.runs.index.commit_named(project.id, typed)? {
+                    Some((_, commit)) => measurements_of(runs, &commit),
+                    None => Err(unknown),
+                }
+            }
+            other => other,
+        }
     }
 
     /// Judges the pair under the experiment's policy and beside its history, as a saved run is judged.
@@ -123,11 +142,6 @@ impl CommitComparisons {
         self.cached(&Pairing::of_run(run), || self.runs.comparison(project, run.id))
     }
 
-    /// The baseline's samples of one series, and the experiment's.
-    pub fn samples(&self, pairing: &Pairing, key: &SeriesKey) -> Result<[Vec<f64>; 2], ServiceError> {
-        Ok(self.read(pairing)?.samples(key))
-    }
-
     /// Where in the logs one series is. An origin's `run` is a position in [`Pairing::runs`], and its `log` one
     /// in [`Self::logs_of`].
     pub fn origins(&self, pairing: &Pairing, key: &SeriesKey) -> Result<Origins, ServiceError> {
@@ -142,7 +156,8 @@ impl CommitComparisons {
         Ok(logs)
     }
 
-    fn read(&self, pairing: &Pairing) -> Result<Sides, ServiceError> {
+    /// The samples of both sides.
+    pub fn read(&self, pairing: &Pairing) -> Result<Sides, ServiceError> {
         let [baseline, experiment] = self.fetch_both(pairing)?;
         Ok(Sides::of_runs(("the baseline", &baseline), ("the experiment", &experiment))?)
     }

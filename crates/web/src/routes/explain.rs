@@ -19,7 +19,7 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(explanation, explanation_with_diff)).routes(routes!(explanation_tree))
 }
 
-/// The functions behind a change, or behind the difference of two releases.
+/// The functions behind a change, a run's regression, or the difference of two releases.
 #[utoipa::path(get, path = "/api/v1/projects/{project}/explanation", params(ExplainQuery, ProfileFilter),
     responses((status = 200, body = Explanation)))]
 async fn explanation(

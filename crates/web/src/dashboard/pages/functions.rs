@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use axum::response::Response;
 use maud::{Markup, html};
 use perftrail_model::readable::{self, amount};
-use perftrail_model::{FunctionList, FunctionQuery, FunctionStats, Trend};
+use perftrail_model::{FunctionList, FunctionQuery, FunctionStats, ProfileFilter, Trend};
 use perftrail_profile::Unit;
 use perftrail_service::ServiceError;
 use perftrail_text::grouped;
@@ -53,16 +53,50 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
             section.empty { p { (text::sentence(reason)) } }
         } @else if list.functions.is_empty() {
             (navigation::nothing_matches(context, "function", &[]))
+            (found_elsewhere(context, &query, &list)?)
         } @else {
             (function_table(context, &list.functions, &trends, sample_type.unit))
             (pager(context, query.cursor, list.next_cursor.as_deref()))
             p.faint {
                 "A function is charged with its own code and the library code that it calls. "
-                "Percentiles and the trend are per profile."
+                "Percentiles and the trend are per profile, and percentiles are within 1%."
             }
         }
     };
     Ok(Page::new("Functions", body))
+}
+
+/// Links to the sample types in which a search that found nothing does find a function, be it a library's.
+fn found_elsewhere(
+    context: &PageContext,
+    query: &FunctionQuery,
+    list: &FunctionList,
+) -> Result<Markup, Problem> {
+    let Some(search) = &query.search else { return Ok(html! {}) };
+    let any_one =
+        FunctionQuery { search: Some(search.clone()), all: true, limit: Some(1), ..FunctionQuery::default() };
+    let mut links = Vec::new();
+    for name in &list.sample_types {
+        let filter = ProfileFilter { sample_type: Some(name.clone()), ..context.view.profiles.clone() };
+        if !context
+            .service
+            .profiles
+            .open()?
+            .functions(&context.project, &filter, &any_one)?
+            .functions
+            .is_empty()
+        {
+            let link = context
+                .link("functions", Params::of("q", search).with("show", "all").with("sample_type", name));
+            links.push(html! { li { a href=[link] { (text::name(name)) } } });
+        }
+    }
+    Ok(html! {
+        @if !links.is_empty() {
+            h2 { "Among all functions, there are matches in" }
+            ul.chips { @for link in links { (link) } }
+        }
+    })
 }
 
 /// Serves `functions.csv`: every function that the page's filters leave, in the page's order.

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use perftrail_model::readable::{amount, short_name};
-use perftrail_model::{FunctionGroup, FunctionQuery, labels_text};
+use perftrail_model::{FunctionGroup, FunctionList, FunctionQuery, labels_text};
 use perftrail_profile::{SPAN_NAME, Unit};
 use perftrail_service::ServiceError;
 use perftrail_text::grouped;
@@ -37,7 +37,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
                 ..FunctionQuery::default()
             };
             match stored_profiles.functions(project, &view.profiles, &query) {
-                Ok(list) => table(context, key, &list.groups, sample_type.unit),
+                Ok(list) => table(context, key, &list, sample_type.unit),
                 Err(ServiceError::Invalid(reason)) => {
                     html! { section.empty { p { (text::sentence(&reason)) } } }
                 }
@@ -67,7 +67,9 @@ fn no_labels() -> Markup {
     }
 }
 
-fn table(context: &PageContext, key: &str, groups: &[FunctionGroup], unit: Unit) -> Markup {
+fn table(context: &PageContext, key: &str, list: &FunctionList, unit: Unit) -> Markup {
+    let groups = &list.groups;
+    let rest = groups.iter().fold(list.whole, |rest, group| rest.saturating_sub(group.total));
     let Some(costliest) = groups.first() else { return no_labels() };
     // The parameter that keeps one value's samples, and its text.
     let filter_for = |group: &FunctionGroup| {
@@ -109,7 +111,12 @@ fn table(context: &PageContext, key: &str, groups: &[FunctionGroup], unit: Unit)
                 th.wide { "Charged most" }
                 th { "Open" }
             } }
-            tbody { @for group in groups { (row(group)) } }
+            tbody {
+                @for group in groups { (row(group)) }
+                @if rest > 0 {
+                    tr { td.faint { "None of these" } td.figure { (amount(rest, unit)) } td.wide {} td.wide {} td {} }
+                }
+            }
         } }
     }
 }
@@ -117,7 +124,7 @@ fn table(context: &PageContext, key: &str, groups: &[FunctionGroup], unit: Unit)
 fn top_functions(context: &PageContext, group: &FunctionGroup, filter: &Params, unit: Unit) -> Markup {
     html! {
         ul.chips {
-            @for function in group.functions.iter().map(|stats| &stats.function) {
+            @for function in group.functions.iter().map(|stats| &stats.function).filter(|it| it.usage.charged != 0) {
                 @let link = context.link("function", filter.clone().with_function(&function.package, &function.name));
                 li {
                     a href=[link] { (text::name(short_name(&function.name))) }

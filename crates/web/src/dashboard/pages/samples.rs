@@ -34,13 +34,9 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let name = context.params.get("name").unwrap_or_default();
     let unit = context.params.get("unit").unwrap_or_default();
     let key = SeriesKey { pkg: pkg.into(), name: name.into(), unit: unit.into() };
-    let [baseline, experiment] = context.service.comparisons.samples(&compared.pairing, &key)?;
-
-    let mut sides = vec![
-        SideSamples { title: "Baseline", class: "series-1", values: baseline },
-        SideSamples { title: "Experiment", class: "series-0", values: experiment },
-    ];
-    sides.retain(|side| !side.values.is_empty());
+    let measured = context.service.comparisons.read(&compared.pairing)?;
+    let sides = sides_of(measured.samples(&key));
+    let duets = sides_of(measured.duets(&key));
     let comparison_params = context.params.only(&COMPARISON_KEYS);
     let comparison_link = context.link("compare", comparison_params.clone());
     let log_link =
@@ -53,13 +49,34 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         }
         @if sides.is_empty() {
             section.empty { h2 { "Neither side has a sample of this" } }
+        } @else if duets.is_empty() {
+            (section(&sides, unit))
         } @else {
-            (legend(&sides, unit))
-            (chart(&sides, unit))
-            (table(&sides, unit))
+            h2 { "Duets" }
+            p.faint { "Both sides ran at once on one core. The change comes from these rounds' ratios." }
+            (section(&duets, unit))
+            @if measured.samples(&key) != measured.duets(&key) {
+                h2 { "Each side alone" }
+                p.faint { "These give only the values that are shown and kept." }
+                (section(&sides, unit))
+            }
         }
     };
     Ok(Page::new(format!("Samples of {}", text::name(name)), body))
+}
+
+/// The sides that have values.
+fn sides_of([baseline, experiment]: [Vec<f64>; 2]) -> Vec<SideSamples> {
+    let mut sides = vec![
+        SideSamples { title: "Baseline", class: "series-1", values: baseline },
+        SideSamples { title: "Experiment", class: "series-0", values: experiment },
+    ];
+    sides.retain(|side| !side.values.is_empty());
+    sides
+}
+
+fn section(sides: &[SideSamples], unit: &str) -> Markup {
+    html! { (legend(sides, unit)) (chart(sides, unit)) (table(sides, unit)) }
 }
 
 /// The number of samples that the longer side shows.

@@ -63,7 +63,7 @@ pub fn commit_form(context: &PageContext, runs: &[&Run], more_fields: Markup) ->
     let commits = Vec::from_iter(commits);
     let fields = html! {
         @for (key, label) in COMMIT_FIELDS {
-            (Field::new(context, key, label).suggesting_on_demand("hash or name", &commits))
+            (Field::new(context, key, label).suggesting_on_demand("hash or tag", &commits))
         }
         (more_fields)
         button.primary { "Compare" }

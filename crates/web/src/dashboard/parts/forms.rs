@@ -102,8 +102,9 @@ impl<'a> Field<'a> {
         self.input("", placeholder, values, true)
     }
 
-    pub fn since(&self) -> Markup {
-        self.input("time", "7d, or a date", &SUGGESTED_AGES, false)
+    /// It suggests ages only for a time that is open, since they could lie after its end.
+    pub fn since(&self, has_end: bool) -> Markup {
+        self.input("time", "7d, or a date", if has_end { &[] } else { &SUGGESTED_AGES[..] }, false)
     }
 
     pub fn until(&self) -> Markup {
@@ -141,7 +142,8 @@ pub fn is_asked_for(context: &PageContext, key: &str) -> bool {
 
 /// The fields of the parameters `since` and `until`.
 pub fn time_fields(context: &PageContext) -> Markup {
-    html! { (Field::new(context, "since", "Since").since()) (Field::new(context, "until", "Until").until()) }
+    let has_end = context.view.time.until.is_some();
+    html! { (Field::new(context, "since", "Since").since(has_end)) (Field::new(context, "until", "Until").until()) }
 }
 
 /// The words in a search field. `list.js` searches in the same way.

@@ -93,7 +93,7 @@ impl ProfileScope {
                 h2 { "No profile matches" }
                 @if let Some((first, last)) = self.values.first_day.zip(self.values.last_day) {
                     p {
-                        "There are profiles "
+                        "Without these filters, there are profiles "
                         a href=[context.exact_link(context.page, context.params.only(kept))] {
                             "from " (text::date(first)) " to " (text::date(last))
                         }

@@ -16,6 +16,8 @@ const BY_IMPORTANCE: &str = "";
 const MAX_UNFOLDED_WARNINGS: usize = 2;
 const MAX_UNFOLDED_GEOMEANS: usize = 8;
 const MAX_FOLDED_GEOMEANS: usize = 150;
+/// A reader notices if a change and the ratio of the medians beside it differ by this share.
+const VISIBLE_GAP: f64 = 0.05;
 
 /// The heading of a column in the table of results.
 struct Column {
@@ -114,6 +116,7 @@ pub fn row(row: &Row, packages: &Packages, is_recorded: bool, extras: RowExtras)
                 }
                 @if let Some(note) = &row.note { small { (note) } }
                 @if let (Some(detectable), Verdict::Inconclusive) = (&detectable, row.verdict) { small { (detectable) } }
+                @if belies_its_medians(row) { small { "The change is that of paired rounds, not of these medians" } }
                 @if let Some(unit) = &row.derived_from { small { "Follows from " (unit) } }
                 @if let Some(cause) = &row.cause { small { "Cause: " (text::name(cause)) } }
                 @if let Some(reason) = &row.muted { small { "Muted: " (text::name(reason)) } }
@@ -129,6 +132,13 @@ pub fn row(row: &Row, packages: &Packages, is_recorded: bool, extras: RowExtras)
             td.figure.wide { (row.p.map(readable::p_value).unwrap_or_default()) }
         }
     }
+}
+
+fn belies_its_medians(row: &Row) -> bool {
+    let of_medians = row.baseline.zip(row.experiment).map(|(before, after)| after.median / before.median);
+    row.ratio
+        .zip(of_medians)
+        .is_some_and(|(ratio, of_medians)| (ratio / of_medians - 1.0).abs() > VISIBLE_GAP)
 }
 
 fn interval_chart(row: &Row) -> Option<Markup> {

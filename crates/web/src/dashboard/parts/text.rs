@@ -84,7 +84,7 @@ pub fn commit_story(subject: Option<&str>, author: Option<&str>, tags: &[String]
     html! {
         @if let Some(subject) = subject { span.subject { (name(subject)) } }
         @for tag in tags { " " span.badge.tag { (name(tag)) } }
-        @if let Some(author) = author { " " span.faint { (name(author)) } }
+        @if let Some(author) = author { " " span.faint { "by " (name(author)) } }
     }
 }
 

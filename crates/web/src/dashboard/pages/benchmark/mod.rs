@@ -106,7 +106,7 @@ fn stream_keys(context: &PageContext, history: &BenchmarkHistory) -> Markup {
 fn usage_hint(context: &PageContext) -> Markup {
     html! {
         span.faint {
-            "The band is the 95% interval. "
+            "With six samples or more, a band shows the 95% interval. "
             @if !context.is_static_site() { "Drag to zoom. " }
             "Click a point for its links."
         }

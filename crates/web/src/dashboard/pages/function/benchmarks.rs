@@ -2,25 +2,28 @@
 
 use maud::{Markup, html};
 use perftrail_model::readable::{commit_range, headline};
-use perftrail_model::{Change, Coverage};
+use perftrail_model::{Attachment, Change, Coverage, Side};
 use perftrail_service::FunctionInBenchmarks;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::parts::text;
 use crate::links::Params;
+use crate::problem::Problem;
 
 const MAX_ROWS: usize = 20;
 
 /// There is no section if neither a change nor a benchmark has the function.
-pub fn section(context: &PageContext, function: &FunctionInBenchmarks) -> Option<Markup> {
+pub fn section(context: &PageContext, function: &FunctionInBenchmarks) -> Result<Option<Markup>, Problem> {
     let FunctionInBenchmarks { changes, coverage } = function;
     if changes.is_empty() && coverage.is_empty() {
-        return None;
+        return Ok(None);
     }
-    Some(html! {
+    let rows = coverage.iter().take(MAX_ROWS).map(|benchmark| benchmark_row(context, benchmark));
+    let rows = rows.collect::<Result<Vec<_>, _>>()?;
+    Ok(Some(html! {
         div.columns #benchmarks {
             section {
-                h2 { "Changes that it caused" }
+                h2 { "Changes in the inbox that it caused" }
                 @if changes.is_empty() {
                     p.faint { "None." }
                 } @else {
@@ -35,12 +38,12 @@ pub fn section(context: &PageContext, function: &FunctionInBenchmarks) -> Option
                     p.faint { "None that has been profiled." }
                 } @else {
                     div.scroll { table { tbody {
-                        @for benchmark in coverage.iter().take(MAX_ROWS) { (benchmark_row(context, benchmark)) }
+                        @for row in rows { (row) }
                     } } }
                 }
             }
         }
-    })
+    }))
 }
 
 fn change_row(context: &PageContext, change: &Change) -> Markup {
@@ -56,16 +59,25 @@ fn change_row(context: &PageContext, change: &Change) -> Markup {
     }
 }
 
-/// The row links to the benchmark's results in the run that profiled it.
-fn benchmark_row(context: &PageContext, coverage: &Coverage) -> Markup {
+/// The row links to the benchmark's results in the run that profiled it, and to that profile.
+fn benchmark_row(context: &PageContext, coverage: &Coverage) -> Result<Markup, Problem> {
     let search = format!("{} {}", coverage.pkg, coverage.benchmark);
     let link = context.link("compare", Params::of("run", coverage.run_id).with("q", search.trim()));
     // A profile without a benchmark's name covers its whole package.
     let name = if coverage.benchmark.is_empty() { "All" } else { &coverage.benchmark };
-    html! {
+    let attachments = context.service.runs.attachments(&context.project, coverage.run_id)?;
+    let is_its_profile =
+        |it: &&Attachment| it.side == Side::Experiment && it.covers(&coverage.pkg, &coverage.benchmark);
+    let profile_link = attachments.iter().find(is_its_profile).and_then(|attachment| {
+        let params = Params::of("run", coverage.run_id).with("file", &attachment.sha256);
+        // Production's filters mean nothing to a run's profile.
+        context.exact_link("profile", params.or(&context.params.only(&["function"])))
+    });
+    Ok(html! {
         tr {
             td.name { a href=[link] { (text::name(name)) } " " span.faint { (text::name(&coverage.pkg)) } }
             td.figure { (text::share(coverage.share)) }
+            td.whole { @if let Some(link) = profile_link { a href=(link) { "Its profile" } } }
         }
-    }
+    })
 }

@@ -1,11 +1,11 @@
-//! A function's two charts. Both are made of columns that link to the examples behind them.
+//! A function's charts. Those of its charged cost are made of columns that link to the examples behind them.
 
 use std::ops::{Range, RangeInclusive};
 
 use jiff::SignedDuration;
 use maud::{Markup, html};
-use perftrail_model::SeriesPoint;
 use perftrail_model::readable::amount;
+use perftrail_model::{SeriesPoint, Sums, Trend};
 use perftrail_profile::Unit;
 use perftrail_service::FunctionOverview;
 use perftrail_text::{count, grouped};
@@ -78,6 +78,31 @@ pub fn over_time(context: &PageContext, overview: &FunctionOverview, selection: 
                 @for point in points {
                     (time_column(context, overview, point, selection).render(context, &plot, html! {}))
                 }
+            } }
+        }
+    }
+}
+
+/// The mean total per profile of a function that only calls others of the application.
+pub fn total_over_time(overview: &FunctionOverview, trend: &Trend) -> Markup {
+    let step = overview.series.step_seconds as f64;
+    let mean =
+        |(&start, sums): (&i64, &Sums)| (start as f64 + step / 2.0, sums.total as f64 / sums.profiles as f64);
+    let points: Vec<_> = trend.iter().map(mean).collect();
+    let plot = Plot {
+        x: Axis::over(trend.keys().flat_map(|&start| [start as f64, start as f64 + step])),
+        y: Axis::padded(points.iter().map(|(_, total)| *total).chain([0.0])),
+    };
+    html! {
+        figure.card {
+            figcaption {
+                h2 { "Total " (text::name(&overview.sample_type.name)) " per profile" }
+                span.faint { "all of it is charged to the functions that it calls; drag to zoom" }
+            }
+            div.plot data-range=(plot.x.ends()) { svg role="img" aria-label="The mean total over time" {
+                (plot.axes(&plot.x.time_ticks(), |value| amount(value as i64, overview.sample_type.unit)))
+                (plot.paths(plot.line("series-0", &points)))
+                (plot.rules(release_rules(&overview.releases)))
             } }
         }
     }

@@ -111,23 +111,24 @@ fn heading(selection: &Selection, unit: Unit) -> Markup {
 }
 
 fn table(context: &PageContext, overview: &FunctionOverview, examples: &[Example]) -> Markup {
+    // A format without a timeline has one stretch in each profile, which says nothing.
+    let has_stretches = examples.iter().any(|example| example.count > 1);
     html! {
         div.scroll { table {
             thead { tr {
                 th { "Start (UTC)" }
                 th.figure { "Charged" }
-                th.figure.wide { "Longest" }
-                th.figure.wide { "Stretches" }
+                @if has_stretches { th.figure.wide { "Longest" } th.figure.wide { "Stretches" } }
                 th { "Transaction" }
                 th.wide { "Release" }
                 th.wide { "Kind" }
             } }
-            tbody { @for example in examples { (row(context, overview, example)) } }
+            tbody { @for example in examples { (row(context, overview, example, has_stretches)) } }
         } }
     }
 }
 
-fn row(context: &PageContext, overview: &FunctionOverview, example: &Example) -> Markup {
+fn row(context: &PageContext, overview: &FunctionOverview, example: &Example, has_stretches: bool) -> Markup {
     let FunctionOverview { function, sample_type, .. } = overview;
     let link = profiles::example_link(context, example, &sample_type.name, &function.package, &function.name);
     let kind = if example.is_continuous {
@@ -141,8 +142,10 @@ fn row(context: &PageContext, overview: &FunctionOverview, example: &Example) ->
         tr {
             td.whole { a href=[link] { (text::date_time(example.start)) } }
             td.figure { (amount(example.sum, sample_type.unit)) }
-            td.figure.wide { (amount(example.max, sample_type.unit)) }
-            td.figure.wide { (amount(example.count as i64, Unit::Samples)) }
+            @if has_stretches {
+                td.figure.wide { (amount(example.max, sample_type.unit)) }
+                td.figure.wide { (amount(example.count as i64, Unit::Samples)) }
+            }
             td.name { (text::name(example.transaction_name.as_deref().unwrap_or_default())) }
             td.wide { (text::name(example.release.as_deref().unwrap_or_default())) }
             td.wide.faint { (kind) }

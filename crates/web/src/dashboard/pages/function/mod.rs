@@ -10,7 +10,7 @@ use perftrail_model::Percentiles;
 use perftrail_model::readable::amount;
 use perftrail_profile::CallTree;
 use perftrail_service::{FunctionOverview, ServiceError, UpdateScope};
-use perftrail_text::grouped;
+use perftrail_text::{count, grouped};
 
 use self::examples::Selection;
 use crate::dashboard::context::PageContext;
@@ -51,13 +51,17 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
         (title(context, &overview, &tree))
         (scope.form(context, &["function"], html! {}))
         (key_figures(&overview))
-        div.columns.uneven {
-            (charts::over_time(context, &overview, &selection))
-            (charts::distribution(context, &overview, &selection))
+        @if let Some(trend) = &overview.caller_trend {
+            (charts::total_over_time(&overview, trend))
+        } @else {
+            div.columns.uneven {
+                (charts::over_time(context, &overview, &selection))
+                (charts::distribution(context, &overview, &selection))
+            }
         }
         (neighbours::section(context, &tree, &neighbours))
         (examples::section(context, &overview, &selection, &examples, next_cursor))
-        (benchmarks::section(context, &in_benchmarks).unwrap_or_default())
+        (benchmarks::section(context, &in_benchmarks)?.unwrap_or_default())
     };
     Ok(Page::new(text::name(&function.name), body))
 }
@@ -76,7 +80,7 @@ fn page_without_profiles(
     let mut in_benchmarks = html! {};
     for split in splits.take(MAX_NAME_SPLITS) {
         let found = context.service.explainer.function_in_benchmarks(&context.project, split.0, split.1)?;
-        if let Some(section) = benchmarks::section(context, &found) {
+        if let Some(section) = benchmarks::section(context, &found)? {
             (package, name) = split;
             in_benchmarks = section;
             break;
@@ -144,12 +148,20 @@ fn title(context: &PageContext, overview: &FunctionOverview, tree: &CallTree) ->
 fn key_figures(overview: &FunctionOverview) -> Markup {
     let percentiles = Percentiles::from(&overview.series.overall);
     let unit = overview.sample_type.unit;
+    let basis = overview.snapshots.map(|all| format!(", mean of {}", count(all as usize, "snapshot")));
+    let basis = basis.unwrap_or_default();
     html! {
         dl.figures.card {
-            div { dt { "Charged" } dd { (amount(overview.charged, unit)) } }
+            div { dt { "Charged" (basis) } dd { (amount(overview.charged, unit)) } }
+            // Of profiles that arrived as summaries, only the charged amount is known.
+            @if overview.total >= overview.charged {
+                div { dt { "Total" (basis) } dd { (amount(overview.total, unit)) } }
+            }
             div { dt { "Profiles" } dd { (grouped(percentiles.profiles)) } }
-            @for (name, value) in PERCENTILE_NAMES.into_iter().zip(percentile_values(&percentiles)) {
-                div { dt { (name) } dd { (amount(value, unit)) } }
+            @if overview.caller_trend.is_none() {
+                @for (name, value) in PERCENTILE_NAMES.into_iter().zip(percentile_values(&percentiles)) {
+                    div { dt { (name) } dd { (amount(value, unit)) } }
+                }
             }
         }
     }

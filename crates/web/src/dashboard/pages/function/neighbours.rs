@@ -40,7 +40,7 @@ pub fn section(context: &PageContext, tree: &CallTree, neighbours: &Neighbours) 
                 (table("Called by", "Nothing: it is a root", &neighbours.callers))
                 (table("Spends it in", "Its own code", &neighbours.callees))
             }
-            p.faint { "Callers and callees are from the first " (count(tree.profiles, "example")) " below." }
+            p.faint { "Callers and callees are from " (count(tree.profiles, "example")) " at the top of the list below." }
         }
     }
 }

@@ -1,14 +1,14 @@
 //! The page `diff`: which functions differ between two selections of production's profiles.
-//!
-//! Each side is the view, with the side's own release, times, source and labels in place of the view's.
 
-use jiff::{SignedDuration, Timestamp};
+mod selections;
+
 use maud::{Markup, html};
-use perftrail_model::{ProfileFilter, Project, Release, TimeMatch};
+use perftrail_model::{ProfileFilter, Project};
 use perftrail_profile::SampleType;
 use perftrail_service::{ActivitySeries, Service, ServiceError};
 use perftrail_text::count;
 
+use self::selections::{SIDES, Selection, chosen_sides, shared_type, time_of};
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
 use crate::dashboard::parts::activity::{self, Picker};
@@ -16,19 +16,9 @@ use crate::dashboard::parts::explanation::Diagnosis;
 use crate::dashboard::parts::explorer;
 use crate::dashboard::parts::forms::{self, Field};
 use crate::dashboard::parts::profiles::{self, ProfileScope};
-use crate::dashboard::view::{TimeRange, read_profile_filter};
+use crate::dashboard::view::TimeRange;
 use crate::links::Params;
 use crate::problem::Problem;
-
-/// Each side's title, and the parameter of its release. Its other parameters start with that and `_`.
-const SIDES: [(&str, &str); 2] = [("Baseline", "baseline"), ("Experiment", "experiment")];
-
-/// The profiles of one side.
-struct Selection {
-    filter: ProfileFilter,
-    /// The same without the side's own release and times, so that its chart offers others.
-    any_release: ProfileFilter,
-}
 
 /// What the form shows of one side.
 struct Side {
@@ -42,12 +32,14 @@ struct Side {
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     let scope = ProfileScope::load(context)?;
     let title = profiles::title_with_tabs(context, "diff", "Compare", html! {});
-    let Some(sample_type) = &scope.sample_type else {
+    let Some(default_type) = &scope.sample_type else {
         let body = html! { (title) (scope.form(context, &[], html! {})) (scope.no_match(context, &[])) };
         return Ok(Page::new("Compare", body));
     };
-    let chosen = chosen_sides(context, sample_type)?;
-    let selections = SIDES.map(|(_, key)| Selection::read(context, &chosen, sample_type, key));
+    let chosen = chosen_sides(context, default_type)?;
+    let selections = SIDES.map(|(_, key)| Selection::read(context, &chosen, key));
+    let sample_type = &shared_type(context, &selections)?.unwrap_or_else(|| default_type.clone());
+    let selections = selections.map(|selection| selection.of_type(sample_type));
     let PageContext { service, project, .. } = context;
     let (sides, explained) = std::thread::scope(|threads| {
         let sides = threads.spawn(|| load_sides(service, project, &selections, sample_type));
@@ -75,69 +67,6 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
     };
     Ok(Page::new("Compare", body)
         .with_script_if(diagnosis.is_some_and(|it| it.is_explained()), explorer::SCRIPT))
-}
-
-/// The parameters of both sides.
-fn chosen_sides(context: &PageContext, sample_type: &SampleType) -> Result<Params, Problem> {
-    let of_sides =
-        context.params.iter().filter(|(key, _)| SIDES.iter().any(|(_, side)| key.starts_with(side)));
-    let chosen = of_sides.fold(Params::default(), |params, (key, value)| params.with(key, value));
-    // Under its older name, the page takes the default for a release that is left out.
-    if chosen.iter().next().is_some() && context.page != "releases" {
-        return Ok(chosen);
-    }
-    Ok(chosen.or(&default_sides(context, sample_type)?))
-}
-
-/// Two releases, or else the two halves of the time.
-fn default_sides(context: &PageContext, sample_type: &SampleType) -> Result<Params, Problem> {
-    let stored_profiles = context.service.profiles.open()?;
-    let filter = &context.view.profiles;
-    if let Some([baseline, experiment]) = stored_profiles.latest_two_releases(&context.project, filter)? {
-        return Ok(Params::of("baseline", baseline).with("experiment", experiment));
-    }
-    let releases = stored_profiles.releases(&context.project, filter, sample_type)?;
-    if let [.., before, last] = &releases[..]
-        && let (Some(baseline), Some(experiment)) = (&before.name, &last.name)
-    {
-        return Ok(Params::of("baseline", baseline).with("experiment", experiment));
-    }
-    let TimeRange { since, until } = time_of(&releases);
-    let middle = since.unwrap_or_default().as_second().midpoint(until.unwrap_or_default().as_second()) + 1;
-    let middle = Timestamp::from_second(middle).unwrap_or_default();
-    Ok(Params::of("baseline_until", middle - SignedDuration::from_secs(1)).with("experiment_since", middle))
-}
-
-fn time_of<'a>(releases: impl IntoIterator<Item = &'a Release> + Clone) -> TimeRange {
-    TimeRange {
-        since: releases.clone().into_iter().map(|release| release.first).min(),
-        until: releases.into_iter().map(|release| release.last).max(),
-    }
-}
-
-impl Selection {
-    fn read(context: &PageContext, chosen: &Params, sample_type: &SampleType, key: &str) -> Self {
-        let own = read_profile_filter(chosen, &format!("{key}_"), &context.bad_fields);
-        let shared = context.view.profiles.clone();
-        let any_release = ProfileFilter {
-            release: None,
-            environment: own.environment.or(shared.environment),
-            service: own.service.or(shared.service),
-            transaction: own.transaction.or(shared.transaction),
-            labels: shared.labels.into_iter().chain(own.labels).collect(),
-            sample_type: Some(sample_type.name.clone()),
-            ..shared
-        };
-        let has_own_time = own.since.or(own.until).is_some();
-        let filter = ProfileFilter {
-            time_match: if has_own_time { TimeMatch::Starts } else { shared.time_match },
-            release: chosen.get_owned(key).or(shared.release),
-            since: own.since.or(shared.since),
-            until: own.until.or(shared.until),
-            ..any_release.clone()
-        };
-        Self { filter, any_release }
-    }
 }
 
 fn load_sides(
@@ -181,7 +110,7 @@ fn side_fields(context: &PageContext, scope: &ProfileScope, chosen: &Params, sid
             (activity::chart(activity, &picker))
             div.fields {
                 (field(key, "Release").choice("As above", &scope.values.releases))
-                (field(&since, "Since").since())
+                (field(&since, "Since").since(filter.until.is_some()))
                 (field(&until, "Until").until())
                 (scope.source_fields(context, &prefix))
             }
