@@ -99,6 +99,8 @@ pub struct FunctionQuery {
     pub limit: Option<u32>,
     /// How many functions the earlier pages have shown.
     pub cursor: Option<u32>,
+    /// Lets an index leave the percentiles empty, which saves much of its work.
+    pub needs_only_sums: bool,
 }
 
 /// The figure that functions are ranked by.

@@ -2,6 +2,7 @@
 
 import { find } from "./dom.js";
 import { firstAfter } from "./frames.js";
+import { Strips } from "./strips.js";
 
 /**
  * @typedef {import("./frames.js").Frame} Frame
@@ -36,6 +37,7 @@ export class Flame {
   /** @type {Spot[]} */
   marked = [];
   #isDue = false;
+  #strips = new Strips();
   /** @type {Map<string, number>} */
   #textWidths = new Map();
 
@@ -110,10 +112,18 @@ export class Flame {
     const topOf = (/** @type {number} */ row) => RULER + ROW * row - scrollTop;
     const first = Math.floor(scrollTop / ROW);
     const rows = this.layout.rows.slice(first, first + Math.ceil(height / ROW));
-    for (const [offset, { frames, heading }] of rows.entries()) {
+    this.#strips.clear(width, rows.length);
+    const nameable = rows.map(({ frames }, offset) => this.#fillStrip(offset, frames, scale));
+    this.#strips.drawOn(context, (offset) => topOf(first + offset), ROW - 1);
+    for (const [offset, { heading }] of rows.entries()) {
+      const middle = topOf(first + offset) + ROW / 2;
       context.fillStyle = color;
-      if (heading) context.fillText(heading, 4, topOf(first + offset) + ROW / 2);
-      this.#drawRow(context, frames, topOf(first + offset), scale);
+      if (heading) context.fillText(heading, 4, middle);
+      for (const frame of nameable[offset]) {
+        const [left, length] = this.#pixelsOf(frame, scale);
+        context.fillStyle = this.style.paint(frame).text;
+        context.fillText(this.#nameThatFits(context, frame, length - 9), left + 4, middle, length - 7);
+      }
     }
     for (const { row, frame } of this.marked.slice(0, MAX_PINNED)) {
       if ((frame.end - frame.start) * scale >= 2) continue;
@@ -141,24 +151,23 @@ export class Flame {
     return [left, Math.round((Math.min(end, to) - from) * scale) - left];
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Frame[]} frames @param {number} y @param {number} scale */
-  #drawRow(context, frames, y, scale) {
+  /**
+   * Returns the frames that are wide enough for a name.
+   * @param {number} strip @param {Frame[]} frames @param {number} scale
+   */
+  #fillStrip(strip, frames, scale) {
     const [from, to] = this.range;
-    let fill = "";
+    const nameable = [];
     for (let index = firstAfter(frames, from); index < frames.length && frames[index].start < to; ) {
       const frame = frames[index];
       const [left, exactLength] = this.#pixelsOf(frame, scale);
       // A thin frame also stands for the others in its two pixels.
       const length = Math.max(2, exactLength);
-      const paint = this.style.paint(frame);
-      if (paint.fill !== fill) context.fillStyle = fill = paint.fill;
-      context.fillRect(left, y, length > 3 ? length - 1 : length, ROW - 1);
-      if (length >= LEAST_NAMED_WIDTH) {
-        context.fillStyle = fill = paint.text;
-        context.fillText(this.#nameThatFits(context, frame, length - 9), left + 4, y + ROW / 2, length - 7);
-      }
+      this.#strips.fill(strip, left, length > 3 ? length - 1 : length, this.style.paint(frame).fill);
+      if (length >= LEAST_NAMED_WIDTH) nameable.push(frame);
       index = firstAfter(frames, from + (left + length + 0.5) / scale, index + 1);
     }
+    return nameable;
   }
 
   /** @param {CanvasRenderingContext2D} context @param {Frame} frame @param {number} room */

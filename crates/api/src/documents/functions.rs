@@ -134,7 +134,7 @@ pub struct FunctionQuery {
     /// The `next_cursor` of the previous page.
     cursor: Option<u32>,
 }
-documented!(struct FunctionQuery = model::FunctionQuery { search, sort, all, uncovered, group_by, limit, cursor });
+documented!(struct FunctionQuery = model::FunctionQuery { search, sort, all, uncovered, group_by, limit, cursor } without { needs_only_sums });
 
 /// The figure that functions are ranked by.
 #[derive(Default, Serialize, Deserialize, ToSchema)]

@@ -87,6 +87,7 @@ fn print_list(client: &Client, args: &Args) -> Result<()> {
         group_by: args.group_by.clone(),
         limit: args.output.limit_for_people(if args.group_by.is_some() { ROWS_PER_GROUP } else { SCREENFUL }),
         cursor: args.cursor,
+        needs_only_sums: false,
     };
     let list = client.functions(&args.filter.to_filter()?, &query)?;
     // The unit comes from the profiles, so without one there were none.

@@ -58,7 +58,7 @@ pub fn compare(
         let (basis, weighted) = weigh_whole(whole.parts, &sample_type);
         for (side, Weighted { parts, weight }) in weighted.into_iter().enumerate() {
             let weight = weight * labelled_share(profiles, project, &sides[side], &sample_type)?;
-            profiles.visit_parts(&parts, &sample_type, patch.is_some(), |profile, selection| {
+            profiles.visit_parts(&parts, &sample_type, patch.is_some(), |_, profile, selection| {
                 differ
                     .add(side, Source { profile, selection, weight, benchmark: None, is_transaction: false });
             })?;
@@ -68,15 +68,19 @@ pub fn compare(
 
     // Both sides get the same mix of transactions, so a shift in traffic changes nothing.
     let all_matching: u64 = strata.iter().map(|stratum| stratum.matching).sum();
-    for stratum in &strata {
-        for (side, parts) in stratum.parts.iter().enumerate() {
-            let weight = stratum.matching as f64 / all_matching as f64 / count_transactions(parts) as f64;
-            profiles.visit_parts(parts, &sample_type, patch.is_some(), |profile, selection| {
-                differ
-                    .add(side, Source { profile, selection, weight, benchmark: None, is_transaction: true });
-            })?;
+    let mut all_parts = Vec::new();
+    let mut sides_and_weights = Vec::new();
+    for stratum in strata {
+        for (side, parts) in stratum.parts.into_iter().enumerate() {
+            let weight = stratum.matching as f64 / all_matching as f64 / count_transactions(&parts) as f64;
+            all_parts.extend(parts);
+            sides_and_weights.resize(all_parts.len(), (side, weight));
         }
     }
+    profiles.visit_parts(&all_parts, &sample_type, patch.is_some(), |position, profile, selection| {
+        let (side, weight) = sides_and_weights[position];
+        differ.add(side, Source { profile, selection, weight, benchmark: None, is_transaction: true });
+    })?;
     Ok(differ.finish(Basis::Transaction)?)
 }
 

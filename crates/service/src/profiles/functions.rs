@@ -40,19 +40,19 @@ impl Profiles {
         let Some(sample_type) = usable_sample_types(&available, filter)?.into_iter().next() else {
             return Ok(FunctionList::default());
         };
-        let Ranking { functions, matching, profiles, whole } =
-            self.ranking(project, filter, &sample_type, query)?;
-        let groups = match &query.group_by {
-            Some(key) => self.groups(project, filter, &sample_type, key, query)?,
-            None => Vec::new(),
+        let ranking = || self.ranking(project, filter, &sample_type, query);
+        let (ranking, groups) = match &query.group_by {
+            Some(key) => rayon::join(ranking, || self.groups(project, filter, &sample_type, key, query)),
+            None => (ranking(), Ok(Vec::new())),
         };
+        let Ranking { functions, matching, profiles, whole } = ranking?;
         let shown = query.cursor.unwrap_or(0) as usize + functions.len();
         let has_more = shown < matching && query.limit != Some(0);
         Ok(FunctionList {
             sample_type: Some(sample_type.name),
             unit: Some(sample_type.unit),
             meaning: Some(sample_type.meaning),
-            groups,
+            groups: groups?,
             sample_types: available.into_iter().map(|found| found.name).collect(),
             profiles,
             whole,

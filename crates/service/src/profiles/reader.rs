@@ -101,32 +101,47 @@ impl Profiles {
         Ok(load_differenced(&self.archive, &*self.index, stored, keeps_lines)?)
     }
 
-    /// Gives `visit` the samples of each part. Parts of one profile that follow each other share one read.
+    /// Gives `visit` the position and the samples of each part. Parts of one profile that follow each other
+    /// share one read, and small profiles are read while the ones before them are visited.
     pub(crate) fn visit_parts(
         &self,
         parts: &[Part],
         sample_type: &SampleType,
         keeps_lines: bool,
-        mut visit: impl FnMut(&Profile, Selection),
+        mut visit: impl FnMut(usize, &Profile, Selection) + Send,
     ) -> Result<(), ServiceError> {
         let by_profile: Vec<_> = parts.chunk_by(|a, b| a.profile.location == b.profile.location).collect();
         let is_small = |of_profile: &[Part]| of_profile[0].profile.location.size() <= SMALL_PROFILE_BYTES;
-        let batches = by_profile
-            .chunk_by(|a, b| is_small(a) && is_small(b))
-            .flat_map(|run| run.chunks(PROFILES_AT_ONCE));
-        for batch in batches {
-            let loaded = batch.par_iter().map(|of_profile| self.load(&of_profile[0].profile, keeps_lines));
-            for (of_profile, profile) in batch.iter().zip(loaded.collect::<Result<Vec<_>, _>>()?) {
+        let runs = by_profile.chunk_by(|a, b| is_small(a) && is_small(b));
+        let load = |batch: &[&[Part]]| -> Result<Vec<_>, ServiceError> {
+            batch.par_iter().map(|of_profile| self.load(&of_profile[0].profile, keeps_lines)).collect()
+        };
+        let mut position = 0;
+        let mut visit_batch = |batch: &[&[Part]], profiles: Vec<Profile>| -> Result<(), ServiceError> {
+            for (of_profile, profile) in batch.iter().zip(profiles) {
                 let index = profile.sample_type_named(Some(&sample_type.name)).map_err(|_| {
                     ServiceError::Conflict(
                         "these profiles were indexed by an earlier release; run `perftrail rebuild`"
                             .to_owned(),
                     )
                 })?;
-                for selection in of_profile.iter().filter_map(|part| selection_of(part, &profile, index)) {
-                    visit(&profile, selection);
+                for part in *of_profile {
+                    if let Some(selection) = selection_of(part, &profile, index) {
+                        visit(position, &profile, selection);
+                    }
+                    position += 1;
                 }
             }
+            Ok(())
+        };
+        for run in runs {
+            let mut waiting = (&run[..0], Vec::new());
+            for batch in run.chunks(PROFILES_AT_ONCE) {
+                let (visited, loaded) = rayon::join(|| visit_batch(waiting.0, waiting.1), || load(batch));
+                visited?;
+                waiting = (batch, loaded?);
+            }
+            visit_batch(waiting.0, waiting.1)?;
         }
         Ok(())
     }
@@ -138,7 +153,7 @@ impl Profiles {
         keeps_lines: bool,
     ) -> Result<CallTree, ServiceError> {
         let mut tree = TreeBuilder::new(sample_type.clone(), None);
-        self.visit_parts(parts, sample_type, keeps_lines, |profile, selection| {
+        self.visit_parts(parts, sample_type, keeps_lines, |_, profile, selection| {
             tree.add(profile, &selection)
         })?;
         Ok(tree.finish())

@@ -30,8 +30,8 @@ pub static LIST_SCRIPT: LazyLock<String> = LazyLock::new(|| script!("dom", "list
 /// The name and text of each file in the `assets/` folder of a server or a static site.
 pub static ASSETS: LazyLock<[(&str, String); 5]> = LazyLock::new(|| {
     let explorer = script!(
-        "dom", "words", "calls", "frames", "colours", "flame", "links", "captions", "tables", "export",
-        "explorer"
+        "dom", "words", "calls", "frames", "colours", "strips", "flame", "links", "captions", "tables",
+        "export", "explorer"
     );
     [
         ("style.css", STYLE.to_owned()),

@@ -29,7 +29,7 @@ impl SqliteIndex {
         query: &FunctionQuery,
     ) -> Result<Ranking, StoreError> {
         let (mut functions, profiles) = self.database.read(|connection| {
-            let mut totals = Totals::default();
+            let mut totals = Totals { has_only_sums: query.needs_only_sums, ..Totals::default() };
             let mut profiles = 0;
             for bucket in matching_buckets(connection, project_id, filter, Some(sample_type))? {
                 bucket.add_to(&mut totals, connection)?;

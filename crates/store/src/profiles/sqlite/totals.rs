@@ -17,6 +17,8 @@ const MAX_DEFERRED_BYTES: usize = 4096;
 pub struct Totals {
     /// The key is the function's row id.
     pub by_function: HashMap<i64, FunctionTotal>,
+    /// The sketches stay empty.
+    pub has_only_sums: bool,
 }
 
 /// One function's usage summed over many parts, with the distribution of its charged value per part.
@@ -41,6 +43,9 @@ impl Totals {
             let total = self.by_function.entry(function_id).or_default();
             total.usage.add(usage);
             total.parts += 1;
+            if self.has_only_sums {
+                return ControlFlow::Continue(());
+            }
             total.deferred_values.push(usage.charged);
             if total.deferred_values.len() * size_of::<i64>() > MAX_DEFERRED_BYTES {
                 for value in total.deferred_values.drain(..) {
@@ -56,6 +61,9 @@ impl Totals {
             let total = self.by_function.entry(function_id).or_default();
             total.usage.add(usage);
             total.parts += parts;
+            if self.has_only_sums {
+                return Ok(());
+            }
             total.deferred_sketches.extend_from_slice(packed_sketch);
             if total.deferred_sketches.len() > MAX_DEFERRED_BYTES {
                 unpack_sketch(&std::mem::take(&mut total.deferred_sketches), &mut total.sketch)?;

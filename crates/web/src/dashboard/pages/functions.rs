@@ -125,9 +125,9 @@ fn function_query(params: &Params) -> Result<FunctionQuery, Problem> {
         sort: params.variant("sort")?.unwrap_or_default(),
         all: params.get("show") == Some("all"),
         uncovered: params.get("show") == Some("uncovered"),
-        group_by: None,
         limit: Some(FUNCTIONS_PER_PAGE),
         cursor: params.parsed("cursor")?,
+        ..FunctionQuery::default()
     })
 }
 

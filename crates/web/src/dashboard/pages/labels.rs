@@ -34,6 +34,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
             let query = FunctionQuery {
                 group_by: Some(key.to_owned()),
                 limit: Some(FUNCTIONS_PER_VALUE),
+                needs_only_sums: true,
                 ..FunctionQuery::default()
             };
             match stored_profiles.functions(project, &view.profiles, &query) {
