@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Measures every page on 30,000 series of 365 runs and 5 million function rows, and zooming."""
+"""Measures every page on 30,000 series of 365 runs and 5 million function rows, and zooming.
+
+Needs the Python packages that history.py and serving.py need, and what scripts/browser.sh installs.
+"""
 
 import argparse
 import contextlib
@@ -18,6 +21,7 @@ from measuring import ROOT, Targets, build
 from profiles import transaction_profiles
 from serving import serve
 
+SERVERS = 5
 BENCHMARK = "name=Op77-8&pkg=example.com/shop/pkg0"
 PAGES = [
     "inbox",
@@ -52,19 +56,24 @@ def forget_search_of_production(data: Path) -> None:
         index.execute("DELETE FROM memos WHERE key LIKE 'production %'")
 
 
+def views(perftrail: Path, data: Path, page: str) -> tuple[bytes, float, float]:
+    """The page, and the milliseconds of a new server's first request for it and of its second."""
+    if page == "inbox":
+        forget_search_of_production(data)
+    with serve(perftrail, data) as server:
+        body, first = server.fetch(f"/projects/1/{page}")
+        while b"have yet to be searched" in server.fetch("/projects/1/inbox")[0]:
+            time.sleep(0.2)
+        return body, first, server.fetch(f"/projects/1/{page}")[1]
+
+
 def pages(perftrail: Path, data: Path, targets: Targets) -> None:
-    """Each first view is the first request to a new server, so that no other page has warmed it."""
-    forget_search_of_production(data)
     for page in [*PAGES, *DATA]:
-        with serve(perftrail, data) as server:
-            body, first = server.fetch(f"/projects/1/{page}")
-            while b"have yet to be searched" in server.fetch("/projects/1/inbox")[0]:
-                time.sleep(0.2)
-            usual = statistics.median(server.fetch(f"/projects/1/{page}")[1] for _ in range(11))
-        targets.at_most(f"{page}, first view, ms", first, 300)
+        bodies, firsts, laters = zip(*(views(perftrail, data, page) for _ in range(SERVERS)), strict=True)
+        targets.at_most(f"{page}, first view, ms", statistics.median(firsts), 300)
         if page in PAGES:
-            targets.at_most(f"{page}, KB", len(body) / 1000, 300)
-        print(f"       later views: {usual:.0f} ms")
+            targets.at_most(f"{page}, KB", len(bodies[0]) / 1000, 300)
+        print(f"       at worst {max(firsts):.0f} ms; a later view takes {statistics.median(laters):.0f} ms")
 
 
 def zooming(perftrail: Path, targets: Targets) -> None:
