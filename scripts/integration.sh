@@ -27,4 +27,13 @@ start_influxdb
 start_s3
 start_clickhouse
 start_clickhouse_cluster
-cargo test --workspace --all-features --locked -- --ignored "${skipped[@]}" "$@"
+
+run_tests() { cargo test --workspace --all-features --locked -- --ignored "${skipped[@]}" "$@"; }
+if [ $# -gt 0 ]; then
+  run_tests "$@"
+else
+  # Tests that take real measurements get a core each. The others often wait for a server, so they share.
+  measuring=(live_profilers:: measure_harnesses:: sdks::)
+  run_tests --test-threads=$((2 * $(nproc))) "${measuring[@]/#/--skip=}"
+  run_tests "${measuring[@]}"
+fi
