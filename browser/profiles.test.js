@@ -208,6 +208,30 @@ test("filters and the sample type stay through links, forms and exports", async 
   await checkAccessible(page);
 });
 
+test("an example opens on its function's thread, or on all if it ran on several", async (t) => {
+  const [type, sent] = chunk(DAY, { "main;parse": 30, "main;save": 10 });
+  const { samples } = sent.profile;
+  const saving = samples.map((sample) => ({ ...sample, thread_id: "2", stack_id: 1 }));
+  samples.push(...saving);
+  const { pages } = await serve((send) => send.envelope([[type, sent]]));
+  const { page, open, link, text } = await visitor(t);
+  const threads = page.locator("#threads");
+  const openExample = async (name) => {
+    await open(`${pages}/functions`);
+    await follow(link(name));
+    await follow(page.locator("#examples tbody a"));
+  };
+
+  await openExample("save");
+  assert.equal(await threads.inputValue(), "*");
+  assert.match(await text("#focus"), /^save charged 500 ms.*\(62.5%\)/);
+  await openExample("parse");
+  assert.equal(await threads.inputValue(), "1");
+  assert.match(await text("#focus"), /^parse charged 300 ms.*\(75.0%\)/);
+  await pick(threads, "Profiled threads");
+  assert.match(await text("#focus"), /^parse charged 300 ms.*\(37.5%\)/);
+});
+
 test("a time finds the chunks that overlap it, and a span across two is one example", async (t) => {
   const chunks = [0, 10].map((second) => chunk(DAY + second, { "main;serve;parse": 1000 }));
   const { pages, space } = await serve((send) =>

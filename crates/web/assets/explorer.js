@@ -132,8 +132,8 @@ class Explorer {
     const select = find("#threads", HTMLSelectElement);
     select.hidden = threads.length < 2;
     const options = threads.map(([id, name]) => new Option(threadName(id, name), id));
-    select.append(new Option("Profiled threads", ""), ...options);
-    select.value = this.tree.thread_id ?? "";
+    select.append(new Option("Profiled threads", "*"), ...options);
+    select.value = this.tree.thread_id ?? "*";
     select.addEventListener("change", () => location.assign(addressWith({ thread: select.value, zoom: "" })));
   }
 

@@ -26,7 +26,7 @@ pub fn change_url(base: &str, project_id: u64, id: u64) -> String {
 
 /// The query of the `profile` page that opens an example, with a function marked.
 ///
-/// It names no thread, since the example's figures are those of all.
+/// It names no thread: the page finds out whether the function ran on more than one.
 pub fn example_params(example: &Example, sample_type: &str, package: &str, name: &str) -> Params {
     Params::of("id", &example.id).with("sample_type", sample_type).with_function(package, name)
 }

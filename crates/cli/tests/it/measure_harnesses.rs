@@ -221,7 +221,9 @@ fn a_duet_gives_the_ratio_but_only_runs_alone_give_the_kept_times() {
     let compared = project.0.run("compare kept/baseline kept/experiment --format json");
     assert_eq!(result(&compared, "checkout", "sec/op"), measured);
 
-    project.0.run("compare kept/baseline kept/experiment --save --commit new --baseline-commit old").exits(0);
+    let commits = "--repository shop --branch main --commit new --baseline-commit old";
+    let save = format!("compare kept/baseline kept/experiment --save {commits} --commit-time 2026-01-01");
+    project.0.run(&save).exits(0);
     let server = Server::start(&project.0, "");
     let [pkg, name] = ["pkg", "name"].map(|key| measured[key].as_str().unwrap());
     let samples = server.get(&format!("/projects/1/samples?run=1&pkg={pkg}&name={name}&unit=sec/op"));

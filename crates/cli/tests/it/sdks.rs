@@ -44,15 +44,8 @@ fn assert_leads_to_its_example(interpreter: &str, program: &str, mode: &str) {
 
         let page =
             Answer::to(server.get(&example["url"].as_str().unwrap()[server.url.len()..]).bearer_auth(&read));
-        let source = page
-            .body
-            .split("data-source=\"../..")
-            .nth(1)
-            .unwrap()
-            .split('"')
-            .next()
-            .unwrap()
-            .replace("&amp;", "&");
+        let tree = page.body.split("data-tree=\"").nth(1).unwrap().split('"').next().unwrap();
+        let source = format!("/projects/1/{}", tree.replace("&amp;", "&"));
         let opened = Answer::to(server.get(&source).bearer_auth(&read)).json();
         assert_eq!(
             rows(&opened["timeline"]).iter().map(|thread| &thread["thread_id"]).collect::<Vec<_>>(),

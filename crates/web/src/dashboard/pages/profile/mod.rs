@@ -12,7 +12,7 @@ use perftrail_profile::SampleType;
 use perftrail_service::{Part, timestamp};
 
 pub use self::files::{lines, pprof, speedscope, tree};
-use self::subject::{SUBJECT_KEYS, Subject};
+use self::subject::{SUBJECT_KEYS, Subject, opening_thread};
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
 use crate::dashboard::parts::explorer::{self, Download, Source, Tree};
@@ -28,14 +28,18 @@ const AS_SENT: &str = "The file that was sent";
 pub fn page(context: &PageContext) -> Result<Page, Problem> {
     match Subject::of(context)? {
         Subject::Attached(attachment) => attached_profile(context, &attachment),
-        Subject::Stored { id, window } => production_profile(context, &id, &window),
+        Subject::Stored { id, window } => {
+            let thread = opening_thread(context, &id, &window)?;
+            production_profile(context, &id, &ProfileWindow { thread, ..window })
+        }
         Subject::Merged => merged_profiles(context),
     }
 }
 
 /// The explorer of the request's subject, with the exports that are made of its tree.
-fn source(context: &PageContext) -> Source {
-    let file = |name: &str| context.link(name, context.params.only(&SUBJECT_KEYS)).unwrap_or_default();
+fn source(context: &PageContext, thread: Option<&str>) -> Source {
+    let subject = context.params.only(&SUBJECT_KEYS).maybe("thread", thread);
+    let file = |name: &str| context.link(name, subject.clone()).unwrap_or_default();
     let download = |title, name: &str| Download { title, url: file(name), file_name: name.to_owned() };
     Source {
         tree: Tree::Url(file("tree.json")),
@@ -66,7 +70,7 @@ fn merged_profiles(context: &PageContext) -> Result<Page, Problem> {
     };
     let activity =
         context.service.profiles.open()?.activity(&context.project, &context.view.profiles, sample_type)?;
-    let body = html! { (header) (activity::card(&activity)) (explorer::section(&source(context))) };
+    let body = html! { (header) (activity::card(&activity)) (explorer::section(&source(context, None))) };
     Ok(Page::new(TITLE, body).with_script(explorer::SCRIPT))
 }
 
@@ -78,7 +82,8 @@ fn production_profile(context: &PageContext, id: &str, window: &ProfileWindow) -
     let title = production_title(&part);
     let start = part.span.as_ref().map_or(info.start, |span| span.start);
     let origin = [&info.release, &info.environment, &info.service, &info.platform];
-    let source = Source { downloads: production_downloads(context, id, window), ..source(context) };
+    let downloads = production_downloads(context, id, window);
+    let source = Source { downloads, ..source(context, window.thread.as_deref()) };
     let body = html! {
         div.title { h1 { (title) } (sample_type_tabs(context, &sample_types)) }
         p.facts {
@@ -130,7 +135,7 @@ fn attached_profile(context: &PageContext, attachment: &Attachment) -> Result<Pa
     let title = format!("Profile of run {run_id}");
     // Production need not have the sample type of a benchmark's profile.
     let mut source =
-        Source { function_page: context.exact_link("function", Params::default()), ..source(context) };
+        Source { function_page: context.exact_link("function", Params::default()), ..source(context, None) };
     source.downloads.push(Download {
         title: AS_SENT,
         url: context.api_link(&format!("runs/{run_id}/profiles/{sha256}"), &Params::default()),

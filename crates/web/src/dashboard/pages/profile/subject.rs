@@ -9,6 +9,9 @@ use crate::problem::Problem;
 /// The parameters that name a subject, besides those of the view.
 pub const SUBJECT_KEYS: [&str; 6] = ["run", "file", "id", "example", "thread", "function"];
 
+/// As the parameter `thread`, this asks for every thread that the example's figures are made of.
+const ALL_THREADS: &str = "*";
+
 /// What a request wants to explore.
 pub enum Subject {
     /// A run's profile, named by `run` and `file`.
@@ -35,7 +38,7 @@ impl Subject {
             return Ok(Self::Attached(context.service.runs.attachment(&context.project, run_id, sha256)?));
         }
         let window = ProfileWindow {
-            thread: params.get_owned("thread"),
+            thread: params.get_owned("thread").filter(|thread| thread != ALL_THREADS),
             sample_type: view.profiles.sample_type.clone(),
             ..ProfileWindow::default()
         };
@@ -75,6 +78,30 @@ impl Subject {
         };
         Ok(Samples { tree, revision })
     }
+}
+
+/// The thread that a production profile opens on: the one that was asked for, or else the only one that has
+/// the marked function. A function that ran on several keeps them all, since its figure is that of all.
+pub fn opening_thread(
+    context: &PageContext,
+    id: &str,
+    window: &ProfileWindow,
+) -> Result<Option<String>, Problem> {
+    let (None, Some(marked)) = (context.params.get("thread"), context.params.get("function")) else {
+        return Ok(window.thread.clone());
+    };
+    let tree = context.service.profiles.open()?.open_example(&context.project, id, window)?.tree;
+    if tree.truncated || tree.timeline.len() < 2 {
+        return Ok(None);
+    }
+    let function = tree.functions.iter().position(|it| format!("{}:{}", it.package, it.name) == marked);
+    let mut threads = tree.timeline.iter().filter(|thread| {
+        thread.stretches.iter().any(|stretch| Some(tree.nodes[stretch.node].function) == function)
+    });
+    Ok(match (threads.next(), threads.next()) {
+        (Some(only), None) => only.thread_id.as_deref().map(str::to_owned),
+        _ => None,
+    })
 }
 
 pub fn merge_query(context: &PageContext) -> MergeQuery {
