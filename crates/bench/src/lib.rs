@@ -88,7 +88,7 @@ pub use judge::NOISE_MULTIPLE;
 pub use log::{Content, Log};
 pub use metadata::{Field, Metadata, MetadataError};
 pub use metric::{ALLOCATIONS, Better, INSTRUCTIONS, TIME, derived_from, involves_time, is_throughput};
-pub use names::without_cpu_suffix;
+pub use names::{stem_of, without_cpu_suffix};
 pub use origin::{Origin, Origins};
 pub use past::judge_against_past;
 pub use past_level::Past;

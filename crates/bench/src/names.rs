@@ -1,4 +1,4 @@
-//! The parts of a Go benchmark's name, such as `Decode/size=64/json-8`.
+//! The parts of a benchmark's name, such as Go's `Decode/size=64/json-8`.
 
 /// Bounds the work on a name that is all slashes.
 const MAX_PARENTS: usize = 32;
@@ -9,6 +9,11 @@ pub fn without_cpu_suffix(name: &str) -> &str {
         Some((stem, cores)) if cores.parse::<u16>().is_ok() => stem,
         _ => name,
     }
+}
+
+/// A name up to the list in brackets, from which `naming.rs` drops what tells nothing apart.
+pub fn stem_of(name: &str) -> &str {
+    name.split_once(" (").map_or(name, |(stem, _)| stem)
 }
 
 /// The benchmarks that a sub-benchmark runs within, outermost first: `Decode`, then `Decode/size=64`.

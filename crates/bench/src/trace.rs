@@ -11,6 +11,7 @@ use foldhash::HashMap;
 
 use crate::log::Log;
 use crate::metric::Metric;
+use crate::names::stem_of;
 use crate::origin::{Origin, Span};
 use crate::warning::Place;
 
@@ -145,9 +146,4 @@ impl Trace {
         }
         spans_by_log.into_iter().map(|((run, log), spans)| Origin::new(run, log, spans)).collect()
     }
-}
-
-/// A name up to the list in brackets, from which `naming.rs` drops what tells nothing apart.
-fn stem_of(name: &str) -> &str {
-    name.split_once(" (").map_or(name, |(stem, _)| stem)
 }

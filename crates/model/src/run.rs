@@ -22,6 +22,13 @@ impl Side {
     pub fn path_of(self, log_name: &str) -> String {
         format!("{self}/{log_name}")
     }
+
+    pub fn commit_in(self, metadata: &Metadata) -> Option<&String> {
+        match self {
+            Self::Baseline => metadata.baseline_commit.as_ref(),
+            Self::Experiment => metadata.commit.as_ref(),
+        }
+    }
 }
 
 /// A run that is to be saved, or to be checked against the history.
@@ -82,10 +89,7 @@ impl Run {
     }
 
     pub fn commit_of(&self, side: Side) -> Option<&String> {
-        match side {
-            Side::Baseline => self.metadata.baseline_commit.as_ref(),
-            Side::Experiment => self.metadata.commit.as_ref(),
-        }
+        side.commit_in(&self.metadata)
     }
 }
 

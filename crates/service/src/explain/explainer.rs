@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use perftrail_bench::{Row, TIME, is_throughput, without_cpu_suffix};
 use perftrail_model::{
     Attachment, BySide, Cause, Change, ChangeKind, ChangedSeries, Example, ExampleOrder, ExampleQuery,
-    ExplainQuery, Explanation, ProfileFilter, Project, Side,
+    ExplainQuery, Explanation, ProfileFilter, Project,
 };
 use perftrail_profile::Function;
 use perftrail_profile::diff::{Diff, DiffTree, Patch, stable_key};
@@ -169,11 +169,8 @@ impl Explainer {
     /// The diff that the later profiles' run saved, if it starts from the commit of the earlier ones.
     fn patch_between(&self, [before, after]: &[Vec<Attachment>; 2]) -> Result<Option<Patch>, ServiceError> {
         let later = self.index.saved_run(after[0].run_id)?;
-        let earlier_commit = match before[0].side {
-            Side::Baseline => self.index.saved_run(before[0].run_id)?.metadata.baseline_commit,
-            Side::Experiment => self.index.saved_run(before[0].run_id)?.metadata.commit,
-        };
-        if earlier_commit != later.metadata.baseline_commit {
+        let earlier = self.index.saved_run(before[0].run_id)?;
+        if before[0].side.commit_in(&earlier.metadata) != later.metadata.baseline_commit.as_ref() {
             return Ok(None);
         }
         self.stored_patch(later.context.patch_sha256.as_deref())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use perftrail_bench::Comparison;
-use perftrail_model::{Attachment, Project, Revision, Run, RunFilter, RunPage, Side, StoredLog};
+use perftrail_model::{Attachment, Project, Revision, Run, RunFilter, RunPage, StoredLog};
 use perftrail_profile::{CallTree, SampleType, Selection, TreeBuilder};
 use perftrail_store::{Archive, Index};
 
@@ -82,10 +82,7 @@ impl Runs {
     /// The source that a profile is of. None unless some run knew the repository's web page.
     pub fn revision_of(&self, attachment: &Attachment) -> Result<Option<Revision>, ServiceError> {
         let run = self.index.saved_run(attachment.run_id)?;
-        let commit = match attachment.side {
-            Side::Baseline => run.metadata.baseline_commit,
-            Side::Experiment => run.metadata.commit,
-        };
+        let commit = attachment.side.commit_in(&run.metadata).cloned();
         let url = self.index.repository_url(run.project_id, &run.metadata.repository.unwrap_or_default())?;
         Ok(url.zip(commit).map(|(repository_url, commit)| Revision { repository_url, commit }))
     }

@@ -216,12 +216,6 @@ fn pager(context: &PageContext, cursor: Option<u32>, next_cursor: Option<&str>) 
         let after_first_page = cursor.filter(|cursor| *cursor > 0);
         context.link("functions", context.params.clone().maybe("cursor", after_first_page))
     };
-    html! {
-        nav.pager aria-label="Pages" {
-            @if let Some(cursor) = cursor {
-                a rel="prev" href=[link(cursor.checked_sub(FUNCTIONS_PER_PAGE))] { "← Previous" }
-            }
-            @if let Some(next) = next_cursor { a rel="next" href=[link(next.parse().ok())] { "Next →" } }
-        }
-    }
+    let previous = cursor.and_then(|cursor| link(cursor.checked_sub(FUNCTIONS_PER_PAGE)));
+    navigation::pager(previous, None, next_cursor.and_then(|next| link(next.parse().ok())))
 }

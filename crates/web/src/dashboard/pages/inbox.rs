@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 use perftrail_model::Change;
-use perftrail_text::grouped;
 
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::Page;
@@ -98,15 +97,9 @@ fn pager(context: &PageContext, listed: &[&Change], Range { start, end }: Range<
         let after = first.checked_sub(1).map(|previous| listed[previous].id);
         context.link("inbox", Params::default().maybe("after", after))
     };
-    html! {
-        nav.pager aria-label="Pages" {
-            @if start > 0 { a rel="prev" href=[link_to(start.saturating_sub(CHANGES_PER_PAGE))] { "← Previous" } }
-            span.faint {
-                (grouped(start as u64 + 1)) "–" (grouped(end as u64)) " of " (grouped(listed.len() as u64))
-            }
-            @if end < listed.len() { a rel="next" href=[link_to(end)] { "Next →" } }
-        }
-    }
+    let previous = if start > 0 { link_to(start.saturating_sub(CHANGES_PER_PAGE)) } else { None };
+    let next = if end < listed.len() { link_to(end) } else { None };
+    navigation::pager(previous, Some((start..end, listed.len())), next)
 }
 
 fn empty_tab(context: &PageContext, state: &str) -> Markup {

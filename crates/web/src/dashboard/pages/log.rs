@@ -5,7 +5,7 @@
 
 use axum::http::StatusCode;
 use maud::{Markup, html};
-use perftrail_bench::{Origin, Origins, SeriesKey};
+use perftrail_bench::{Origin, Origins, SeriesKey, stem_of};
 use perftrail_model::{Side, StoredLog};
 use perftrail_service::Pairing;
 use perftrail_text::{Lines, TextError, count, excerpt};
@@ -193,7 +193,7 @@ fn result_lines(
 /// A result without samples, such as a failed one, was read from no line. A search comes nearest.
 fn unread_result(context: &PageContext, compared: &ComparedRuns, key: &SeriesKey) -> Markup {
     // What is in brackets may be perftrail's own addition.
-    let printed_name = key.name.split_once(" (").map_or(&*key.name, |(name, _)| name);
+    let printed_name = stem_of(&key.name);
     let search_link = context.link("log", context.params.only(&COMPARISON_KEYS).with("q", printed_name));
     html! {
         (result_heading(context, compared, key))
@@ -282,12 +282,9 @@ impl Pager {
 
     fn links(&self, context: &PageContext, params: &Params) -> Markup {
         let page_link = |number: usize| context.link("log", params.clone().with("page", number));
-        html! {
-            nav.pager aria-label="Pages" {
-                @if self.number > 1 { a rel="prev" href=[page_link(self.number - 1)] { "← Previous" } }
-                @if self.has_next { a rel="next" href=[page_link(self.number + 1)] { "Next →" } }
-            }
-        }
+        let previous = if self.number > 1 { page_link(self.number - 1) } else { None };
+        let next = if self.has_next { page_link(self.number + 1) } else { None };
+        navigation::pager(previous, None, next)
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! The default tab and the default order have the value `""`, which leaves their parameter out of the link.
 
+use std::ops::Range;
+
 use maud::{Markup, html};
 use perftrail_text::grouped;
 
@@ -20,19 +22,25 @@ pub fn paginate<'a, T>(
     let page = context.params.parsed::<usize>("page")?.unwrap_or(1).clamp(1, last_page);
     let start = (page - 1) * page_size;
     let end = items.len().min(page * page_size);
-    let pager = html! {
-        @if last_page > 1 {
-            nav.pager aria-label="Pages" {
-                @if page > 1 { a rel="prev" href=[page_link(context, page - 1)] { "← Previous" } }
-                span.faint {
-                    (grouped(start as u64 + 1)) "–" (grouped(end as u64))
-                    " of " (grouped(items.len() as u64))
-                }
-                @if page < last_page { a rel="next" href=[page_link(context, page + 1)] { "Next →" } }
+    if last_page == 1 {
+        return Ok((items, html! {}));
+    }
+    let previous = if page > 1 { page_link(context, page - 1) } else { None };
+    let next = if page < last_page { page_link(context, page + 1) } else { None };
+    Ok((&items[start..end], pager(previous, Some((start..end, items.len())), next)))
+}
+
+/// The links to the pages before and after this one. `shown` says which items it has, and of how many.
+pub fn pager(previous: Option<String>, shown: Option<(Range<usize>, usize)>, next: Option<String>) -> Markup {
+    html! {
+        nav.pager aria-label="Pages" {
+            @if let Some(link) = previous { a rel="prev" href=(link) { "← Previous" } }
+            @if let Some((Range { start, end }, all)) = shown {
+                span.faint { (grouped(start as u64 + 1)) "–" (grouped(end as u64)) " of " (grouped(all as u64)) }
             }
+            @if let Some(link) = next { a rel="next" href=(link) { "Next →" } }
         }
-    };
-    Ok((&items[start..end], pager))
+    }
 }
 
 /// The first page goes without a number, so that it has one address, and one file on a static site.

@@ -89,7 +89,7 @@ pub fn section(
             @else { (table(context, overview, examples)) }
             @if let Some(cursor) = next_cursor {
                 @let link = scrolled_to_examples(context.link_with("cursor", cursor));
-                nav.pager aria-label="Pages" { a rel="next" href=[link] { "Next →" } }
+                (navigation::pager(None, None, link))
             }
         }
     }
