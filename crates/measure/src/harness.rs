@@ -41,6 +41,11 @@ pub(crate) trait Harness {
     /// Reads what the [`Self::invocation`] for the same request printed or wrote.
     fn read(&self, request: &Request, output: &Output) -> Result<Reading>;
 
+    /// Fails if a run did, although its program exited with 0. Finding out may take running it again.
+    fn check_success(&self, _site: &Site, _side: Side, _run: &Invocation, _output: &Output) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether the benchmark of a run chose not to run, as where it lacks some hardware.
     fn has_skipped(&self, _output: &Output) -> bool {
         false

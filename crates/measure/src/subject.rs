@@ -60,7 +60,7 @@ impl<'a> Subject<'a> {
     pub fn solo(&self, side: Side, work: Work, layout: u32, purpose: Purpose) -> Result<Run> {
         let request = self.request(side, work, layout, purpose)?;
         let output = self.site.run(side, &self.harness.invocation(&request));
-        output.and_then(|output| self.read(&request, &output)).context(FailedIn(side))
+        output.and_then(|output| self.read(side, &request, &output)).context(FailedIn(side))
     }
 
     /// Runs one side, and adds what its threads did to `activity`.
@@ -69,7 +69,7 @@ impl<'a> Subject<'a> {
         let command = self.site.command(side, &self.harness.invocation(&request));
         let mut counts = ThreadCounts::default();
         let output = self.site.runner.run_observed(command, INTERVAL, &mut |process| counts.observe(process));
-        let run = output.and_then(|output| self.read(&request, &output)).context(FailedIn(side))?;
+        let run = output.and_then(|output| self.read(side, &request, &output)).context(FailedIn(side))?;
         activity.add(&counts, run.reading.timed_seconds);
         Ok(run)
     }
@@ -83,12 +83,14 @@ impl<'a> Subject<'a> {
         ];
         let commands = [0, 1].map(|at| self.site.command(order[at], &self.harness.invocation(&requests[at])));
         let outputs = self.site.runner.run_together(commands, Some(core))?;
-        let mut runs = [self.read(&requests[0], &outputs[0])?, self.read(&requests[1], &outputs[1])?];
+        let read = |at: usize| self.read(order[at], &requests[at], &outputs[at]);
+        let mut runs = [read(0)?, read(1)?];
         runs.swap(0, order[0] as usize);
         Ok(runs)
     }
 
-    fn read(&self, request: &Request, output: &Output) -> Result<Run> {
+    fn read(&self, side: Side, request: &Request, output: &Output) -> Result<Run> {
+        self.harness.check_success(&self.site, side, &self.harness.invocation(request), output)?;
         if self.harness.has_skipped(output) {
             anyhow::bail!(Skipped);
         }

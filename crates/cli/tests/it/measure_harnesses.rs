@@ -10,7 +10,7 @@ use crate::support::{Outcome, Workspace, number, repository, rows};
 /// What the toolchains need to find their caches and libraries.
 const VARIABLES: [&str; 5] = ["HOME", "CARGO_HOME", "RUSTUP_HOME", "CGO_ENABLED", "CMAKE_PREFIX_PATH"];
 
-/// A repository with a copy of one of `testdata/projects`. Each has the benchmarks `checkout` and `total`.
+/// A repository with a copy of one of `testdata/projects`. Each harness's has `checkout` and `total`.
 struct Project(Workspace);
 
 impl Project {
@@ -196,6 +196,19 @@ fn a_benchmark_that_fails_is_a_result_and_the_others_go_on() {
     let outcome = project.measure("--budget 0 --format json").exits(3).says("out of range");
     assert!(outcome.stdout.contains(r#""failed""#), "{}", outcome.stdout);
     assert_eq!(result(&outcome, "total", "sec/op")["baseline"]["n"], 6);
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_panic_that_go_exits_before_printing_is_still_a_failure() {
+    let project = Project::new("go-lost-panic");
+    project.edit("basket.go", "isBroken = false", "isBroken = true");
+    let outcome = project.measure("--budget 0 --format json").exits(3).says("the till is empty");
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    for name in ["Loop", "Plain", "Nested"] {
+        let has_failed = |row: &Value| row["verdict"] == "failed" && row["name"].to_string().contains(name);
+        assert!(rows(&report["results"]).iter().any(has_failed), "{name}: {report}");
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use perftrail_bench::{Log, matches_filter, without_cpu_suffix};
 use perftrail_profile::{ReadOptions, read_file, top_of_file, unpack};
 use regex::Regex;
 
+use super::go_panics::check_for_lost_panic;
 use crate::harness::{Benchmark, Counting, Harness, Purpose, Reading, Request};
 use crate::output::Output;
 use crate::process::Interrupted;
@@ -137,6 +138,10 @@ impl Harness for Go {
         Ok(reading)
     }
 
+    fn check_success(&self, site: &Site, side: Side, run: &Invocation, output: &Output) -> Result<()> {
+        check_for_lost_panic(site, side, run, output)
+    }
+
     fn samples_per_second(&self) -> Option<u32> {
         Some(100)
     }
@@ -236,13 +241,14 @@ fn discover(
         target: package.path.clone(),
     };
     let whole = benchmark(function, function);
-    let output =
-        match site.run(side, &run_of(&whole, 0, 1).with_variable("GODEBUG", debug_settings("gctrace=1"))) {
-            Ok(output) => output,
-            Err(error) if error.is::<Interrupted>() => return Err(error),
-            // Its first run will fail too, and report why.
-            Err(_) => return Ok(vec![whole]),
-        };
+    let run = run_of(&whole, 0, 1).with_variable("GODEBUG", debug_settings("gctrace=1"));
+    let checked = |output| check_for_lost_panic(site, side, &run, &output).map(|()| output);
+    let output = match site.run(side, &run).and_then(checked) {
+        Ok(output) => output,
+        Err(error) if error.is::<Interrupted>() => return Err(error),
+        // Its first run will fail too, and report why.
+        Err(_) => return Ok(vec![whole]),
+    };
     let Ok(results) = perftrail_bench::read("its output", &[Log::from_bytes("output", output.stdout)]) else {
         site.reporter.warning(&format!("Benchmark{function} skips itself in the {side}"));
         return Ok(Vec::new());

@@ -11,6 +11,7 @@
 mod command;
 mod criterion;
 mod go;
+mod go_panics;
 mod google;
 mod native;
 mod pytest;
