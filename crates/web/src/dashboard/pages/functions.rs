@@ -75,17 +75,11 @@ fn found_elsewhere(
     let Some(search) = &query.search else { return Ok(html! {}) };
     let any_one =
         FunctionQuery { search: Some(search.clone()), all: true, limit: Some(1), ..FunctionQuery::default() };
+    let stored_profiles = context.service.profiles.open()?;
     let mut links = Vec::new();
     for name in &list.sample_types {
         let filter = ProfileFilter { sample_type: Some(name.clone()), ..context.view.profiles.clone() };
-        if !context
-            .service
-            .profiles
-            .open()?
-            .functions(&context.project, &filter, &any_one)?
-            .functions
-            .is_empty()
-        {
+        if !stored_profiles.functions(&context.project, &filter, &any_one)?.functions.is_empty() {
             let link = context
                 .link("functions", Params::of("q", search).with("show", "all").with("sample_type", name));
             links.push(html! { li { a href=[link] { (text::name(name)) } } });

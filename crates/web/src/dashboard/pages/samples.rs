@@ -15,6 +15,7 @@ use crate::problem::Problem;
 const MAX_SHOWN_SAMPLES: usize = 1000;
 
 /// The samples of the baseline or of the experiment, in the order of their measurement.
+#[derive(PartialEq)]
 struct SideSamples {
     title: &'static str,
     /// The CSS class that gives the side its colour and dashes.
@@ -55,7 +56,7 @@ pub fn page(context: &PageContext) -> Result<Page, Problem> {
             h2 { "Duets" }
             p.faint { "Both sides ran at once on one core. The change comes from these rounds' ratios." }
             (section(&duets, unit))
-            @if measured.samples(&key) != measured.duets(&key) {
+            @if sides != duets {
                 h2 { "Each side alone" }
                 p.faint { "These give only the values that are shown and kept." }
                 (section(&sides, unit))

@@ -1,5 +1,7 @@
 //! A function beyond its production profiles: the changes that it caused, and the benchmarks that run it.
 
+use std::collections::hash_map::{Entry, HashMap};
+
 use maud::{Markup, html};
 use perftrail_model::readable::{commit_range, headline};
 use perftrail_model::{Attachment, Change, Coverage, Side};
@@ -18,8 +20,13 @@ pub fn section(context: &PageContext, function: &FunctionInBenchmarks) -> Result
     if changes.is_empty() && coverage.is_empty() {
         return Ok(None);
     }
-    let rows = coverage.iter().take(MAX_ROWS).map(|benchmark| benchmark_row(context, benchmark));
-    let rows = rows.collect::<Result<Vec<_>, _>>()?;
+    let shown = &coverage[..coverage.len().min(MAX_ROWS)];
+    let mut attachments_by_run = HashMap::new();
+    for benchmark in shown {
+        if let Entry::Vacant(entry) = attachments_by_run.entry(benchmark.run_id) {
+            entry.insert(context.service.runs.attachments(&context.project, benchmark.run_id)?);
+        }
+    }
     Ok(Some(html! {
         div.columns #benchmarks {
             section {
@@ -38,7 +45,9 @@ pub fn section(context: &PageContext, function: &FunctionInBenchmarks) -> Result
                     p.faint { "None that has been profiled." }
                 } @else {
                     div.scroll { table { tbody {
-                        @for row in rows { (row) }
+                        @for benchmark in shown {
+                            (benchmark_row(context, benchmark, &attachments_by_run[&benchmark.run_id]))
+                        }
                     } } }
                 }
             }
@@ -60,12 +69,11 @@ fn change_row(context: &PageContext, change: &Change) -> Markup {
 }
 
 /// The row links to the benchmark's results in the run that profiled it, and to that profile.
-fn benchmark_row(context: &PageContext, coverage: &Coverage) -> Result<Markup, Problem> {
+fn benchmark_row(context: &PageContext, coverage: &Coverage, attachments: &[Attachment]) -> Markup {
     let search = format!("{} {}", coverage.pkg, coverage.benchmark);
     let link = context.link("compare", Params::of("run", coverage.run_id).with("q", search.trim()));
     // A profile without a benchmark's name covers its whole package.
     let name = if coverage.benchmark.is_empty() { "All" } else { &coverage.benchmark };
-    let attachments = context.service.runs.attachments(&context.project, coverage.run_id)?;
     let is_its_profile =
         |it: &&Attachment| it.side == Side::Experiment && it.covers(&coverage.pkg, &coverage.benchmark);
     let profile_link = attachments.iter().find(is_its_profile).and_then(|attachment| {
@@ -73,11 +81,11 @@ fn benchmark_row(context: &PageContext, coverage: &Coverage) -> Result<Markup, P
         // Production's filters mean nothing to a run's profile.
         context.exact_link("profile", params.or(&context.params.only(&["function"])))
     });
-    Ok(html! {
+    html! {
         tr {
             td.name { a href=[link] { (text::name(name)) } " " span.faint { (text::name(&coverage.pkg)) } }
             td.figure { (text::share(coverage.share)) }
             td.whole { @if let Some(link) = profile_link { a href=(link) { "Its profile" } } }
         }
-    })
+    }
 }
