@@ -103,7 +103,7 @@ pub fn max_rows(limit: Option<u32>) -> usize {
     limit.map_or(usize::MAX, |limit| limit as usize)
 }
 
-fn time_bound(text: &str) -> Result<Timestamp, TimeError> {
+pub fn time_bound(text: &str) -> Result<Timestamp, TimeError> {
     parse_time_bound(text, Timestamp::now())
 }
 

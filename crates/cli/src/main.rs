@@ -23,6 +23,7 @@ mod progress;
 mod publish;
 mod ranges;
 mod saving;
+mod sign_in;
 mod storage;
 mod view;
 
@@ -32,7 +33,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     admin, backfill, bisect, changes, check, compare, consume, demo, detect, examples, explain, functions,
-    history, influx, measure, migrate, profile, rebuild, record, reference, report, runs, serve,
+    history, influx, measure, migrate, profile, rebuild, record, reference, report, runs, serve, verify,
 };
 use crate::exit::Exit;
 
@@ -73,7 +74,7 @@ enum Command {
     /// Publish saved runs to InfluxDB, or import a history from it
     #[command(subcommand)]
     Influx(influx::Command),
-    /// Summarise, store, open or export a profile
+    /// Summarise, store, open, export or delete a profile
     #[command(subcommand)]
     Profile(profile::Command),
     /// List the slowest functions of the stored profiles
@@ -81,7 +82,7 @@ enum Command {
     /// List the profiles behind one function
     Examples(examples::Args),
     /// Run the server: the dashboard, the API, and ingest from Sentry's SDKs and Pyroscope's clients
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     /// Write the inbox, comparisons and histories as a static site
     Report(report::Args),
     /// Take in function summaries from Kafka or a file
@@ -94,6 +95,8 @@ enum Command {
     Migrate(migrate::Args),
     /// Remake the indexes from the archive
     Rebuild(rebuild::Args),
+    /// Check the archive and the indexes, and say what any damage costs
+    Verify(verify::Args),
     /// Write the manual pages and the completions for bash, fish and zsh
     Reference(reference::Args),
 }
@@ -126,6 +129,7 @@ fn main() -> ExitCode {
         Command::Migrate(args) => migrate::run(&args),
         Command::Reference(args) => reference::run(&args, Cli::command()),
         Command::Rebuild(args) => rebuild::run(&args),
+        Command::Verify(args) => verify::run(&args),
     };
     let exit = outcome.unwrap_or_else(|error| {
         output::error(format_args!("{error:#}"));

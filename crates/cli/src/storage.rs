@@ -141,12 +141,16 @@ impl StoreArgs {
     }
 
     fn connect(&self, mode: OpenMode) -> Result<Client> {
-        if let Some(server) = &self.server {
-            return Ok(Client::remote(server, non_empty_owned(&self.token), &self.project)?);
-        }
-        let folder = DataFolder::locate(&self.data.to_options())?;
-        output::show_service_warnings();
-        local_client(&folder, mode, &self.project, self.public_url.clone())
+        let mut client = match &self.server {
+            Some(server) => Client::remote(server, non_empty_owned(&self.token), &self.project)?,
+            None => {
+                let folder = DataFolder::locate(&self.data.to_options())?;
+                output::show_service_warnings();
+                local_client(&folder, mode, &self.project, self.public_url.clone())?
+            }
+        };
+        client.on_warning = |warning| output::warning(warning);
+        Ok(client)
     }
 }
 

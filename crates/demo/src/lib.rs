@@ -63,7 +63,7 @@ fn load_production(service: &Service, project: &Project, versions: &[Program], n
         uploads.push(requests::envelope(&deployment, now, &mut random)?);
         uploads.extend(heap::snapshots(&deployment, now, &mut random)?);
     }
-    let receipt = service.ingest.upload(&project.name, uploads, RETENTION, &mut |_| true)?;
+    let receipt = service.ingest.upload(&project.name, uploads, RETENTION)?;
     ensure!(receipt.skipped.is_empty(), "some of the demo's profiles were skipped: {:?}", receipt.skipped);
     Ok(())
 }

@@ -6,6 +6,8 @@
 use std::time::Duration;
 
 use backon::{BlockingRetryable, ConstantBuilder};
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
@@ -18,10 +20,14 @@ pub fn build_client(builder: ClientBuilder, url: &str) -> reqwest::Result<Client
     if url.starts_with("http:") { builder.tls_certs_only([]).build() } else { builder.build() }
 }
 
-/// The wait that a response asks for, if it gives one in seconds.
+/// The wait that a response asks for, in seconds or until a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
-    Some(Duration::from_secs(seconds))
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    if let Ok(seconds) = text.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+    Some(date.duration_since(Timestamp::now()).try_into().unwrap_or_default())
 }
 
 /// Sends a request up to `attempts` times, for as long as `wait_after` gives a time to wait after its answer.

@@ -1,7 +1,7 @@
 //! Projects, and the tokens that give access to them.
 
 use jiff::Timestamp;
-use strum::Display;
+use strum::{Display, EnumString};
 
 /// The owner of a set of runs, changes and profiles. Nothing is shared between projects.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,8 +27,27 @@ pub struct Token {
     pub id: u64,
     pub project_id: u64,
     pub scope: Scope,
+    /// It stands beside the token's id in whatever the token signs.
+    pub name: Option<String>,
     pub note: Option<String>,
     pub created: Timestamp,
+    pub created_by: Option<String>,
+    pub expires: Option<Timestamp>,
+}
+
+impl Token {
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        self.expires.is_some_and(|expires| expires <= now)
+    }
+}
+
+/// A request to create a token.
+#[derive(Debug, Clone)]
+pub struct NewToken {
+    pub scope: Scope,
+    pub name: Option<String>,
+    pub note: Option<String>,
+    pub expires: Option<Timestamp>,
 }
 
 /// A token as it stands today.
@@ -41,7 +60,7 @@ pub struct TokenState {
 }
 
 /// What a token may do.
-#[derive(Debug, Clone, Copy, PartialEq, Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Display, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum Scope {
     /// Send profiles, and read nothing. This is the key in a DSN, which ships inside applications.

@@ -41,6 +41,8 @@ pub struct ExamplePage {
     pub function: FunctionName,
     pub examples: Vec<Example>,
     pub next_cursor: Option<Cursor>,
+    /// For how long acknowledged profiles have been waiting for the index. None if the answer lacks none.
+    pub lag_seconds: Option<u64>,
 }
 
 /// One profile or chunk in which a function appears. Under a transaction filter it is one span of a chunk.

@@ -137,6 +137,8 @@ pub struct FunctionList {
     /// The costliest first. It is empty unless the query groups by a label.
     pub groups: Vec<FunctionGroup>,
     pub next_cursor: Option<String>,
+    /// For how long acknowledged profiles have been waiting for the index. None if the answer lacks none.
+    pub lag_seconds: Option<u64>,
 }
 
 impl FunctionList {

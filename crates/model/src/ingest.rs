@@ -90,9 +90,11 @@ pub struct Receipt {
     /// How many transactions were kept, to be joined with continuous profiles.
     pub spans: usize,
     pub skipped: Vec<Notice>,
+    /// The profiles are only in the archive so far, and queries will see them later.
+    pub index_lags: bool,
 }
 
-/// A profile that is durable and visible to queries.
+/// A profile that is durable.
 #[derive(Debug)]
 pub struct StoredItem {
     pub id: String,

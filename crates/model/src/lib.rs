@@ -16,6 +16,7 @@ mod branch_order;
 mod cause;
 mod change;
 mod convert;
+mod deletion;
 mod examples;
 mod explanation;
 mod functions;
@@ -30,7 +31,7 @@ mod target;
 mod timeline;
 mod triage;
 
-pub use access::{NewProject, Project, Scope, Token, TokenState};
+pub use access::{NewProject, NewToken, Project, Scope, Token, TokenState};
 pub use bisection::{Bisection, BisectionOutcome, Culprit, NewBisection, SlowedResult};
 pub use branch_order::{BranchPoints, in_branch_order, rising_times};
 pub use cause::{Candidate, Cause, MAX_CANDIDATES};
@@ -38,6 +39,7 @@ pub use change::{
     Anchor, Change, ChangeFilter, ChangeKind, ChangeOrder, ChangedSeries, DeliveryTarget, Impact, Seen,
 };
 pub use convert::Convert;
+pub use deletion::{Deletion, DeletionKind, Expiry, ProfileSelection};
 pub use examples::{
     Cursor, Example, ExampleOrder, ExamplePage, ExampleQuery, ExportFormat, MergeQuery, MergedTree,
     OpenedProfile, ProfileWindow,

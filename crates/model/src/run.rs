@@ -140,6 +140,7 @@ pub fn is_safe_log_name(name: &str) -> bool {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Retraction {
     pub time: Timestamp,
+    pub by: Option<String>,
     pub note: Option<String>,
 }
 

@@ -7,7 +7,7 @@ use strum::IntoStaticStr;
 pub enum ProfileError {
     #[error("it is larger than the limit of 200 MiB (after decompression); profile a shorter time")]
     TooLarge,
-    /// The caller refused the memory to decompress it. Nothing is wrong with the profile itself.
+    /// The caller refused the memory to read it. Nothing is wrong with the profile itself.
     #[error("too many profiles are being read at once; send it again shortly")]
     Busy,
     #[error("a stack is deeper than the limit of 10,000 frames; limit the profiler's stack depth")]
@@ -65,6 +65,8 @@ pub enum Reason {
     BadProfile,
     /// A profile is too old to be stored.
     TooOld,
+    /// A profile's time has not come yet, so some clock is wrong.
+    InFuture,
     /// A sample was dropped, or its value was rounded.
     BadSample,
     /// A line of a text format is neither a sample nor a frame.
@@ -89,7 +91,7 @@ impl Reason {
 
     /// Whether the sender must be told, so that it does not believe that the item was stored.
     pub fn is_refusal(self) -> bool {
-        matches!(self, Self::BadProfile | Self::TooOld)
+        matches!(self, Self::BadProfile | Self::TooOld | Self::InFuture)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What runs beside the routes, in a process that stays.
 //!
-//! - [`Listener`] accepts connections for the `web` crate's router until a signal comes, and runs upkeep.
+//! - [`Listener`] accepts connections for the `web` crate's router until a signal comes.
+//! - [`start_upkeep`] checks the archive, follows it with the indexes, and expires profiles.
 //! - [`start_deliveries`] sends new regressions to a webhook, and saved comparisons to InfluxDB.
 //! - [`start_scraping`] takes profiles of Go services on a schedule.
 //! - [`Consumer`] takes in summaries of profiles from Kafka or from a file.
@@ -12,6 +13,7 @@
 
 mod consume;
 mod deliveries;
+mod duty;
 mod listen;
 mod local;
 mod scrape;
@@ -23,3 +25,4 @@ pub use self::deliveries::{Webhook, start_deliveries};
 pub use self::listen::{Listener, needs_tokens_at};
 pub use self::local::{OpenMode, local_client};
 pub use self::scrape::{Endpoint, FetchLimits, PROFILES, TargetConfig, read_targets, start_scraping};
+pub use self::upkeep::{DEFAULT_UPKEEP_INTERVAL, start_upkeep};

@@ -11,13 +11,12 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use perftrail_service::{Identity, Service};
+use perftrail_service::Service;
 use perftrail_web::Settings;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
 use crate::signals::stop_signal;
-use crate::upkeep::start_upkeep;
 
 /// It also ends idle connections, so it outlasts the 60 s for which proxies keep theirs.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
@@ -47,15 +46,21 @@ impl Listener {
     /// Returns after a signal, once the requests under way are answered.
     pub fn serve(self, service: Arc<Service>, settings: Settings) {
         tracing::info!(url = self.url, "listening");
-        start_upkeep(service.clone());
-        self.runtime.block_on(accept_until(self.stop, self.socket, perftrail_web::router(service, settings)));
+        self.runtime.block_on(accept_until(
+            self.stop,
+            self.socket,
+            perftrail_web::router(service.clone(), settings),
+        ));
+        if let Err(error) = service.profiles.write_manifests() {
+            tracing::warn!("the latest segments are in no manifest yet: {error}");
+        }
         self.runtime.shutdown_timeout(THREADS_TIMEOUT);
     }
 }
 
 /// Whether callers will need tokens. A store that has none is refused any address beyond loopback.
 pub fn needs_tokens_at(address: SocketAddr, service: &Service) -> Result<bool> {
-    let needs_tokens = !matches!(service.tokens.identify(None)?, Identity::Unneeded);
+    let needs_tokens = service.tokens.are_required()?;
     if !needs_tokens && !address.ip().is_loopback() {
         bail!(
             "without a token, anyone could use a server on {address}; \

@@ -26,7 +26,12 @@ pub fn local_client(
     public_url: Option<String>,
 ) -> Result<Client> {
     let runtime = Runtime::new()?;
-    let settings = Settings { in_process: true, public_url, ..Settings::default() };
+    let settings = Settings {
+        in_process: true,
+        local_user: std::env::var("USER").ok(),
+        public_url,
+        ..Settings::default()
+    };
     let routes = if mode == OpenMode::Create || folder.may_have_data() {
         router(Arc::new(folder.open(runtime.handle().clone())?), settings)
     } else {

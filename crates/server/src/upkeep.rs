@@ -4,45 +4,47 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use perftrail_service::{Service, ServiceError, UpdateScope};
+use perftrail_web::{Duty, Health};
 
-const INTERVAL: Duration = Duration::from_secs(60);
+use crate::duty::{Schedule, Setback, repeat};
 
-/// Starts a thread that does the upkeep each minute, for as long as the process lives.
-pub fn start_upkeep(service: Arc<Service>) {
-    std::thread::spawn(move || {
-        if let Err(error) = catch_up_with_production(&service) {
-            tracing::error!("production was not searched, and will be tried again: {error}");
-        }
-        loop {
-            std::thread::sleep(INTERVAL);
-            if let Err(error) = upkeep(&service) {
-                tracing::error!("upkeep failed, and will be tried again: {error}");
-            }
-        }
+pub const DEFAULT_UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
+/// Answers lag until the backlog is worked off, so it is looked at more often.
+const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Starts a thread for each duty.
+pub fn start_upkeep(service: &Arc<Service>, health: &Health, interval: Duration) {
+    service.profiles.expect_upkeep();
+    let start = |duty, interval, round: fn(&Service) -> Result<(), ServiceError>| {
+        let service = service.clone();
+        let schedule = Schedule { interval, longest_pause: interval };
+        repeat(health, duty, schedule, move || round(&service).map_err(|error| setback(duty, error)));
+    };
+    start(Duty::Events, interval, Service::check_events);
+    start(Duty::Backlog, interval.min(BACKLOG_INTERVAL), |service| service.profiles.recover());
+    start(Duty::Index, interval, |service| {
+        service.profiles.upkeep().and_then(|()| service.profiles.roll_up())
     });
+    start(Duty::Retention, interval, |service| service.profiles.expire());
+    if !service.is_profiles_only {
+        start(Duty::Inbox, interval, search_production);
+    }
 }
 
-/// Pages do not wait for the search of a large store, so one that is overdue starts at once.
-fn catch_up_with_production(service: &Service) -> Result<(), ServiceError> {
-    if service.is_profiles_only {
-        return Ok(());
-    }
-    for project in service.projects.list()? {
-        if service.inbox_updater.is_production_behind(&project)? {
-            service.inbox_updater.update(&project, UpdateScope::Production)?;
-        }
-    }
-    Ok(())
+fn search_production(service: &Service) -> Result<(), ServiceError> {
+    service
+        .projects
+        .list()?
+        .iter()
+        .try_for_each(|project| service.inbox_updater.update(project, UpdateScope::Production))
 }
 
-fn upkeep(service: &Service) -> Result<(), ServiceError> {
-    service.profiles.upkeep()?;
-    service.profiles.roll_up()?;
-    if service.is_profiles_only {
-        return Ok(());
+/// A server must stay in its load balancer for as long as it can archive profiles. The duty that checks the
+/// events is the one to find out when it cannot.
+fn setback(duty: Duty, error: ServiceError) -> Setback {
+    if duty != Duty::Events && (error.is_outage() || matches!(error, ServiceError::ClockJumped(_))) {
+        Setback::waiting(error)
+    } else {
+        Setback::failed(error)
     }
-    for project in service.projects.list()? {
-        service.inbox_updater.update(&project, UpdateScope::Production)?;
-    }
-    Ok(())
 }

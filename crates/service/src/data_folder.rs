@@ -144,7 +144,7 @@ impl DataFolder {
         let service = Service::open(self.storage.clone(), runtime)?;
         // An address is remembered only once it has answered.
         if self.requested.clickhouse != self.remembered.clickhouse {
-            service.profiles.open()?;
+            service.profiles.connect()?;
         }
         self.remember()?;
         Ok(service)

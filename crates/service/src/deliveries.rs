@@ -18,21 +18,30 @@ pub struct Deliveries {
     pub(crate) inbox: Inbox,
 }
 
+/// The open regressions that new runs have shown, and that the webhook has not taken.
+#[derive(Default)]
+pub struct Unannounced {
+    /// The oldest first.
+    pub pending: Vec<(Project, Change)>,
+    /// How many it has refused for good.
+    pub refused: usize,
+}
+
 impl Deliveries {
-    /// The open regressions that new runs have shown and the webhook has not had, oldest first.
-    pub fn unannounced_changes(&self) -> Result<Vec<(Project, Change)>, ServiceError> {
+    pub fn unannounced_changes(&self) -> Result<Unannounced, ServiceError> {
         let delivered = self.journal.index.delivered(DeliveryTarget::Webhook)?;
-        let mut pending = Vec::new();
+        let mut unannounced = Unannounced::default();
         for project in self.journal.index.projects()? {
-            for change in self.inbox.without_impacts(&project, &ChangeFilter::default())? {
-                if change.kind == ChangeKind::Regression && change.is_news && !delivered.contains(&change.id)
-                {
-                    pending.push((project.clone(), change));
+            let changes = self.inbox.without_impacts(&project, &ChangeFilter::default())?.into_iter();
+            for change in changes.filter(|change| change.kind == ChangeKind::Regression && change.is_news) {
+                match delivered.get(&change.id) {
+                    None => unannounced.pending.push((project.clone(), change)),
+                    Some(refusal) => unannounced.refused += usize::from(refusal.is_some()),
                 }
             }
         }
-        pending.sort_by_key(|(_, change)| change.id);
-        Ok(pending)
+        unannounced.pending.sort_by_key(|(_, change)| change.id);
+        Ok(unannounced)
     }
 
     /// The ids of the saved comparisons that InfluxDB has not had, oldest first.
@@ -42,7 +51,7 @@ impl Deliveries {
         let mut pending = Vec::new();
         for project in self.journal.index.projects()? {
             for run in self.journal.index.runs(project.id, &RunFilter::default())?.iter().rev() {
-                if run.is_publishable() && !delivered.contains(&run.id) {
+                if run.is_publishable() && !delivered.contains_key(&run.id) {
                     pending.push((project.clone(), run.id));
                 }
             }
@@ -50,7 +59,14 @@ impl Deliveries {
         Ok(pending)
     }
 
-    pub fn mark_delivered(&self, target: DeliveryTarget, id: u64) -> Result<(), ServiceError> {
-        self.journal.commit(|| Ok(Decision::Append(Event::Delivered { target, id }, ())))
+    /// With a `refusal`, it is set aside instead. Either way it is not sent again.
+    pub fn mark_delivered(
+        &self,
+        target: DeliveryTarget,
+        id: u64,
+        refusal: Option<String>,
+    ) -> Result<(), ServiceError> {
+        self.journal
+            .commit(|| Ok(Decision::Append(Event::Delivered { target, id, refusal: refusal.clone() }, ())))
     }
 }

@@ -19,6 +19,9 @@ pub enum ServiceError {
     /// Nothing is wrong with the request, and it may work later.
     #[error("{0}")]
     Unavailable(String),
+    /// Retention will not act on the clock as it is. All else goes on.
+    #[error("{0}")]
+    ClockJumped(String),
     #[error(transparent)]
     Profile(#[from] ProfileError),
     #[error(transparent)]
@@ -31,9 +34,22 @@ impl ServiceError {
         matches!(self, Self::Invalid(_) | Self::Store(StoreError::Damaged { .. }))
     }
 
-    /// Whether the bucket or ClickHouse cannot be reached just now.
+    /// Whether a later release has written to the store.
+    pub fn needs_upgrade(&self) -> bool {
+        matches!(self, Self::Store(StoreError::TooNew { .. } | StoreError::NewerEvent(_)))
+    }
+
+    /// Whether the bucket, memory or ClickHouse cannot be had just now.
     pub fn is_outage(&self) -> bool {
         matches!(self, Self::Store(error) if error.is_transient())
+    }
+}
+
+/// For a stored profile that cannot be parsed. Only a lack of memory is no damage.
+pub(crate) fn unreadable(object: impl ToString, error: ProfileError) -> StoreError {
+    match error {
+        ProfileError::Busy => StoreError::Busy,
+        other => StoreError::damaged(object, other),
     }
 }
 

@@ -3,19 +3,23 @@
 //! Writers need no lock. Each reads to the end of the log, decides, and creates the next number only if it
 //! is absent. The loser of a race reads on and decides again. After a crash between the two steps, the next
 //! reader applies the event.
+//!
+//! A later event may depend on any earlier one, a revocation above all. So nothing is answered from an index
+//! while the log is damaged, or is not the one that the index has followed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use perftrail_bench::Comparison;
-use perftrail_model::{Attachment, Retraction, SavedRun};
-use perftrail_store::{Archive, Event, Index, IndexWriter, StoreError};
+use perftrail_store::{AppliedEvent, Archive, Checkpoint, Event, Index, LoggedEvent, StoreError, event_name};
 
-use crate::derived::{attached, logs, points, verdicts};
+use crate::derived::events::apply;
 use crate::error::ServiceError;
+use crate::memory;
 
 /// Asking a bucket for new events takes a request, so its answer counts as current for this long.
-const BUCKET_FRESHNESS: Duration = Duration::from_secs(1);
+pub const BUCKET_FRESHNESS: Duration = Duration::from_secs(1);
 
 /// What a writer concludes once the index is up to date. Either way, it carries the writer's result.
 pub enum Decision<T> {
@@ -28,48 +32,123 @@ pub enum Decision<T> {
 pub struct Journal {
     pub archive: Archive,
     pub index: Arc<Index>,
-    /// Events that are not about projects and tokens are passed over.
+    /// Events about benchmarks are passed over.
     follows_only_access: bool,
     /// When the log was last read to its end.
     caught_up: Mutex<Instant>,
+    /// The last check found damage, so each use checks again.
+    is_in_doubt: AtomicBool,
 }
 
 impl Journal {
-    /// Checks that the index and the archive belong together, and catches up.
+    /// Checks the log, and catches up.
     pub fn resume(
         archive: Archive,
         index: Arc<Index>,
         follows_only_access: bool,
     ) -> Result<Self, ServiceError> {
-        let position = index.position()?;
-        if position > 0 && !archive.has_event(position)? {
-            return Err(StoreError::IndexAhead(position).into());
-        }
-        let journal = Self { archive, index, follows_only_access, caught_up: Mutex::new(Instant::now()) };
-        let last = journal.catch_up()?;
-        if position == 0 {
-            journal.archive.check_no_gap_after(last)?;
-        }
+        let caught_up = Mutex::new(Instant::now());
+        let journal = Self { archive, index, follows_only_access, caught_up, is_in_doubt: false.into() };
+        journal.check()?;
         Ok(journal)
     }
 
-    /// Applies what other writers have appended, and returns the number of the last event.
-    pub fn catch_up(&self) -> Result<u64, ServiceError> {
+    /// Makes sure that no event is missing or altered, and catches up. It reads only the events whose objects
+    /// have been written since they were last checked.
+    pub fn check(&self) -> Result<(), ServiceError> {
+        let outcome = self.check_log();
+        if !outcome.as_ref().is_err_and(ServiceError::is_outage) {
+            self.is_in_doubt.store(outcome.is_err(), Ordering::Relaxed);
+        }
+        outcome
+    }
+
+    fn check_log(&self) -> Result<(), ServiceError> {
+        // Whatever these two promise was in the archive before it is listed.
+        let position = self.index.position()?;
+        let checkpoint = readable_checkpoint(&self.archive)?;
+        let mut stamps = self.archive.event_stamps()?;
+        let last = stamps.keys().last().copied().unwrap_or(0).max(checkpoint.event);
+        let missing = |number| {
+            if number <= last {
+                return StoreError::damaged(event_name(number), "it is missing");
+            }
+            StoreError::IndexAhead(format!("the archive lacks {}", event_name(number)))
+        };
+
+        let mut applied = self.index.applied_events(1)?.into_iter().peekable();
+        let mut link = String::new();
+        let mut checked = Vec::new();
+        for number in 1..=position {
+            let stamp = stamps.remove(&number).flatten();
+            let known = applied.next_if(|event| event.number == number);
+            if let Some(known) = known.as_ref().filter(|known| stamp.is_some() && known.stamp == stamp) {
+                link.clone_from(&known.link);
+                continue;
+            }
+            let logged = self.archive.event(number)?.ok_or_else(|| missing(number))?;
+            let found = AppliedEvent { stamp, ..place_of(&logged, number, &link)? };
+            if known.as_ref().is_some_and(|known| known.link != found.link || known.is_lost != found.is_lost)
+            {
+                return Err(not_as_applied(&logged, number).into());
+            }
+            link.clone_from(&found.link);
+            if known.is_none() || found.stamp.is_some() {
+                checked.push(found);
+            }
+        }
+        if !checked.is_empty() {
+            self.index.note_checked(&checked)?;
+        }
+
+        let (position, _) = self.read_to_end()?;
+        if position < last {
+            return Err(missing(position + 1).into());
+        }
+        let at_checkpoint = self.index.applied_events(checkpoint.event)?.into_iter().next();
+        if at_checkpoint
+            .is_some_and(|event| event.number == checkpoint.event && event.link != checkpoint.link)
+        {
+            let problem = "it or an earlier event is not the one that was written";
+            return Err(StoreError::damaged(event_name(checkpoint.event), problem).into());
+        }
+        Ok(())
+    }
+
+    /// Applies what other writers have appended, and returns the number and the link of the last event.
+    pub fn catch_up(&self) -> Result<(u64, String), ServiceError> {
+        if self.is_in_doubt.load(Ordering::Relaxed) {
+            self.check()?;
+        }
+        self.read_to_end()
+    }
+
+    fn read_to_end(&self) -> Result<(u64, String), ServiceError> {
         loop {
-            let position = self.index.position()?;
+            let (position, link) = self.index.last_link()?;
             let asked = Instant::now();
-            let Some(event) = self.archive.event(position + 1)? else {
+            let Some(logged) = self.archive.event(position + 1)? else {
                 *self.caught_up.lock().unwrap_or_else(PoisonError::into_inner) = asked;
-                return Ok(position);
+                return Ok((position, link));
             };
-            self.apply(position + 1, &event, None)?;
+            self.apply(&place_of(&logged, position + 1, &link)?, &logged.event, None)?;
         }
     }
 
     /// Whether asking the archive again would cost more than it could tell.
     pub fn is_fresh_enough(&self) -> bool {
         self.archive.is_remote()
+            && !self.is_in_doubt.load(Ordering::Relaxed)
             && self.caught_up.lock().unwrap_or_else(PoisonError::into_inner).elapsed() < BUCKET_FRESHNESS
+    }
+
+    /// Moves the checkpoint to the end of the log, where a killed writer or the first release has not.
+    pub fn renew_checkpoint(&self) -> Result<(), ServiceError> {
+        let (event, link) = self.catch_up()?;
+        if readable_checkpoint(&self.archive)?.event < event {
+            self.archive.set_checkpoint(&Checkpoint { event, link })?;
+        }
+        Ok(())
     }
 
     /// Carries out what `decide` concludes. It is asked again whenever another writer was faster.
@@ -80,6 +159,17 @@ impl Journal {
         self.commit_run(None, decide)
     }
 
+    /// As [`Self::commit`], for a write that its sender may repeat. The first attempt may have been killed before it
+    /// moved the checkpoint.
+    pub fn commit_repeatable<T>(
+        &self,
+        decide: impl Fn() -> Result<Decision<T>, ServiceError>,
+    ) -> Result<T, ServiceError> {
+        let result = self.commit(decide)?;
+        self.renew_checkpoint()?;
+        Ok(result)
+    }
+
     /// As [`Self::commit`]. If the event saves a run, `comparison` spares comparing its logs again.
     pub fn commit_run<T>(
         &self,
@@ -87,101 +177,73 @@ impl Journal {
         decide: impl Fn() -> Result<Decision<T>, ServiceError>,
     ) -> Result<T, ServiceError> {
         loop {
-            let last = self.catch_up()?;
+            let (last, link) = self.catch_up()?;
             let (event, result) = match decide()? {
                 Decision::Done(result) => return Ok(result),
                 Decision::Append(event, result) => (event, result),
             };
-            self.archive.check_no_gap_after(last)?;
-            if self.archive.append_event(last + 1, &event)? {
-                self.apply(last + 1, &event, comparison)?;
+            self.check_may_append(last, &event)?;
+            let number = last + 1;
+            if let Some(link) = self.archive.append_event(number, &event, &link)? {
+                self.archive.set_checkpoint(&Checkpoint { event: number, link: link.clone() })?;
+                self.apply(&AppliedEvent { number, link, ..AppliedEvent::default() }, &event, comparison)?;
                 return Ok(result);
             }
         }
     }
 
-    fn apply(&self, number: u64, event: &Event, comparison: Option<&Comparison>) -> Result<(), ServiceError> {
-        let write =
-            |change: &dyn Fn(&IndexWriter) -> Result<(), StoreError>| Ok(self.index.apply(number, change)?);
-        if self.follows_only_access && !event.is_about_access() {
-            return write(&|_| Ok(()));
+    /// The archive may have changed since it was checked, and a number must never be used twice.
+    fn check_may_append(&self, last: u64, event: &Event) -> Result<(), ServiceError> {
+        self.archive.check_no_gap_after(last)?;
+        if last > 0 && self.archive.event(last)?.is_none() || readable_checkpoint(&self.archive)?.event > last
+        {
+            self.check()?;
         }
-        match event {
-            Event::RunSaved(run) => self.apply_run(number, run, comparison),
-            Event::RunRetracted { run_id, retraction } => self.apply_retraction(number, *run_id, retraction),
-            Event::ProfileAttached(attachment) => self.apply_attachment(number, attachment),
-            Event::ProjectCreated(project) | Event::ProjectChanged(project) => {
-                write(&|index| index.put_project(project))
+        match event.project_id() {
+            Some(id) if self.index.deleted_project_ids()?.contains(&id) => {
+                Err(ServiceError::Conflict(format!(
+                    "project {id} has been deleted, and its id is not used again; `perftrail project list` names the others"
+                )))
             }
-            Event::TokenCreated { token, sha256 } => write(&|index| index.add_token(token, sha256)),
-            Event::TokenRevoked { token_id } => write(&|index| index.revoke_token(*token_id)),
-            Event::ChangesAnchored { project_id, stream, anchors } => write(&|index| {
-                anchors.iter().try_for_each(|anchor| index.put_anchor(*project_id, stream, anchor))
-            }),
-            Event::ProductionChanged { project_id, change_id, step } => {
-                write(&|index| index.put_production_change(*project_id, *change_id, step))
-            }
-            Event::ChangeTriaged { change_id, triage, seen } => {
-                write(&|index| index.triage(*change_id, triage, seen.as_ref()))
-            }
-            Event::ChangeBisected { change_id, bisection } => {
-                write(&|index| index.set_bisection(*change_id, bisection))
-            }
-            Event::Delivered { target, id } => write(&|index| index.add_delivery(*target, *id)),
+            _ => Ok(()),
         }
     }
 
-    fn apply_run(&self, number: u64, run: &SavedRun, known: Option<&Comparison>) -> Result<(), ServiceError> {
-        let compared = match known {
-            Some(comparison) => Ok(comparison.clone()),
-            None => match logs::compare_run(&self.archive, run) {
-                // One lost log must not lock the user out of every later run, so the run is marked instead.
-                Err(error) if error.is_damage() => Err(error.to_string()),
-                other => Ok(other?),
-            },
-        };
-        let mut runs_of_commit = self.index.reruns_of(run)?;
-        runs_of_commit.push(run.clone());
-        let point = points::point_of(&self.archive, &self.index, runs_of_commit, compared.as_ref().ok())?;
-        let judged = match compared {
-            Ok(comparison) => Ok(verdicts::judge_in_history(&self.archive, &self.index, run, comparison)?),
-            Err(damage) => Err(damage),
-        };
-        Ok(self.index.apply(number, |index| {
-            index.add_run(run, judged.as_ref().map_err(String::as_str))?;
-            index.set_point(run.project_id, &run.metadata, point.as_ref(), !run.context.is_backfill)
-        })?)
-    }
-
-    fn apply_retraction(
+    fn apply(
         &self,
-        number: u64,
-        run_id: u64,
-        retraction: &Retraction,
+        place: &AppliedEvent,
+        event: &Event,
+        comparison: Option<&Comparison>,
     ) -> Result<(), ServiceError> {
-        let run = self.index.saved_run(run_id)?;
-        let point = points::point_of(&self.archive, &self.index, self.index.reruns_of(&run)?, None)?;
-        // Only the latest run's coverage is kept, so that which this run replaced has to come back.
-        let fallback = self.index.coverage_fallback(&run)?;
-        let mut restored = Vec::new();
-        if let Some(other) = &fallback {
-            for attachment in self.index.attachments(other.id)? {
-                let coverage = attached::coverage(&self.archive, &attachment)?;
-                restored.push((other, attachment, coverage));
-            }
+        if self.follows_only_access && !event.concerns_every_server() {
+            return Ok(self.index.apply(place, |_| Ok(()))?);
         }
-        Ok(self.index.apply(number, |index| {
-            index.retract_run(run_id, retraction)?;
-            for (other, attachment, coverage) in &restored {
-                index.attach(other, attachment, coverage)?;
-            }
-            index.set_point(run.project_id, &run.metadata, point.as_ref(), false)
-        })?)
+        // Any request may be the one to catch up, and must not be charged for that.
+        memory::within(None, || apply(&self.archive, &self.index, place, event, comparison))
     }
+}
 
-    fn apply_attachment(&self, number: u64, attachment: &Attachment) -> Result<(), ServiceError> {
-        let run = self.index.saved_run(attachment.run_id)?;
-        let coverage = attached::coverage(&self.archive, attachment)?;
-        Ok(self.index.apply(number, |index| index.attach(&run, attachment, &coverage))?)
+/// A damaged checkpoint proves nothing, and the next event replaces it. `verify` reports it.
+pub fn readable_checkpoint(archive: &Archive) -> Result<Checkpoint, StoreError> {
+    match archive.checkpoint() {
+        Err(StoreError::Damaged { .. }) => Ok(Checkpoint::default()),
+        other => other,
+    }
+}
+
+/// Fails unless the event follows the one with `previous_link`.
+fn place_of(logged: &LoggedEvent, number: u64, previous_link: &str) -> Result<AppliedEvent, StoreError> {
+    if logged.previous_link().is_some_and(|claimed| claimed != previous_link) {
+        let problem = format!("it or an earlier event is not the one that event {number} was written after");
+        return Err(StoreError::damaged(event_name(number - 1), problem));
+    }
+    let is_lost = matches!(logged.event, Event::Lost { .. });
+    Ok(AppliedEvent { number, link: logged.link_after(previous_link), is_lost, stamp: None })
+}
+
+fn not_as_applied(logged: &LoggedEvent, number: u64) -> StoreError {
+    match logged.previous_link() {
+        Some(_) => StoreError::IndexAhead(format!("it has applied another {}", event_name(number))),
+        None => StoreError::damaged(event_name(number), "it has changed since the index applied it"),
     }
 }

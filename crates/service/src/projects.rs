@@ -56,7 +56,9 @@ impl Projects {
     pub fn create(&self, new: &NewProject) -> Result<Project, ServiceError> {
         check_retention(new.retention_days)?;
         check_name(new)?;
-        self.journal.commit(|| decide_creation(new, self.journal.index.projects()?))
+        let index = &self.journal.index;
+        self.journal
+            .commit_repeatable(|| decide_creation(new, index.projects()?, &index.deleted_project_ids()?))
     }
 
     /// Profiles that are stored already keep their expiry.
@@ -86,8 +88,13 @@ fn check_name(new: &NewProject) -> Result<(), ServiceError> {
     )))
 }
 
-fn decide_creation(new: &NewProject, existing: Vec<Project>) -> Result<Decision<Project>, ServiceError> {
-    let id = new.id.unwrap_or_else(|| lowest_free_id(&existing));
+fn decide_creation(
+    new: &NewProject,
+    existing: Vec<Project>,
+    deleted_ids: &[u64],
+) -> Result<Decision<Project>, ServiceError> {
+    let is_free = |id: &u64| existing.iter().all(|project| project.id != *id) && !deleted_ids.contains(id);
+    let id = new.id.or_else(|| (1..).find(is_free)).unwrap_or_default();
     if let Some(other) = existing.into_iter().find(|other| other.name == new.name || other.id == id) {
         let is_same = other.name == new.name
             && new.id.is_none_or(|id| id == other.id)
@@ -105,10 +112,4 @@ fn decide_creation(new: &NewProject, existing: Vec<Project>) -> Result<Decision<
     }
     let project = Project { id, name: new.name.clone(), retention_days: new.retention_days };
     Ok(Decision::Append(Event::ProjectCreated(project.clone()), project))
-}
-
-/// `projects` are in the order of their ids.
-fn lowest_free_id(projects: &[Project]) -> u64 {
-    let without_gap = projects.iter().zip(1..).take_while(|(project, id)| project.id == *id).count();
-    without_gap as u64 + 1
 }

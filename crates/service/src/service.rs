@@ -1,5 +1,6 @@
 //! Opens the storage, and gives each use case what it needs of it.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -7,13 +8,16 @@ use perftrail_store::{Archive, Index};
 use tokio::runtime::Handle;
 
 use crate::clock::Clock;
+use crate::deletions::Deletions;
 use crate::deliveries::Deliveries;
 use crate::error::ServiceError;
 use crate::explain::Explainer;
 use crate::history::History;
 use crate::inbox::{Bisections, Inbox, InboxUpdater, Triager};
 use crate::ingest::Ingest;
+use crate::integrity::scratch::remove_leftovers;
 use crate::journal::Journal;
+use crate::memory::Budget;
 use crate::profiles::ProfileStore;
 use crate::projects::Projects;
 use crate::record::Recorder;
@@ -21,7 +25,7 @@ use crate::runs::{CommitComparisons, Runs};
 use crate::storage::Storage;
 use crate::tokens::Tokens;
 
-/// The use cases on one storage. It only holds them, and has no logic of its own.
+/// The use cases on one storage. It holds them, and has hardly any logic of its own.
 pub struct Service {
     pub projects: Projects,
     pub tokens: Tokens,
@@ -35,10 +39,16 @@ pub struct Service {
     pub bisections: Bisections,
     pub explainer: Explainer,
     pub deliveries: Deliveries,
+    pub deletions: Deletions,
     pub ingest: Ingest,
     pub profiles: Arc<ProfileStore>,
     /// The parts about benchmarks then find no data, and should not be offered.
     pub is_profiles_only: bool,
+    /// The memory that a server's requests share.
+    pub memory: Budget,
+    /// The data folder, where a large request may wait on disk.
+    pub folder: PathBuf,
+    journal: Arc<Journal>,
 }
 
 impl Service {
@@ -53,7 +63,12 @@ impl Service {
         storage.check_not_newer()?;
         let index = Arc::new(Index::open(&storage.index_file())?);
         let journal = Arc::new(Journal::resume(archive.clone(), index.clone(), is_profiles_only)?);
-        let profiles = Arc::new(ProfileStore::new(storage, archive.clone(), runtime, clock.clone()));
+        remove_leftovers(&storage.folder)?;
+        let tokens = Tokens::new(journal.clone(), clock.clone(), storage.authentication_file());
+        // The folder has to remember this before anything else can be lost.
+        tokens.are_required()?;
+        let folder = storage.folder.clone();
+        let profiles = Arc::new(ProfileStore::new(storage, journal.clone(), runtime, clock.clone()));
 
         // These parts answer questions. They get no journal, so they cannot append an event.
         let runs = Runs { archive: archive.clone(), index: index.clone() };
@@ -70,7 +85,8 @@ impl Service {
 
         // These parts change things.
         let projects = Projects { journal: journal.clone() };
-        let tokens = Tokens { journal: journal.clone(), clock: clock.clone() };
+        let deletions =
+            Deletions { journal: journal.clone(), profiles: profiles.clone(), clock: clock.clone() };
         let inbox_updater =
             InboxUpdater { journal: journal.clone(), profiles: profiles.clone(), clock: clock.clone() };
         let triager =
@@ -84,7 +100,7 @@ impl Service {
         let ingest = Ingest { projects: projects.clone(), profiles: profiles.clone(), clock: clock.clone() };
         let deliveries = Deliveries { journal: journal.clone(), inbox: inbox.clone() };
         let recorder = Recorder {
-            journal,
+            journal: journal.clone(),
             projects: projects.clone(),
             runs: runs.clone(),
             inbox_updater: inbox_updater.clone(),
@@ -105,7 +121,20 @@ impl Service {
             deliveries,
             ingest,
             profiles,
+            deletions,
             is_profiles_only,
+            memory: Budget::default(),
+            folder,
+            journal,
         })
+    }
+
+    /// Checks the event log again, as at the start. While it fails, so does every request.
+    pub fn check_events(&self) -> Result<(), ServiceError> {
+        self.journal.check()?;
+        if self.tokens.are_required()? {
+            self.tokens.require()?;
+        }
+        self.journal.renew_checkpoint()
     }
 }

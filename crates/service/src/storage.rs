@@ -1,15 +1,18 @@
 //! The places that hold a service's data.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use perftrail_store::profiles::{SqliteIndex, clickhouse};
+use perftrail_store::profiles::{ClickHouseIndex, ProfileIndex, SqliteIndex, clickhouse};
 use perftrail_store::{ArchiveLocation, Index, StoreError};
+use tokio::runtime::Handle;
 
 const ARCHIVE_FOLDER: &str = "archive";
-const INDEX_FILE: &str = "index.sqlite";
+pub(crate) const INDEX_FILE: &str = "index.sqlite";
 /// Takes the place of [`INDEX_FILE`] for a process that follows only projects and tokens.
-const ACCESS_FILE: &str = "access.sqlite";
+pub(crate) const ACCESS_FILE: &str = "access.sqlite";
 const PROFILES_FILE: &str = "profiles.sqlite";
+const AUTHENTICATION_FILE: &str = "authentication";
 
 /// Where the archive and the indexes are.
 #[derive(Clone)]
@@ -45,8 +48,27 @@ impl Storage {
         SqliteIndex::check_not_newer(&self.profiles_file())
     }
 
+    /// Creates SQLite's file if need be.
+    pub(crate) fn open_profile_index(&self, runtime: &Handle) -> Result<Arc<dyn ProfileIndex>, StoreError> {
+        Ok(match self.clickhouse.clone() {
+            Some(settings) => {
+                Arc::new(ClickHouseIndex::open(clickhouse::Client::new(settings, runtime.clone())?)?)
+            }
+            None => Arc::new(SqliteIndex::open(&self.profiles_file())?),
+        })
+    }
+
+    pub(crate) fn has_profile_index(&self) -> bool {
+        self.clickhouse.is_some() || self.profiles_file().exists()
+    }
+
     pub(crate) fn index_file(&self) -> PathBuf {
         self.folder.join(if self.profiles_only { ACCESS_FILE } else { INDEX_FILE })
+    }
+
+    /// It exists once authentication is on.
+    pub(crate) fn authentication_file(&self) -> PathBuf {
+        self.folder.join(AUTHENTICATION_FILE)
     }
 
     pub(crate) fn profiles_file(&self) -> PathBuf {

@@ -16,6 +16,15 @@ pub fn check_note(note: Option<&str>) -> Result<(), ServiceError> {
     Ok(())
 }
 
+pub fn check_name(name: Option<&str>) -> Result<(), ServiceError> {
+    if name
+        .is_some_and(|name| name.is_empty() || name.chars().count() > 60 || name.contains(char::is_control))
+    {
+        return Err(ServiceError::Invalid("a token's name is one line of up to 60 characters".to_owned()));
+    }
+    Ok(())
+}
+
 /// Pages show links as they are, so no other scheme than the web's may get in.
 pub fn check_link(link: Option<&str>) -> Result<(), ServiceError> {
     let Some(link) = link else { return Ok(()) };

@@ -20,16 +20,21 @@ pub enum StoreError {
     #[error("{0}")]
     Setting(String),
     #[error(
-        "archive object {object} is damaged ({problem}); restore it from a backup, then run `perftrail rebuild`"
+        "archive object {object} is damaged ({problem}); restore it from a backup and run `perftrail rebuild`, \
+         or see with `perftrail verify` what it costs to carry on without it"
     )]
     Damaged { object: String, problem: String },
     #[error("{what} has format {found}, but this perftrail knows formats up to {known}; upgrade perftrail")]
     TooNew { what: String, found: u32, known: u32 },
+    #[error("archive object {0} was written by a newer version; upgrade perftrail")]
+    NewerEvent(String),
     #[error(
-        "the index is ahead of the archive, which lacks event {0}; \
-         restore the archive, or run `perftrail rebuild` to follow it"
+        "the index is ahead of the archive or belongs to another one: {0}; \
+         check --archive, restore it, or run `perftrail rebuild` to follow it as it is"
     )]
-    IndexAhead(u64),
+    IndexAhead(String),
+    #[error("the server has no memory to spare for this just now; try again shortly")]
+    Busy,
     #[error("the index failed: {cause}; {}", remedy(.0), cause = .0)]
     Index(rusqlite::Error),
     #[error(
@@ -63,7 +68,7 @@ impl StoreError {
 
     /// Whether the same request may work later.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Archive(_) | Self::ClickHouse { .. })
+        matches!(self, Self::Archive(_) | Self::ClickHouse { .. } | Self::Busy)
     }
 
     pub fn damaged(object: impl ToString, problem: impl ToString) -> Self {

@@ -1,6 +1,6 @@
 //! Where data lives: the [`Archive`], which is the truth, and the indexes that are remade from it.
 //!
-//! - The [`Archive`] is a folder or a bucket of objects that never change: raw logs, numbered [`Event`]s,
+//! - The [`Archive`] is a folder or a bucket of objects that prove themselves whole: raw logs, numbered [`Event`]s,
 //!   and [`segments`] of profiles.
 //! - The [`Index`] is a SQLite file with what follows from the events: runs, histories, the inbox, access.
 //! - A [`profiles::ProfileIndex`] holds what follows from the segments, in SQLite or in ClickHouse.
@@ -19,9 +19,15 @@ pub mod profiles;
 pub mod segments;
 mod sqlite;
 
-pub use archive::{Archive, CopyCount, content_hash};
+pub use archive::{
+    Archive, BacklogEntry, Checkpoint, CopyCount, LoggedEvent, Manifest, RetentionState, content_hash,
+    event_name,
+};
 pub use error::StoreError;
-pub use event::Event;
+pub use event::{Event, Extent};
 pub use forms::history::{decode_imported_rows, encode_imported_rows};
-pub use index::{CauseInputs, Commits, Index, IndexWriter, PointResults, ProductionExamination};
+pub use index::{
+    AppliedEvent, CauseInputs, Commits, DeletionEvent, Index, IndexWriter, PointResults,
+    ProductionExamination,
+};
 pub use location::ArchiveLocation;

@@ -3,6 +3,9 @@
 //! A segment is `profiles/HOUR/NODE/SEQUENCE.seg`, and holds records of one project and expiry day.
 //! A record is a 32-bit little-endian length, then a zstd frame with a checksum around one line of
 //! JSON and the profile's own bytes.
+//!
+//! The first record begins with the segment's *seal*, which has its size and a hash of its name. A record that
+//! was deleted is *blank*: it keeps its length, so that no other record moves. Both are frames that zstd skips.
 
 use std::fmt;
 use std::ops::Range;
@@ -25,10 +28,13 @@ const ROOT: &str = "profiles";
 const ZSTD_LEVEL: i32 = 1;
 /// The size of the length in front of each record.
 const LENGTH_BYTES: usize = 4;
+/// Begins a frame that zstd skips. Its length follows, in four bytes.
+const SKIPPABLE: [u8; 4] = [0x50, 0x2a, 0x4d, 0x18];
+const SEAL_BYTES: usize = 24;
 
 /// The segments that one process wrote in one hour. They are numbered from 1, so a reader can probe for
 /// the next one.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Lane {
     /// Hours since 1970.
     pub hour: i64,
@@ -36,9 +42,10 @@ pub struct Lane {
     pub node: String,
 }
 
-/// The name of one segment.
-#[derive(Debug, Clone, PartialEq)]
+/// The name of one segment. Events hold it, so its JSON is a stored format.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SegmentKey {
+    #[serde(flatten)]
     pub lane: Lane,
     pub sequence: u64,
 }
@@ -64,6 +71,9 @@ pub struct Head {
     pub project_id: u64,
     /// The first day, counted from 1970, on which the record is gone.
     pub expires: i64,
+    /// The last event that its writer knew of. It tells a profile that was sent again from one that was deleted.
+    #[serde(default)]
+    pub after_event: u64,
     #[serde(flatten)]
     pub subject: Subject,
 }
@@ -94,6 +104,16 @@ pub enum Subject {
     },
 }
 
+impl Subject {
+    /// None for a span.
+    pub fn profile_id(&self) -> Option<&str> {
+        match self {
+            Self::Profile { id, .. } | Self::Summary { id, .. } => Some(id),
+            Self::Span(_) => None,
+        }
+    }
+}
+
 /// One profile, span or summary in a segment.
 pub struct Record {
     pub head: Head,
@@ -101,6 +121,7 @@ pub struct Record {
 }
 
 impl Record {
+    /// Its frame, without the length in front.
     pub fn encode(&self) -> Result<Vec<u8>, StoreError> {
         // Setting a compressor up costs as much as using it, so they are reused.
         static IDLE: Mutex<Vec<Compressor>> = Mutex::new(Vec::new());
@@ -112,15 +133,26 @@ impl Record {
         compressor.include_checksum(true)?;
         let frame = compressor.compress(&plain)?;
         idle().push(compressor);
-        Ok([&(frame.len() as u32).to_le_bytes()[..], &frame].concat())
+        Ok(frame)
     }
 
-    fn decode(encoded: &[u8], location: &Location) -> Result<Self, StoreError> {
-        let decode = || -> std::io::Result<Self> {
-            let plain = Bytes::from(zstd::decode_all(encoded.get(LENGTH_BYTES..).unwrap_or_default())?);
+    /// None for a blank.
+    fn decode(encoded: &[u8], location: &Location) -> Result<Option<Self>, StoreError> {
+        let decode = || -> std::io::Result<Option<Self>> {
+            if encoded.len() as u64 != location.size() {
+                return Err(std::io::Error::other("it is cut off"));
+            }
+            let frames = encoded.get(LENGTH_BYTES..).unwrap_or_default();
+            let plain = Bytes::from(zstd::decode_all(frames)?);
+            if plain.is_empty() && frames.starts_with(&SKIPPABLE) {
+                return Ok(None);
+            }
             let line_end =
                 plain.iter().position(|&byte| byte == b'\n').ok_or(std::io::ErrorKind::UnexpectedEof)?;
-            Ok(Self { head: serde_json::from_slice(&plain[..line_end])?, body: plain.slice(line_end + 1..) })
+            Ok(Some(Self {
+                head: serde_json::from_slice(&plain[..line_end])?,
+                body: plain.slice(line_end + 1..),
+            }))
         };
         decode().map_err(|problem| {
             let problem = format!("the record at byte {}: {problem}", location.bytes.start);
@@ -151,53 +183,149 @@ pub fn content_id(content: &[u8], overrides: &ProfileOverrides) -> Result<String
     Ok(content_hash(&identity)[..32].to_owned())
 }
 
-/// The records of one segment, each with its location. Only a damaged length hides later ones.
-pub struct Records {
-    segment: SegmentKey,
+/// The bytes of one segment.
+pub struct Segment {
+    key: SegmentKey,
     bytes: Bytes,
-    offset: usize,
 }
 
-impl Iterator for Records {
-    type Item = (Location, Result<Record, StoreError>);
+impl Segment {
+    /// Each record with its location, and without the blanks. Only a damaged length hides later ones.
+    pub fn records(&self) -> impl Iterator<Item = Result<(Location, Record), StoreError>> {
+        let records = self.ranges().filter_map(|range| {
+            let location = self.location(&range);
+            let encoded = &self.bytes[range.start..range.end.min(self.bytes.len())];
+            Record::decode(encoded, &location).map(|record| Some((location, record?))).transpose()
+        });
+        self.check_seal().err().map(Err).into_iter().chain(records)
+    }
 
-    fn next(&mut self) -> Option<Self::Item> {
-        let rest = self.bytes.get(self.offset..)?;
-        // An empty segment is reported as one damaged record.
-        if rest.is_empty() && self.offset > 0 {
-            return None;
+    /// The first release wrote no seal.
+    fn is_sealed(&self) -> bool {
+        self.bytes.get(LENGTH_BYTES..).is_some_and(|frames| frames.starts_with(&SKIPPABLE))
+            && self.bytes.get(LENGTH_BYTES + 8).is_some_and(|first| *first != 0)
+    }
+
+    fn check_seal(&self) -> Result<(), StoreError> {
+        if self.is_sealed() && !self.bytes[LENGTH_BYTES..].starts_with(&seal(&self.key, self.bytes.len())) {
+            return Err(StoreError::damaged(
+                &self.key,
+                "its size or its name is not what it was written with",
+            ));
         }
-        let length = match rest.first_chunk().map(|length| u32::from_le_bytes(*length)) {
-            // Zeros would pass for millions of empty records, so all the rest counts as one.
-            None | Some(0) => rest.len().max(LENGTH_BYTES),
-            Some(frame_bytes) => LENGTH_BYTES + frame_bytes as usize,
+        Ok(())
+    }
+
+    fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        let range_at = |start: usize| {
+            let rest = &self.bytes[start..];
+            let length = match rest.first_chunk().map(|length| u32::from_le_bytes(*length)) {
+                // Zeros would pass for millions of empty records, so all the rest counts as one.
+                None | Some(0) => rest.len().max(LENGTH_BYTES),
+                Some(frame_bytes) => LENGTH_BYTES + frame_bytes as usize,
+            };
+            start..start + length
         };
-        let location = Location {
-            segment: self.segment.clone(),
-            bytes: self.offset as u64..(self.offset + length) as u64,
-        };
-        let record = Record::decode(&rest[..length.min(rest.len())], &location);
-        self.offset += length;
-        Some((location, record))
+        // An empty segment is reported as one damaged record.
+        std::iter::successors(Some(range_at(0)), move |last| {
+            (last.end < self.bytes.len()).then(|| range_at(last.end))
+        })
+    }
+
+    fn location(&self, range: &Range<usize>) -> Location {
+        Location { segment: self.key.clone(), bytes: range.start as u64..range.end as u64 }
     }
 }
 
+/// Its content never begins with a zero, as that of a blank does.
+fn seal(key: &SegmentKey, segment_bytes: usize) -> Vec<u8> {
+    let name = content_hash(key.to_string().as_bytes());
+    skippable_frame(&[&name.as_bytes()[..8], &(segment_bytes as u64).to_le_bytes()].concat())
+}
+
+fn skippable_frame(content: &[u8]) -> Vec<u8> {
+    [&SKIPPABLE[..], &(content.len() as u32).to_le_bytes(), content].concat()
+}
+
+/// A segment with these frames, and the bytes that each record takes in it.
+fn pack(key: &SegmentKey, frames: &[&[u8]]) -> (Vec<u8>, Vec<Range<u64>>) {
+    let size = SEAL_BYTES + frames.iter().map(|frame| LENGTH_BYTES + frame.len()).sum::<usize>();
+    let mut bytes = Vec::with_capacity(size);
+    let mut ranges = Vec::new();
+    let mut seal = seal(key, size);
+    for frame in frames {
+        let start = bytes.len() as u64;
+        bytes.extend(((seal.len() + frame.len()) as u32).to_le_bytes());
+        bytes.append(&mut seal);
+        bytes.extend_from_slice(frame);
+        ranges.push(start..bytes.len() as u64);
+    }
+    (bytes, ranges)
+}
+
 impl Archive {
-    pub fn put_segment(&self, key: &SegmentKey, records: Vec<u8>) -> Result<(), StoreError> {
-        if self.create(&key.path(), records.into())? {
-            Ok(())
+    /// Takes the frames of [`Record::encode`], and returns the bytes that each record takes in the segment.
+    pub fn put_segment(&self, key: &SegmentKey, frames: &[&[u8]]) -> Result<Vec<Range<u64>>, StoreError> {
+        let (bytes, ranges) = pack(key, frames);
+        if self.create(&key.path(), bytes.into())? {
+            Ok(ranges)
         } else {
             Err(StoreError::damaged(key, "it exists already"))
         }
     }
 
     /// None when there is no such segment.
-    pub fn segment(&self, key: &SegmentKey) -> Result<Option<Records>, StoreError> {
-        Ok(self.get(&key.path())?.map(|bytes| Records { segment: key.clone(), bytes, offset: 0 }))
+    pub fn segment(&self, key: &SegmentKey) -> Result<Option<Segment>, StoreError> {
+        Ok(self.get(&key.path())?.map(|bytes| Segment { key: key.clone(), bytes }))
+    }
+
+    pub fn has_segment(&self, key: &SegmentKey) -> Result<bool, StoreError> {
+        self.has(&key.path())
     }
 
     pub fn record(&self, location: &Location) -> Result<Record, StoreError> {
-        Record::decode(&self.get_range(&location.segment.path(), location.bytes.clone())?, location)
+        let record =
+            Record::decode(&self.get_range(&location.segment.path(), location.bytes.clone())?, location)?;
+        record.ok_or_else(|| StoreError::damaged(&location.segment, "the profile has been deleted from it"))
+    }
+
+    /// Overwrites the records that `is_deleted` picks. The segment itself stays until it expires, so that it
+    /// does not pass for lost.
+    pub fn blank_records(
+        &self,
+        key: &SegmentKey,
+        is_deleted: impl Fn(&Head) -> bool,
+    ) -> Result<(), StoreError> {
+        let Some(segment) = self.segment(key)? else { return Ok(()) };
+        let mut deleted = Vec::new();
+        let mut has_others = false;
+        for record in segment.records() {
+            match record {
+                Ok((location, record)) if is_deleted(&record.head) => deleted.push(location.bytes),
+                _ => has_others = true,
+            }
+        }
+        if deleted.is_empty() {
+            return Ok(());
+        }
+        if !has_others {
+            return self.put(&key.path(), pack(key, &[&[]]).0.into());
+        }
+        let mut bytes = segment.bytes.to_vec();
+        for Range { start, end } in deleted {
+            let kept = LENGTH_BYTES + if start == 0 && segment.is_sealed() { SEAL_BYTES } else { 0 };
+            let frame = &mut bytes[start as usize + kept..end as usize];
+            frame.copy_from_slice(&skippable_frame(&vec![0; frame.len() - skippable_frame(&[]).len()]));
+        }
+        self.put(&key.path(), bytes.into())
+    }
+
+    pub(crate) fn is_blank_segment(&self, path: &Path) -> Result<bool, StoreError> {
+        let blank_bytes = LENGTH_BYTES + SEAL_BYTES;
+        let first_length = (SEAL_BYTES as u32).to_le_bytes();
+        Ok(self
+            .get(path)?
+            .is_some_and(|bytes| bytes.len() == blank_bytes && bytes.starts_with(&first_length)))
     }
 
     pub fn delete_segment(&self, key: &SegmentKey) -> Result<(), StoreError> {
@@ -206,22 +334,43 @@ impl Archive {
 
     /// The lanes from `first_hour` on, oldest first.
     pub fn lanes(&self, first_hour: i64) -> Result<Vec<Lane>, StoreError> {
+        self.lanes_below(ROOT, first_hour)
+    }
+
+    /// The hour of the latest lane.
+    pub fn last_hour(&self) -> Result<Option<i64>, StoreError> {
+        Ok(self.children(&Path::from(ROOT))?.iter().rev().find_map(|folder| hour_of(folder)))
+    }
+
+    /// As [`Self::lanes`], for any folder that has `HOUR/NODE` below it.
+    pub(crate) fn lanes_below(&self, root: &str, first_hour: i64) -> Result<Vec<Lane>, StoreError> {
         let mut lanes = Vec::new();
-        for folder in self.children(&Path::from(ROOT))? {
-            let Ok(start) = format!("{folder}:00:00Z").parse::<Timestamp>() else { continue };
-            let hour = start.as_second() / 3600;
-            if hour >= first_hour {
-                let nodes = self.children(&Path::from(hour_folder(hour)))?;
+        for folder in self.children(&Path::from(root))? {
+            if let Some(hour) = hour_of(&folder).filter(|hour| *hour >= first_hour) {
+                let nodes = self.children(&Path::from(format!("{root}/{folder}")))?;
                 lanes.extend(nodes.into_iter().map(|node| Lane { hour, node }));
             }
         }
         Ok(lanes)
     }
 
-    /// The numbers of a lane's segments, ascending. Retention leaves gaps in them.
-    pub fn sequences(&self, lane: &Lane) -> Result<Vec<u64>, StoreError> {
-        let names = self.children(&Path::from(format!("{}/{}", hour_folder(lane.hour), lane.node)))?;
-        Ok(names.iter().filter_map(|name| name.strip_suffix(".seg")?.parse().ok()).collect())
+    /// The numbers of a lane's segments beyond `after`, ascending. Retention leaves gaps in them.
+    pub fn sequences(&self, lane: &Lane, after: u64) -> Result<Vec<u64>, StoreError> {
+        let objects = self.list(&Path::from(format!("{ROOT}/{lane}")), Some(&lane.segment(after).path()))?;
+        let number_of = |path: &Path| path.filename()?.strip_suffix(".seg")?.parse().ok();
+        let mut sequences: Vec<_> = objects.iter().filter_map(|object| number_of(&object.location)).collect();
+        sequences.sort_unstable();
+        Ok(sequences)
+    }
+}
+
+fn hour_of(folder: &str) -> Option<i64> {
+    Some(format!("{folder}:00:00Z").parse::<Timestamp>().ok()?.as_second() / 3600)
+}
+
+impl Lane {
+    pub fn segment(&self, sequence: u64) -> SegmentKey {
+        SegmentKey { lane: self.clone(), sequence }
     }
 }
 
@@ -231,12 +380,16 @@ impl SegmentKey {
     }
 }
 
-impl fmt::Display for SegmentKey {
+/// Like `2026-01-15T12/0123456789abcdef`.
+impl fmt::Display for Lane {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{:010}.seg", hour_folder(self.lane.hour), self.lane.node, self.sequence)
+        let start = Timestamp::from_second(self.hour.saturating_mul(3600)).unwrap_or_default();
+        write!(f, "{}/{}", start.strftime("%Y-%m-%dT%H"), self.node)
     }
 }
 
-fn hour_folder(hour: i64) -> String {
-    format!("{ROOT}/{}", Timestamp::from_second(hour * 3600).unwrap_or_default().strftime("%Y-%m-%dT%H"))
+impl fmt::Display for SegmentKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{ROOT}/{}/{:010}.seg", self.lane, self.sequence)
+    }
 }

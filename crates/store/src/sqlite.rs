@@ -1,12 +1,14 @@
 //! A SQLite file that threads and processes share, with numbered migrations.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use backon::{BlockingRetryable, ConstantBuilder};
 use rusqlite::backup::{Backup, StepResult};
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, Row, Transaction, TransactionBehavior, ffi};
 
 use crate::error::StoreError;
 
@@ -15,10 +17,12 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Losing the last commits in a power cut is harmless, since they are read from the archive again. So
 /// `synchronous` can be `NORMAL`. A long read under load grows the log, which `journal_size_limit` shrinks.
+/// `secure_delete` overwrites what is deleted, which would otherwise stay in the file's free pages.
 const SETTINGS: &str = "
     PRAGMA page_size = 8192;
     PRAGMA synchronous = NORMAL;
     PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
     PRAGMA cache_size = -8192;
     PRAGMA temp_store = MEMORY;
     PRAGMA journal_size_limit = 33554432;";
@@ -87,6 +91,12 @@ impl Database {
         Ok(value)
     }
 
+    /// Moves the write-ahead log into the file and empties it, so that it keeps no copy of deleted rows.
+    pub fn truncate_log(&self) -> Result<(), StoreError> {
+        let writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+    }
+
     /// Replaces the content of the file at `target` in one transaction, so that a running server
     /// sees either the old index or the new one. A file that is no database any more is deleted first.
     pub fn copy_over(&self, target: &Path) -> Result<(), StoreError> {
@@ -98,13 +108,41 @@ impl Database {
             Ok(())
         };
         match self.read(copy) {
-            Err(StoreError::Index(error)) if is_corruption(&error) => {
+            // A damaged header or schema may show as any error, such as that the file is read-only.
+            Err(StoreError::Index(error)) if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) => {
                 delete_database(target)?;
                 self.read(copy)
             }
             outcome => outcome,
         }
     }
+}
+
+/// Fails if the file's own structure is broken.
+pub fn check_integrity(connection: &Connection) -> Result<(), StoreError> {
+    let finding: String = connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    if finding == "ok" {
+        return Ok(());
+    }
+    Err(rusqlite::Error::SqliteFailure(
+        ffi::Error::new(ffi::SQLITE_CORRUPT),
+        Some(finding.replace('\n', " ")),
+    )
+    .into())
+}
+
+/// A hash of a row's values from column `first` on. It is the same only within one process.
+pub fn row_digest(row: &Row, first: usize) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for value in (first..).map_while(|column| row.get_ref(column).ok()) {
+        match value {
+            ValueRef::Null => hasher.write_u8(0),
+            ValueRef::Integer(number) => number.hash(&mut hasher),
+            ValueRef::Real(number) => number.to_bits().hash(&mut hasher),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.hash(&mut hasher),
+        }
+    }
+    hasher.finish()
 }
 
 fn connect(path: &Path) -> Result<Connection, StoreError> {
@@ -132,10 +170,6 @@ fn enable_wal(connection: &Connection) -> rusqlite::Result<()> {
         .retry(ConstantBuilder::new().with_delay(PAUSE).with_max_times(attempts))
         .when(|error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy))
         .call()
-}
-
-fn is_corruption(error: &rusqlite::Error) -> bool {
-    matches!(error.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt))
 }
 
 fn delete_database(path: &Path) -> Result<(), StoreError> {

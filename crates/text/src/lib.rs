@@ -14,5 +14,5 @@ pub mod table;
 mod time;
 
 pub use display::{count, excerpt, grouped, inert, printable, with_causes};
-pub use lines::{Lines, MAX_LINE_BYTES, MAX_TEXT_BYTES, TextError, check_size};
+pub use lines::{Lines, MAX_LINE_BYTES, MAX_TEXT_BYTES, TextError, check_size, text_size};
 pub use time::{TimeError, parse_duration, parse_instant, parse_time_bound};

@@ -52,13 +52,16 @@ fn gunzipped<'a>(mut source: impl Read + 'a) -> io::Result<(Box<dyn Read + 'a>, 
 
 /// Refuses oversized text up front: decompressing a gibibyte is much quicker than parsing one.
 pub fn check_size(source: impl Read, stored_bytes: u64) -> Result<(), TextError> {
-    let mut size = stored_bytes;
-    let could_outgrow_limit = (MAX_TEXT_BYTES / MAX_DEFLATE_RATIO..=MAX_TEXT_BYTES).contains(&size);
-    if could_outgrow_limit && let (text, true) = gunzipped(source).map_err(TextError::Io)? {
-        let mut text = BufReader::with_capacity(1 << 18, text.take(MAX_TEXT_BYTES + 1));
-        size = io::copy(&mut text, &mut io::sink()).map_err(TextError::BrokenGzip)?;
-    }
+    let could_outgrow_limit = (MAX_TEXT_BYTES / MAX_DEFLATE_RATIO..=MAX_TEXT_BYTES).contains(&stored_bytes);
+    let size = if could_outgrow_limit { text_size(source, stored_bytes)? } else { stored_bytes };
     if size > MAX_TEXT_BYTES { Err(TextError::TooLarge) } else { Ok(()) }
+}
+
+/// The size after decompression. Counting stops just beyond the limit.
+pub fn text_size(source: impl Read, stored_bytes: u64) -> Result<u64, TextError> {
+    let (text, true) = gunzipped(source).map_err(TextError::Io)? else { return Ok(stored_bytes) };
+    let mut text = BufReader::with_capacity(1 << 18, text.take(MAX_TEXT_BYTES + 1));
+    io::copy(&mut text, &mut io::sink()).map_err(TextError::BrokenGzip)
 }
 
 /// A reader of the lines of a text file, without line endings, colours or GitHub Actions timestamps.

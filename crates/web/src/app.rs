@@ -5,25 +5,31 @@ use std::sync::Arc;
 use axum::Json;
 use perftrail_api::Documented;
 use perftrail_model::{Project, Targets};
+use perftrail_service::memory::Budget;
 use perftrail_service::{Service, ServiceError};
-use tokio::sync::Semaphore;
 
+use crate::access::sessions::{Sessions, SignIn};
 use crate::blocking;
-use crate::budget::Budget;
+use crate::health::Health;
 use crate::metrics::Metrics;
 use crate::problem::Problem;
 
 pub const DEFAULT_RETENTION_DAYS: u16 = 90;
 /// Where `perftrail serve` listens by default. DSNs and instructions use it when no better address is known.
 pub const DEFAULT_URL: &str = "http://127.0.0.1:7878";
-/// Saving a run holds all of its logs in memory, so only this many are taken at once.
-const CONCURRENT_RUN_UPLOADS: usize = 2;
+/// What the requests under way may hold in memory together, unless a flag says otherwise.
+pub const DEFAULT_REQUEST_MEMORY_MIB: u32 = 256;
+
+/// One project gets a little less than half of it, which holds two of the largest runs.
+const SPOOL_BYTES: usize = 10 << 30;
 
 /// How a server's routes behave, as its flags say.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Settings {
     /// The caller is the command line in this process, which has the data folder anyway.
     pub in_process: bool,
+    /// The name that such a command signs with.
+    pub local_user: Option<String>,
     /// Where users reach the server, for DSNs and links. None takes the request's `Host`.
     pub public_url: Option<String>,
     /// Anyone may read without a token.
@@ -36,6 +42,10 @@ pub struct Settings {
     pub targets: Targets,
     /// Is shown above every page.
     pub notice: Option<&'static str>,
+    /// None if people sign in only with tokens.
+    pub sign_in: Option<Arc<SignIn>>,
+    /// How the work beside the routes is going.
+    pub health: Health,
 }
 
 impl Default for Settings {
@@ -48,6 +58,9 @@ impl Default for Settings {
             in_app: Vec::new(),
             targets: Targets::default(),
             notice: None,
+            local_user: None,
+            sign_in: None,
+            health: Health::default(),
         }
     }
 }
@@ -57,18 +70,21 @@ impl Default for Settings {
 pub struct App {
     pub service: Arc<Service>,
     pub settings: Arc<Settings>,
-    pub memory: Budget,
-    pub run_uploads: Arc<Semaphore>,
+    /// The disk that large bodies may take while they arrive and wait.
+    pub spool: Budget,
+    pub sessions: Arc<Sessions>,
     pub metrics: Arc<Metrics>,
 }
 
 impl App {
     pub fn new(service: Arc<Service>, settings: Settings) -> Self {
+        let spool = Budget::default();
+        spool.set_capacity(SPOOL_BYTES);
         Self {
             service,
             settings: Arc::new(settings),
-            memory: Budget::default(),
-            run_uploads: Arc::new(Semaphore::new(CONCURRENT_RUN_UPLOADS)),
+            spool,
+            sessions: Arc::default(),
             metrics: Arc::default(),
         }
     }

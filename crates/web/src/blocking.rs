@@ -4,7 +4,9 @@ use std::any::Any;
 use std::sync::LazyLock;
 
 use tokio::runtime::{Builder, Handle, Runtime};
-use tokio::task::JoinError;
+use tokio::task::{JoinError, JoinHandle};
+
+use crate::budget;
 
 /// Work and its result with their types erased. Otherwise tokio's task machinery is compiled anew for each
 /// handler, which is a tenth of this crate's code.
@@ -31,7 +33,15 @@ async fn run_on<T: Send + 'static>(
     threads: &Handle,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, JoinError> {
-    let work: ErasedWork = Box::new(|| Box::new(work()));
-    let result = threads.spawn_blocking(work).await?;
+    let result = spawn(threads, Box::new(|| Box::new(work()))).await?;
     Ok(*result.downcast().expect("the work was boxed with this type just above"))
+}
+
+/// The work goes on even if the request is dropped, so it takes the request's reservation along.
+fn spawn(threads: &Handle, work: ErasedWork) -> JoinHandle<Erased> {
+    let reservation = budget::current();
+    threads.spawn_blocking(move || match reservation {
+        Some(reservation) => reservation.enter(work),
+        None => work(),
+    })
 }

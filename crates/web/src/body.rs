@@ -11,17 +11,16 @@ use perftrail_profile::{Encoding, MAX_PROFILE_BYTES, ProfileError};
 use crate::access::Caller;
 use crate::app::App;
 use crate::blocking;
-use crate::budget::{REQUEST_BYTES, Reservation};
 use crate::problem::Problem;
+use crate::spool::Spool;
 
 /// Handing a body of up to this many bytes to another thread costs more than decoding it.
 const DECODED_IN_PLACE: usize = 200_000;
 const DEADLINE: Duration = Duration::from_secs(120);
 
-/// A body without its `Content-Encoding`. Keep the reservation for as long as the bytes are worked on.
+/// A body without its `Content-Encoding`.
 pub struct Payload {
     pub bytes: Bytes,
-    pub reservation: Reservation,
 }
 
 impl FromRequest<App> for Payload {
@@ -34,52 +33,49 @@ impl FromRequest<App> for Payload {
         if body.size_hint().lower() > MAX_PROFILE_BYTES as u64 {
             return Err(ProfileError::TooLarge.into());
         }
-        let mut reservation = app.memory.admit(is_anonymous)?;
-        let Ok(received) = tokio::time::timeout(DEADLINE, receive(body, &mut reservation)).await else {
+        let Ok(received) = tokio::time::timeout(DEADLINE, receive(body, Spool::new(app))).await else {
             return Err(Problem::new(
                 StatusCode::REQUEST_TIMEOUT,
                 "the body took longer than the limit of 120 s to arrive",
             ));
         };
-        match encoding {
-            Some(encoding) => decode(received?, encoding, reservation).await,
-            None => Ok(Self { bytes: received?.into(), reservation }),
-        }
+        decode(received?, encoding, is_anonymous).await.map(|bytes| Self { bytes })
     }
 }
 
-async fn receive(body: Body, reservation: &mut Reservation) -> Result<Vec<u8>, Problem> {
-    // The stated length is only a claim, so it is believed no further than what is reserved.
-    let mut bytes = Vec::with_capacity((body.size_hint().lower() as usize).min(REQUEST_BYTES));
+async fn receive(body: Body, mut spool: Spool) -> Result<Spool, Problem> {
     let mut chunks =
         body.into_data_stream().map_err(|error| Problem::bad_request(format!("the body broke off: {error}")));
     while let Some(chunk) = chunks.try_next().await? {
-        if bytes.len() + chunk.len() > MAX_PROFILE_BYTES {
+        if spool.len + chunk.len() > MAX_PROFILE_BYTES {
             return Err(ProfileError::TooLarge.into());
         }
-        if !reservation.grow(chunk.len()) {
-            return Err(ProfileError::Busy.into());
-        }
-        bytes.extend_from_slice(&chunk);
+        spool.push(&chunk)?;
     }
-    Ok(bytes)
+    Ok(spool)
 }
 
-async fn decode(
-    packed: Vec<u8>,
-    encoding: Encoding,
-    mut reservation: Reservation,
-) -> Result<Payload, Problem> {
-    if let Some(bytes) = decode_if_small(&packed, encoding)
-        && reservation.grow(bytes.len())
-    {
-        return Ok(Payload { bytes, reservation });
+async fn decode(spool: Spool, encoding: Option<Encoding>, is_anonymous: bool) -> Result<Bytes, Problem> {
+    let reservation = spool.reservation.clone();
+    match (spool.in_memory(), encoding) {
+        (Some(_), None) => return spool.into_bytes(|_| true),
+        (Some(packed), Some(encoding)) => {
+            if let Some(bytes) =
+                decode_if_small(packed, encoding).filter(|bytes| reservation.try_grow(bytes.len()))
+            {
+                return Ok(bytes);
+            }
+        }
+        (None, _) => {}
     }
     let work = move || {
-        let bytes = encoding.decode(&packed, &mut |more| reservation.grow(more))?;
-        Ok(Payload { bytes, reservation })
+        // The turn has no limit, so it is not for someone whose key is still unread.
+        let mut reserve =
+            |bytes| if is_anonymous { reservation.try_grow(bytes) } else { reservation.grow(bytes) };
+        let body = spool.into_bytes(reserve)?;
+        encoding.map_or(Ok(body.clone()), |encoding| Ok(encoding.decode(&body, &mut reserve)?))
     };
-    blocking::run(work).await?
+    blocking::run_ingest(work).await?
 }
 
 /// None for a broken body too, whose error then comes from the second attempt.

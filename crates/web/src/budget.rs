@@ -1,51 +1,107 @@
-//! The memory that all requests with profiles may take together.
+//! Gives each request its reservation of memory, from before its handler until its answer is sent.
+//!
+//! The service's `memory` module has the rules, and grows the reservation as the request's work needs.
 
-use std::sync::Arc;
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
 
-use perftrail_profile::{MAX_PROFILE_BYTES, ProfileError};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::Response;
+use perftrail_model::Scope;
+use perftrail_service::memory::{PATIENCE, Party, Reservation, Work};
 
-/// What a request costs apart from its bytes. It also keeps the number of requests to about 400.
-pub const REQUEST_BYTES: usize = 1 << 20;
-const ANONYMOUS_BYTES: usize = 64 << 20;
+use crate::access::{Caller, Demand};
+use crate::app::App;
+use crate::problem::Problem;
 
-/// Bytes that requests can reserve. Nothing ever waits for them: under overload, a quick refusal beats a queue.
-#[derive(Clone)]
-pub struct Budget {
-    /// It has room for the largest request, both packed and unpacked.
-    known: Arc<Semaphore>,
-    /// For envelopes whose key is still unread, so that strangers cannot crowd out the others.
-    anonymous: Arc<Semaphore>,
+/// What a request costs while its body arrives, apart from that body.
+const RECEIVING_BYTES: usize = 512 << 10;
+/// What any other request is taken to cost, apart from the profiles and logs that it reads.
+const QUERY_BYTES: usize = 16 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// A larger answer is sent in pieces of this size, and counts until the last has gone.
+const PIECE_BYTES: usize = 256 << 10;
+const SENDING_DEADLINE: Duration = Duration::from_secs(120);
+
+tokio::task_local! {
+    static RESERVATION: Reservation;
 }
 
-/// One request's share of the budget, which is given back when this is dropped.
-pub struct Reservation(OwnedSemaphorePermit);
+/// That of the request which this task serves.
+pub fn current() -> Option<Reservation> {
+    RESERVATION.try_with(Clone::clone).ok()
+}
 
-impl Default for Budget {
-    fn default() -> Self {
-        Self {
-            known: Arc::new(Semaphore::new(2 * MAX_PROFILE_BYTES + REQUEST_BYTES)),
-            anonymous: Arc::new(Semaphore::new(ANONYMOUS_BYTES)),
+pub async fn reserve(State(app): State<App>, request: Request, next: Next) -> Result<Response, Problem> {
+    let extensions = request.extensions();
+    let route = extensions.get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    // Revoking a token and watching the server have to work under any load.
+    let is_counted =
+        |demand: &&Demand| demand.scope != Scope::Admin && !matches!(route, "/metrics" | "/assets/{name}");
+    let (Some(demand), Some(caller)) = (extensions.get::<Demand>().filter(is_counted), extensions.get())
+    else {
+        return Ok(next.run(request).await);
+    };
+    let reservation = app.service.memory.open(party_of(caller, demand));
+    let has_large_body =
+        !request.method().is_safe() && !route.ends_with("/triage") && !route.ends_with("/retract");
+    if has_large_body {
+        // Under overload, a sender is better served by a quick refusal than by a queue.
+        if !reservation.try_grow(RECEIVING_BYTES) {
+            return Err(Problem::busy());
         }
+    } else {
+        wait_for(&reservation, QUERY_BYTES).await?;
     }
+    let response = RESERVATION.scope(reservation.clone(), next.run(request)).await;
+    if app.settings.in_process { Ok(response) } else { sent_within(reservation, response).await }
 }
 
-impl Budget {
-    pub fn admit(&self, is_anonymous: bool) -> Result<Reservation, ProfileError> {
-        let bytes = if is_anonymous { &self.anonymous } else { &self.known };
-        bytes
-            .clone()
-            .try_acquire_many_owned(REQUEST_BYTES as u32)
-            .map(Reservation)
-            .map_err(|_| ProfileError::Busy)
-    }
+fn party_of(caller: &Caller, demand: &Demand) -> Party {
+    let work = if demand.scope == Scope::Read { Work::Query } else { Work::Upload };
+    let project = match (caller, &demand.project) {
+        (Caller::Anonymous, _) => None,
+        (Caller::Token { .. }, _) | (_, None) => Some(caller.project_id().to_string()),
+        // One project must not get a share for each way to write its id.
+        (_, Some(named)) => Some(named.parse::<u64>().map_or(named.clone(), |id| id.to_string())),
+    };
+    Party { work, project }
 }
 
-impl Reservation {
-    /// Tells whether there was room.
-    pub fn grow(&mut self, bytes: usize) -> bool {
-        let Ok(more) = self.0.semaphore().clone().try_acquire_many_owned(bytes as u32) else { return false };
-        self.0.merge(more);
-        true
+async fn wait_for(reservation: &Reservation, bytes: usize) -> Result<(), Problem> {
+    let deadline = Instant::now() + PATIENCE;
+    while !reservation.try_grow(bytes) {
+        if Instant::now() > deadline {
+            return Err(Problem::busy());
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
+    Ok(())
+}
+
+/// A reader that stops reading would otherwise keep a large answer in memory, uncounted and for ever.
+async fn sent_within(reservation: Reservation, response: Response) -> Result<Response, Problem> {
+    if response.body().size_hint().lower() <= PIECE_BYTES as u64 {
+        return Ok(response);
+    }
+    let (mut head, body) = response.into_parts();
+    let whole = axum::body::to_bytes(body, usize::MAX).await;
+    let whole = whole.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error))?;
+    reservation.keep_only(whole.len());
+    head.headers.insert(header::CONTENT_LENGTH, whole.len().into());
+
+    let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+    tokio::spawn(tokio::time::timeout(SENDING_DEADLINE, async move {
+        let _reservation = reservation;
+        for piece in whole.chunks(PIECE_BYTES) {
+            if sender.send(Ok::<_, Infallible>(Bytes::copy_from_slice(piece))).await.is_err() {
+                break;
+            }
+        }
+    }));
+    let pieces = futures_util::stream::poll_fn(move |context| receiver.poll_recv(context));
+    Ok(Response::from_parts(head, Body::from_stream(pieces)))
 }

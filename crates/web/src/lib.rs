@@ -1,7 +1,7 @@
 //! The HTTP API, the dashboard, and the routes on which Sentry's SDKs and Pyroscope's clients send profiles.
 //!
-//! [`router`] puts them together. A request passes `observe` (log and metrics) and `access` (who may do
-//! what), and then reaches a handler in `routes` or a page in `dashboard`. `dashboard/mod.rs` says how to add
+//! [`router`] puts them together. A request passes `observe` (log and metrics), `access` (who may do what)
+//! and `budget` (memory), and then reaches a handler in `routes` or a page in `dashboard`. `dashboard/mod.rs` says how to add
 //! a page. The command line calls this same router, within its process or over the network.
 //!
 //! A handler only translates: from the `api` crate's documents to the model and back, and from a
@@ -16,6 +16,8 @@ mod budget;
 mod cors;
 mod dashboard;
 mod extract;
+mod gaps;
+mod health;
 mod links;
 mod metrics;
 mod observe;
@@ -23,9 +25,12 @@ mod openapi;
 mod problem;
 mod router;
 mod routes;
-mod session_cookie;
+mod spool;
 
-pub use self::app::{DEFAULT_RETENTION_DAYS, Settings};
+pub use self::access::OIDC_CALLBACK;
+pub use self::access::sessions::SignIn;
+pub use self::app::{DEFAULT_REQUEST_MEMORY_MIB, DEFAULT_RETENTION_DAYS, Settings};
 pub use self::dashboard::{ASSETS, Report, comparison_report};
+pub use self::health::{Duty, DutyState, Health, Undelivered};
 pub use self::links::change_url;
 pub use self::router::router;

@@ -1,13 +1,16 @@
 //! The counters that `/metrics` shows.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use perftrail_model::{Receipt, Target, TargetState};
+use perftrail_service::Service;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+
+use crate::health::{DutyState, Health};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -20,6 +23,11 @@ pub struct Metrics {
     spans: Counter,
     skipped: Family<Labels<1>, Counter>,
     targets: Family<Labels<1>, Gauge>,
+    upkeep: Family<Labels<2>, Gauge>,
+    undelivered: Family<Labels<2>, Gauge>,
+    index_lag: Gauge,
+    memory: Gauge,
+    is_open: Gauge,
 }
 
 impl Default for Metrics {
@@ -33,14 +41,45 @@ impl Default for Metrics {
             spans: Counter::default(),
             skipped: Family::default(),
             targets: Family::default(),
+            upkeep: Family::default(),
+            undelivered: Family::default(),
+            index_lag: Gauge::default(),
+            memory: Gauge::default(),
+            is_open: Gauge::default(),
         };
-        let Self { registry, requests, durations, profiles, spans, skipped, targets } = &mut metrics;
+        let Self {
+            registry,
+            requests,
+            durations,
+            profiles,
+            spans,
+            skipped,
+            targets,
+            upkeep,
+            undelivered,
+            index_lag,
+            memory,
+            is_open,
+        } = &mut metrics;
         registry.register("requests", "HTTP requests, by route and status", requests.clone());
         registry.register("request_duration_seconds", "Time to answer, by route", durations.clone());
         registry.register("profiles", "Profiles acknowledged, as stored or duplicate", profiles.clone());
         registry.register("spans", "Transactions kept for continuous profiles", spans.clone());
         registry.register("skipped", "Items and samples left out, by reason", skipped.clone());
         registry.register("scrape_targets", "Targets, by the state of their last round", targets.clone());
+        registry.register("upkeep", "1 for the state that each duty is in", upkeep.clone());
+        registry.register("undelivered_messages", "By target, as pending or refused", undelivered.clone());
+        registry.register(
+            "index_lag_seconds",
+            "For how long profiles have waited for the index",
+            index_lag.clone(),
+        );
+        registry.register(
+            "request_memory_bytes",
+            "What the requests under way have reserved",
+            memory.clone(),
+        );
+        registry.register("open", "1 if the server needs no token", is_open.clone());
         metrics
     }
 }
@@ -68,6 +107,26 @@ impl Metrics {
                 tracing::info!(reason, "{notice}; /metrics counts further ones");
             }
         }
+    }
+
+    /// Sets the gauges that are read from elsewhere.
+    pub fn note_state(&self, service: &Service, health: &Health, is_open: bool) {
+        for (duty, current, undelivered) in health.duties(Instant::now()) {
+            for state in DutyState::ALL {
+                let labels = [("duty", duty.to_string()), ("state", state.to_string())];
+                self.upkeep.get_or_create(&labels).set((state == current).into());
+            }
+            for (state, count) in
+                undelivered.into_iter().flat_map(|it| [("pending", it.pending), ("refused", it.refused)])
+            {
+                self.undelivered
+                    .get_or_create(&[("target", duty.to_string()), ("state", state.to_owned())])
+                    .set(count as i64);
+            }
+        }
+        self.index_lag.set(service.profiles.lag_seconds().unwrap_or(0) as i64);
+        self.memory.set(service.memory.used_bytes() as i64);
+        self.is_open.set(is_open.into());
     }
 
     pub fn to_openmetrics(&self, targets: &[Target]) -> Result<String, std::fmt::Error> {

@@ -6,7 +6,7 @@ use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, Required, ResponseBuilder};
 use utoipa::{OpenApi as _, PartialSchema};
 
-use crate::access::HEALTH_ROUTE;
+use crate::access::HEALTH_ROUTES;
 use crate::problem;
 
 /// The `{id}` after one of these is a number. A profile's id is text, like all other parts of a path.
@@ -32,7 +32,7 @@ pub fn preamble() -> OpenApi {
 pub fn completed(mut document: OpenApi) -> OpenApi {
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
     let failure = ResponseBuilder::new().content(problem::MEDIA_TYPE, content).build();
-    for (path, route) in document.paths.paths.iter_mut().filter(|(path, _)| *path != HEALTH_ROUTE) {
+    for (path, route) in document.paths.paths.iter_mut().filter(|(path, _)| !HEALTH_ROUTES.contains(&path.as_str())) {
         let operations =
             [&mut route.get, &mut route.post, &mut route.put, &mut route.patch, &mut route.delete];
         for operation in operations.into_iter().flatten() {

@@ -32,6 +32,13 @@ impl Problem {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
 
+    pub fn busy() -> Self {
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "this project's requests hold all the memory that they may; try again shortly",
+        )
+    }
+
     pub fn keys_disagree() -> Self {
         Self::new(StatusCode::UNAUTHORIZED, "the request has two different keys; send one")
     }
@@ -75,10 +82,12 @@ impl From<ServiceError> for Problem {
         let status = match error {
             ServiceError::Invalid(_) => StatusCode::BAD_REQUEST,
             ServiceError::NotFound(_) => StatusCode::NOT_FOUND,
-            ServiceError::Conflict(_) => StatusCode::CONFLICT,
+            ServiceError::Conflict(_) | ServiceError::ClockJumped(_) => StatusCode::CONFLICT,
             ServiceError::Profile(error) => return error.into(),
             ServiceError::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
-            ServiceError::Store(_) if error.is_outage() => StatusCode::SERVICE_UNAVAILABLE,
+            ServiceError::Store(_) if error.is_outage() || error.needs_upgrade() => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             ServiceError::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self::new(status, error)

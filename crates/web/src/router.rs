@@ -11,7 +11,7 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::app::{App, Settings};
 use crate::problem::Problem;
-use crate::{access, cors, dashboard, observe, openapi, routes};
+use crate::{access, budget, cors, dashboard, gaps, observe, openapi, routes};
 
 /// All routes and pages of a server.
 pub fn router(service: Arc<Service>, settings: Settings) -> Router {
@@ -34,6 +34,8 @@ pub fn router(service: Arc<Service>, settings: Settings) -> Router {
         .fallback(async || Problem::no_such_route())
         .method_not_allowed_fallback(async || Problem::wrong_method())
         // A request passes the layers from the last to the first.
+        .layer(from_fn_with_state(app.clone(), gaps::announce))
+        .layer(from_fn_with_state(app.clone(), budget::reserve))
         .layer(from_fn_with_state(app.clone(), access::guard))
         .layer(from_fn(cors::allow_envelopes))
         .layer(from_fn(dashboard::present))

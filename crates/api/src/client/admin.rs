@@ -1,12 +1,12 @@
-//! The calls about projects and tokens.
+//! The calls about projects, tokens and deleting.
 
 use axum::http::Method;
-use perftrail_model::{NewProject, Project, Scope, TokenState};
+use perftrail_model::{Deletion, Expiry, NewProject, NewToken, ProfileSelection, Project, TokenState};
 
 use super::error::ClientError;
-use super::transport::{Client, decode, encoded, parse};
+use super::transport::{Client, decode, encoded, parse, query};
 use crate::documented::Documented;
-use crate::documents::{CreatedToken, NewToken, ProjectSettings};
+use crate::documents::{Confirmation, CreatedToken, ProjectSettings};
 
 const PROJECTS: &str = "/api/v1/projects";
 
@@ -25,13 +25,39 @@ impl Client {
         decode(&self.send_json(Method::PATCH, &route, &ProjectSettings { retention_days: Some(days) })?)
     }
 
+    /// Here and below, nothing is deleted without `confirm`, and the answer says what would be.
+    pub fn delete_project(&self, project: &str, confirm: bool) -> Result<Deletion, ClientError> {
+        self.post(
+            &format!("{PROJECTS}/{}/delete?{}", encoded(project), query(Confirmation { confirm })?),
+            &(),
+        )
+    }
+
+    pub fn delete_profiles(
+        &self,
+        selection: &ProfileSelection,
+        confirm: bool,
+    ) -> Result<Deletion, ClientError> {
+        self.post(
+            &self.route("profiles/delete", &[query(Confirmation { confirm })?]),
+            &selection.to_document(),
+        )
+    }
+
+    pub fn expire(&self, confirm: bool) -> Result<Expiry, ClientError> {
+        self.post(&format!("/api/v1/expire?{}", query(Confirmation { confirm })?), &())
+    }
+
+    pub fn deletions(&self) -> Result<Vec<Deletion>, ClientError> {
+        self.get("/api/v1/deletions")
+    }
+
     pub fn tokens(&self) -> Result<Vec<TokenState>, ClientError> {
         self.get(&self.route("tokens", &[]))
     }
 
-    pub fn create_token(&self, scope: Scope, note: Option<String>) -> Result<CreatedToken, ClientError> {
-        let new = NewToken { scope: scope.to_document(), note };
-        parse(&self.send_json(Method::POST, &self.route("tokens", &[]), &new)?)
+    pub fn create_token(&self, new: &NewToken) -> Result<CreatedToken, ClientError> {
+        parse(&self.send_json(Method::POST, &self.route("tokens", &[]), &new.to_document())?)
     }
 
     pub fn revoke_token(&self, id: u64) -> Result<TokenState, ClientError> {

@@ -1,5 +1,7 @@
 //! Sends a request: over the network, or to the same router within this process.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::Router;
@@ -16,7 +18,7 @@ use tower::ServiceExt;
 
 use super::error::ClientError;
 use crate::documented::Documented;
-use crate::documents::Problem;
+use crate::documents::{Problem, WARNING_HEADER};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server allows this long for a run's logs to arrive.
@@ -35,6 +37,9 @@ pub struct Client {
     pub location: String,
     project: String,
     transport: Transport,
+    /// Is given each [`WARNING_HEADER`] of an answer, the first time that it comes.
+    pub on_warning: fn(&str),
+    warned: Mutex<HashSet<String>>,
 }
 
 enum Transport {
@@ -48,15 +53,21 @@ impl Client {
         let builder =
             reqwest::blocking::Client::builder().connect_timeout(CONNECT_TIMEOUT).timeout(REQUEST_TIMEOUT);
         let http = perftrail_http::build_client(builder, server)?;
-        Ok(Self {
-            location: server.to_owned(),
-            project: project.to_owned(),
-            transport: Transport::Network { http, token },
-        })
+        Ok(Self::new(server.to_owned(), project, Transport::Network { http, token }))
     }
 
     pub fn in_process(router: Router, runtime: Runtime, location: String, project: &str) -> Self {
-        Self { location, project: project.to_owned(), transport: Transport::InProcess { router, runtime } }
+        Self::new(location, project, Transport::InProcess { router, runtime })
+    }
+
+    fn new(location: String, project: &str, transport: Transport) -> Self {
+        Self {
+            location,
+            project: project.to_owned(),
+            transport,
+            on_warning: |_| {},
+            warned: Mutex::default(),
+        }
     }
 
     /// The address of a route below the project. Each of `queries` is encoded already.
@@ -115,6 +126,15 @@ impl Client {
                 })?
             }
         };
+        for warning in
+            response.headers().get_all(WARNING_HEADER).iter().filter_map(|value| value.to_str().ok())
+        {
+            // A lag grows from one answer to the next, and is still the same warning.
+            let kind = warning.replace(|c: char| c.is_ascii_digit(), "");
+            if self.warned.lock().unwrap_or_else(PoisonError::into_inner).insert(kind) {
+                (self.on_warning)(warning);
+            }
+        }
         if response.status().is_success() { Ok(response) } else { Err(self.failure(&response)) }
     }
 
@@ -150,7 +170,9 @@ fn call_server(
     };
     let answer = perftrail_http::send_until_served(ATTEMPTS, send, wait_if_busy)?;
     let status = answer.status();
+    let headers = answer.headers().clone();
     let mut response = Response::new(answer.bytes()?);
+    *response.headers_mut() = headers;
     *response.status_mut() = status;
     Ok(response)
 }

@@ -50,8 +50,13 @@ pub struct Token {
     note: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     created: Timestamp,
+    name: Option<String>,
+    created_by: Option<String>,
+    /// Null if it never does.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    expires: Option<Timestamp>,
 }
-documented!(struct Token = model::Token { id, project_id, scope, note, created });
+documented!(struct Token = model::Token { id, project_id, scope, note, created, name, created_by, expires });
 
 /// A token with its project's name, and whether it is revoked.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -84,9 +89,15 @@ documented!(enum Scope = model::Scope { Ingest, Read, Write, Admin });
 /// A request to create a token.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct NewToken {
-    pub scope: Scope,
-    pub note: Option<String>,
+    scope: Scope,
+    note: Option<String>,
+    /// It stands beside the token's id in whatever the token signs.
+    name: Option<String>,
+    /// Default: never.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    expires: Option<Timestamp>,
 }
+documented!(struct NewToken = model::NewToken { scope, note, name, expires });
 
 /// A new token with its secret, and the settings that clients need.
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -100,4 +111,7 @@ pub struct CreatedToken {
     pub dsn: Option<String>,
     /// For Pyroscope's clients, with the token as their password.
     pub server_address: String,
+    pub name: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires: Option<Timestamp>,
 }

@@ -50,8 +50,10 @@ pub struct Examples {
     examples: Vec<Example>,
     #[schema(value_type = Option<String>)]
     next_cursor: Option<Cursor>,
+    /// For how long acknowledged profiles have been waiting for the index. Null if the answer lacks none.
+    lag_seconds: Option<u64>,
 }
-documented!(struct Examples = model::ExamplePage { sample_type, unit, function, examples, next_cursor });
+documented!(struct Examples = model::ExamplePage { sample_type, unit, function, examples, next_cursor, lag_seconds });
 
 /// One profile or chunk in which a function appears; under a transaction filter, one whole span.
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -174,9 +174,11 @@ pub struct FunctionList {
     #[serde(default)]
     groups: Vec<FunctionGroup>,
     next_cursor: Option<String>,
+    /// For how long acknowledged profiles have been waiting for the index. Null if the answer lacks none.
+    lag_seconds: Option<u64>,
 }
 documented!(struct FunctionList = model::FunctionList {
-    sample_type, unit, meaning, sample_types, profiles, functions, groups, next_cursor,
+    sample_type, unit, meaning, sample_types, profiles, functions, groups, next_cursor, lag_seconds,
 } without { whole });
 
 /// The functions of the samples that have one value of a label.

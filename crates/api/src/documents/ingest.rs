@@ -35,10 +35,13 @@ pub struct Receipt {
     /// How many transactions were kept, to be joined with continuous profiles.
     spans: usize,
     skipped: Vec<Notice>,
+    /// The profiles are only in the archive so far, and queries will see them later.
+    #[serde(default)]
+    index_lags: bool,
 }
-documented!(struct Receipt = model::Receipt { profiles, spans, skipped });
+documented!(struct Receipt = model::Receipt { profiles, spans, skipped, index_lags });
 
-/// A profile that is durable, and visible to queries.
+/// A profile that is durable.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct StoredItem {
     id: String,
@@ -74,6 +77,8 @@ pub enum Reason {
     BadProfile,
     /// A profile is too old to be stored.
     TooOld,
+    /// A profile's time has not come yet, so some clock is wrong.
+    InFuture,
     /// A sample was dropped, or its value was rounded.
     BadSample,
     /// A line of a text format is neither a sample nor a frame.
@@ -86,6 +91,6 @@ pub enum Reason {
     NoSymbols,
 }
 documented!(enum Reason = profile::Reason {
-    OtherItem, SpanWithoutProfiler, BadSpan, UnsupportedProfile, BadProfile, TooOld, BadSample, BadLine,
+    OtherItem, SpanWithoutProfiler, BadSpan, UnsupportedProfile, BadProfile, TooOld, InFuture, BadSample, BadLine,
     FunctionsCut, LabelsCut, NoSymbols,
 });

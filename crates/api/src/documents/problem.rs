@@ -1,7 +1,10 @@
-//! The answer to a request that failed.
+//! The answer to a request that failed, or that lacks something.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+/// The header in which an answer says what it lacks, such as the profiles that are not indexed yet.
+pub const WARNING_HEADER: &str = "perftrail-warning";
 
 /// An error, in the form of RFC 9457.
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -153,8 +153,9 @@ pub struct Retraction {
     #[schema(value_type = String, format = DateTime)]
     time: Timestamp,
     note: Option<String>,
+    by: Option<String>,
 }
-documented!(struct Retraction = model::Retraction { time, note });
+documented!(struct Retraction = model::Retraction { time, note, by });
 
 /// What InfluxDB gets of a run: its results pooled with those of its reruns, and their points' time.
 #[derive(Serialize, Deserialize, ToSchema)]

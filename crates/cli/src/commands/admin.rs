@@ -1,13 +1,15 @@
 //! `perftrail project` and `perftrail token`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Subcommand;
+use jiff::Timestamp;
 use perftrail_api::documents::CreatedToken;
 use perftrail_api::{AsDocument, Documented};
-use perftrail_model::{Convert, NewProject, Project, Scope, TokenState};
+use perftrail_model::{Convert, NewProject, NewToken, Project, Scope, TokenState};
 use perftrail_text::table::{Cell, Table, write_csv};
+use perftrail_text::{count, parse_duration, parse_instant};
 
-use crate::args::{Format, OutputArgs, one_of};
+use crate::args::{Format, OutputArgs, non_empty_owned, one_of};
 use crate::exit::Exit;
 use crate::output::{self, Page};
 use crate::storage::StoreArgs;
@@ -49,6 +51,16 @@ pub enum ProjectCommand {
     },
     /// List the projects
     List,
+    /// Delete a project with its runs, changes and profiles, from the archive too
+    Delete {
+        /// Its name or id
+        name: String,
+        /// Do so. Without it, what would go is only counted
+        #[arg(long)]
+        yes: bool,
+    },
+    /// List who has deleted profiles or projects, and when
+    Deletions,
 }
 
 /// The subcommands of `perftrail token`.
@@ -59,6 +71,12 @@ pub enum TokenCommand {
         /// ingest only sends profiles; write also reads and saves; admin also manages tokens
         #[arg(long, value_parser = one_of::<Scope>(&["ingest", "read", "write", "admin"]))]
         scope: Scope,
+        /// Whose it is; what the token decides or deletes is signed with this
+        #[arg(long)]
+        name: Option<String>,
+        /// When it stops working: after a time like 90d, or at a date [default: never]
+        #[arg(long, value_name = "TIME", value_parser = expiry)]
+        expires: Option<Timestamp>,
         /// What it is for
         #[arg(long)]
         note: Option<String>,
@@ -81,6 +99,8 @@ pub fn project(args: &Args<ProjectCommand>) -> Result<Exit> {
             let project = args.store.client_for_saving()?.create_project(&new_project)?;
             print_projects(format, &project, std::slice::from_ref(&project))?;
         }
+        ProjectCommand::Delete { name, yes } => delete_project(args, name, *yes)?,
+        ProjectCommand::Deletions => output::deletions::print_all(format, args.store.client()?.deletions()?)?,
         ProjectCommand::Set { name, retention_days } => {
             let project = args.store.client_for_saving()?.set_retention(name, *retention_days)?;
             print_projects(format, &project, std::slice::from_ref(&project))?;
@@ -100,14 +120,41 @@ pub fn token(args: &Args<TokenCommand>) -> Result<Exit> {
             let state = args.store.client()?.revoke_token(*id)?;
             print_tokens(format, &state, std::slice::from_ref(&state))?;
         }
-        TokenCommand::Create { scope, note } => {
+        TokenCommand::Create { scope, name, expires, note } => {
             // The secret is shown once, so a format that cannot show it is refused first.
             output::check_plain_format(format)?;
-            let created = args.store.client_for_saving()?.create_token(*scope, note.clone())?;
+            let new = NewToken {
+                scope: *scope,
+                name: non_empty_owned(name),
+                note: note.clone(),
+                expires: *expires,
+            };
+            let created = args.store.client_for_saving()?.create_token(&new)?;
             print_new_token(format, &created)?;
         }
     }
     Ok(Exit::Done)
+}
+
+fn delete_project(args: &Args<ProjectCommand>, name: &str, is_confirmed: bool) -> Result<()> {
+    output::check_plain_format(args.output.format)?;
+    let deletion = args.store.client()?.delete_project(name, is_confirmed)?;
+    let (runs, profiles) =
+        (count(deletion.runs as usize, "run"), count(deletion.profiles as usize, "profile"));
+    let what = format!("project {} with its {runs} and {profiles}", deletion.project);
+    if !is_confirmed {
+        bail!("this would delete {what} for good, and revoke its tokens; give --yes to do so");
+    }
+    output::deletions::print_one(args.output.format, &deletion)?;
+    output::status(format_args!("Deleted {what}"));
+    Ok(())
+}
+
+/// A time from now, or a date.
+fn expiry(text: &str) -> Result<Timestamp, &'static str> {
+    let from_now = |duration| Timestamp::now().checked_add(duration).ok()?.round(jiff::Unit::Second).ok();
+    let time = parse_duration(text).ok().and_then(from_now).or_else(|| parse_instant(text).ok());
+    time.ok_or("write a time from now like 90d, or a date like 2027-06-30")
 }
 
 /// `answer` is what JSON shows: the list, or the one project.
@@ -130,20 +177,28 @@ fn print_projects(format: Format, answer: &impl Documented, projects: &[Project]
 
 fn print_tokens(format: Format, answer: &impl Documented, tokens: &[TokenState]) -> Result<()> {
     let rows = tokens.iter().map(|TokenState { token, revoked, .. }| {
+        let state = match (revoked, token.has_expired(Timestamp::now())) {
+            (true, _) => "revoked",
+            (false, true) => "expired",
+            (false, false) => "valid",
+        };
         [
             Cell::figure(token.id),
             Cell::label(token.scope),
             Cell::label(format!("{:.0}", token.created)),
-            Cell::label(if *revoked { "revoked" } else { "valid" }),
+            Cell::label(state),
             Cell::maybe(token.note.as_ref(), Cell::text),
+            Cell::maybe(token.name.as_ref(), Cell::text),
+            Cell::maybe(token.expires, |time| Cell::label(format!("{time:.0}"))),
+            Cell::maybe(token.created_by.as_ref(), Cell::text),
         ]
     });
-    let csv_headings = ["id", "scope", "created", "state", "note"];
+    let csv_headings = ["id", "scope", "created", "state", "note", "name", "expires", "created_by"];
     output::print_table(
         format,
         &AsDocument(answer),
         csv_headings,
-        ["Id", "Scope", "Created", "State", "Note"],
+        ["Id", "Scope", "Created", "State", "Note", "Name", "Expires", "Created by"],
         rows,
     )
 }
@@ -169,7 +224,7 @@ fn print_new_token(format: Format, created: &CreatedToken) -> Result<()> {
     ));
     if *id == FIRST_TOKEN_ID {
         output::status(
-            "Authentication is now on for good: the server needs a token on every route but /healthz. \
+            "Authentication is now on for good: the server needs a token on every route but /healthz and /readyz. \
              For a token to sign in to the dashboard with, \
              run `perftrail token create --scope read` on the data folder.",
         );

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use perftrail_server::{DEFAULT_UPKEEP_INTERVAL, start_upkeep};
 use perftrail_service::{Service, Storage};
 use perftrail_web::Settings;
 use tempfile::TempDir;
@@ -35,10 +36,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let service = Service::open(Storage::embedded(folder.path()), runtime.handle().clone())?;
     perftrail_demo::load(&service)?;
     output::status(format_args!("{NOTICE} Open this address; Ctrl-C stops it."));
-    args.listen.serve(
-        runtime,
-        Arc::new(service),
-        Settings { notice: Some(NOTICE), ..Settings::default() },
-    )?;
+    let (service, settings) = (Arc::new(service), Settings { notice: Some(NOTICE), ..Settings::default() });
+    start_upkeep(&service, &settings.health, DEFAULT_UPKEEP_INTERVAL);
+    args.listen.serve(runtime, service, settings)?;
     Ok(Exit::Done)
 }

@@ -26,3 +26,4 @@ pub mod reference;
 pub mod report;
 pub mod runs;
 pub mod serve;
+pub mod verify;

@@ -12,6 +12,9 @@ use crate::storage::DataArgs;
 /// The arguments of `perftrail rebuild`.
 #[derive(clap::Args)]
 pub struct Args {
+    /// Carry on without what is damaged, for good; `perftrail verify` says what that costs
+    #[arg(long)]
+    skip_damaged: bool,
     #[command(flatten)]
     data: DataArgs,
 }
@@ -23,16 +26,26 @@ pub fn run(args: &Args) -> Result<Exit> {
         folder.create()?;
     }
     let runtime = Runtime::new()?;
-    let Rebuilt { runs, profiles, damage } = rebuild(&folder.storage, runtime.handle().clone())?;
+    let Rebuilt { runs, profiles, damage, warnings } =
+        rebuild(&folder.storage, runtime.handle().clone(), args.skip_damaged)?;
     folder.remember()?;
-    output::status(format_args!(
-        "Rebuilt the indexes of {}: {} and {}",
-        folder.storage.folder.display(),
-        count(runs as usize, "run"),
-        count(profiles as usize, "profile")
-    ));
-    for message in &damage {
-        output::error(message);
+    output::warnings(warnings);
+    let (path, runs) = (folder.storage.folder.display(), count(runs as usize, "run"));
+    match profiles {
+        Some(profiles) => output::status(format_args!(
+            "Rebuilt the indexes of {path}: {runs} and {}",
+            count(profiles as usize, "profile")
+        )),
+        None => output::status(format_args!(
+            "Rebuilt the index of {path} with its {runs}, but not that of its profiles"
+        )),
     }
-    Ok(if damage.is_empty() { Exit::Done } else { Exit::Failure })
+    if damage.is_empty() {
+        return Ok(Exit::Done);
+    }
+    damage.iter().for_each(output::error);
+    output::status(
+        "Restore these from a backup, or carry on without them: `perftrail rebuild --skip-damaged`",
+    );
+    Ok(Exit::Failure)
 }

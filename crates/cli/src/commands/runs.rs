@@ -113,7 +113,8 @@ fn show(client: &Client, id: u64, view: &ViewArgs, args: &OutputArgs) -> Result<
     view.apply(&mut comparison)?;
     if let Some(retraction) = &run.retracted {
         let note = retraction.note.as_deref().unwrap_or("no note");
-        output::warning(format_args!("run {id} was retracted at {:.0}: {note}", retraction.time));
+        let by = retraction.by.as_ref().map_or(String::new(), |by| format!(" by {by}"));
+        output::warning(format_args!("run {id} was retracted{by} at {:.0}: {note}", retraction.time));
     }
     let diff = if args.format == Format::Html { diff_of(client, id, &comparison)? } else { None };
     let options = output::comparison::Options {

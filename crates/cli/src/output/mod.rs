@@ -7,6 +7,7 @@
 pub mod causes;
 pub mod comparison;
 pub mod comparison_tables;
+pub mod deletions;
 pub mod gate;
 mod junit;
 mod page;

@@ -25,3 +25,14 @@ pub struct Item {
     /// The labels that came with it, and are not in its own bytes.
     pub labels: Labels,
 }
+
+impl Contents {
+    /// Those of a file that is one profile and nothing else.
+    pub fn of_profile(profile: Profile) -> Self {
+        Self {
+            items: vec![Item { profile, payload: None, labels: Labels::new() }],
+            spans: Vec::new(),
+            notices: Vec::new(),
+        }
+    }
+}

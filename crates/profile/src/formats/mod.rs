@@ -59,7 +59,6 @@ use self::json::JsonKind;
 use self::options::ReadOptions;
 use crate::builder::Builder;
 use crate::error::{Notice, ProfileError, Reason};
-use crate::labels::Labels;
 use crate::model::{Format, Profile};
 use crate::sample_type::SampleType;
 
@@ -202,9 +201,5 @@ fn one_profile(
     if notices.iter().all(|notice| notice.reason != Reason::NoSymbols) {
         symbols::report_missing_symbols(&profile, &mut notices);
     }
-    Ok(Contents {
-        items: vec![Item { profile, payload: None, labels: Labels::new() }],
-        spans: Vec::new(),
-        notices,
-    })
+    Ok(Contents { notices, ..Contents::of_profile(profile) })
 }

@@ -13,7 +13,8 @@ use tokio::runtime::Runtime;
 
 use super::consumer::{Batch, Consumer, KafkaSource};
 use crate::signals::stop_signal;
-use crate::upkeep::start_upkeep;
+use crate::upkeep::{DEFAULT_UPKEEP_INTERVAL, start_upkeep};
+use perftrail_web::Health;
 
 /// How long a batch waits to fill.
 const LINGER: Duration = Duration::from_secs(1);
@@ -33,7 +34,7 @@ impl Consumer {
         self.service.profiles.open()?;
         let member = join_group(source)?;
         let stop = runtime.spawn(runtime.block_on(async { stop_signal() })?);
-        start_upkeep(self.service.clone());
+        start_upkeep(&self.service, &Health::default(), DEFAULT_UPKEEP_INTERVAL);
         tracing::info!(topic = source.topic, group = source.group, "consuming");
 
         let backoff = ExponentialBuilder::new()

@@ -1,17 +1,21 @@
 //! Publishes saved comparisons to InfluxDB.
 
-use anyhow::{Result, anyhow, bail};
 use perftrail_influx::{Client, Points};
 use perftrail_model::DeliveryTarget;
 use perftrail_service::{Service, ServiceError};
+use perftrail_web::{Duty, Health, Undelivered};
+
+use crate::duty::Setback;
 
 /// A run that is refused stays pending, but does not hold back later ones. An outage ends the round.
-pub fn publish_pending(service: &Service, client: &Client) -> Result<()> {
+pub fn publish_pending(service: &Service, client: &Client, health: &Health) -> Result<(), Setback> {
     let mut outcome = Ok(());
-    for (project, id) in service.deliveries.unpublished_runs()? {
+    let pending = service.deliveries.unpublished_runs()?;
+    health.report_undelivered(Duty::Influx, Undelivered { pending: pending.len(), refused: 0 });
+    for (project, id) in pending {
         let publication = match service.runs.publication(&project, id) {
             Err(error @ ServiceError::Conflict(_)) => {
-                outcome = Err(error.into());
+                outcome = Err(Setback::waiting(error));
                 continue;
             }
             other => other?,
@@ -23,10 +27,10 @@ pub fn publish_pending(service: &Service, client: &Client) -> Result<()> {
                 for warning in points.warnings() {
                     tracing::warn!(run = id, "{warning}");
                 }
-                service.deliveries.mark_delivered(DeliveryTarget::Influx, id)?;
+                service.deliveries.mark_delivered(DeliveryTarget::Influx, id, None)?;
             }
-            Err(error) if error.dropped > 0 => outcome = Err(anyhow!("run {id}: {error}")),
-            Err(error) => bail!("run {id}: {error}"),
+            Err(error) if error.dropped > 0 => outcome = Err(Setback::waiting(format!("run {id}: {error}"))),
+            Err(error) => return Err(Setback::waiting(format!("run {id}: {error}"))),
         }
     }
     outcome

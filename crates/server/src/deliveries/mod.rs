@@ -8,44 +8,31 @@ mod webhook;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
-use backon::{BlockingRetryable, ExponentialBuilder};
 use perftrail_service::Service;
+use perftrail_web::{Duty, Health};
 
 pub use self::webhook::Webhook;
+use crate::duty::{Schedule, repeat};
 
-/// How often the store is asked what is pending.
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
-const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// The interval is how often the store is asked what is pending.
+const SCHEDULE: Schedule =
+    Schedule { interval: Duration::from_secs(1), longest_pause: Duration::from_secs(30) };
 
 /// Starts a thread for each target that is given.
 pub fn start_deliveries(
     service: &Arc<Service>,
+    health: &Health,
     webhook: Option<Webhook>,
     influx: Option<perftrail_influx::Client>,
 ) {
     if let Some(webhook) = webhook {
-        let service = service.clone();
-        std::thread::spawn(move || keep_delivering(|| webhook.announce_pending(&service)));
+        let (service, own_health) = (service.clone(), health.clone());
+        repeat(health, Duty::Webhook, SCHEDULE, move || webhook.announce_pending(&service, &own_health));
     }
     if let Some(client) = influx {
-        let service = service.clone();
-        std::thread::spawn(move || keep_delivering(|| influx::publish_pending(&service, &client)));
-    }
-}
-
-fn keep_delivering(deliver: impl Fn() -> Result<()>) -> ! {
-    let backoff = ExponentialBuilder::new()
-        .with_min_delay(FIRST_PAUSE)
-        .with_max_delay(LONGEST_PAUSE)
-        .without_max_times();
-    loop {
-        // It never gives up, so there is no error left to handle.
-        let _ = (&deliver)
-            .retry(backoff)
-            .notify(|error, _| tracing::warn!("{error:#}; it will be tried again"))
-            .call();
-        std::thread::sleep(POLL_INTERVAL);
+        let (service, own_health) = (service.clone(), health.clone());
+        repeat(health, Duty::Influx, SCHEDULE, move || {
+            influx::publish_pending(&service, &client, &own_health)
+        });
     }
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use perftrail_model::{ProfileOverrides, Target, TargetState, Targets, Upload, UploadKind};
-use perftrail_profile::{Declared, ProfileError, Reason};
-use perftrail_service::{Retention, Service, ServiceError};
+use perftrail_profile::{Declared, ProfileError, Reason, unpack};
+use perftrail_service::memory::{Party, Work};
+use perftrail_service::{Retention, Service};
 use perftrail_web::Settings;
 use reqwest::blocking::Client;
 
@@ -126,14 +127,14 @@ impl Scraper {
         let upload =
             Upload { kind: UploadKind::File, body: endpoint.fetch(&self.client, config.limits)?, overrides };
         let mut room = MAX_EXPANSION * config.limits.max_bytes as usize;
-        let mut reserve = |bytes| room.checked_sub(bytes).map(|left| room = left).is_some();
-        let receipt =
-            match self.service.ingest.upload(&config.project, vec![upload], self.retention, &mut reserve) {
-                Err(ServiceError::Profile(ProfileError::Busy)) => {
-                    Err(anyhow!("it is too large once unpacked; raise `max_mib`"))?
-                }
-                other => other?,
-            };
+        let mut has_room = |bytes| room.checked_sub(bytes).map(|left| room = left).is_some();
+        if let Err(ProfileError::Busy) = unpack(&upload.body, &mut has_room) {
+            return Err(anyhow!("it is too large once unpacked; raise `max_mib`"));
+        }
+        let project = self.service.projects.get_or_create(&config.project)?.id.to_string();
+        let reservation = self.service.memory.open(Party { work: Work::Upload, project: Some(project) });
+        let receipt = reservation
+            .enter(|| self.service.ingest.upload(&config.project, vec![upload], self.retention))?;
         for notice in receipt.skipped {
             if notice.reason.is_refusal() {
                 return Err(anyhow!("{notice}"));

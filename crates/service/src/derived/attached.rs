@@ -6,8 +6,11 @@ use bytes::Bytes;
 use perftrail_bench::{INSTRUCTIONS, TIME, is_throughput};
 use perftrail_model::{Attachment, Coverage, Side};
 use perftrail_profile::diff::{Differ, Source, benchmark_of};
-use perftrail_profile::{Profile, ProfileError, ReadOptions, Unit, read, unpack};
+use perftrail_profile::{Profile, ProfileError, ReadOptions, Unit, read};
 use perftrail_store::{Archive, StoreError};
+
+use crate::error::unreadable;
+use crate::memory::{read_within, unpack_file};
 
 /// The profiles in a file of any format. There is at least one. See [`ReadOptions::keeps_lines`].
 pub fn read_profiles(
@@ -16,7 +19,8 @@ pub fn read_profiles(
     keeps_lines: bool,
 ) -> Result<Vec<Profile>, ProfileError> {
     let options = ReadOptions { in_app: in_app.to_vec(), keeps_lines, ..ReadOptions::default() };
-    let contents = read(&unpack(raw, &mut |_| true)?, &options)?;
+    let unpacked = unpack_file(raw)?;
+    let contents = read_within(&unpacked, || read(&unpacked, &options))?;
     if contents.items.is_empty() {
         return Err(ProfileError::Unsupported("the envelope holds no profile".to_owned()));
     }
@@ -29,7 +33,7 @@ pub fn load(
     keeps_lines: bool,
 ) -> Result<Vec<Profile>, StoreError> {
     read_profiles(&archive.log(&attachment.sha256)?, &attachment.in_app, keeps_lines)
-        .map_err(|error| StoreError::damaged(&attachment.name, error))
+        .map_err(|error| unreadable(&attachment.name, error))
 }
 
 /// The index of the sample type that can explain a result in `unit`. Allocations need a profile of

@@ -8,6 +8,7 @@ use perftrail_model::{ImportedRow, SavedRun, Side, StoredLog};
 use perftrail_store::{Archive, decode_imported_rows};
 
 use crate::error::ServiceError;
+use crate::memory;
 
 /// A log's description, and its bytes.
 pub type RawLog = (StoredLog, Bytes);
@@ -35,7 +36,16 @@ pub fn read_sides(archive: &Archive, logs: &[StoredLog]) -> Result<Sides, Servic
     parse(&fetch(archive, logs)?, Sides::read_saved)
 }
 
+/// Reserves the memory that reading and comparing these logs takes.
+pub fn reserve_for(logs: &[StoredLog]) -> Result<(), ServiceError> {
+    /// How well a log compresses, as a rule.
+    const GZIP_RATIO: u64 = 8;
+    let text_bytes = |log: &StoredLog| log.bytes * if log.name.ends_with(".gz") { GZIP_RATIO } else { 1 };
+    Ok(memory::reserve(logs.iter().map(text_bytes).sum::<u64>() as usize * memory::LOG_EXPANSION)?)
+}
+
 pub fn fetch(archive: &Archive, logs: &[StoredLog]) -> Result<Vec<RawLog>, ServiceError> {
+    reserve_for(logs)?;
     logs.iter().map(|log| Ok((log.clone(), archive.log(&log.sha256)?))).collect()
 }
 

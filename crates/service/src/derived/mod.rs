@@ -5,6 +5,7 @@
 
 pub mod attached;
 pub mod continuity;
+pub mod events;
 pub mod logs;
 pub mod points;
 pub mod timeline;

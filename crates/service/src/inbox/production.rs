@@ -47,7 +47,7 @@ pub fn examine(
 ) -> Result<(), ServiceError> {
     let earlier = journal.index.production_examination(project.id)?;
     if earlier.is_some_and(|last| {
-        last.profiles > SMALL_STORE && now.as_second() - last.examined_second < interval_seconds
+        last.profiles > SMALL_STORE && (now.as_second() - last.examined_second).abs() < interval_seconds
     }) {
         return Ok(());
     }

@@ -67,9 +67,10 @@ impl InboxUpdater {
 
     /// Whether [`UpdateScope::AtOnce`] leaves the inbox without what production has shown for some time.
     pub fn is_production_behind(&self, project: &Project) -> Result<bool, ServiceError> {
-        let overdue_before = self.clock.now().as_second() - READER_INTERVAL_SECONDS;
+        let now = self.clock.now().as_second();
         let earlier = self.journal.index.production_examination(project.id)?;
-        Ok(earlier.is_none_or(|last| last.examined_second < overdue_before) && self.is_large(project)?)
+        Ok(earlier.is_none_or(|last| (now - last.examined_second).abs() > READER_INTERVAL_SECONDS)
+            && self.is_large(project)?)
     }
 
     fn is_large(&self, project: &Project) -> Result<bool, ServiceError> {
@@ -91,7 +92,10 @@ impl InboxUpdater {
             None => self.journal.index.unexamined_streams(project.id, now.as_second())?,
         };
         for stream in streams {
-            if !stream.is_examined || stream.quiet_second.is_some_and(|second| second < now.as_second()) {
+            if only.is_none()
+                || !stream.is_examined
+                || stream.quiet_second.is_some_and(|second| second < now.as_second())
+            {
                 self.examine_stream(&stream, now)?;
             }
         }
@@ -107,9 +111,10 @@ impl InboxUpdater {
         let mut found = group_by_cause(found, &timeline.policy);
 
         let first_branch = index.first_stream_beside(stream)?.and_then(|first| first.key.branch);
-        let mut quiet_from =
+        let quiet_from =
             quiet_from(&timeline, is_trunk(stream.key.branch.as_deref(), first_branch.as_deref()));
-        if quiet_from.take_if(|time| *time <= now).is_some() {
+        let is_quiet = quiet_from.is_some_and(|time| time <= now);
+        if is_quiet {
             found.push(quiet_change(&timeline));
         }
 
@@ -117,7 +122,7 @@ impl InboxUpdater {
         index.read_commits(stream.project_id, stream.key.repository.as_deref(), |commits| {
             changes.iter_mut().try_for_each(|change| add_candidates(change, &timeline, commits))
         })?;
-        index.set_changes(stream, &changes, quiet_from.map(Timestamp::as_second))?;
+        index.set_changes(stream, &changes, quiet_from.map(Timestamp::as_second), is_quiet)?;
         self.bound_old_decisions(stream)
     }
 

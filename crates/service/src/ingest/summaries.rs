@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use jiff::Timestamp;
 use perftrail_profile::{Summary, read_summary};
 use perftrail_store::profiles::LINK_FIELDS;
 use perftrail_store::segments::{Head, Record, Subject};
@@ -11,11 +10,11 @@ use perftrail_store::{Archive, StoreError, content_hash};
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::retention::{counted_from, expiry_day};
+use super::retention::{Arrival, check_not_in_future, counted_from, expiry_day};
 use super::uploads::Ingest;
 use crate::error::ServiceError;
-use crate::profiles::Prepared;
 use crate::profiles::entries::summary_entry;
+use crate::profiles::{Outcome, Prepared};
 use crate::validate::{check_link, check_retention};
 
 /// One message from Kafka, or one line of a file.
@@ -68,9 +67,12 @@ impl Ingest {
         links: &LinkTemplates,
         retention_days: Option<u16>,
     ) -> Result<Consumed, ServiceError> {
-        let now = self.clock.now();
-        let outcomes: Vec<_> =
-            messages.par_iter().map(|message| prepare(&message.body, links, retention_days, now)).collect();
+        self.projects.journal.catch_up()?;
+        let arrival = self.arrival()?;
+        let outcomes: Vec<_> = messages
+            .par_iter()
+            .map(|message| prepare(&message.body, links, retention_days, arrival))
+            .collect();
         let mut known_projects = BTreeSet::new();
         let mut prepared = Vec::new();
         let mut set_aside = Vec::new();
@@ -83,9 +85,9 @@ impl Ingest {
                 }
             }
         }
-        let are_new = self.profiles.writer()?.commit(prepared)?;
-        let stored = are_new.iter().filter(|is_new| **is_new).count();
-        Ok(Consumed { stored, duplicates: are_new.len() - stored, set_aside })
+        let outcomes = self.profiles.store(prepared, |_, _| Ok(()))?;
+        let duplicates = outcomes.iter().filter(|outcome| **outcome == Outcome::Duplicate).count();
+        Ok(Consumed { stored: outcomes.len() - duplicates, duplicates, set_aside })
     }
 
     /// Makes sure that the message's project exists.
@@ -102,20 +104,25 @@ fn prepare(
     body: &Bytes,
     links: &LinkTemplates,
     retention_days: Option<u16>,
-    now: Timestamp,
+    Arrival { after_event, now, believed_now }: Arrival,
 ) -> Result<Prepared, ServiceError> {
     let summary = read_summary(body)?;
     let retention_days = retention_days.unwrap_or(summary.retention_days);
     check_retention(Some(retention_days))?;
-    let Some(expires) = expiry_day(now, counted_from(summary.start, summary.end, now), retention_days) else {
+    check_not_in_future(summary.start, now).map_err(ServiceError::Invalid)?;
+    let Some(expires) =
+        expiry_day(believed_now, counted_from(summary.start, summary.end, now), retention_days)
+    else {
         return Err(ServiceError::Invalid(format!(
             "it is beyond its retention of {retention_days} days; --retention-days overrides that"
         )));
     };
     let link = if summary.origin.profiler_id.is_some() { &links.continuous } else { &links.transaction };
     let subject = Subject::Summary { id: identity(&summary)?, retention_days, link: link.clone() };
-    let record =
-        Record { head: Head { project_id: summary.project_id, expires, subject }, body: body.clone() };
+    let record = Record {
+        head: Head { project_id: summary.project_id, expires, after_event, subject },
+        body: body.clone(),
+    };
     let entry = summary_entry(&record.head, summary)
         .ok_or_else(|| ServiceError::Invalid("it is no summary".to_owned()))?;
     Ok(Prepared { entry, encoded: record.encode()? })

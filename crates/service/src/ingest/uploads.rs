@@ -8,23 +8,21 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use perftrail_model::{Receipt, StoredItem, Upload, UploadKind};
 use perftrail_profile::{
-    Contents, Format, Item, Notice, Profile, ProfileError, Reason, Reserve, Span, read, read_envelope,
-    read_otlp, unpack,
+    Contents, Format, Item, Notice, Profile, ProfileError, Reason, Span, read, read_envelope, read_otlp,
 };
 use perftrail_store::profiles::{Entry, JoinScope};
 use perftrail_store::segments::{Head, Record, Subject, content_id};
 
-use super::retention::{Retention, counted_from, expiry_day};
+use super::retention::{Arrival, Retention, check_not_in_future, counted_from, expiry_day};
 use crate::clock::Clock;
 use crate::error::ServiceError;
+use crate::memory::{read_within, unpack_file};
 use crate::profiles::entries::{end_of, entry, label};
 use crate::profiles::records::read_options;
-use crate::profiles::{Prepared, ProfileStore, ProfileWriter};
+use crate::profiles::{Outcome, Prepared, ProfileStore};
 use crate::projects::Projects;
 use crate::validate::check_retention;
 
-/// Parsed profiles reserve at most this much of the server's budget, so that the largest still fits alone.
-const MAX_RESERVED_BYTES: usize = 64 << 20;
 /// The years 1970 to 2116, in nanoseconds. A start outside them is a mistake, such as a wrong unit.
 const VALID_STARTS: Range<i64> = 0..1 << 62;
 
@@ -36,27 +34,25 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    /// Once this returns, what the receipt lists is durable and visible to queries.
-    ///
-    /// `reserve` is asked before memory is taken, and may refuse.
+    /// Once this returns, what the receipt lists is durable. It is visible to queries too, unless the receipt
+    /// says that the index lags.
     pub fn upload(
         &self,
         project: &str,
         uploads: Vec<Upload>,
         retention: Retention,
-        reserve: Reserve,
     ) -> Result<Receipt, ServiceError> {
         check_retention(retention.requested)?;
         // Everything is read first, so that a request that is refused whole leaves nothing behind.
         let mut all_read = Vec::new();
         for upload in uploads {
-            all_read.push(ReadUpload::of(upload, reserve)?);
+            all_read.push(ReadUpload::of(upload)?);
         }
         let project = self.projects.get_or_create(project)?;
         let mut intake = Intake {
             project_id: project.id,
             retention_days: retention.days_in(&project),
-            now: self.clock.now(),
+            arrival: self.arrival()?,
             prepared: Vec::new(),
             profiles: Vec::new(),
             receipt: Receipt::default(),
@@ -70,7 +66,15 @@ impl Ingest {
                 intake.add_span(span)?;
             }
         }
-        intake.store(self.profiles.writer()?)
+        intake.store(&self.profiles)
+    }
+
+    pub(super) fn arrival(&self) -> Result<Arrival, ServiceError> {
+        Ok(Arrival {
+            after_event: self.projects.journal.index.position()?,
+            now: self.clock.now(),
+            believed_now: self.profiles.calendar.believed_now()?,
+        })
     }
 }
 
@@ -83,19 +87,15 @@ struct ReadUpload {
 }
 
 impl ReadUpload {
-    fn of(upload: Upload, reserve: Reserve) -> Result<Self, ProfileError> {
+    fn of(upload: Upload) -> Result<Self, ProfileError> {
         let options = read_options(&upload.overrides);
         let is_file = upload.kind == UploadKind::File;
-        let unpacked = if is_file { unpack(&upload.body, reserve)? } else { upload.body.clone() };
-        let mut contents = match upload.kind {
-            UploadKind::File => read(&unpacked, &options)?,
-            UploadKind::Envelope => read_envelope(&unpacked, &options)?,
-            UploadKind::Otlp => read_otlp(&unpacked, &options)?,
-        };
-        let memory: usize = contents.items.iter().map(|item| item.profile.memory_bytes()).sum();
-        if !reserve(memory.min(MAX_RESERVED_BYTES)) {
-            return Err(ProfileError::Busy);
-        }
+        let unpacked = if is_file { unpack_file(&upload.body)? } else { upload.body.clone() };
+        let mut contents = read_within(&unpacked, || match upload.kind {
+            UploadKind::File => read(&unpacked, &options),
+            UploadKind::Envelope => read_envelope(&unpacked, &options),
+            UploadKind::Otlp => read_otlp(&unpacked, &options),
+        })?;
         if let Some(at) = upload.overrides.at {
             move_to(&mut contents, at);
         }
@@ -121,7 +121,7 @@ fn move_to(Contents { items, spans, .. }: &mut Contents, at: Timestamp) {
 struct Intake {
     project_id: u64,
     retention_days: u16,
-    now: Timestamp,
+    arrival: Arrival,
     prepared: Vec<Prepared>,
     /// The profiles among `prepared`, with their ids. They are kept so that a join need not read them back.
     profiles: Vec<(String, Profile)>,
@@ -144,14 +144,14 @@ impl Intake {
             Some(id) => id.clone(),
             None => content_id(payload.as_ref().unwrap_or(unpacked), &overrides)?,
         };
-        let start = *profile.start.get_or_insert(self.now.as_nanosecond() as i64);
+        let start = *profile.start.get_or_insert(self.arrival.now.as_nanosecond() as i64);
         if !VALID_STARTS.contains(&start) {
             return Err(ServiceError::Invalid(format!(
                 "the time of profile {id} is not between 1970 and 2116; give it with --at"
             )));
         }
-        let end = counted_from(start, end_of(&profile, start, &overrides), self.now);
-        let Some(expires) = self.expiry("profile", &id, end) else { return Ok(()) };
+        let end = counted_from(start, end_of(&profile, start, &overrides), self.arrival.now);
+        let Some(expires) = self.expiry("profile", &id, start, end) else { return Ok(()) };
 
         let subject = Subject::Profile {
             id: id.clone(),
@@ -166,17 +166,24 @@ impl Intake {
     }
 
     fn add_span(&mut self, span: Span) -> Result<(), ServiceError> {
-        let Some(expires) = self.expiry("transaction", &span.id, span.end) else { return Ok(()) };
+        let end = counted_from(span.start, span.end, self.arrival.now);
+        let Some(expires) = self.expiry("transaction", &span.id, span.start, end) else { return Ok(()) };
         self.receipt.spans += 1;
         let span = Span { transaction: label(&span.transaction), ..span };
         // It is kept a day longer, since a chunk that it overlaps may end after midnight.
         self.prepare(Subject::Span(span), expires + 1, Bytes::new(), None)
     }
 
-    /// As [`expiry_day`], with a notice for what is too old.
-    fn expiry(&mut self, kind: &str, id: &str, end: i64) -> Option<i64> {
+    /// As [`expiry_day`], with a notice for what is too old, or from the future.
+    fn expiry(&mut self, kind: &str, id: &str, start: i64, end: i64) -> Option<i64> {
+        if let Err(problem) = check_not_in_future(start, self.arrival.now) {
+            Notice::add(&mut self.receipt.skipped, Reason::InFuture, || {
+                format!("refused {kind} {id}: {problem}")
+            });
+            return None;
+        }
         let days = self.retention_days;
-        let expires = expiry_day(self.now, end, days);
+        let expires = expiry_day(self.arrival.believed_now, end, days);
         if expires.is_none() {
             let date = Timestamp::from_nanosecond(end.into()).unwrap_or_default().strftime("%Y-%m-%d");
             Notice::add(&mut self.receipt.skipped, Reason::TooOld, || {
@@ -196,14 +203,16 @@ impl Intake {
         body: Bytes,
         profile: Option<&Profile>,
     ) -> Result<(), ServiceError> {
-        let record = Record { head: Head { project_id: self.project_id, expires, subject }, body };
+        let head =
+            Head { project_id: self.project_id, expires, after_event: self.arrival.after_event, subject };
+        let record = Record { head, body };
         if let Some(entry) = entry(&record.head, profile, &mut self.receipt.skipped) {
             self.prepared.push(Prepared { entry, encoded: record.encode()? });
         }
         Ok(())
     }
 
-    fn store(self, writer: &ProfileWriter) -> Result<Receipt, ServiceError> {
+    fn store(self, store: &ProfileStore) -> Result<Receipt, ServiceError> {
         let Self { prepared, profiles, mut receipt, .. } = self;
         let scopes = JoinScope::covering(prepared.iter().map(|item| &item.entry));
         let profile_positions: Vec<_> = (0..prepared.len())
@@ -211,22 +220,22 @@ impl Intake {
             .collect();
         let meters: BTreeSet<_> =
             prepared.iter().filter_map(|item| item.entry.meter()).map(str::to_owned).collect();
-        let are_new = writer.commit(prepared)?;
-        for meter in &meters {
-            writer.settle_readings(Some(meter))?;
-        }
-
-        let mut at_hand = Vec::new();
-        for ((id, profile), position) in profiles.iter().zip(profile_positions) {
-            receipt.profiles.push(StoredItem { id: id.clone(), duplicate: !are_new[position] });
-            // A duplicate may have come with other settings than the stored one, which is what counts.
-            if are_new[position] {
-                at_hand.push((id.as_str(), profile));
+        let outcomes = store.store(prepared, |indexer, outcomes| {
+            if !store.has_own_backlog() {
+                meters.iter().try_for_each(|meter| indexer.settle_readings(Some(meter)))?;
             }
+            // A duplicate may have come with other settings than the stored one, which is what counts.
+            let new = profiles
+                .iter()
+                .zip(&profile_positions)
+                .filter(|(_, it)| outcomes[**it] != Outcome::Duplicate);
+            let at_hand: Vec<_> = new.map(|((id, profile), _)| (id.as_str(), profile)).collect();
+            scopes.iter().try_for_each(|scope| indexer.complete_joins(Some(scope), &at_hand))
+        })?;
+        for ((id, _), position) in profiles.into_iter().zip(profile_positions) {
+            receipt.profiles.push(StoredItem { id, duplicate: outcomes[position] == Outcome::Duplicate });
         }
-        for scope in &scopes {
-            writer.complete_joins(Some(scope), &at_hand)?;
-        }
+        receipt.index_lags = outcomes.contains(&Outcome::Archived);
         Ok(receipt)
     }
 }

@@ -12,8 +12,9 @@ use perftrail_store::StoreError;
 use perftrail_store::profiles::{Difference, ProfileIndex, Reading, StoredProfile};
 
 use super::entries::{differenced_parts, meter_of};
+use super::indexer::Indexer;
 use super::records::{Loaded, load};
-use super::writer::ProfileWriter;
+use crate::memory;
 
 /// Files do not say which process they are from, so this many processes may take turns on one meter.
 const MAX_PROCESSES: usize = 8;
@@ -33,7 +34,7 @@ impl Neighbour {
     }
 }
 
-impl ProfileWriter {
+impl Indexer {
     /// Settles the readings of one meter, or of all.
     pub fn settle_readings(&self, meter: Option<&str>) -> Result<(), StoreError> {
         let _turn = self.settling.lock().unwrap_or_else(PoisonError::into_inner);
@@ -42,7 +43,8 @@ impl ProfileWriter {
             if unsettled.is_empty() {
                 return Ok(());
             }
-            unsettled.iter().try_for_each(|reading| self.settle(reading))?;
+            // Others wait for the lock, so it must not wait for memory. The lock bounds what it takes.
+            memory::within(None, || unsettled.iter().try_for_each(|reading| self.settle(reading)))?;
         }
     }
 
@@ -78,7 +80,7 @@ impl ProfileWriter {
 
     /// Only a rebuild settles a reading after the day on which it arrived.
     fn may_have_outlived_its_base(&self, reading: &Reading) -> bool {
-        let today = self.clock.hour().div_euclid(24);
+        let today = self.calendar.today();
         let StoredProfile { info, location } = &reading.profile;
         info.expires <= today + 1 && location.segment.lane.hour.div_euclid(24) < today
     }

@@ -49,6 +49,7 @@ impl Profiles {
         let shown = query.cursor.unwrap_or(0) as usize + functions.len();
         let has_more = shown < matching && query.limit != Some(0);
         Ok(FunctionList {
+            lag_seconds: None,
             sample_type: Some(sample_type.name),
             unit: Some(sample_type.unit),
             meaning: Some(sample_type.meaning),
@@ -118,7 +119,14 @@ impl Profiles {
             None => (Vec::new(), None),
         };
         let (sample_type, unit) = sample_type.map(|found| (found.name, found.unit)).unzip();
-        Ok(ExamplePage { sample_type, unit, function: function.into(), examples, next_cursor })
+        Ok(ExamplePage {
+            sample_type,
+            unit,
+            function: function.into(),
+            examples,
+            next_cursor,
+            lag_seconds: None,
+        })
     }
 
     /// Without `step_seconds`, the step is a round one.

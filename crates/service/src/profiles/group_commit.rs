@@ -6,31 +6,31 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
-/// For each item of a batch, whether it was new; or why the batch failed.
-type Outcome = Result<Vec<bool>, String>;
+/// What became of each item of a batch, or why the batch failed.
+type Outcome<Fate> = Result<Vec<Fate>, String>;
 
 /// The queue in which requests gather.
-pub struct GroupCommit<Item> {
-    queue: Mutex<Queue<Item>>,
+pub struct GroupCommit<Item, Fate> {
+    queue: Mutex<Queue<Item, Fate>>,
     write_ended: Condvar,
 }
 
-struct Queue<Item> {
+struct Queue<Item, Fate> {
     /// The batch that is now forming.
     waiting: Vec<Item>,
     /// Where that batch will leave its outcome.
-    outcome: Arc<OnceLock<Outcome>>,
+    outcome: Arc<OnceLock<Outcome<Fate>>>,
     is_writing: bool,
 }
 
-impl<Item> GroupCommit<Item> {
+impl<Item, Fate: Clone> GroupCommit<Item, Fate> {
     pub fn new() -> Self {
         let queue = Queue { waiting: Vec::new(), outcome: Arc::default(), is_writing: false };
         Self { queue: Mutex::new(queue), write_ended: Condvar::new() }
     }
 
     /// Returns once `items` are written, with their part of the outcome. One `write` runs at a time.
-    pub fn commit(&self, items: Vec<Item>, write: impl FnOnce(&[Item]) -> Outcome) -> Outcome {
+    pub fn commit(&self, items: Vec<Item>, write: impl FnOnce(&[Item]) -> Outcome<Fate>) -> Outcome<Fate> {
         if items.is_empty() {
             return Ok(Vec::new());
         }
@@ -44,13 +44,13 @@ impl<Item> GroupCommit<Item> {
             drop(queue);
         }
         match outcome.wait() {
-            Ok(are_new) => Ok(are_new[own].to_vec()),
+            Ok(fates) => Ok(fates[own].to_vec()),
             Err(cause) => Err(cause.clone()),
         }
     }
 
     /// Writes the forming batch, as soon as the one before it is done.
-    fn lead(&self, queue: MutexGuard<Queue<Item>>, write: impl FnOnce(&[Item]) -> Outcome) {
+    fn lead(&self, queue: MutexGuard<Queue<Item, Fate>>, write: impl FnOnce(&[Item]) -> Outcome<Fate>) {
         let mut queue = self
             .write_ended
             .wait_while(queue, |queue| queue.is_writing)
@@ -68,7 +68,7 @@ impl<Item> GroupCommit<Item> {
         self.write_ended.notify_one();
     }
 
-    fn lock(&self) -> MutexGuard<'_, Queue<Item>> {
+    fn lock(&self) -> MutexGuard<'_, Queue<Item, Fate>> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -8,10 +8,10 @@ use perftrail_store::StoreError;
 use perftrail_store::profiles::{JoinScope, Part, StoredProfile};
 
 use super::entries::wall_time;
+use super::indexer::Indexer;
 use super::records::{Loaded, load, selection_of};
-use super::writer::ProfileWriter;
 
-impl ProfileWriter {
+impl Indexer {
     /// `at_hand` has the ids and profiles of chunks that need not be read back from the archive.
     pub fn complete_joins(
         &self,

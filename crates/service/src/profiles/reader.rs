@@ -5,13 +5,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use perftrail_model::{FilterValues, KnownLabels, ProfileFilter, Project, Release, TimeMatch};
 use perftrail_profile::{CallTree, Profile, SampleType, Selection, TreeBuilder};
-use perftrail_store::Archive;
 use perftrail_store::profiles::{Part, ProfileIndex, StoredProfile};
+use perftrail_store::{Archive, StoreError};
 use rayon::prelude::*;
 
 use super::differences::load_differenced;
 use super::records::selection_of;
 use crate::error::ServiceError;
+use crate::memory;
 
 pub(super) const SECONDS_PER_DAY: i64 = 86_400;
 /// Small profiles are read this many at once, on all cores. A larger one is alone in memory.
@@ -113,8 +114,10 @@ impl Profiles {
         let by_profile: Vec<_> = parts.chunk_by(|a, b| a.profile.location == b.profile.location).collect();
         let is_small = |of_profile: &[Part]| of_profile[0].profile.location.size() <= SMALL_PROFILE_BYTES;
         let runs = by_profile.chunk_by(|a, b| is_small(a) && is_small(b));
+        let reservation = memory::current();
         let load = |batch: &[&[Part]]| -> Result<Vec<_>, ServiceError> {
-            batch.par_iter().map(|of_profile| self.load(&of_profile[0].profile, keeps_lines)).collect()
+            let load = |stored| memory::within(reservation.clone(), || self.load(stored, keeps_lines));
+            batch.par_iter().map(|of_profile| load(&of_profile[0].profile)).collect()
         };
         let mut position = 0;
         let mut visit_batch = |batch: &[&[Part]], profiles: Vec<Profile>| -> Result<(), ServiceError> {
@@ -139,7 +142,14 @@ impl Profiles {
             for batch in run.chunks(PROFILES_AT_ONCE) {
                 let (visited, loaded) = rayon::join(|| visit_batch(waiting.0, waiting.1), || load(batch));
                 visited?;
-                waiting = (batch, loaded?);
+                waiting = match loaded {
+                    // Rayon's threads cannot wait for memory, so this one does.
+                    Err(ServiceError::Store(StoreError::Busy)) => {
+                        memory::take_turn()?;
+                        (batch, load(batch)?)
+                    }
+                    other => (batch, other?),
+                };
             }
             visit_batch(waiting.0, waiting.1)?;
         }

@@ -2,11 +2,17 @@
 
 use perftrail_model::ProfileOverrides;
 use perftrail_profile::{
-    Profile, ProfileError, ReadOptions, Selection, read, read_payload, slice_id, unpack, without_samples,
+    Contents, Profile, ProfileError, ReadOptions, Selection, read, read_payload, slice_id, without_samples,
 };
 use perftrail_store::profiles::{Part, StoredProfile};
 use perftrail_store::segments::{Record, Subject};
 use perftrail_store::{Archive, StoreError};
+
+use crate::error::unreadable;
+use crate::memory::{self, read_within, unpack_file};
+
+/// How many times its size in the archive a record takes once it is decompressed, as a rule.
+const RECORD_EXPANSION: usize = 16;
 
 /// A profile as it was sent, with what came with it.
 pub struct Loaded {
@@ -28,8 +34,11 @@ pub fn read_options(overrides: &ProfileOverrides) -> ReadOptions {
 /// See [`ReadOptions::keeps_lines`].
 pub fn load(archive: &Archive, stored: &StoredProfile, keeps_lines: bool) -> Result<Loaded, StoreError> {
     let segment = &stored.location.segment;
-    let loaded = parse(&archive.record(&stored.location)?, keeps_lines)
-        .map_err(|error| StoreError::damaged(segment, error))?;
+    let record_bytes = stored.location.size() as usize * RECORD_EXPANSION;
+    memory::reserve(record_bytes)?;
+    let loaded =
+        parse(&archive.record(&stored.location)?, keeps_lines).map_err(|error| unreadable(segment, error))?;
+    memory::release(record_bytes);
     loaded.ok_or_else(|| StoreError::damaged(segment, "it lacks a profile that the index expects"))
 }
 
@@ -40,9 +49,11 @@ pub fn parse(record: &Record, keeps_lines: bool) -> Result<Option<Loaded>, Profi
     };
     let options = ReadOptions { keeps_lines, ..read_options(overrides) };
     let profile = if *from_envelope {
-        Some(read_payload(&record.body, &options)?)
+        let read = || Ok(Contents::of_profile(read_payload(&record.body, &options)?));
+        read_within(&record.body, read)?.items.pop().map(|item| item.profile)
     } else {
-        match read(&unpack(&record.body, &mut |_| true)?, &options) {
+        let unpacked = unpack_file(&record.body)?;
+        match read_within(&unpacked, || read(&unpacked, &options)) {
             Ok(mut contents) => contents.items.pop().map(|item| item.profile),
             // The first release took some files for profiles that are none. They can still be exported.
             Err(refusal @ (ProfileError::Unrecognised | ProfileError::Unsupported(_))) => {

@@ -1,83 +1,246 @@
 //! Opens the index of profiles when it is first needed, so that commands about benchmarks do not pay for it.
+//!
+//! An index is *trusted* once it has been checked against the archive and has caught up. Until then it answers
+//! nothing, and takes no writes. Each failure takes that trust away again.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use perftrail_store::Archive;
+use perftrail_store::StoreError;
 use tokio::runtime::Handle;
 
+use super::expiry::Calendar;
+use super::indexer::Indexer;
 use super::reader::Profiles;
-use super::writer::ProfileWriter;
+use super::writer::{Outcome, Prepared, ProfileWriter};
 use crate::clock::Clock;
 use crate::error::ServiceError;
+use crate::journal::Journal;
 use crate::storage::Storage;
 
 /// The way to a storage's profiles.
 pub struct ProfileStore {
     storage: Storage,
-    archive: Archive,
+    journal: Arc<Journal>,
     runtime: Handle,
-    clock: Clock,
+    pub(crate) calendar: Arc<Calendar>,
+    writer: ProfileWriter,
     opened: OnceLock<Opened>,
-    /// Opening can fail, so `OnceLock` alone cannot make other threads wait for it.
-    opening: Mutex<()>,
+    is_trusted: AtomicBool,
+    /// One thread at a time opens or checks the index, and the others wait for its outcome.
+    checking: Mutex<()>,
+    /// The event of the last deletion whose rows are known to be gone.
+    last_deletion: AtomicU64,
+    /// A thread does the upkeep. Otherwise this is a command, whose first write does it.
+    has_upkeep: AtomicBool,
+    has_written: AtomicBool,
 }
 
 struct Opened {
     reader: Profiles,
-    writer: ProfileWriter,
+    indexer: Indexer,
 }
 
 impl ProfileStore {
-    pub(crate) fn new(storage: Storage, archive: Archive, runtime: Handle, clock: Clock) -> Self {
-        Self { storage, archive, runtime, clock, opened: OnceLock::new(), opening: Mutex::default() }
+    pub(crate) fn new(storage: Storage, journal: Arc<Journal>, runtime: Handle, clock: Clock) -> Self {
+        let calendar = Arc::new(Calendar::new(journal.archive.clone(), clock));
+        Self {
+            writer: ProfileWriter::new(journal.archive.clone(), calendar.clone()),
+            calendar,
+            storage,
+            journal,
+            runtime,
+            opened: OnceLock::new(),
+            is_trusted: false.into(),
+            checking: Mutex::default(),
+            last_deletion: 0.into(),
+            has_upkeep: false.into(),
+            has_written: false.into(),
+        }
     }
 
     /// The first call creates the index if need be, and lets it catch up with the archive.
     pub fn open(&self) -> Result<&Profiles, ServiceError> {
-        Ok(&self.opened()?.reader)
+        let Opened { reader, indexer } = self.trusted()?;
+        if !self.journal.index.deletions(self.last_deletion.load(Ordering::Relaxed))?.is_empty() {
+            let _turn = self.checking.lock().unwrap_or_else(PoisonError::into_inner);
+            self.last_deletion.store(indexer.remove_deleted_rows()?, Ordering::Relaxed);
+        }
+        Ok(reader)
     }
 
-    /// Indexes what other writers or a crash have left, and removes what has expired. Damage is logged.
+    /// Fails if the index cannot be opened with these settings. It does not catch up.
+    pub fn connect(&self) -> Result<(), ServiceError> {
+        self.opened().map(drop)
+    }
+
+    /// For how many seconds acknowledged profiles have been waiting for the index. None if none is.
+    pub fn lag_seconds(&self) -> Option<u64> {
+        self.writer.backlog.lag_seconds()
+    }
+
+    /// Promises that [`Self::recover`] is called every few seconds from now on, and [`Self::upkeep`] each minute.
+    pub fn expect_upkeep(&self) {
+        self.has_upkeep.store(true, Ordering::Relaxed);
+    }
+
+    /// Goes back to the index after a failure, and works off the backlog. It is cheap while all is well.
+    pub fn recover(&self) -> Result<(), ServiceError> {
+        self.writer.backlog.renew()?;
+        if self.writer.failure().is_some() {
+            self.is_trusted.store(false, Ordering::Relaxed);
+        }
+        let indexer = &self.trusted()?.indexer;
+        self.writer.resume();
+        if self.lag_seconds().is_some() {
+            self.writer.backlog.work_off(indexer, |lane| self.writer.is_closed(lane))?;
+        }
+        Ok(())
+    }
+
+    /// Checks the index again, indexes what other writers or a crash have left, and finishes deletions.
     pub fn upkeep(&self) -> Result<(), ServiceError> {
-        upkeep(self.writer()?)
+        self.write_manifests()?;
+        let indexer = &self.opened()?.indexer;
+        let turn = self.checking.lock().unwrap_or_else(PoisonError::into_inner);
+        let followed = self.follow_archive(indexer);
+        // An outage says nothing against the index, and queries fail by themselves meanwhile.
+        if followed.as_ref().is_err_and(|error| !error.is_outage()) {
+            self.is_trusted.store(false, Ordering::Relaxed);
+        }
+        drop(turn);
+        followed?;
+        indexer.finish_deletions()
+    }
+
+    /// Deletes what has expired, unless the clock has jumped.
+    pub fn expire(&self) -> Result<(), ServiceError> {
+        self.trusted()?.indexer.expire(false)
     }
 
     /// Makes queries on the past quick. It may take long, and no answer depends on it.
     pub fn roll_up(&self) -> Result<(), ServiceError> {
-        self.writer()?.roll_up()
+        self.trusted()?.indexer.roll_up()
     }
 
-    /// As [`Self::open`], but it creates no index where there is none.
+    /// Lets the archive itself tell of this process's latest segments, should they be lost.
+    pub fn write_manifests(&self) -> Result<(), ServiceError> {
+        Ok(self.writer.write_manifests()?)
+    }
+
+    /// As [`Self::open`], but it creates no index where there are no profiles.
     pub(crate) fn open_if_any(&self) -> Result<Option<&Profiles>, ServiceError> {
-        if self.storage.clickhouse.is_none() && !self.storage.profiles_file().exists() {
+        if !self.storage.has_profile_index() && self.journal.archive.last_hour()?.is_none() {
             return Ok(None);
         }
         self.open().map(Some)
     }
 
-    pub(crate) fn writer(&self) -> Result<&ProfileWriter, ServiceError> {
-        Ok(&self.opened()?.writer)
+    /// The index with all that has been acknowledged, as deleting needs it.
+    pub(crate) fn whole_index(&self) -> Result<&Indexer, ServiceError> {
+        let indexer = &self.trusted()?.indexer;
+        self.follow_archive(indexer)?;
+        self.writer.backlog.renew()?;
+        if self.lag_seconds().is_some() {
+            let message =
+                "some profiles are still to be indexed, and would be missed; try again when they are";
+            return Err(ServiceError::Unavailable(message.to_owned()));
+        }
+        Ok(indexer)
+    }
+
+    /// Makes entries durable, and indexes them if it can. `finish` then completes their rows in the index.
+    pub(crate) fn store(
+        &self,
+        prepared: Vec<Prepared>,
+        finish: impl FnOnce(&Indexer, &[Outcome]) -> Result<(), StoreError>,
+    ) -> Result<Vec<Outcome>, ServiceError> {
+        let indexer = self.indexer_for_writing()?;
+        let mut outcomes = self.writer.commit(prepared, indexer)?;
+        if let Some(indexer) = indexer.filter(|_| self.writer.failure().is_none())
+            && let Err(error) = finish(indexer, &outcomes)
+        {
+            if !matches!(error, StoreError::Busy) {
+                self.writer.stop_indexing(&error);
+            }
+            self.put_in_backlog(&mut outcomes)?;
+        } else if self.writer.failure().is_some() {
+            self.put_in_backlog(&mut outcomes)?;
+        }
+        if !self.has_upkeep.load(Ordering::Relaxed) {
+            self.write_manifests()?;
+        }
+        Ok(outcomes)
+    }
+
+    /// Whether older readings may be waiting, which have to be settled before any new one.
+    pub(crate) fn has_own_backlog(&self) -> bool {
+        self.writer.backlog.has_own()
+    }
+
+    /// Reading a segment again completes its rows.
+    fn put_in_backlog(&self, outcomes: &mut [Outcome]) -> Result<(), StoreError> {
+        for outcome in outcomes {
+            if let Outcome::Indexed(key) = outcome {
+                self.writer.backlog.add(key)?;
+                *outcome = Outcome::Archived;
+            }
+        }
+        Ok(())
+    }
+
+    /// None while the index fails. Only wrong settings are an error, since waiting does not mend those.
+    fn indexer_for_writing(&self) -> Result<Option<&Indexer>, ServiceError> {
+        if self.writer.failure().is_some() {
+            return Ok(None);
+        }
+        let tidied = self.open().and_then(|_| {
+            let indexer = &self.opened()?.indexer;
+            if !self.has_upkeep.load(Ordering::Relaxed) && !self.has_written.swap(true, Ordering::Relaxed) {
+                indexer.finish_deletions()?;
+                match indexer.expire(false) {
+                    Err(ServiceError::ClockJumped(message)) => tracing::warn!("{message}"),
+                    other => other?,
+                }
+            }
+            Ok(indexer)
+        });
+        match tidied {
+            Err(error @ ServiceError::Store(StoreError::Setting(_) | StoreError::TooNew { .. })) => {
+                Err(error)
+            }
+            other => Ok(other.inspect_err(|error| self.writer.stop_indexing(error)).ok()),
+        }
+    }
+
+    fn trusted(&self) -> Result<&Opened, ServiceError> {
+        let opened = self.opened()?;
+        if self.is_trusted.load(Ordering::Relaxed) {
+            return Ok(opened);
+        }
+        let _turn = self.checking.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.is_trusted.load(Ordering::Relaxed) {
+            self.follow_archive(&opened.indexer)?;
+            if !self.has_upkeep.load(Ordering::Relaxed) {
+                self.writer.backlog.work_off(&opened.indexer, |_| false)?;
+            }
+            self.is_trusted.store(true, Ordering::Relaxed);
+        }
+        Ok(opened)
+    }
+
+    fn follow_archive(&self, indexer: &Indexer) -> Result<(), ServiceError> {
+        indexer.check(&self.writer.suspects())?;
+        indexer.catch_up()
     }
 
     fn opened(&self) -> Result<&Opened, ServiceError> {
         if let Some(opened) = self.opened.get() {
             return Ok(opened);
         }
-        let _turn = self.opening.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(opened) = self.opened.get() {
-            return Ok(opened);
-        }
-        let writer =
-            ProfileWriter::open(&self.storage, self.archive.clone(), &self.runtime, self.clock.clone())?;
-        upkeep(&writer)?;
-        let reader = Profiles { archive: self.archive.clone(), index: writer.index.clone() };
-        Ok(self.opened.get_or_init(|| Opened { reader, writer }))
+        let indexer =
+            Indexer::open(&self.storage, self.journal.clone(), self.calendar.clone(), &self.runtime)?;
+        let reader = Profiles { archive: indexer.archive.clone(), index: indexer.index.clone() };
+        Ok(self.opened.get_or_init(|| Opened { reader, indexer }))
     }
-}
-
-fn upkeep(writer: &ProfileWriter) -> Result<(), ServiceError> {
-    for damage in writer.upkeep()? {
-        tracing::warn!("{damage}");
-    }
-    Ok(())
 }

@@ -43,7 +43,7 @@ impl Recorder {
         read_profiles(raw, &attachment.in_app, false)?;
 
         self.journal.archive.put_log(&attachment.sha256, raw)?;
-        self.journal.commit(|| {
+        self.journal.commit_repeatable(|| {
             let attached = self.journal.index.attachments(run_id)?;
             if let Some(earlier) = attached.into_iter().find(|other| is_same_profile(other, &attachment)) {
                 return Ok(Decision::Done(Saved { value: earlier, is_new: false }));

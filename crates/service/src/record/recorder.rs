@@ -72,6 +72,9 @@ impl Recorder {
             SavedRun { id: 0, nanosecond: 0, project_id: project.id, identity, metadata, logs, context };
         let Saved { value: id, is_new } =
             self.journal.commit_run(comparison.as_ref(), || self.decide(&project, &run))?;
+        if !is_new {
+            self.journal.renew_checkpoint()?;
+        }
         if let Some(comparison) = comparison
             && self.runs.get(&project, id)?.damage.is_some()
         {
@@ -82,10 +85,16 @@ impl Recorder {
     }
 
     /// The run and its logs are kept, but no longer count.
-    pub fn retract(&self, project: &Project, id: u64, note: Option<String>) -> Result<Run, ServiceError> {
+    pub fn retract(
+        &self,
+        project: &Project,
+        id: u64,
+        note: Option<String>,
+        by: Option<String>,
+    ) -> Result<Run, ServiceError> {
         check_note(note.as_deref())?;
-        let retraction = Retraction { time: self.clock.now(), note };
-        self.journal.commit(|| {
+        let retraction = Retraction { time: self.clock.now(), by, note };
+        self.journal.commit_repeatable(|| {
             if self.runs.get(project, id)?.retracted.is_some() {
                 return Ok(Decision::Done(()));
             }

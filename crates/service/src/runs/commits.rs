@@ -123,6 +123,7 @@ impl CommitComparisons {
             let index = &self.runs.index;
             let latest = index.saved_run(pairing.runs[1].last().map_or(0, |(id, _)| *id))?;
             let run = SavedRun { metadata: pairing.metadata.clone(), logs: Vec::new(), ..latest };
+            self.reserve_for(pairing)?;
             let (history, compared) =
                 rayon::join(|| RecentHistory::before(index, &run), || self.read(pairing).map(compare));
             let mut comparison = history?.judge(&self.runs.archive, index, &run, compared?)?;
@@ -163,9 +164,15 @@ impl CommitComparisons {
     }
 
     fn fetch_both(&self, pairing: &Pairing) -> Result<[Vec<Vec<Log>>; 2], ServiceError> {
+        self.reserve_for(pairing)?;
         let (baseline, experiment) =
             rayon::join(|| self.fetch(&pairing.runs[0]), || self.fetch(&pairing.runs[1]));
         Ok([baseline?, experiment?])
+    }
+
+    /// Rayon's threads do not know the request, so its memory is reserved before they start.
+    fn reserve_for(&self, pairing: &Pairing) -> Result<(), ServiceError> {
+        pairing.runs.iter().flatten().try_for_each(|run| logs::reserve_for(&self.logs_of(*run)?))
     }
 
     fn fetch(&self, runs: &[(u64, Side)]) -> Result<Vec<Vec<Log>>, ServiceError> {

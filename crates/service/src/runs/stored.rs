@@ -7,9 +7,14 @@ use perftrail_bench::Comparison;
 use perftrail_model::{Attachment, Project, Revision, Run, RunFilter, RunPage, StoredLog};
 use perftrail_profile::{CallTree, SampleType, Selection, TreeBuilder};
 use perftrail_store::{Archive, Index};
+use perftrail_text::count;
 
 use crate::derived::attached;
 use crate::error::ServiceError;
+use crate::memory;
+
+/// How many times their compressed size a run's results take, on their way into an answer.
+const COMPARISON_EXPANSION: usize = 40;
 
 /// Reads saved runs. A run's id is only ever looked up within a project, so a token sees no other's.
 #[derive(Clone)]
@@ -44,6 +49,7 @@ impl Runs {
     /// The run's results, as they were judged when it was saved.
     pub fn comparison(&self, project: &Project, id: u64) -> Result<Comparison, ServiceError> {
         let run = self.get(project, id)?;
+        memory::reserve(self.index.comparison_bytes(id)? * COMPARISON_EXPANSION)?;
         let Some(comparison) = self.index.comparison(id)? else {
             let damage = run.damage.unwrap_or_default();
             return Err(ServiceError::Conflict(format!("run {id} cannot be shown: {damage}")));
@@ -51,16 +57,29 @@ impl Runs {
         Ok(Comparison { metadata: run.metadata, run_id: Some(id), ..comparison })
     }
 
+    /// A sentence that says which runs count for nothing since their logs are damaged, if any do.
+    pub fn damage_notice(&self, project: &Project) -> Result<Option<String>, ServiceError> {
+        let damaged = self.index.damaged_runs(project.id)?;
+        Ok(damaged.first().map(|first| {
+            format!(
+                "histories lack {} with damaged logs, such as run {}; save the logs again, or retract the run",
+                count(damaged.len(), "run"),
+                first.id
+            )
+        }))
+    }
+
     pub fn logs(&self, project: &Project, id: u64) -> Result<Vec<StoredLog>, ServiceError> {
         Ok(self.index.run_logs(self.get(project, id)?.id)?)
     }
 
     pub fn raw_log(&self, project: &Project, id: u64, sha256: &str) -> Result<Bytes, ServiceError> {
-        if !self.logs(project, id)?.iter().any(|log| log.sha256 == sha256) {
+        let Some(log) = self.logs(project, id)?.into_iter().find(|log| log.sha256 == sha256) else {
             return Err(ServiceError::NotFound(format!(
                 "run {id} has no log with this hash; `perftrail runs logs {id}` lists its logs"
             )));
-        }
+        };
+        memory::reserve(log.bytes as usize)?;
         Ok(self.archive.log(sha256)?)
     }
 

@@ -109,8 +109,9 @@ model::mirror!(enum Side = model::Side { Baseline, Experiment });
 pub struct Retraction {
     time: Timestamp,
     note: Option<String>,
+    by: Option<String>,
 }
-stored!(struct Retraction = model::Retraction { time, note });
+stored!(struct Retraction = model::Retraction { time, note, by });
 
 /// The body of the event `profile_attached`. Its text is also a key of the index's table `attachments`.
 #[derive(Serialize, Deserialize)]

@@ -15,12 +15,21 @@ impl Index {
 
     pub fn project(&self, name_or_id: &str) -> Result<Option<Project>, StoreError> {
         let id = name_or_id.parse::<i64>().ok();
-        Ok(self.select_projects("name = ? OR id = ?", params![name_or_id, id])?.pop())
+        Ok(self.select_projects("(name = ? OR id = ?)", params![name_or_id, id])?.pop())
     }
 
-    /// It is 0 until the first token is created.
     pub fn last_token_id(&self) -> Result<u64, StoreError> {
-        self.number("SELECT coalesce(max(id), 0) FROM tokens")
+        self.number("SELECT max(coalesce(max(id), 0), (SELECT token FROM spent_ids)) FROM tokens")
+    }
+
+    /// Revoked tokens count too.
+    pub fn has_tokens(&self) -> Result<bool, StoreError> {
+        Ok(self.number("SELECT EXISTS (SELECT 1 FROM tokens)")? == 1)
+    }
+
+    /// The id and the hash of each revoked token.
+    pub fn revoked_tokens(&self) -> Result<Vec<(u64, String)>, StoreError> {
+        self.select("SELECT id, sha256 FROM tokens WHERE is_revoked", [], |row| Ok(row.try_into()?))
     }
 
     pub fn tokens(&self, project_id: u64) -> Result<Vec<TokenState>, StoreError> {
@@ -36,7 +45,8 @@ impl Index {
         condition: &'static str,
         values: impl Params,
     ) -> Result<Vec<Project>, StoreError> {
-        let sql = format!("SELECT id, name, retention_days FROM projects WHERE {condition}");
+        let sql =
+            format!("SELECT id, name, retention_days FROM projects WHERE NOT is_deleted AND {condition}");
         self.select(&sql, values, |row| {
             Ok(Project { id: row.get(0)?, name: row.get(1)?, retention_days: row.get(2)? })
         })
@@ -59,15 +69,25 @@ impl Index {
 
 impl IndexWriter<'_> {
     pub fn put_project(&self, project: &Project) -> Result<(), StoreError> {
+        // Another project can have the name only if the event that deleted it was lost.
+        let sql = "UPDATE projects SET name = id WHERE name = ? AND id != ?";
+        self.transaction.execute(sql, params![project.name, project.id])?;
         self.transaction.execute(
-            "INSERT INTO projects VALUES (?1, ?2, ?3)
+            "INSERT INTO projects (id, name, retention_days) VALUES (?1, ?2, ?3)
              ON CONFLICT (id) DO UPDATE SET name = ?2, retention_days = ?3",
             params![project.id, project.name, project.retention_days],
         )?;
         Ok(())
     }
 
+    /// If the event that created a project was lost, the project comes back with its id as its name.
+    pub(super) fn ensure_project(&self, id: u64) -> Result<(), StoreError> {
+        self.transaction.execute("INSERT OR IGNORE INTO projects (id, name) VALUES (?1, ?1)", [id])?;
+        Ok(())
+    }
+
     pub fn add_token(&self, token: &Token, sha256: &str) -> Result<(), StoreError> {
+        self.ensure_project(token.project_id)?;
         self.transaction.execute(
             "INSERT INTO tokens (id, project_id, sha256, token) VALUES (?, ?, ?, ?)",
             params![token.id, token.project_id, sha256, encode(token)?],

@@ -1,6 +1,6 @@
 //! The inbox in the index, and what has been delivered where.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use perftrail_bench::Metadata;
 use perftrail_model::{Anchor, Bisection, Change, DeliveryTarget, ProductionStep, Seen, Stream, Triage};
@@ -65,23 +65,26 @@ impl Index {
     pub fn last_change_id(&self) -> Result<u64, StoreError> {
         self.number(
             "SELECT coalesce(max(id), 0)
-             FROM (SELECT max(id) AS id FROM changes UNION SELECT max(id) FROM production_changes)",
+             FROM (SELECT max(id) AS id FROM changes UNION SELECT max(id) FROM production_changes
+                   UNION SELECT change FROM spent_ids)",
         )
     }
 
     /// Stores the outcome of examining a stream, unless the stream has changed since it was read.
-    /// Each change must have the id of an anchor.
+    /// Each change must have the id of an anchor. `quiet_second` is when the stream goes quiet, or went so.
     pub fn set_changes(
         &self,
         stream: &Stream,
         changes: &[Change],
         quiet_second: Option<i64>,
+        is_quiet: bool,
     ) -> Result<(), StoreError> {
         self.database.write(|transaction| {
             let updated = transaction.execute(
-                "UPDATE streams SET examined_version = version, quiet_second = ?
-                 WHERE id = ? AND version = ?",
-                params![quiet_second, stream.id, stream.version],
+                "UPDATE streams SET examined_version = version,
+                     quiet_second = iif(?2, NULL, ?1), quiet_since = iif(?2, ?1, NULL)
+                 WHERE id = ?3 AND version = ?4",
+                params![quiet_second, is_quiet, stream.id, stream.version],
             )?;
             if updated == 0 {
                 return Ok(());
@@ -95,9 +98,11 @@ impl Index {
         })
     }
 
-    /// The ids of the changes or runs that a target has received.
-    pub fn delivered(&self, target: DeliveryTarget) -> Result<HashSet<u64>, StoreError> {
-        self.select("SELECT id FROM deliveries WHERE target = ?", [encode(&target)?], |row| Ok(row.get(0)?))
+    /// The ids of the changes or runs that a target has received, each with its refusal if there was one.
+    pub fn delivered(&self, target: DeliveryTarget) -> Result<HashMap<u64, Option<String>>, StoreError> {
+        self.select("SELECT id, refusal FROM deliveries WHERE target = ?", [encode(&target)?], |row| {
+            Ok(row.try_into()?)
+        })
     }
 }
 
@@ -155,9 +160,16 @@ impl IndexWriter<'_> {
         Ok(())
     }
 
-    pub fn add_delivery(&self, target: DeliveryTarget, id: u64) -> Result<(), StoreError> {
-        self.transaction
-            .execute("INSERT OR IGNORE INTO deliveries VALUES (?, ?)", params![encode(&target)?, id])?;
+    pub fn add_delivery(
+        &self,
+        target: DeliveryTarget,
+        id: u64,
+        refusal: Option<&str>,
+    ) -> Result<(), StoreError> {
+        self.transaction.execute(
+            "INSERT OR IGNORE INTO deliveries VALUES (?, ?, ?)",
+            params![encode(&target)?, id, refusal],
+        )?;
         Ok(())
     }
 }

@@ -3,8 +3,10 @@
 
 mod access;
 mod attachments;
+mod chain;
 mod changes;
 mod commits;
+mod deletions;
 mod history;
 mod memos;
 mod runs;
@@ -14,12 +16,14 @@ use std::path::Path;
 
 use rusqlite::{Connection, Row, Transaction};
 
+pub use self::chain::AppliedEvent;
 pub use self::commits::Commits;
+pub use self::deletions::DeletionEvent;
 pub use self::history::PointResults;
 pub use self::memos::{CauseInputs, ProductionExamination};
 use crate::error::StoreError;
 use crate::forms::{self, Stored};
-use crate::sqlite::Database;
+use crate::sqlite::{Database, check_integrity, row_digest};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/index/001_runs.sql"),
@@ -28,6 +32,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/index/004_causes.sql"),
     include_str!("../../migrations/index/005_ancestry.sql"),
     include_str!("../../migrations/index/006_bisections.sql"),
+    include_str!("../../migrations/index/007_chain.sql"),
 ];
 
 /// What follows from the events up to its position: projects, tokens, runs, histories and the inbox.
@@ -55,18 +60,54 @@ impl Index {
         self.database.read(position)
     }
 
-    /// Applies event `number`, unless another thread or process has done so meanwhile.
+    /// Applies an event, unless another thread or process has done so meanwhile.
     pub fn apply(
         &self,
-        number: u64,
+        event: &AppliedEvent,
         change: impl FnOnce(&IndexWriter) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
         self.database.write(|transaction| {
-            if position(transaction)? + 1 == number {
+            if position(transaction)? + 1 == event.number {
                 change(&IndexWriter { transaction })?;
-                transaction.execute("UPDATE position SET event = ?", [number])?;
+                chain::put_event(transaction, event)?;
+                transaction.execute("UPDATE position SET event = ?", [event.number])?;
             }
             Ok(())
+        })
+    }
+
+    /// Takes what has been deleted out of SQLite's log too.
+    pub fn truncate_log(&self) -> Result<(), StoreError> {
+        self.database.truncate_log()
+    }
+
+    /// A hash of each table that follows from the events alone, for comparing two indexes of one position.
+    pub fn digests(&self) -> Result<Vec<(&'static str, u64)>, StoreError> {
+        const TABLES: [(&str, &str); 12] = [
+            ("events", "SELECT event FROM position"),
+            ("projects", "SELECT * FROM projects"),
+            ("tokens", "SELECT * FROM tokens"),
+            ("deletions", "SELECT * FROM deletions, spent_ids"),
+            ("runs", "SELECT * FROM runs"),
+            ("results", "SELECT * FROM comparisons"),
+            ("commits", "SELECT * FROM commits"),
+            (
+                "series",
+                "SELECT project_id, key, number, pkg, name, unit FROM series JOIN streams ON id = stream_id",
+            ),
+            ("histories", "SELECT commit_id, point, block, cells FROM figures JOIN points ON id = point_id"),
+            ("levels", "SELECT commit_id, block, cells, bests FROM levels JOIN points ON id = point_id"),
+            ("changes", "SELECT id, anchor, triage, bisection FROM changes"),
+            ("changes in production", "SELECT * FROM production_changes"),
+        ];
+        self.database.read(|connection| {
+            check_integrity(connection)?;
+            let digest = |sql| -> Result<u64, StoreError> {
+                let mut query = connection.prepare(sql)?;
+                let mut rows = query.query_map([], |row| Ok(row_digest(row, 0)))?;
+                rows.try_fold(0, |sum: u64, row| Ok(sum.wrapping_add(row?)))
+            };
+            TABLES.into_iter().map(|(name, sql)| Ok((name, digest(sql)?))).collect()
         })
     }
 

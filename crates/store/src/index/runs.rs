@@ -14,7 +14,20 @@ use crate::forms::{decode_bytes, encode};
 impl Index {
     /// Runs are numbered from 1, across all projects.
     pub fn next_run_id(&self) -> Result<u64, StoreError> {
-        self.number("SELECT coalesce(max(id), 0) + 1 FROM runs")
+        self.number("SELECT max(coalesce(max(id), 0), (SELECT run FROM spent_ids)) + 1 FROM runs")
+    }
+
+    /// Of one project, or of all. Retracted runs count too.
+    pub fn run_count(&self, project_id: Option<u64>) -> Result<u64, StoreError> {
+        let sql = "SELECT count(*) FROM runs WHERE ?1 IS NULL OR project_id = ?1";
+        self.database.read(|connection| Ok(connection.query_row(sql, [project_id], |row| row.get(0))?))
+    }
+
+    /// An event may name a run whose own event was erased or lost.
+    pub fn has_run(&self, id: u64) -> Result<bool, StoreError> {
+        self.database.read(|connection| {
+            Ok(connection.prepare_cached("SELECT 1 FROM runs WHERE id = ?")?.exists([id])?)
+        })
     }
 
     /// The latest saved first.
@@ -80,8 +93,12 @@ impl Index {
             .collect()
     }
 
-    pub fn damaged_runs(&self) -> Result<Vec<Run>, StoreError> {
-        self.select_runs("damage IS NOT NULL ORDER BY id", [])
+    /// Those whose logs could not be read, unless they are retracted.
+    pub fn damaged_runs(&self, project_id: u64) -> Result<Vec<Run>, StoreError> {
+        self.select_runs(
+            "damage IS NOT NULL AND project_id = ? AND retraction IS NULL ORDER BY id",
+            [project_id],
+        )
     }
 
     /// Gives a damaged run its results, once its logs are back in the archive. This needs no event.
@@ -105,6 +122,13 @@ impl Index {
                 stored_column(row, "logs")
             })
         })
+    }
+
+    /// The size of its results, compressed.
+    pub fn comparison_bytes(&self, run_id: u64) -> Result<usize, StoreError> {
+        let sql = "SELECT coalesce(max(length(document)), 0) FROM comparisons WHERE run_id = ?";
+        self.database
+            .read(|connection| Ok(connection.prepare_cached(sql)?.query_row([run_id], |row| row.get(0))?))
     }
 
     /// None for a damaged run.
@@ -146,6 +170,13 @@ impl Index {
 impl IndexWriter<'_> {
     /// `outcome` is the run's comparison, or why its logs could not be read.
     pub fn add_run(&self, run: &SavedRun, outcome: Result<&Comparison, &str>) -> Result<(), StoreError> {
+        self.ensure_project(run.project_id)?;
+        // The same run is saved again only after a retraction, whose event may have been lost.
+        let retraction = Retraction { time: run.metadata.run_time.unwrap_or_default(), by: None, note: None };
+        self.transaction.execute(
+            "UPDATE runs SET retraction = ? WHERE project_id = ? AND identity = ? AND retraction IS NULL",
+            params![encode(&retraction)?, run.project_id, run.identity],
+        )?;
         // The commits have a table of their own.
         let mut context = run.context.clone();
         let commits = std::mem::take(&mut context.lineage.commits);

@@ -50,9 +50,9 @@ impl Index {
         Ok(self.select_streams(condition, params![stream.project_id, stream.key.repository])?.pop())
     }
 
-    /// Those that have changed since they were examined, or have gone quiet before `now_second`.
+    /// Those that have changed since they were examined, or are not as quiet at `now_second` as they were then.
     pub fn unexamined_streams(&self, project_id: u64, now_second: i64) -> Result<Vec<Stream>, StoreError> {
-        let condition = "project_id = ? AND (version != examined_version OR quiet_second < ?) ORDER BY id";
+        let condition = "project_id = ?1 AND (version != examined_version OR quiet_second < ?2 OR quiet_since > ?2) ORDER BY id";
         self.select_streams(condition, params![project_id, now_second])
     }
 

@@ -133,6 +133,17 @@ pub enum Entry {
     },
 }
 
+/// A number that says how far an index has followed the archive. Indexes store these codes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    /// The hour, counted from 1970, before which all segments have been read.
+    Watermark = 0,
+    /// The event of the last deletion whose rows are gone.
+    RowsDeleted = 1,
+    /// The event of the last deletion that has been carried out in the archive too.
+    ArchivePurged = 2,
+}
+
 /// The entries of one segment, on their way into an index.
 pub struct IndexedSegment<'a> {
     pub key: SegmentKey,
@@ -166,6 +177,11 @@ impl Entry {
 /// Keeps only the microseconds, since further digits are noise from senders' floating-point seconds.
 pub fn timestamp(nanoseconds: i64) -> Timestamp {
     Timestamp::from_microsecond(nanoseconds / 1000).unwrap_or_default()
+}
+
+/// A time as the indexes hold it, or the nearest one that they can.
+pub(super) fn nanoseconds(time: Timestamp) -> i64 {
+    time.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
 /// Whether a profile's samples can be opened. Indexes store it in the columns `keeping` and `link`.

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use perftrail_model::{
-    Activity, Cursor, Example, ExampleQuery, FilterValues, FunctionQuery, ProfileFilter, Ranking, Release,
-    Source, TimeSeries, Trend,
+    Activity, Cursor, Example, ExampleQuery, FilterValues, FunctionQuery, ProfileFilter, ProfileSelection,
+    Ranking, Release, Source, TimeSeries, Trend,
 };
 use perftrail_profile::{Function, SampleType};
 
 use super::{
-    ClickHouseIndex, Difference, Entry, IndexedSegment, JoinScope, Part, PartRows, Reading, SqliteIndex,
-    StoredProfile,
+    ClickHouseIndex, Difference, Entry, IndexedSegment, JoinScope, Mark, Part, PartRows, Reading,
+    SqliteIndex, StoredProfile,
 };
 use crate::error::StoreError;
-use crate::segments::{Lane, SegmentKey};
+use crate::segments::{Lane, Location, SegmentKey};
 
 /// Declares the trait, and implements it for each index by its methods of the same names. Rust wants a
 /// trait's implementation in one block, and this lets each index keep a file for each topic.
@@ -38,10 +38,11 @@ macro_rules! profile_index {
 }
 
 profile_index! {
-    /// Whether each entry is stored. An index may deny having a span, since adding one again does no harm.
-    fn contains(entries: &[&Entry]) -> Vec<bool>;
-    /// Entries that the index has already are passed over.
-    fn add_segments(segments: &[IndexedSegment]) -> ();
+    /// Where the archive has each entry, if it is a profile that the index has whole.
+    fn locate(entries: &[&Entry]) -> Vec<Option<Location>>;
+    /// Entries that the index has already are passed over. Returns the segments that have such a copy of a
+    /// profile from elsewhere.
+    fn add_segments(segments: &[IndexedSegment]) -> BTreeSet<SegmentKey>;
     /// The pairs of a chunk and a span that have no clipped rows yet. Without a scope, these are the ones
     /// that the index knows to have been interrupted.
     fn pending_joins(scope: Option<&JoinScope>) -> Vec<Part>;
@@ -61,16 +62,32 @@ profile_index! {
     /// Makes queries on the time before `hour` quick. It changes no answer.
     fn roll_up(hour: i64) -> ();
 
-    /// The hour, counted from 1970, before which all segments have been read.
-    fn watermark() -> i64;
-    fn raise_watermark(hour: i64) -> ();
+    /// It is 0 until it is raised.
+    fn mark(mark: Mark) -> i64;
+    /// A mark never falls.
+    fn raise_mark(mark: Mark, value: i64) -> ();
     /// The sequence number up to which a lane's segments have been read.
     fn position(lane: &Lane) -> Option<u64>;
+    /// By sequence number, the day on which each of a lane's segments expires.
+    fn segments_of(lane: &Lane) -> BTreeMap<u64, i64>;
+    /// The last segment of each lane, with its day of expiry. They are those from `first_hour` on, and those of
+    /// the last hour before it that has any.
+    fn last_segments(first_hour: i64) -> Vec<(SegmentKey, i64)>;
     /// Removes expired rows, and returns some of the segments that can be deleted now.
     fn expire(today: i64) -> Vec<SegmentKey>;
-    /// Notes that expired segments are gone from the archive.
+    /// Notes that segments are gone from the archive.
     fn forget_segments(keys: &[SegmentKey]) -> ();
 
+    /// Up to `limit` whole profiles, in no order.
+    fn find_profiles(project_id: u64, selection: &ProfileSelection, limit: usize) -> Vec<StoredProfile>;
+    /// The profiles whose bytes are in a lane, of any project.
+    fn profiles_in(lane: &Lane) -> Vec<StoredProfile>;
+    /// Removes profiles of one project, with all rows that they gave.
+    fn remove_profiles(project_id: u64, profiles: &[StoredProfile]) -> ();
+    fn remove_project(project_id: u64) -> ();
+
+    /// By project, how many profiles expire by `day`.
+    fn profile_counts(day: i64) -> BTreeMap<u64, u64>;
     fn profile_count() -> u64;
     /// Finds a part by the id of its example.
     fn find_part(project_id: u64, id: &str) -> Option<Part>;

@@ -15,7 +15,7 @@ mod window;
 pub use self::answers::LINK_FIELDS;
 pub use self::clickhouse::ClickHouseIndex;
 pub use self::entry::{
-    Availability, Difference, Entry, IndexedSegment, JoinScope, NANOSECONDS_PER_DAY, Part, PartRows,
+    Availability, Difference, Entry, IndexedSegment, JoinScope, Mark, NANOSECONDS_PER_DAY, Part, PartRows,
     ProfileInfo, Reading, StoredProfile, timestamp,
 };
 pub use self::index::ProfileIndex;

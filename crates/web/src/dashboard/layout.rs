@@ -8,6 +8,7 @@ use super::context::PageContext;
 use super::parts::text;
 use super::sections::{SECTIONS, Section};
 use crate::access::Caller;
+use crate::gaps;
 use crate::links::Params;
 use crate::problem::Problem;
 
@@ -47,6 +48,7 @@ impl Page {
 pub fn frame(context: &PageContext, page: &Page) -> Result<String, Problem> {
     let mut projects = context.service.projects.list()?;
     projects.retain(|project| can_switch_to(context, project));
+    let warnings = gaps::warnings(context.service, &context.project)?;
 
     let assets = if context.is_static_site() { "assets/" } else { "../../assets/" };
     let head = html! {
@@ -63,6 +65,13 @@ pub fn frame(context: &PageContext, page: &Page) -> Result<String, Problem> {
         (navigation_bar(context, page, &projects))
         main #content {
             @if let Some(notice) = context.settings.notice { p.banner { (notice) } }
+            @if matches!(context.caller, Caller::Trusted) && !context.is_static_site() {
+                p.banner #open-server {
+                    "This server is open: whoever reaches it can read and change everything. "
+                    code { "perftrail token create --scope admin" } " turns authentication on."
+                }
+            }
+            @for warning in warnings { p.notice role="status" { (text::sentence(&warning)) } }
             @if let Some((key, problem)) = context.bad_fields.first() {
                 // A field that the page has says it in its own place.
                 @if !page.body.0.contains(&format!("id=\"problem-of-{key}\"")) {
@@ -105,17 +114,23 @@ fn navigation_bar(context: &PageContext, page: &Page, projects: &[Project]) -> M
                     }
                 }
             }
-            @if context.allows(Scope::Write) && Section::of(context.page).is_some_and(|it| it.title == "Inbox") {
+            @let is_named = matches!(context.caller, Caller::Person(_));
+            @if !is_named && context.allows(Scope::Write) && Section::of(context.page).is_some_and(|it| it.title == "Inbox") {
                 // `triage.js` shows it, remembers it, and signs each decision with it.
                 input #signer hidden aria-label="Your name, to sign decisions with" placeholder="Your name"
                     maxlength="60" autocomplete="name";
             }
-            @match context.caller {
+            @match &context.caller {
+                Caller::Person(person) => {
+                    form method="post" action="../../sign-out" {
+                        span.faint #person { (person.name) } " " button.plain { "Sign out" }
+                    }
+                },
                 Caller::Token { .. } => {
                     form method="post" action="../../sign-out" { button.plain { "Sign out" } }
                 },
                 Caller::Anonymous => a href="../../sign-in" { "Sign in" },
-                Caller::Trusted => {},
+                Caller::Local(_) | Caller::Trusted => {},
             }
         }
     }

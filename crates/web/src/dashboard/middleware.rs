@@ -18,7 +18,10 @@ pub async fn present(request: Request, next: Next) -> Response {
     let is_safe_method = request.method().is_safe();
 
     let mut response = next.run(request).await;
-    if wants_page && let Some(problem) = response.extensions().get::<Problem>() {
+    if wants_page
+        && !is_html(response.headers())
+        && let Some(problem) = response.extensions().get::<Problem>()
+    {
         response = problem_as_page(problem.clone(), &uri, is_safe_method);
     }
     if is_html(response.headers()) {

@@ -39,6 +39,7 @@ mod download;
 mod handlers;
 mod layout;
 mod middleware;
+mod oidc;
 mod pages;
 mod parts;
 mod sections;
@@ -49,19 +50,28 @@ mod standalone;
 mod view;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 
 pub use self::assets::ASSETS;
 pub use self::middleware::present;
 pub use self::standalone::{Report, comparison_report};
+use crate::access::{OIDC_CALLBACK, OIDC_START, SIGN_IN, SIGN_OUT};
 use crate::app::App;
-use crate::session_cookie::{SIGN_IN, SIGN_OUT};
+
+/// Anyone may post the form for signing in.
+const MAX_SIGN_IN_BYTES: usize = 64 << 10;
 
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/", get(handlers::home))
         .route("/assets/{name}", get(assets::serve))
-        .route(SIGN_IN, get(session::form).post(session::sign_in))
+        .route(
+            SIGN_IN,
+            get(session::form).post(session::sign_in).layer(DefaultBodyLimit::max(MAX_SIGN_IN_BYTES)),
+        )
+        .route(OIDC_START, get(oidc::start))
+        .route(OIDC_CALLBACK, get(oidc::callback))
         .route(SIGN_OUT, post(session::sign_out))
         .route("/projects/{project}/triage", post(handlers::triage))
         .route("/projects/{project}/{page}", get(handlers::show))

@@ -1,7 +1,7 @@
 //! Routes for projects and tokens.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use perftrail_api::Documented;
 use perftrail_api::documents::{
     CreatedToken, NewProject, NewToken, Project, ProjectList, ProjectSettings, TokenList, TokenState,
@@ -10,6 +10,7 @@ use perftrail_model::{Convert, Scope};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::access::Caller;
 use crate::app::{App, DEFAULT_URL};
 use crate::extract::{BaseUrl, JsonBody, Path};
 use crate::problem::Problem;
@@ -70,18 +71,21 @@ async fn create_token(
     State(app): State<App>,
     Path(project): Path<String>,
     BaseUrl(base): BaseUrl,
+    Extension(caller): Extension<Caller>,
     JsonBody(new): JsonBody<NewToken>,
 ) -> Result<Json<CreatedToken>, Problem> {
     let server_address = base.unwrap_or_else(|| DEFAULT_URL.to_owned());
     app.call_in(project, move |service, project| {
-        let (token, secret) = service.tokens.create(project, new.scope.convert(), new.note)?;
+        let (token, secret) = service.tokens.create(project, &new.convert(), caller.name().as_deref())?;
         let can_send_profiles = token.scope.allows(Scope::Ingest);
         Ok(Json(CreatedToken {
             id: token.id,
             dsn: can_send_profiles.then(|| sentry_dsn(&server_address, &secret, project.id)),
             token: secret,
             project: project.name.clone(),
-            scope: new.scope,
+            scope: token.scope.convert(),
+            name: token.name,
+            expires: token.expires,
             server_address,
         }))
     })
@@ -94,8 +98,10 @@ async fn create_token(
 async fn revoke_token(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
+    Extension(caller): Extension<Caller>,
 ) -> Result<Json<TokenState>, Problem> {
-    app.answer(project, move |service, project| service.tokens.revoke(project, id)).await
+    app.answer(project, move |service, project| service.tokens.revoke(project, id, caller.name().as_deref()))
+        .await
 }
 
 /// Like `https://SECRET@example.com/1`.

@@ -51,11 +51,9 @@ async fn attach(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
     Query(target): Query<ProfileTarget>,
-    Payload { bytes, reservation }: Payload,
+    Payload { bytes }: Payload,
 ) -> Result<SavedAnswer<Attachment>, Problem> {
     app.call_in(project, move |service, project| {
-        // The work goes on even if the request is dropped, so it takes the reservation along.
-        let _reservation = reservation;
         Ok(saved_answer(&service.recorder.attach(project, id, target.convert(), &bytes)?))
     })
     .await

@@ -3,26 +3,28 @@
 //! The inbox is updated before it is read. A backfill, a retraction and new profiles all leave that to
 //! the next reader.
 
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use axum::{Extension, Json};
 use perftrail_api::documents::{Change, ChangeFilter, ChangeList, NewBisection, Triage};
 use perftrail_model::{self as model, Convert, Project};
-use perftrail_profile::diff::MAX_PATCH_BYTES;
 use perftrail_service::UpdateScope;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::access::Caller;
 use crate::app::App;
+use crate::blocking;
+use crate::body::Payload;
 use crate::extract::{BaseUrl, JsonBody, Path, Query};
 use crate::links::change_url;
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
-    let bisections = OpenApiRouter::new()
+    OpenApiRouter::new()
+        .routes(routes!(list))
+        .routes(routes!(show))
+        .routes(routes!(triage))
         .routes(routes!(save_bisection))
-        .layer(DefaultBodyLimit::max(2 * MAX_PATCH_BYTES));
-    OpenApiRouter::new().routes(routes!(list)).routes(routes!(show)).routes(routes!(triage)).merge(bisections)
 }
 
 /// The inbox, the most important first.
@@ -82,8 +84,10 @@ async fn save_bisection(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
     base: BaseUrl,
-    JsonBody(bisection): JsonBody<NewBisection>,
+    payload: Payload,
 ) -> Result<Json<Change>, Problem> {
+    // It holds the diffs of its culprits, and so may be as large as a profile.
+    let Json(bisection) = blocking::run(move || Json::<NewBisection>::from_bytes(&payload.bytes)).await??;
     app.answer(project, move |service, project| {
         Ok(linked(service.bisections.save(project, id, bisection.convert())?, &base, project))
     })

@@ -47,10 +47,9 @@ async fn explanation_with_diff(
     BaseUrl(base): BaseUrl,
     Query(query): Query<ExplainQuery>,
     Query(filter): Query<ProfileFilter>,
-    Payload { bytes, reservation }: Payload,
+    Payload { bytes }: Payload,
 ) -> Result<Json<Explanation>, Problem> {
     app.answer(project, move |service, project| {
-        let _reservation = reservation;
         if bytes.len() > diff::MAX_PATCH_BYTES {
             return Err(ServiceError::Invalid("the diff is larger than the limit of 64 MiB".to_owned()));
         }

@@ -69,7 +69,12 @@ async fn functions(
     Query(query): Query<FunctionQuery>,
 ) -> Result<Json<FunctionList>, Problem> {
     app.answer(project, move |service, project| {
-        service.explainer.functions(project, &filter.convert(), &query.convert())
+        service.profiles.open()?;
+        // It is taken first, since the backlog may end while the query runs.
+        let lag_seconds = service.profiles.lag_seconds();
+        let mut list = service.explainer.functions(project, &filter.convert(), &query.convert())?;
+        list.lag_seconds = lag_seconds;
+        Ok(list)
     })
     .await
 }
@@ -103,7 +108,9 @@ async fn examples(
 ) -> Result<Json<Examples>, Problem> {
     app.answer(project, move |service, project| {
         let profiles = service.profiles.open()?;
+        let lag_seconds = service.profiles.lag_seconds();
         let mut page = profiles.examples(project, &filter.convert(), &named.function, &query.convert())?;
+        page.lag_seconds = lag_seconds;
         if let Some(base) = base {
             link_examples(&mut page, &base, project);
         }

@@ -16,7 +16,6 @@ use crate::access::{Caller, identify};
 use crate::app::App;
 use crate::blocking;
 use crate::body::Payload;
-use crate::budget::Reservation;
 use crate::extract::{Path, Query};
 use crate::problem::Problem;
 
@@ -44,7 +43,7 @@ async fn envelope(
     }
     let overrides = ProfileOverrides { in_app: app.settings.in_app.clone(), ..ProfileOverrides::default() };
     let upload = Upload { kind: UploadKind::Envelope, body: payload.bytes, overrides };
-    let receipt = store(&app, project, vec![upload], None, payload.reservation).await?;
+    let receipt = store(&app, project, vec![upload], None).await?;
     Ok(Json(receipt.to_document()))
 }
 
@@ -77,7 +76,7 @@ async fn add(
         ..ProfileOverrides::default()
     };
     let upload = Upload { kind: UploadKind::File, body: payload.bytes, overrides };
-    let receipt = store(&app, project, vec![upload], retention_days, payload.reservation).await?;
+    let receipt = store(&app, project, vec![upload], retention_days).await?;
 
     // An SDK must not be told off for what it cannot help, but a person must hear of it.
     let yielded_nothing = receipt.profiles.is_empty() && receipt.spans == 0;
@@ -101,12 +100,10 @@ pub async fn store(
     project: String,
     uploads: Vec<Upload>,
     retention_days: Option<u16>,
-    mut reservation: Reservation,
 ) -> Result<model::Receipt, Problem> {
     let service = app.service.clone();
     let retention = Retention { requested: retention_days, default: app.settings.retention_days };
-    let work =
-        move || service.ingest.upload(&project, uploads, retention, &mut |bytes| reservation.grow(bytes));
+    let work = move || service.ingest.upload(&project, uploads, retention);
     let receipt = blocking::run_ingest(work).await??;
     // A command prints what was skipped itself.
     let should_log = !app.settings.in_process;

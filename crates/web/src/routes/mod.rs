@@ -7,6 +7,7 @@
 mod admin;
 mod attachments;
 mod changes;
+mod deletions;
 mod explain;
 mod functions;
 mod history;
@@ -24,7 +25,11 @@ use crate::app::App;
 
 /// The routes that a server with `--profiles-only` refuses.
 pub fn about_benchmarks() -> OpenApiRouter<App> {
-    runs::routes().merge(history::routes()).merge(changes::routes()).merge(attachments::routes())
+    runs::routes()
+        .merge(history::routes())
+        .merge(changes::routes())
+        .merge(attachments::routes())
+        .merge(deletions::routes_about_benchmarks())
 }
 
 pub fn of_every_server() -> OpenApiRouter<App> {
@@ -34,4 +39,5 @@ pub fn of_every_server() -> OpenApiRouter<App> {
         .merge(pyroscope::routes())
         .merge(otlp::routes())
         .merge(admin::routes())
+        .merge(deletions::routes())
 }

@@ -34,6 +34,6 @@ async fn export(
     }
     let overrides = ProfileOverrides { in_app: app.settings.in_app.clone(), ..ProfileOverrides::default() };
     let upload = Upload { kind: UploadKind::Otlp, body: payload.bytes, overrides };
-    store(&app, project_id.to_string(), vec![upload], None, payload.reservation).await?;
+    store(&app, project_id.to_string(), vec![upload], None).await?;
     Ok([(header::CONTENT_TYPE, "application/x-protobuf")])
 }

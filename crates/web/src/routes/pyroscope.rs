@@ -94,7 +94,7 @@ async fn ingest(
     overrides.declared.types = form.sample_types;
     overrides.declared.is_averaged = matches!(query.aggregation_type.as_deref(), Some("average" | "avg"));
     let upload = Upload { kind: UploadKind::File, body: form.profile, overrides };
-    let receipt = store(&app, project_id.to_string(), vec![upload], None, payload.reservation).await?;
+    let receipt = store(&app, project_id.to_string(), vec![upload], None).await?;
     Ok(Json(receipt.to_document()))
 }
 
@@ -116,7 +116,7 @@ async fn push(
             uploads.push(Upload { kind: UploadKind::File, body, overrides: overrides.clone() });
         }
     }
-    store(&app, project_id.to_string(), uploads, None, payload.reservation).await?;
+    store(&app, project_id.to_string(), uploads, None).await?;
     Ok([(header::CONTENT_TYPE, "application/proto")])
 }
 

@@ -1,26 +1,29 @@
 //! Reads the multipart form in which a run's logs arrive.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use axum::extract::multipart::Field;
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::StatusCode;
 use percent_encoding::percent_decode_str;
 use perftrail_api::{Documented, documents};
-use perftrail_model::{Ancestry, Convert, NewLog, NewRun, Side};
-use perftrail_text::MAX_TEXT_BYTES;
-use tokio::sync::OwnedSemaphorePermit;
+use perftrail_model::{Ancestry, Convert, NewLog, NewRun, Scope, Side};
+use perftrail_service::memory::LOG_EXPANSION;
+use perftrail_text::{MAX_TEXT_BYTES, text_size};
 use tokio::time::timeout;
 use utoipa::ToSchema;
 
+use crate::access::Caller;
 use crate::app::App;
+use crate::blocking;
 use crate::problem::Problem;
+use crate::spool::Spool;
 
 const MAX_RUN_BYTES: u64 = 2 * MAX_TEXT_BYTES;
+/// For a caller who may only read, both as the logs are sent and once they are decompressed.
+const MAX_READERS_BYTES: u64 = 128 << 20;
 const MAX_LOGS: usize = 100_000;
-/// How long a request waits for other runs to be saved.
-const TURN_DEADLINE: Duration = Duration::from_secs(30);
 const BODY_DEADLINE: Duration = Duration::from_secs(600);
 
 /// Repeat `baseline` and `experiment` for several logs. Without `baseline`, the results are recorded.
@@ -43,38 +46,57 @@ pub struct RunForm {
 pub struct ReceivedRun {
     pub run: NewRun,
     pub ancestry: Ancestry,
-    /// The turn to hold a run's logs in memory. Keep it for as long as they are worked on.
-    pub turn: OwnedSemaphorePermit,
+}
+
+/// One field of the form, whose bytes are in the spool.
+struct Field {
+    name: String,
+    file_name: String,
+    bytes: Range<usize>,
 }
 
 impl FromRequest<App> for ReceivedRun {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
-        let Ok(Ok(turn)) = timeout(TURN_DEADLINE, app.run_uploads.clone().acquire_owned()).await else {
-            let detail = "other runs are being saved; send this one again shortly";
-            return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
-        };
+        let is_reader =
+            request.extensions().get::<Caller>().is_none_or(|it| it.check(Scope::Write, None).is_err());
         let form = Multipart::from_request(request, app).await?;
-        let mut received = Self { run: NewRun::default(), ancestry: Ancestry::default(), turn };
-        let Ok(outcome) = timeout(BODY_DEADLINE, received.read(form)).await else {
+        let mut spool = Spool::new(app);
+        let Ok(fields) = timeout(BODY_DEADLINE, receive(form, &mut spool, is_reader)).await else {
             let detail = "the logs took longer than the limit of 10 minutes to arrive; compress them";
             return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
         };
-        outcome.map(|()| received)
+        let (fields, is_counted) = (fields?, !app.settings.in_process);
+        let work = move || {
+            let reservation = spool.reservation.clone();
+            let received = Self::of(fields, &spool.into_bytes(|bytes| reservation.grow(bytes))?)?;
+            let text_bytes = if is_counted { received.text_bytes() } else { 0 };
+            if is_reader && text_bytes > MAX_READERS_BYTES {
+                return Err(too_large(is_reader));
+            }
+            if reservation.grow(text_bytes as usize * LOG_EXPANSION) {
+                Ok(received)
+            } else {
+                Err(Problem::busy())
+            }
+        };
+        blocking::run(work).await?
     }
 }
 
 impl ReceivedRun {
-    async fn read(&mut self, mut form: Multipart) -> Result<(), Problem> {
-        let mut allowance = MAX_RUN_BYTES;
-        while let Some(field) = form.next_field().await? {
-            match field.name() {
-                Some("baseline") => self.read_log(Side::Baseline, field, &mut allowance).await?,
-                Some("experiment") => self.read_log(Side::Experiment, field, &mut allowance).await?,
-                Some("metadata") => self.run.metadata = read_json(field, &mut allowance).await?,
-                Some("context") => self.run.context = read_json(field, &mut allowance).await?,
-                Some("ancestry") => self.ancestry = read_json(field, &mut allowance).await?,
+    fn of(fields: Vec<Field>, body: &Bytes) -> Result<Self, Problem> {
+        let mut run = NewRun::default();
+        let mut ancestry = Ancestry::default();
+        for Field { name, file_name, bytes } in fields {
+            let raw = body.slice(bytes);
+            match name.as_str() {
+                "baseline" => run.logs.push(NewLog { side: Side::Baseline, name: file_name, raw }),
+                "experiment" => run.logs.push(NewLog { side: Side::Experiment, name: file_name, raw }),
+                "metadata" => run.metadata = parse(&name, &raw)?,
+                "context" => run.context = parse(&name, &raw)?,
+                "ancestry" => ancestry = parse(&name, &raw)?,
                 _ => {
                     return Err(Problem::bad_request(
                         "the form's fields are `metadata`, `context`, `ancestry`, `baseline` and `experiment`",
@@ -83,40 +105,63 @@ impl ReceivedRun {
             }
         }
         // Imports have a route of their own.
-        self.run.context.is_imported = false;
-        Ok(())
+        run.context.is_imported = false;
+        Ok(Self { run, ancestry })
     }
 
-    async fn read_log(&mut self, side: Side, field: Field<'_>, allowance: &mut u64) -> Result<(), Problem> {
-        if self.run.logs.len() >= MAX_LOGS {
-            let detail = "a run is limited to 100,000 logs; join some of them";
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+    /// The size of the logs after decompression, counted until it is beyond a reader's limit. So much needs the
+    /// turn anyway.
+    fn text_bytes(&self) -> u64 {
+        // A broken log is refused by its name once it is read, but that may be near its end.
+        let size_of = |log: &NewLog| text_size(&*log.raw, log.raw.len() as u64).unwrap_or(MAX_READERS_BYTES);
+        let mut total = 0;
+        for log in &self.run.logs {
+            total += size_of(log);
+            if total > MAX_READERS_BYTES {
+                break;
+            }
         }
-        let name = percent_decode_str(field.file_name().unwrap_or("log")).decode_utf8_lossy().into_owned();
-        self.run.logs.push(NewLog { side, name, raw: read_bytes(field, allowance).await? });
-        Ok(())
+        total
     }
 }
 
-async fn read_json<T: Documented>(field: Field<'_>, allowance: &mut u64) -> Result<T, Problem> {
-    let name = field.name().unwrap_or_default().to_owned();
-    let json = read_bytes(field, allowance).await?;
-    match serde_json::from_slice::<T::Document>(&json) {
+async fn receive(mut form: Multipart, spool: &mut Spool, is_reader: bool) -> Result<Vec<Field>, Problem> {
+    let limit = if is_reader { MAX_READERS_BYTES } else { MAX_RUN_BYTES };
+    let mut fields = Vec::new();
+    let mut name_bytes = 0;
+    while let Some(mut field) = form.next_field().await? {
+        let name = field.name().unwrap_or_default().to_owned();
+        let file_name =
+            percent_decode_str(field.file_name().unwrap_or("log")).decode_utf8_lossy().into_owned();
+        name_bytes += name.len() + file_name.len();
+        if fields.len() >= MAX_LOGS + 3 || name_bytes > MAX_LOGS * 200 {
+            let detail = "a run is limited to 100,000 logs; join some of them";
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+        }
+        let start = spool.len;
+        while let Some(chunk) = field.chunk().await? {
+            if (spool.len + chunk.len()) as u64 > limit {
+                return Err(too_large(is_reader));
+            }
+            spool.push(&chunk)?;
+        }
+        fields.push(Field { name, file_name, bytes: start..spool.len });
+    }
+    Ok(fields)
+}
+
+fn parse<T: Documented>(name: &str, json: &[u8]) -> Result<T, Problem> {
+    match serde_json::from_slice::<T::Document>(json) {
         Ok(document) => Ok(document.convert()),
         Err(error) => Err(Problem::bad_request(format!("{name}: {error}"))),
     }
 }
 
-/// `allowance` is how many bytes the form may still have.
-async fn read_bytes(mut field: Field<'_>, allowance: &mut u64) -> Result<Bytes, Problem> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = field.chunk().await? {
-        let Some(left) = allowance.checked_sub(chunk.len() as u64) else {
-            let detail = "a run's logs are limited to 2 GiB together; compress them with gzip";
-            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
-        };
-        *allowance = left;
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes.into())
+fn too_large(is_reader: bool) -> Problem {
+    let detail = if is_reader {
+        "with the scope `read`, a check's logs are limited to 128 MiB after decompression; use a token with `write`"
+    } else {
+        "a run's logs are limited to 2 GiB together; compress them with gzip"
+    };
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail)
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
+use axum::{Extension, Json};
 use perftrail_api::documents::{
     Checked, Commits, Comparison, Publication, Retract, Run, RunFilter, RunList, RunLogs,
 };
@@ -15,6 +15,7 @@ use utoipa_axum::routes;
 
 use super::run_form::{ReceivedRun, RunForm};
 use super::saved::{SavedAnswer, saved_answer};
+use crate::access::Caller;
 use crate::app::App;
 use crate::extract::{BaseUrl, JsonBody, Path, Query};
 use crate::links::{Params, page_url};
@@ -58,12 +59,10 @@ async fn save(
     State(app): State<App>,
     Path(project): Path<String>,
     base: BaseUrl,
-    ReceivedRun { run, turn, .. }: ReceivedRun,
+    ReceivedRun { run, .. }: ReceivedRun,
 ) -> Result<SavedAnswer<Comparison>, Problem> {
     app.call(move |service| {
         let mut saved = service.recorder.save(&project, run)?;
-        // The logs are no longer in memory, so the next upload may start.
-        drop(turn);
         saved.value = linked(saved.value, base, &service.projects.get(&project)?);
         Ok(saved_answer(&saved))
     })
@@ -77,14 +76,9 @@ async fn save(
 async fn check(
     State(app): State<App>,
     Path(project): Path<String>,
-    ReceivedRun { run, ancestry, turn }: ReceivedRun,
+    ReceivedRun { run, ancestry }: ReceivedRun,
 ) -> Result<Json<Checked>, Problem> {
-    app.answer(project, move |service, project| {
-        // The turn ends with the work, even if the client hangs up before.
-        let _turn = turn;
-        service.history.check(project, run, &ancestry)
-    })
-    .await
+    app.answer(project, move |service, project| service.history.check(project, run, &ancestry)).await
 }
 
 /// One run's metadata, summary and state.
@@ -164,9 +158,13 @@ async fn raw_log(
 async fn retract(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
+    Extension(caller): Extension<Caller>,
     JsonBody(body): JsonBody<Retract>,
 ) -> Result<Json<Run>, Problem> {
-    app.answer(project, move |service, project| service.recorder.retract(project, id, body.note)).await
+    app.answer(project, move |service, project| {
+        service.recorder.retract(project, id, body.note, caller.name())
+    })
+    .await
 }
 
 fn linked(comparison: bench::Comparison, BaseUrl(base): BaseUrl, project: &Project) -> bench::Comparison {

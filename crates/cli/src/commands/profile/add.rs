@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use perftrail_api::Client;
 use perftrail_api::Documented;
 use perftrail_api::documents::{AddOptions, LabelList, Notice};
@@ -23,8 +23,6 @@ use crate::inputs::read_profile;
 use crate::output::{self, Page};
 use crate::storage::StoreArgs;
 
-/// An `--at` may be this far ahead without a warning, since the date may be that of another time zone.
-const TOLERATED_FUTURE: SignedDuration = SignedDuration::from_hours(24);
 /// For how long the CPU of a service is profiled, unless the URL says.
 const CPU_SECONDS: u64 = 10;
 const FETCH_LIMITS: FetchLimits =
@@ -101,9 +99,6 @@ fn add_to_production(args: &Args) -> Result<Exit> {
         labels: LabelList(distinct_labels(args.labels.clone()).map_err(anyhow::Error::msg)?),
         retention_days: args.retention.retention_days,
     };
-    if args.at.is_some_and(|at| at > Timestamp::now() + TOLERATED_FUTURE) {
-        output::warning("--at is in the future, so these profiles will count as the latest until then");
-    }
 
     let mut added = Added::default();
     let mut exit = Exit::Done;
@@ -112,6 +107,11 @@ fn add_to_production(args: &Args) -> Result<Exit> {
         match input.upload(&client, &options) {
             Ok(receipt) => {
                 warn_of_skipped(&name, &receipt);
+                if receipt.index_lags {
+                    output::warning(format_args!(
+                        "{name}: it is safe in the archive, but is not indexed yet"
+                    ));
+                }
                 added.add(&name, receipt);
             }
             // One bad file does not hold back the others.

@@ -2,6 +2,7 @@
 
 mod add;
 mod attach;
+mod delete;
 mod export;
 mod targets;
 mod top;
@@ -23,6 +24,10 @@ pub enum Command {
     Tree(tree::Args),
     /// Write a stored profile as it was sent, or as pprof or speedscope
     Export(export::Args),
+    /// Delete stored profiles, from the archive too
+    Delete(delete::Args),
+    /// Confirm the clock after a jump, and delete what has expired by it
+    Expire(delete::ExpireArgs),
     /// Show the state of the services that a server scrapes
     Targets(targets::Args),
 }
@@ -33,6 +38,8 @@ pub fn run(command: &Command) -> Result<Exit> {
         Command::Add(args) => add::run(args),
         Command::Tree(args) => tree::run(args),
         Command::Export(args) => export::run(args),
+        Command::Delete(args) => delete::run(args),
+        Command::Expire(args) => delete::expire(args),
         Command::Targets(args) => targets::run(args),
     }
 }

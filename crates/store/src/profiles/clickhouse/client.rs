@@ -98,6 +98,12 @@ impl Client {
         &self.settings
     }
 
+    pub(super) fn with_timeout(&self, timeout: Duration) -> Self {
+        let mut client = self.clone();
+        client.settings.timeout = timeout.min(self.settings.timeout);
+        client
+    }
+
     /// `T` is a tuple or a struct that takes a row's columns in order, whatever their names.
     pub(super) fn select<T: DeserializeOwned>(
         &self,

@@ -1,6 +1,7 @@
 //! Opens the index. The other files of this folder add the queries, a topic each.
 
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
 
 use super::bindings::Bindings;
 use super::client::Client;
@@ -21,6 +22,17 @@ impl ClickHouseIndex {
     pub fn open(client: Client) -> Result<Self, StoreError> {
         Schema::new(&client).check()?;
         Ok(Self { client, today: AtomicI64::new(0) })
+    }
+
+    /// The same index, whose queries may take at most this long.
+    pub(super) fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { client: self.client.with_timeout(timeout), today: self.today.load(Ordering::Relaxed).into() }
+    }
+
+    /// What makes a statement on a `_local` table run on every node.
+    pub(super) fn on_cluster(&self) -> String {
+        let cluster = self.client.settings().cluster.as_ref();
+        cluster.map_or(String::new(), |cluster| format!(" ON CLUSTER `{cluster}`"))
     }
 
     /// Binds `today`, as the second at which that day starts.

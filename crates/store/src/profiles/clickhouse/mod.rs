@@ -36,6 +36,7 @@ mod bindings;
 mod client;
 mod columns;
 mod counts;
+mod deletion;
 mod examples;
 mod functions;
 mod index;

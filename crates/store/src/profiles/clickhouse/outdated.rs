@@ -9,7 +9,7 @@ use crate::segments::Lane;
 pub const REVISION: u8 = 1;
 
 /// The claims go last, so that a rebuild which breaks off before then empties everything again.
-const TABLES: [&str; 12] = [
+pub const TABLES: [&str; 12] = [
     "perftrail_segments",
     "perftrail_periods",
     "perftrail_function_rollups",
@@ -36,8 +36,7 @@ impl ClickHouseIndex {
             return Ok(());
         }
         self.check_all_archived(archived)?;
-        let cluster = self.client.settings().cluster.as_ref();
-        let on_cluster = cluster.map_or(String::new(), |cluster| format!(" ON CLUSTER `{cluster}`"));
+        let on_cluster = self.on_cluster();
         for table in TABLES {
             self.client
                 .execute(&format!("TRUNCATE TABLE {table}_local{on_cluster}"), &Bindings::default())?;

@@ -1,5 +1,6 @@
 //! Records how far the archive's segments have been read, and finds those that have expired.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 
 use indexmap::IndexMap;
@@ -9,7 +10,7 @@ use super::bindings::{Bindings, MAX_BOUND_IDS};
 use super::columns::expiry;
 use super::index::ClickHouseIndex;
 use crate::error::StoreError;
-use crate::profiles::IndexedSegment;
+use crate::profiles::{IndexedSegment, Mark};
 use crate::segments::{Lane, SegmentKey};
 
 /// The rows that record `segments` as read. A segment without entries gets none.
@@ -25,19 +26,37 @@ pub fn segment_block(segments: &[IndexedSegment]) -> Block {
 }
 
 impl ClickHouseIndex {
-    /// The hour, counted from 1970, before which all segments have been read.
-    pub fn watermark(&self) -> Result<i64, StoreError> {
-        let sql = "SELECT max(rolled) FROM perftrail_periods_$ WHERE project_id = 0 AND hours = 0";
-        let (hour,) = self.client.select_one(sql, &Bindings::default())?;
-        Ok(hour)
+    pub fn mark(&self, mark: Mark) -> Result<i64, StoreError> {
+        let sql = "SELECT max(rolled) FROM perftrail_periods_$ WHERE project_id = 0 AND hours = 0 AND hour = {mark:UInt32}";
+        let (value,) = self.client.select_one(sql, &Bindings::default().number("mark", mark as u32))?;
+        Ok(value)
     }
 
-    /// The watermark is kept in the period whose key is all zeros. It never falls, since the column `rolled`
-    /// keeps its greatest value.
-    pub fn raise_watermark(&self, hour: i64) -> Result<(), StoreError> {
+    /// Marks are kept as periods of no project and no length. They never fall, since the column `rolled` keeps
+    /// its greatest value.
+    pub fn raise_mark(&self, mark: Mark, value: i64) -> Result<(), StoreError> {
         let mut block = Block::new("perftrail_periods_$ (project_id, hours, hour, rolled)");
-        block.put((0_u64, 0_u8, 0_u32, hour as u64));
+        block.put((0_u64, 0_u8, mark as u32, value as u64));
         self.client.insert([block])
+    }
+
+    pub fn segments_of(&self, lane: &Lane) -> Result<BTreeMap<u64, i64>, StoreError> {
+        let sql = "SELECT sequence, intDiv(toUInt32(expires), 86400) FROM perftrail_segments_$ FINAL
+                   WHERE hour = {hour:Int64} AND node = {node:String} AND is_deleted = 0";
+        Ok(self.client.select(sql, &bind_lane(lane))?.into_iter().collect())
+    }
+
+    pub fn last_segments(&self, first_hour: i64) -> Result<Vec<(SegmentKey, i64)>, StoreError> {
+        let sql = "SELECT max(hour) FROM perftrail_segments_$ WHERE hour < {hour:Int64}";
+        let (hour,): (i64,) = self.client.select_one(sql, &Bindings::default().number("hour", first_hour))?;
+        let sql = "SELECT hour, node, max(sequence), intDiv(toUInt32(argMax(expires, sequence)), 86400)
+                   FROM perftrail_segments_$ FINAL WHERE hour >= {hour:Int64} AND is_deleted = 0
+                   GROUP BY hour, node";
+        let rows = self.client.select(sql, &Bindings::default().number("hour", hour))?;
+        Ok(rows
+            .into_iter()
+            .map(|(hour, node, sequence, expires)| (Lane { hour, node }.segment(sequence), expires))
+            .collect())
     }
 
     /// The sequence number of the last segment that has been read in a lane.
@@ -85,6 +104,6 @@ impl ClickHouseIndex {
     }
 }
 
-fn bind_lane(lane: &Lane) -> Bindings {
+pub fn bind_lane(lane: &Lane) -> Bindings {
     Bindings::default().number("hour", lane.hour).text("node", &lane.node)
 }

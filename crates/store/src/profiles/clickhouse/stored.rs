@@ -8,7 +8,7 @@ use perftrail_profile::{Function, SampleType};
 use serde::Deserialize;
 
 use super::appearances::Appearances;
-use super::bindings::MAX_BOUND_IDS;
+use super::bindings::{Bindings, MAX_BOUND_IDS};
 use super::columns::{NANOSECONDS_PER_HOUR, SECONDS_PER_DAY, none_if_empty};
 use super::index::ClickHouseIndex;
 use super::timeline::{CHUNK, PartKey};
@@ -26,6 +26,7 @@ pub struct Claim {
 
 #[derive(Deserialize)]
 struct ClaimRow {
+    project_id: u64,
     id: String,
     is_complete: u8,
     start: i64,
@@ -44,11 +45,11 @@ struct ClaimRow {
 }
 
 impl ClaimRow {
-    fn into_claim(self, project_id: u64) -> Claim {
+    fn into_claim(self) -> Claim {
         let [profiler_id, service, environment, release, transaction, platform] =
             self.optional_texts.map(none_if_empty);
         let info = ProfileInfo {
-            project_id,
+            project_id: self.project_id,
             id: self.id,
             profiler_id,
             start: self.start,
@@ -76,22 +77,26 @@ impl ClickHouseIndex {
     pub(super) fn claims(&self, project_id: u64, ids: &[&str]) -> Result<HashMap<String, Claim>, StoreError> {
         // ClickHouse uses the index on ids only without FINAL, so a profile may have several rows. The last
         // one wins here: a complete one if there is any, and among equals the one that starts first.
-        let sql =
-            "SELECT id, is_complete, start_ns, end_ns, retention_days, toUInt32(expires), keeping, link,
-                          segment_hour, segment_node, segment_sequence, first_byte, end_byte,
-                          [profiler_id, service, environment, release, transaction, platform], labels
-                   FROM perftrail_profiles_$
-                   WHERE project_id = {project:UInt64} AND id IN {ids:Array(String)}
-                     AND expires > toDateTime({today:UInt32})
-                   ORDER BY is_complete, start_ns DESC";
+        let clauses = "WHERE project_id = {project:UInt64} AND id IN {ids:Array(String)}
+                         AND expires > toDateTime({today:UInt32})
+                       ORDER BY is_complete, start_ns DESC";
         let mut claims = HashMap::default();
         for batch in ids.chunks(MAX_BOUND_IDS) {
-            let bindings = self.bind_project(project_id).texts("ids", batch);
-            for row in self.client.select::<ClaimRow>(sql, &bindings)? {
-                claims.insert(row.id.clone(), row.into_claim(project_id));
+            for claim in self.select_claims(clauses, &self.bind_project(project_id).texts("ids", batch))? {
+                claims.insert(claim.profile.info.id.clone(), claim);
             }
         }
         Ok(claims)
+    }
+
+    pub(super) fn select_claims(&self, clauses: &str, bindings: &Bindings) -> Result<Vec<Claim>, StoreError> {
+        let sql = format!(
+            "SELECT project_id, id, is_complete, start_ns, end_ns, retention_days, toUInt32(expires), keeping, link,
+                    segment_hour, segment_node, segment_sequence, first_byte, end_byte,
+                    [profiler_id, service, environment, release, transaction, platform], labels
+             FROM perftrail_profiles_$ {clauses}"
+        );
+        Ok(self.client.select(&sql, bindings)?.into_iter().map(ClaimRow::into_claim).collect())
     }
 
     /// The part for each of `keys`, or `None` if its profile is unknown or is not joined with its span.

@@ -8,7 +8,8 @@
 //! 4. Mark the claims complete, so that later deliveries are passed over.
 //! 5. Record the segments as read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use perftrail_profile::Function;
@@ -26,7 +27,9 @@ use super::timeline::TimelineBlock;
 use crate::error::StoreError;
 use crate::profiles::new_part::{NewPart, label_pairs};
 use crate::profiles::{Entry, IndexedSegment, PartRows, ProfileInfo, StoredProfile};
-use crate::segments::Location;
+use crate::segments::{Location, SegmentKey};
+
+const LOCATE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Claims by the ids of their project and their profile.
 type Claims = HashMap<(u64, String), Claim>;
@@ -48,19 +51,19 @@ impl NewProfile<'_> {
 }
 
 impl ClickHouseIndex {
-    /// Says for each entry whether it is a complete profile. Spans are not looked up, since adding one
-    /// again does no harm.
-    pub fn contains(&self, entries: &[&Entry]) -> Result<Vec<bool>, StoreError> {
-        let claims = self.claims_of_entries(entries.iter().copied())?;
-        let is_complete = |entry: &Entry| match entry {
-            Entry::Profile { info, .. } => claim_of(&claims, info).is_some_and(|claim| claim.is_complete),
-            Entry::Span { .. } => false,
+    /// A write waits for this before it reaches the archive, so it gives up sooner than other queries.
+    pub fn locate(&self, entries: &[&Entry]) -> Result<Vec<Option<Location>>, StoreError> {
+        let claims = self.with_timeout(LOCATE_TIMEOUT).claims_of_entries(entries.iter().copied())?;
+        let location_of = |entry: &Entry| {
+            let Entry::Profile { info, .. } = entry else { return None };
+            let claim = claim_of(&claims, info)?;
+            claim.is_complete.then(|| claim.profile.location.clone())
         };
-        Ok(entries.iter().copied().map(is_complete).collect())
+        Ok(entries.iter().copied().map(location_of).collect())
     }
 
     /// Adds the segments' entries, except the profiles that are complete already.
-    pub fn add_segments(&self, segments: &[IndexedSegment]) -> Result<(), StoreError> {
+    pub fn add_segments(&self, segments: &[IndexedSegment]) -> Result<BTreeSet<SegmentKey>, StoreError> {
         let entries = segments.iter().flat_map(|segment| &segment.entries).map(|(entry, _)| *entry);
         let claims = self.claims_of_entries(entries)?;
         let (profiles, timeline) = new_entries(segments, &claims);
@@ -75,7 +78,8 @@ impl ClickHouseIndex {
         self.client.insert(part_blocks(&parts, &parts_with_examples).into_iter().chain(others))?;
         self.client.insert([touch_block(&parts)])?;
         self.client.insert([claim_block(&profiles, true)])?;
-        self.client.insert([segment_block(segments)])
+        self.client.insert([segment_block(segments)])?;
+        Ok(segments_with_copies(segments, &claims))
     }
 
     fn claims_of_entries<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<Claims, StoreError> {
@@ -135,6 +139,21 @@ impl ClickHouseIndex {
 
 fn claim_of<'a>(claims: &'a Claims, info: &ProfileInfo) -> Option<&'a Claim> {
     claims.get(&(info.project_id, info.id.clone()))
+}
+
+fn segments_with_copies(segments: &[IndexedSegment], claims: &Claims) -> BTreeSet<SegmentKey> {
+    let mut first_places = HashMap::default();
+    let mut with_copies = BTreeSet::new();
+    for segment in segments {
+        for (entry, _) in &segment.entries {
+            let Entry::Profile { info, .. } = entry else { continue };
+            let place = claim_of(claims, info).map_or(&segment.key, |claim| &claim.profile.location.segment);
+            if **first_places.entry(entry.identity()).or_insert(place) != segment.key {
+                with_copies.insert(segment.key.clone());
+            }
+        }
+    }
+    with_copies
 }
 
 /// The profiles that are still to be written, each once, and the timeline of the new spans and chunks.

@@ -27,6 +27,8 @@
 mod appearances;
 mod buckets;
 mod counts;
+mod deletion;
+mod digests;
 mod examples;
 mod functions;
 mod index;

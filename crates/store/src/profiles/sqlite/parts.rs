@@ -93,6 +93,21 @@ impl<'a> PartWriter<'a> {
         Ok(())
     }
 
+    /// Has a bucket's rollup made anew, after it has lost some of its parts.
+    pub fn recount(&mut self, bucket_id: i64) -> Result<(), StoreError> {
+        self.transaction.execute("DELETE FROM rollups WHERE bucket_id = ?", [bucket_id])?;
+        self.transaction.execute(
+            "UPDATE buckets SET (parts, pending_parts, pending_bytes, rolled_part, rollup_bytes) = (
+                 SELECT count(*), count(*), coalesce(sum(length(rows)), 0), 0, 0
+                 FROM members CROSS JOIN parts ON parts.id = part_id WHERE bucket_id = ?1)
+             WHERE id = ?1",
+            [bucket_id],
+        )?;
+        self.transaction.execute("DELETE FROM buckets WHERE id = ? AND parts = 0", [bucket_id])?;
+        self.touched_buckets.insert(bucket_id);
+        Ok(())
+    }
+
     /// Writes the postings of all added parts, and rewrites the rollups that have become due.
     pub fn finish(mut self) -> Result<(), StoreError> {
         // In key order, neighbouring inserts share their page.

@@ -1,25 +1,54 @@
 //! Records how far the index has read the archive's segments.
 
+use std::collections::BTreeMap;
+
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::index::SqliteIndex;
 use crate::error::StoreError;
+use crate::profiles::Mark;
 use crate::segments::{Lane, SegmentKey};
 
 impl SqliteIndex {
-    /// The hour, counted from 1970, before which all segments have been read.
-    pub fn watermark(&self) -> Result<i64, StoreError> {
+    pub fn mark(&self, mark: Mark) -> Result<i64, StoreError> {
         self.database.read(|connection| {
-            Ok(connection.prepare_cached("SELECT hour FROM watermark")?.query_row([], |row| row.get(0))?)
+            let mut query = connection.prepare_cached("SELECT value FROM marks WHERE mark = ?")?;
+            Ok(query.query_row([mark as u8], |row| row.get(0)).optional()?.unwrap_or(0))
         })
     }
 
-    /// The watermark never falls. Positions before it are no longer needed, and are removed.
-    pub fn raise_watermark(&self, hour: i64) -> Result<(), StoreError> {
+    /// Positions before the watermark are no longer needed, and are removed.
+    pub fn raise_mark(&self, mark: Mark, value: i64) -> Result<(), StoreError> {
         self.database.write(|transaction| {
-            transaction.execute("UPDATE watermark SET hour = max(hour, ?)", [hour])?;
-            transaction.execute("DELETE FROM positions WHERE hour < ?", [hour])?;
+            let sql = "INSERT INTO marks VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = max(value, ?2)";
+            transaction.execute(sql, [mark as i64, value])?;
+            if mark == Mark::Watermark {
+                transaction.execute("DELETE FROM positions WHERE hour < ?", [value])?;
+            }
             Ok(())
+        })
+    }
+
+    pub fn segments_of(&self, lane: &Lane) -> Result<BTreeMap<u64, i64>, StoreError> {
+        self.database.read(|connection| {
+            let mut query = connection
+                .prepare_cached("SELECT sequence, expires FROM segments WHERE hour = ? AND node = ?")?;
+            query.query_and_then(params![lane.hour, lane.node], |row| Ok(row.try_into()?))?.collect()
+        })
+    }
+
+    pub fn last_segments(&self, first_hour: i64) -> Result<Vec<(SegmentKey, i64)>, StoreError> {
+        self.database.read(|connection| {
+            // Beside `max`, SQLite takes `expires` from the same row.
+            let mut query = connection.prepare_cached(
+                "SELECT hour, node, max(sequence), expires FROM segments
+                 WHERE hour >= coalesce((SELECT max(hour) FROM segments WHERE hour < ?1), ?1)
+                 GROUP BY hour, node",
+            )?;
+            let segments = query.query_and_then([first_hour], |row| {
+                Ok((Lane { hour: row.get(0)?, node: row.get(1)? }.segment(row.get(2)?), row.get(3)?))
+            })?;
+            segments.collect()
         })
     }
 

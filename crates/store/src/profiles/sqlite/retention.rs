@@ -5,22 +5,10 @@
 
 use rusqlite::{Connection, params};
 
+use super::deletion::remove_rows;
 use super::index::SqliteIndex;
 use crate::error::StoreError;
 use crate::segments::{Lane, SegmentKey};
-
-/// The order matters: rows that are found through another table go before that table's own.
-const DELETE_EXPIRED_ROWS: [&str; 8] = [
-    "DELETE FROM postings WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
-    "DELETE FROM rollups WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
-    "DELETE FROM parts WHERE id IN (
-         SELECT part_id FROM members WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?))",
-    "DELETE FROM members WHERE bucket_id IN (SELECT id FROM buckets WHERE expires <= ?)",
-    "DELETE FROM buckets WHERE expires <= ?",
-    "DELETE FROM profiles WHERE expires <= ?",
-    "DELETE FROM label_sets WHERE expires <= ?",
-    "DELETE FROM spans WHERE expires <= ?",
-];
 
 impl SqliteIndex {
     /// Removes the rows that expire by `today`, and returns the segments that may now be deleted. Each call
@@ -31,9 +19,7 @@ impl SqliteIndex {
             return Ok(Vec::new());
         }
         self.database.write(|transaction| {
-            for sql in DELETE_EXPIRED_ROWS {
-                transaction.execute(sql, [today])?;
-            }
+            remove_rows(transaction, "expires <= ?1", today)?;
             expired_segments(transaction, today)
         })
     }

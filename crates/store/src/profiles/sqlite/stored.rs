@@ -1,6 +1,7 @@
 //! Looks up stored profiles and spans, with the place of each profile's bytes in the archive.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use perftrail_model::ProfileFilter;
@@ -127,6 +128,15 @@ impl SqliteIndex {
         })
     }
 
+    pub fn profile_counts(&self, day: i64) -> Result<BTreeMap<u64, u64>, StoreError> {
+        self.database.read(|connection| {
+            let mut query = connection.prepare(
+                "SELECT project_id, count(*) FROM profiles WHERE expires <= ? GROUP BY project_id",
+            )?;
+            query.query_and_then([day], |row| Ok(row.try_into()?))?.collect()
+        })
+    }
+
     pub fn profile_count(&self) -> Result<u64, StoreError> {
         self.database.read(|connection| {
             Ok(connection.query_row("SELECT count(*) FROM profiles", [], |row| row.get(0))?)
@@ -166,7 +176,7 @@ pub fn load_profile_and_span(
 }
 
 /// `condition` is `'static` so that only `values` can carry a user's text.
-fn select_profiles(
+pub fn select_profiles(
     connection: &Connection,
     condition: &'static str,
     values: impl Params,

@@ -38,6 +38,10 @@ pub struct FunctionTotal {
 }
 
 impl Totals {
+    pub fn only_sums() -> Self {
+        Self { has_only_sums: true, ..Self::default() }
+    }
+
     pub fn add_part(&mut self, blob: &[u8]) -> io::Result<()> {
         unpack_part(blob, |function_id, usage, _| {
             let total = self.by_function.entry(function_id).or_default();

@@ -3,6 +3,7 @@
 //! The check for a repeated entry and all that follows from it share a transaction, so an entry counts
 //! once however often it is delivered.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use perftrail_profile::Span;
@@ -12,45 +13,43 @@ use super::index::SqliteIndex;
 use super::parts::PartWriter;
 use super::positions;
 use super::readings::insert_reading;
+use super::stored::select_profiles;
 use crate::error::StoreError;
 use crate::profiles::new_part::NewPart;
 use crate::profiles::{Entry, IndexedSegment, ProfileInfo};
-use crate::segments::SegmentKey;
+use crate::segments::{Location, SegmentKey};
 
 impl SqliteIndex {
-    /// Says for each entry whether the index has it already.
-    pub fn contains(&self, entries: &[&Entry]) -> Result<Vec<bool>, StoreError> {
-        self.database.read(|connection| entries.iter().map(|entry| contains(connection, entry)).collect())
+    pub fn locate(&self, entries: &[&Entry]) -> Result<Vec<Option<Location>>, StoreError> {
+        self.database.read(|connection| entries.iter().map(|entry| locate(connection, entry)).collect())
     }
 
     /// Adds the segments' entries, except those that the index has already.
-    pub fn add_segments(&self, segments: &[IndexedSegment]) -> Result<(), StoreError> {
+    pub fn add_segments(&self, segments: &[IndexedSegment]) -> Result<BTreeSet<SegmentKey>, StoreError> {
         self.database.write(|transaction| {
             let mut writer = PartWriter::new(transaction);
+            let mut with_copies = BTreeSet::new();
             for segment in segments {
-                add_segment(transaction, &mut writer, segment)?;
+                add_segment(transaction, &mut writer, segment, &mut with_copies)?;
             }
-            writer.finish()
+            writer.finish()?;
+            Ok(with_copies)
         })
     }
 }
 
-fn contains(connection: &Connection, entry: &Entry) -> Result<bool, StoreError> {
-    let exists = match entry.identity() {
-        (project_id, None, id) => connection
-            .prepare_cached("SELECT 1 FROM profiles WHERE project_id = ? AND key = ?")?
-            .exists(params![project_id, id])?,
-        (project_id, Some(profiler_id), id) => connection
-            .prepare_cached("SELECT 1 FROM spans WHERE project_id = ? AND profiler_id = ? AND key = ?")?
-            .exists(params![project_id, profiler_id, id])?,
-    };
-    Ok(exists)
+fn locate(connection: &Connection, entry: &Entry) -> Result<Option<Location>, StoreError> {
+    let Entry::Profile { info, .. } = entry else { return Ok(None) };
+    let mut found =
+        select_profiles(connection, "project_id = ? AND key = ?", params![info.project_id, info.id])?;
+    Ok(found.pop().map(|profile| profile.location))
 }
 
 fn add_segment<'a>(
     transaction: &Transaction,
     writer: &mut PartWriter<'a>,
     segment: &'a IndexedSegment,
+    with_copies: &mut BTreeSet<SegmentKey>,
 ) -> Result<(), StoreError> {
     positions::advance(transaction, &segment.key, segment.previous)?;
     let Some((first_entry, _)) = segment.entries.first() else { return Ok(()) };
@@ -58,7 +57,10 @@ fn add_segment<'a>(
     let (_, expires) = first_entry.project_and_expiry();
     let segment_id = upsert_segment(transaction, &segment.key, expires)?;
     for (entry, bytes) in &segment.entries {
-        if contains(transaction, entry)? {
+        if let Some(earlier) = locate(transaction, entry)? {
+            if earlier.segment != segment.key {
+                with_copies.insert(segment.key.clone());
+            }
             continue;
         }
         match entry {
@@ -141,6 +143,11 @@ fn insert_span(
     expires: i64,
     span: &Span,
 ) -> Result<(), StoreError> {
+    let mut known = transaction
+        .prepare_cached("SELECT 1 FROM spans WHERE project_id = ? AND profiler_id = ? AND key = ?")?;
+    if known.exists(params![project_id, span.profiler_id, span.id])? {
+        return Ok(());
+    }
     let mut insert = transaction.prepare_cached("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     let span_id = insert.insert(params![
         project_id,

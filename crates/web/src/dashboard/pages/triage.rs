@@ -7,6 +7,7 @@ use perftrail_model::{Change, EditOutcome, TriageEdit};
 use perftrail_service::{ServiceError, Triaged};
 use perftrail_text::excerpt;
 
+use crate::access::Caller;
 use crate::dashboard::context::PageContext;
 use crate::dashboard::layout::{self, Page};
 use crate::dashboard::parts::change_card::{ChangeHistory, card};
@@ -42,9 +43,9 @@ pub fn submit(context: &PageContext, fields: &Params) -> Result<Response, Proble
 }
 
 fn common_edit(context: &PageContext, fields: &Params) -> Result<TriageEdit, Problem> {
-    // Anyone can type any name, so the token stays beside it.
-    let by = match (fields.get("by").map(|name| excerpt(name.trim(), MAX_NAME_CHARS)), context.caller.name())
-    {
+    // Anyone can type any name, so the token stays beside it. A person's own name needs none.
+    let typed = fields.get("by").filter(|_| !matches!(context.caller, Caller::Person(_)));
+    let by = match (typed.map(|name| excerpt(name.trim(), MAX_NAME_CHARS)), context.caller.name()) {
         (Some(name), Some(token)) => Some(format!("{name} ({token})")),
         (name, token) => name.or(token),
     };

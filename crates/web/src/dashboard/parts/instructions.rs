@@ -48,7 +48,7 @@ impl Instructions {
             server_url: context.base_url.clone().unwrap_or_else(|| crate::app::DEFAULT_URL.to_owned()),
             project_id: context.project.id,
             is_static_site: context.is_static_site(),
-            needs_token: !matches!(context.caller, Caller::Trusted),
+            needs_token: !matches!(context.caller, Caller::Local(_) | Caller::Trusted),
         }
     }
 

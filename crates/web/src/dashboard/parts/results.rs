@@ -187,7 +187,7 @@ pub fn retraction_notice(retraction: Option<&Retraction>) -> Markup {
     html! {
         @if let Some(retraction) = retraction {
             p.notice {
-                "This run was retracted on " (text::date(retraction.time)) ". "
+                "This run was retracted " @if let Some(by) = &retraction.by { "by " (by) " " } "on " (text::date(retraction.time)) ". "
                 (retraction.note.as_deref().unwrap_or_default())
             }
         }

@@ -1,6 +1,21 @@
-//! The archive's objects: logs named by their content, and numbered events. `segments` adds profiles.
+//! The archive's objects. This file has the plain operations, and the logs, which are named by their content.
+//!
+//! | Objects | Are | In |
+//! |-|-|-|
+//! | `logs/` | Raw logs, diffs and the profiles of runs | This file |
+//! | `events/`, `checkpoint` | The chain of events, and how long it is | `events` |
+//! | `profiles/` | Segments of production's profiles | `crate::segments` |
+//! | `manifests/`, `backlog/`, `copies/` | Which segments exist, wait for the index, or repeat a profile | `lanes` |
+//! | `retention`, `authentication`, `skipped/` | What must be known even without an index | `markers` |
+//!
+//! Logs, events and segments change only when they are deleted on purpose. The others are bookkeeping.
 
-use std::collections::BTreeMap;
+mod copy;
+mod events;
+mod lanes;
+mod markers;
+mod seal;
+
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,19 +23,22 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use sha2::{Digest, Sha256};
 use tokio::runtime::Handle;
 
+pub use self::copy::CopyCount;
+pub use self::events::{Checkpoint, LoggedEvent, event_name};
+pub use self::lanes::{BacklogEntry, Manifest};
+pub use self::markers::RetentionState;
 use crate::error::StoreError;
-use crate::event::Event;
 use crate::location::ArchiveLocation;
 
 /// The version in the object `format`. An archive with a higher one is refused.
 const FORMAT: u32 = 1;
 pub(crate) const ZSTD_LEVEL: i32 = 3;
 
-/// A folder or bucket of objects that never change. It is the truth, from which every index can be remade.
+/// A folder or bucket of objects. It is the truth, from which every index can be remade.
 ///
 /// A write that has returned is durable.
 #[derive(Clone)]
@@ -29,13 +47,6 @@ pub struct Archive {
     runtime: Handle,
     /// None for a bucket.
     folder: Option<PathBuf>,
-}
-
-/// The outcome of copying an archive, in objects.
-pub struct CopyCount {
-    /// How many the target lacked.
-    pub copied: usize,
-    pub total: usize,
 }
 
 /// The SHA-256 of `bytes` in hexadecimal.
@@ -77,39 +88,6 @@ impl Archive {
         Ok(path.to_string())
     }
 
-    /// Copies the objects that `target` lacks. It refuses a target that holds another archive.
-    pub fn copy_to(&self, target: &Self) -> Result<CopyCount, StoreError> {
-        let source_sizes = self.object_sizes()?;
-        let target_sizes = target.object_sizes()?;
-        let mut missing = Vec::new();
-        for (path, size) in &source_sizes {
-            let Some(target_size) = target_sizes.get(path) else {
-                missing.push(path);
-                continue;
-            };
-            // Events are named by number, so only their content tells two archives apart.
-            if size != target_size || is_event(path) && self.get(path)? != target.get(path)? {
-                return Err(StoreError::Setting(format!(
-                    "the target already has a different {path}; give an empty bucket or prefix"
-                )));
-            }
-        }
-        // An event must never be there before its logs, nor before the events that it follows.
-        missing.sort_by_key(|path| is_event(path));
-        for path in &missing {
-            // Retention may have deleted a segment since it was listed.
-            if let Some(bytes) = self.get(path)? {
-                target.create(path, bytes)?;
-            }
-        }
-        Ok(CopyCount { copied: missing.len(), total: source_sizes.len() })
-    }
-
-    fn object_sizes(&self) -> Result<BTreeMap<Path, u64>, StoreError> {
-        let sizes = self.objects.list(None).map_ok(|object| (object.location, object.size));
-        Ok(self.runtime.block_on(sizes.try_collect())?)
-    }
-
     /// Stores a log, or a run's profile, under its hash. Saving it again repairs a damaged copy.
     pub fn put_log(&self, sha256: &str, raw: &[u8]) -> Result<(), StoreError> {
         match self.log(sha256) {
@@ -117,8 +95,7 @@ impl Archive {
             // A log that was never stored counts as damaged too.
             Err(StoreError::Damaged { .. }) => {
                 let compressed = zstd::bulk::compress(raw, ZSTD_LEVEL)?;
-                self.runtime.block_on(self.objects.put(&log_path(sha256), compressed.into()))?;
-                Ok(())
+                self.put(&log_path(sha256), compressed.into())
             }
             Err(error) => Err(error),
         }
@@ -136,33 +113,35 @@ impl Archive {
         }
     }
 
-    /// Returns false when another writer took this number first.
-    pub fn append_event(&self, number: u64, event: &Event) -> Result<bool, StoreError> {
-        self.create(&event_path(number), serde_json::to_vec(event)?.into())
+    pub fn delete_log(&self, sha256: &str) -> Result<(), StoreError> {
+        self.delete(&log_path(sha256))
     }
 
-    pub fn event(&self, number: u64) -> Result<Option<Event>, StoreError> {
-        let path = event_path(number);
+    pub(crate) fn has(&self, path: &Path) -> Result<bool, StoreError> {
         // Every request asks for the next event, and `object_store` would hand that to another thread.
         if let Some(folder) = &self.folder
-            && matches!(folder.join(path.as_ref()).try_exists(), Ok(false))
+            && let Ok(exists) = folder.join(path.as_ref()).try_exists()
         {
-            return Ok(None);
+            return Ok(exists);
         }
-        let Some(json) = self.get(&path)? else { return Ok(None) };
-        serde_json::from_slice(&json).map(Some).map_err(|problem| StoreError::damaged(path, problem))
+        match self.runtime.block_on(self.objects.head(path)) {
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            other => Ok(other.map(|_| true)?),
+        }
     }
 
-    pub fn has_event(&self, number: u64) -> Result<bool, StoreError> {
-        Ok(self.get(&event_path(number))?.is_some())
+    /// All objects below `folder` whose paths sort after `after`, in no order.
+    pub(crate) fn list(&self, folder: &Path, after: Option<&Path>) -> Result<Vec<ObjectMeta>, StoreError> {
+        let objects = match after {
+            Some(after) => self.objects.list_with_offset(Some(folder), after),
+            None => self.objects.list(Some(folder)),
+        };
+        Ok(self.runtime.block_on(objects.try_collect())?)
     }
 
-    /// Fails if events follow a gap after `last`: appending there would reassign their ids.
-    pub fn check_no_gap_after(&self, last: u64) -> Result<(), StoreError> {
-        let mut later = self.objects.list_with_offset(Some(&Path::from("events")), &event_path(last));
-        if self.runtime.block_on(later.try_next())?.is_some() && !self.has_event(last + 1)? {
-            return Err(StoreError::damaged(event_path(last + 1), "it is missing, yet later events exist"));
-        }
+    /// Writes an object in one step, in place of any earlier one.
+    pub(crate) fn put(&self, path: &Path, bytes: Bytes) -> Result<(), StoreError> {
+        self.runtime.block_on(self.objects.put(path, bytes.into()))?;
         Ok(())
     }
 
@@ -174,8 +153,13 @@ impl Archive {
     }
 
     pub(crate) fn get_range(&self, path: &Path, range: Range<u64>) -> Result<Bytes, StoreError> {
+        let end = range.end;
         match self.runtime.block_on(self.objects.get_range(path, range)) {
             Err(object_store::Error::NotFound { .. }) => Err(StoreError::damaged(path, "it is missing")),
+            // A folder refuses a range that begins beyond the end of a file.
+            Err(_) if self.get(path)?.is_some_and(|bytes| (bytes.len() as u64) < end) => {
+                Err(StoreError::damaged(path, "it is cut off"))
+            }
             other => Ok(other?),
         }
     }
@@ -213,12 +197,4 @@ impl Archive {
 
 fn log_path(sha256: &str) -> Path {
     Path::from(format!("logs/{sha256}.zst"))
-}
-
-fn event_path(number: u64) -> Path {
-    Path::from(format!("events/{number:012}.json"))
-}
-
-fn is_event(path: &Path) -> bool {
-    path.as_ref().starts_with("events/")
 }

@@ -1,81 +1,27 @@
 //! Retention and recovery of profiles, with the clock under control.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
-
 use jiff::Timestamp;
 use perftrail_model::{
-    ExampleQuery, ExportFormat, NewProject, ProfileFilter, ProfileOverrides, ProfileWindow, Receipt, Upload,
-    UploadKind,
+    ExampleQuery, ExportFormat, NewProject, ProfileFilter, ProfileOverrides, ProfileSelection, ProfileWindow,
+    Receipt, Upload, UploadKind,
 };
-use perftrail_service::{Clock, Retention, Service, Storage, clickhouse, rebuild};
-use tempfile::TempDir;
-use tokio::runtime::Runtime;
+use perftrail_service::{Retention, Service, ServiceError, clickhouse};
 
-const DAY: i64 = 86_400;
-/// Noon of some day in the future, so that `rebuild`, on the real clock, expires nothing.
-const START: i64 = 40_000 * DAY + DAY / 2;
-
-struct Store {
-    folder: TempDir,
-    runtime: Runtime,
-    second: Arc<AtomicI64>,
-    clickhouse: Option<clickhouse::Settings>,
-}
-
-impl Store {
-    fn new() -> Self {
-        Self {
-            folder: TempDir::new().unwrap(),
-            runtime: Runtime::new().unwrap(),
-            second: Arc::new(START.into()),
-            clickhouse: None,
-        }
-    }
-
-    fn storage(&self) -> Storage {
-        Storage { clickhouse: self.clickhouse.clone(), ..Storage::embedded(self.folder.path()) }
-    }
-
-    fn open(&self) -> Service {
-        let second = self.second.clone();
-        let clock = Clock::new(move || Timestamp::from_second(second.load(Ordering::Relaxed)).unwrap());
-        Service::open_with_clock(self.storage(), self.runtime.handle().clone(), clock).unwrap()
-    }
-
-    fn wait(&self, seconds: i64) {
-        self.second.fetch_add(seconds, Ordering::Relaxed);
-    }
-
-    fn segments(&self) -> Vec<PathBuf> {
-        let children = |folder: PathBuf| {
-            std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path())
-        };
-        children(self.folder.path().join("archive/profiles")).flat_map(children).flat_map(children).collect()
-    }
-}
+use crate::store::{DAY, START, Store, try_add};
 
 fn add(service: &Service, project: &str, count: i64, at: Option<i64>) -> Receipt {
-    let overrides = ProfileOverrides {
-        at: at.map(|second| Timestamp::from_second(second).unwrap()),
-        ..ProfileOverrides::default()
-    };
-    let upload = Upload { kind: UploadKind::File, body: format!("work {count}").into(), overrides };
-    service
-        .ingest
-        .upload(project, vec![upload], Retention { requested: None, default: 10 }, &mut |_| true)
-        .unwrap()
+    try_add(service, project, count, at).unwrap()
 }
 
 /// The sums of the examples, each of which must open.
 fn sums(service: &Service, project: &str) -> Vec<i64> {
     let profiles = service.profiles.open().unwrap();
     let project = service.projects.get(project).unwrap();
-    let examples = profiles
-        .examples(&project, &ProfileFilter::default(), "work", &ExampleQuery::default())
-        .unwrap()
-        .examples;
+    let examples =
+        match profiles.examples(&project, &ProfileFilter::default(), "work", &ExampleQuery::default()) {
+            Err(ServiceError::NotFound(_)) => Vec::new(),
+            page => page.unwrap().examples,
+        };
     for example in &examples {
         assert_eq!(
             profiles
@@ -112,7 +58,8 @@ fn retention_is_the_same_on_clickhouse() {
         authorities: None,
         timeout: std::time::Duration::from_secs(60),
     };
-    let store = Store { clickhouse: Some(settings.clone()), ..Store::new() };
+    let mut store = Store::new();
+    store.clickhouse = Some(settings.clone());
     let client = clickhouse::Client::new(settings, store.runtime.handle().clone()).unwrap();
     for version in 0..clickhouse::MIGRATIONS.len() {
         clickhouse::Schema::new(&client).step(version, version + 1).unwrap();
@@ -132,16 +79,17 @@ fn check_retention(store: &Store) {
     let too_old = add(&service, "default", 4, Some(START - 10 * DAY));
     assert!(too_old.profiles.is_empty() && too_old.skipped[0].message.contains("retention of 10 days"));
 
-    for (days, default, segments) in [(1, vec![2, 1], 3), (1, vec![2], 2), (9, vec![], 1)] {
+    for (days, default, segments) in [(1, vec![2, 1], 3), (1, vec![2], 2), (5, vec![2], 2), (4, vec![], 1)] {
         store.wait(days * DAY);
         service.profiles.roll_up().unwrap();
         service.profiles.upkeep().unwrap();
+        service.profiles.expire().unwrap();
         assert_eq!(
             (sums(&service, "default"), sums(&service, "long"), store.segments().len()),
             (default, vec![3], segments)
         );
     }
-    rebuild(&store.storage(), store.runtime.handle().clone()).unwrap();
+    store.rebuild(false).unwrap();
     assert_eq!(sums(&store.open(), "long"), [3]);
 }
 
@@ -177,7 +125,7 @@ fn a_gap_left_by_retention_hides_no_later_segment() {
     add(&service, "default", 2, Some(START - 9 * DAY));
     add(&service, "default", 3, None);
     store.wait(3 * DAY);
-    service.profiles.upkeep().unwrap();
+    service.profiles.expire().unwrap();
     drop(service);
 
     files.iter().for_each(|(bytes, file)| std::fs::write(file, bytes).unwrap());
@@ -198,7 +146,7 @@ fn concurrent_repeats_count_once() {
     });
     let expected = Vec::from_iter((1..=40).rev());
     assert_eq!(sums(&services[0], "default"), expected);
-    rebuild(&store.storage(), store.runtime.handle().clone()).unwrap();
+    store.rebuild(false).unwrap();
     assert_eq!(sums(&services[1], "default"), expected);
 }
 
@@ -212,14 +160,105 @@ fn a_damaged_segment_is_named_and_the_others_are_kept() {
     bytes[30] ^= 1;
     std::fs::write(&damaged, bytes).unwrap();
 
-    let rebuilt = rebuild(&store.storage(), store.runtime.handle().clone()).unwrap();
-    let [message] = &rebuilt.damage[..] else { panic!("{:?}", rebuilt.damage) };
-    assert!(
-        message
-            .contains(damaged.strip_prefix(store.folder.path().join("archive")).unwrap().to_str().unwrap()),
-        "{message}"
-    );
+    let rebuilt = store.rebuild(false).unwrap();
+    let [damage] = &rebuilt.damage[..] else { panic!("{:?}", rebuilt.damage) };
+    assert!(damaged.ends_with(&damage.object) && damage.cost.contains("1 profile"), "{damage}");
+    std::fs::remove_file(store.folder.path().join("profiles.sqlite")).unwrap();
+    for _ in 0..2 {
+        assert!(store.open().profiles.open().is_err_and(|error| error.to_string().contains(&damage.object)));
+    }
+    assert!(store.rebuild(true).unwrap().damage.is_empty());
     assert_eq!(sums(&store.open(), "default"), [2]);
+}
+
+#[test]
+fn a_segment_that_is_cut_between_two_records_is_noticed() {
+    let store = Store::new();
+    let upload = |count| Upload {
+        kind: UploadKind::File,
+        body: format!("work {count}").into(),
+        overrides: Default::default(),
+    };
+    store
+        .open()
+        .ingest
+        .upload("default", vec![upload(1), upload(2)], Retention { requested: None, default: 10 })
+        .unwrap();
+    let segment = store.segments().remove(0);
+    let bytes = std::fs::read(&segment).unwrap();
+    std::fs::write(&segment, &bytes[..4 + u32::from_le_bytes(*bytes.first_chunk().unwrap()) as usize])
+        .unwrap();
+    let damage = store.verify().unwrap().damage;
+    assert!(damage[0].problem.contains("its size") && damage[0].cost.contains("1 profile"), "{damage:?}");
+}
+
+#[test]
+fn only_a_believed_clock_expires_anything() {
+    let store = Store::new();
+    add(&store.open(), "default", 1, None);
+    store.wait(365 * DAY);
+    assert_eq!(sums(&store.open(), "default"), [1]);
+    // A sender whose own clock is right must not be refused as too old.
+    assert_eq!(add(&store.open(), "default", 2, Some(START)).profiles.len(), 1);
+    let refusal = store.open().profiles.expire().unwrap_err().to_string();
+    assert!(refusal.contains("365 days after") && refusal.contains("2 profiles"), "{refusal}");
+    store.rebuild(false).unwrap();
+    assert_eq!(store.open().deletions.expire(false).unwrap().profiles, 2);
+    assert_eq!(sums(&store.open(), "default"), [2, 1]);
+
+    store.open().deletions.expire(true).unwrap();
+    assert_eq!((sums(&store.open(), "default"), store.segments()), (vec![], vec![]));
+    assert!(!store.folder.path().join("archive/manifests").exists());
+    store.open().profiles.expire().unwrap();
+}
+
+#[test]
+fn the_names_of_functions_go_with_their_last_profile() {
+    let store = Store::new();
+    let add = |body: &'static str| {
+        let upload = Upload { kind: UploadKind::File, body: body.into(), overrides: Default::default() };
+        store
+            .open()
+            .ingest
+            .upload("default", vec![upload], Retention { requested: None, default: 10 })
+            .unwrap();
+    };
+    let is_in_index = |name: &str| {
+        String::from_utf8_lossy(&std::fs::read(store.folder.path().join("profiles.sqlite")).unwrap())
+            .contains(name)
+    };
+    add("work;generated_1 1");
+    store.wait(6 * DAY);
+    add("work;generated_2 2");
+    assert!(is_in_index("generated_1"));
+    store.wait(6 * DAY);
+    add("work 3");
+    assert_eq!(["generated_1", "generated_2"].map(is_in_index), [false, true]);
+}
+
+/// While the index fails, a retry cannot be told from a new profile, and so is archived again.
+#[test]
+fn deleting_finds_the_copies_that_were_archived_while_the_index_failed() {
+    let store = Store::new();
+    let id = add(&store.open(), "default", 1, None).profiles.remove(0).id;
+    let index = store.folder.path().join("profiles.sqlite");
+    let whole = std::fs::read(&index).unwrap();
+    std::fs::write(&index, "damaged ".repeat(100)).unwrap();
+    let service = store.open();
+    assert!([1, 2].iter().all(|count| add(&service, "default", *count, None).index_lags));
+    assert!(service.profiles.lag_seconds().is_some());
+    drop(service);
+
+    std::fs::write(&index, whole).unwrap();
+    let service = store.open();
+    assert_eq!((sums(&service, "default"), service.profiles.lag_seconds()), (vec![2, 1], None));
+    assert_eq!(store.verify().unwrap().records, 3);
+    let project = service.projects.get("default").unwrap();
+    service
+        .deletions
+        .delete_profiles(&project, &ProfileSelection { ids: vec![id], ..Default::default() }, None, true)
+        .unwrap();
+    assert_eq!((sums(&service, "default"), store.verify().unwrap().records), (vec![2], 1));
 }
 
 #[test]
@@ -235,16 +274,17 @@ fn totals_whose_base_has_expired_make_no_spike_in_a_new_index() {
     for number in 1..=6 {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/faults/profiles/go");
         let body = std::fs::read(format!("{folder}/running-mutex-{number}.pb.gz")).unwrap().into();
-        let at = Some(Timestamp::from_second(store.second.load(Ordering::Relaxed)).unwrap());
+        let at = Some(Timestamp::from_second(store.now()).unwrap());
         let upload =
             Upload { kind: UploadKind::File, body, overrides: ProfileOverrides { at, ..Default::default() } };
         let retention = Retention { requested: None, default: 10 };
-        service.ingest.upload("default", vec![upload], retention, &mut |_| true).unwrap();
+        service.ingest.upload("default", vec![upload], retention).unwrap();
         store.wait(DAY);
     }
     let whole = waited(&service);
     drop(service);
     store.wait(7 * DAY);
+    store.open().deletions.expire(true).unwrap();
     let kept = waited(&store.open());
     for name in ["profiles.sqlite", "profiles.sqlite-wal", "profiles.sqlite-shm"] {
         let path = store.folder.path().join(name);

@@ -46,7 +46,7 @@ fn after_a_backfill_the_inbox_waits_for_its_update() {
     let saved = count_events(&folder);
 
     assert!(service.inbox.list(&project, &ChangeFilter::every_state()).unwrap().is_empty());
-    assert!(service.deliveries.unannounced_changes().unwrap().is_empty());
+    assert!(service.deliveries.unannounced_changes().unwrap().pending.is_empty());
     let first_change = ExplainQuery { change: Some(1), ..ExplainQuery::default() };
     assert!(service.explainer.explain(&project, &first_change, &ProfileFilter::default(), None).is_err());
     assert_eq!(count_events(&folder), saved);
@@ -69,7 +69,7 @@ fn a_save_updates_the_inbox_itself() {
     let runtime = Runtime::new().unwrap();
     let service = Service::open(Storage::embedded(folder.path()), runtime.handle().clone()).unwrap();
     save_history(&service, false);
-    let pending = service.deliveries.unannounced_changes().unwrap();
+    let pending = service.deliveries.unannounced_changes().unwrap().pending;
     let commits: Vec<_> = pending.iter().map(|(_, change)| change.commit.as_deref()).collect();
     assert_eq!(commits, [Some("c6")]);
 }

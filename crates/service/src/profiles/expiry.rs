@@ -1,0 +1,167 @@
+//! Retention, and the doubt in the clock that it calls for.
+//!
+//! The archive remembers the last time that was believed. A clock that is suddenly much later is either wrong, or
+//! the store has lain unused. Nothing tells those apart, so nothing expires until a person has said which.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+use perftrail_store::segments::Lane;
+use perftrail_store::{Archive, RetentionState, StoreError};
+use perftrail_text::count;
+
+use super::catch_up::readable_manifest;
+use super::indexer::Indexer;
+use crate::clock::Clock;
+use crate::error::ServiceError;
+
+/// A weekly job stays within this.
+const LONGEST_BELIEVED_STEP_HOURS: i64 = 8 * 24;
+
+/// The clock, together with what the archive remembers of it.
+pub struct Calendar {
+    archive: Archive,
+    pub clock: Clock,
+    /// As it was last read, so that an upload need not ask the archive.
+    state: Mutex<Option<RetentionState>>,
+}
+
+impl Calendar {
+    pub fn new(archive: Archive, clock: Clock) -> Self {
+        Self { archive, clock, state: Mutex::default() }
+    }
+
+    /// Days since 1970, by the clock.
+    pub fn today(&self) -> i64 {
+        self.clock.hour().div_euclid(24)
+    }
+
+    /// The clock's time, or after a jump the last one that was believed.
+    pub fn believed_now(&self) -> Result<Timestamp, StoreError> {
+        let cached = *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let state = cached.map_or_else(|| self.state(), Ok)?;
+        if self.has_jumped(state) {
+            return Ok(Timestamp::from_second(state.believed_hour * 3600).unwrap_or_default());
+        }
+        Ok(self.clock.now())
+    }
+
+    /// An hour that has surely come.
+    pub(super) fn believed_hour(&self) -> Result<i64, StoreError> {
+        Ok(self.state()?.believed_hour.min(self.clock.hour()))
+    }
+
+    /// Whether retention may have deleted a segment that expires on this day.
+    pub fn may_be_gone(&self, expires: i64) -> Result<bool, StoreError> {
+        let cached = *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if cached.is_some_and(|state| expires <= state.expired_day) {
+            return Ok(true);
+        }
+        Ok(expires <= self.recorded()?.map_or(self.today(), |state| state.expired_day))
+    }
+
+    fn has_jumped(&self, state: RetentionState) -> bool {
+        self.clock.hour() - state.believed_hour > LONGEST_BELIEVED_STEP_HOURS
+    }
+
+    /// None in an archive of the first release. A damaged one is replaced by the next write.
+    fn recorded(&self) -> Result<Option<RetentionState>, StoreError> {
+        match self.archive.retention_state() {
+            Err(StoreError::Damaged { .. }) => Ok(None),
+            other => other,
+        }
+    }
+
+    /// Without a record, the latest profile's arrival stands in for the last time that was believed.
+    fn state(&self) -> Result<RetentionState, StoreError> {
+        let state = match self.recorded()? {
+            Some(state) => state,
+            None => {
+                let believed_hour = self.archive.last_hour()?.unwrap_or(i64::MAX).min(self.clock.hour());
+                RetentionState { believed_hour, expired_day: believed_hour.div_euclid(24) }
+            }
+        };
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(state);
+        Ok(state)
+    }
+
+    /// Writes the record anew if it is missing or damaged.
+    pub fn renew(&self) -> Result<(), StoreError> {
+        if self.archive.last_hour()?.is_some() { self.record(self.state()?) } else { Ok(()) }
+    }
+
+    fn record(&self, state: RetentionState) -> Result<(), StoreError> {
+        if self.recorded()? != Some(state) {
+            self.archive.set_retention_state(state)?;
+        }
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(state);
+        Ok(())
+    }
+}
+
+impl Indexer {
+    /// Leaves out the rows whose segments retention has deleted already. It decides nothing itself.
+    pub(super) fn hide_expired(&self) -> Result<(), StoreError> {
+        self.index.expire(self.calendar.state()?.expired_day.min(self.calendar.today()))?;
+        Ok(())
+    }
+
+    /// How many profiles have expired by the clock.
+    pub fn count_expired(&self) -> Result<u64, StoreError> {
+        Ok(self.index.profile_counts(self.calendar.today())?.values().sum())
+    }
+
+    /// Deletes what has expired. After a jump of the clock it refuses, unless the clock `is_confirmed`.
+    pub fn expire(&self, is_confirmed: bool) -> Result<(), ServiceError> {
+        let mut state = self.calendar.state()?;
+        let today = self.calendar.today();
+        if !is_confirmed
+            && self.calendar.has_jumped(state)
+            && let expired @ 1.. = self.count_expired()?
+        {
+            return Err(ServiceError::ClockJumped(format!(
+                "the clock says {:.0}, which is {} days after this store was last written to, so retention keeps {} \
+                 that would have expired; correct the clock, or confirm it with `perftrail profile expire --yes`",
+                self.calendar.clock.now(),
+                today - state.believed_hour.div_euclid(24),
+                count(expired as usize, "profile"),
+            )));
+        }
+        state.believed_hour = self.calendar.clock.hour();
+        self.calendar.record(state)?;
+        loop {
+            let expired = self.index.expire(today)?;
+            if expired.is_empty() {
+                return Ok(());
+            }
+            self.calendar.record(RetentionState { expired_day: today.max(state.expired_day), ..state })?;
+            let with_copies = BTreeSet::from_iter(self.archive.segments_with_copies()?);
+            for key in &expired {
+                self.archive.delete_segment(key)?;
+                if with_copies.contains(key) {
+                    self.archive.forget_copies_in(key)?;
+                }
+            }
+            for lane in BTreeSet::from_iter(expired.iter().map(|key| &key.lane)) {
+                self.finish_lane(lane, today)?;
+            }
+            self.index.forget_segments(&expired)?;
+        }
+    }
+
+    /// Deletes a lane's expired blank segments, which the index may not know, and then its manifest if that
+    /// has nothing else.
+    fn finish_lane(&self, lane: &Lane, today: i64) -> Result<(), StoreError> {
+        let manifest = readable_manifest(&self.archive, lane)?;
+        if manifest.segments.values().any(|expires| *expires > today) {
+            return Ok(());
+        }
+        for sequence in
+            self.archive.sequences(lane, 0)?.into_iter().filter(|it| manifest.segments.contains_key(it))
+        {
+            self.archive.delete_segment(&lane.segment(sequence))?;
+        }
+        self.archive.delete_manifest(lane)
+    }
+}
