@@ -20,6 +20,7 @@ SCRIPTS = [
     "dashboard",
     "clickhouse",
     "limits",
+    "memory",
     "causes",
     "real_causes",
     "gate",

@@ -23,6 +23,9 @@ export TEST_PYTHON_SENTRY_2=$TOOLS/sentry-2/bin/python TEST_PYTHON_SENTRY_3=$TOO
 install_harnesses
 install_profilers
 export CGO_ENABLED=0 CMAKE_PREFIX_PATH=$TOOLS/conda
+install_faketime
+TEST_LIBFAKETIME=$TOOLS/debian/usr/lib/$(uname -m)-linux-gnu/faketime/libfaketime.so.1
+export TEST_LIBFAKETIME
 start_influxdb
 start_s3
 start_clickhouse

@@ -59,12 +59,14 @@ install_profilers() {
   install_python python py-spy==0.4.4
 }
 
+install_faketime() { install_debian libfaketime; }
 install_influxdb() { install_debian influxdb; }
 install_s3() { install_conda seaweedfs; }
 install_clickhouse() { install_python python chdb-core==26.11.1; }
 install_clickhouse_cluster() { install_debian clickhouse-server libzookeeper-java; }
 
 install_servers() {
+  install_faketime
   install_influxdb
   install_s3
   install_clickhouse

@@ -25,4 +25,4 @@ pub use self::deliveries::{Webhook, start_deliveries};
 pub use self::listen::{Listener, needs_tokens_at};
 pub use self::local::{OpenMode, local_client};
 pub use self::scrape::{Endpoint, FetchLimits, PROFILES, TargetConfig, read_targets, start_scraping};
-pub use self::upkeep::{DEFAULT_UPKEEP_INTERVAL, start_upkeep};
+pub use self::upkeep::{DEFAULT_UPKEEP_INTERVAL, connect_to_index, start_upkeep};

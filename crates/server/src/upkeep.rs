@@ -12,6 +12,17 @@ pub const DEFAULT_UPKEEP_INTERVAL: Duration = Duration::from_secs(60);
 /// Answers lag until the backlog is worked off, so it is looked at more often.
 const BACKLOG_INTERVAL: Duration = Duration::from_secs(5);
 
+/// A wrong setting should stop the start, and not the first request. An outage must not cost any profiles.
+pub fn connect_to_index(service: &Service) -> Result<(), ServiceError> {
+    match service.profiles.connect() {
+        Err(error) if error.is_outage() => {
+            tracing::warn!("profiles go only to the archive for now: {error}");
+            Ok(())
+        }
+        other => other,
+    }
+}
+
 /// Starts a thread for each duty.
 pub fn start_upkeep(service: &Arc<Service>, health: &Health, interval: Duration) {
     service.profiles.expect_upkeep();

@@ -89,7 +89,7 @@ impl Store {
         let previous = self.segments.replace(self.segments.get() + 1);
         let key = SegmentKey { lane: Lane { hour: 1, node: "test".to_owned() }, sequence: previous + 1 };
         let entries = entries.iter().map(|entry| (entry, 0..1)).collect();
-        self.index.add_segments(&[IndexedSegment { key, previous, entries }]).unwrap();
+        self.index.add_segments(&[IndexedSegment::new(key, previous, entries)]).unwrap();
     }
 
     /// Adds chunks and spans, and joins them. In each piece `work` runs throughout, and in those of the chunk

@@ -1,12 +1,15 @@
-//! Reads the body of a request with profiles, within the budget of memory.
+//! Reads a body that may be large, within the budget of memory.
 
 use std::time::Duration;
 
+use axum::Json;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
 use futures_util::TryStreamExt;
 use perftrail_profile::{Encoding, MAX_PROFILE_BYTES, ProfileError};
+use perftrail_service::memory::LOG_EXPANSION;
+use serde::de::DeserializeOwned;
 
 use crate::access::Caller;
 use crate::app::App;
@@ -16,6 +19,7 @@ use crate::spool::Spool;
 
 /// Handing a body of up to this many bytes to another thread costs more than decoding it.
 const DECODED_IN_PLACE: usize = 200_000;
+const MAX_JSON_BYTES: usize = 256 << 20;
 const DEADLINE: Duration = Duration::from_secs(120);
 
 /// A body without its `Content-Encoding`.
@@ -30,25 +34,47 @@ impl FromRequest<App> for Payload {
         let encoding = encoding_of(&request)?;
         let is_anonymous = matches!(request.extensions().get(), Some(Caller::Anonymous));
         let body = request.into_body();
-        if body.size_hint().lower() > MAX_PROFILE_BYTES as u64 {
-            return Err(ProfileError::TooLarge.into());
-        }
-        let Ok(received) = tokio::time::timeout(DEADLINE, receive(body, Spool::new(app))).await else {
-            return Err(Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "the body took longer than the limit of 120 s to arrive",
-            ));
-        };
-        decode(received?, encoding, is_anonymous).await.map(|bytes| Self { bytes })
+        let spool = receive(body, app, MAX_PROFILE_BYTES, ProfileError::TooLarge.into()).await?;
+        decode(spool, encoding, is_anonymous).await.map(|bytes| Self { bytes })
     }
 }
 
-async fn receive(body: Body, mut spool: Spool) -> Result<Spool, Problem> {
+/// A body of JSON that may be large, such as an import.
+pub struct LargeJson<T>(pub T);
+
+impl<T: DeserializeOwned + Send + 'static> FromRequest<App> for LargeJson<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
+        let too_large =
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than the limit of 256 MiB");
+        let spool = receive(request.into_body(), app, MAX_JSON_BYTES, too_large).await?;
+        let work = move || {
+            if !spool.reservation.grow(spool.len * LOG_EXPANSION) {
+                return Err(Problem::busy());
+            }
+            Ok(Self(Json::from_bytes(&spool.into_bytes(|_| true)?)?.0))
+        };
+        blocking::run(work).await?
+    }
+}
+
+async fn receive(body: Body, app: &App, limit: usize, too_large: Problem) -> Result<Spool, Problem> {
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large);
+    }
+    let too_slow = |_| {
+        Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took longer than the limit of 120 s to arrive")
+    };
+    tokio::time::timeout(DEADLINE, fill(Spool::new(app), body, limit, too_large)).await.map_err(too_slow)?
+}
+
+async fn fill(mut spool: Spool, body: Body, limit: usize, too_large: Problem) -> Result<Spool, Problem> {
     let mut chunks =
         body.into_data_stream().map_err(|error| Problem::bad_request(format!("the body broke off: {error}")));
     while let Some(chunk) = chunks.try_next().await? {
-        if spool.len + chunk.len() > MAX_PROFILE_BYTES {
-            return Err(ProfileError::TooLarge.into());
+        if spool.len + chunk.len() > limit {
+            return Err(too_large);
         }
         spool.push(&chunk)?;
     }

@@ -32,7 +32,9 @@ pub fn preamble() -> OpenApi {
 pub fn completed(mut document: OpenApi) -> OpenApi {
     let content = Content::new(Some(Ref::from_schema_name("Problem")));
     let failure = ResponseBuilder::new().content(problem::MEDIA_TYPE, content).build();
-    for (path, route) in document.paths.paths.iter_mut().filter(|(path, _)| !HEALTH_ROUTES.contains(&path.as_str())) {
+    for (path, route) in
+        document.paths.paths.iter_mut().filter(|(path, _)| !HEALTH_ROUTES.contains(&path.as_str()))
+    {
         let operations =
             [&mut route.get, &mut route.post, &mut route.put, &mut route.patch, &mut route.delete];
         for operation in operations.into_iter().flatten() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use perftrail_server::{
-    Webhook, needs_tokens_at, read_targets, start_deliveries, start_scraping, start_upkeep,
+    Webhook, connect_to_index, needs_tokens_at, read_targets, start_deliveries, start_scraping, start_upkeep,
 };
 use perftrail_service::{DataFolder, Service};
 use perftrail_text::parse_duration;
@@ -75,11 +75,7 @@ pub fn run(args: &Args) -> Result<Exit> {
              `perftrail token create --scope admin` turns authentication on"
         );
     }
-    // A wrong setting should stop the start, and not the first request. An outage must not cost any profiles.
-    match service.profiles.connect() {
-        Err(error) if error.is_outage() => tracing::warn!("profiles go only to the archive for now: {error}"),
-        other => other?,
-    }
+    connect_to_index(&service)?;
     service.memory.set_capacity((args.request_memory as usize) << 20);
 
     let mut settings = Settings {

@@ -74,6 +74,47 @@ fn a_span_is_one_example() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
+fn deleted_profiles_and_projects_leave_no_rows() {
+    let clickhouse = ClickHouse::start();
+    crate::deleting::assert_deleted_profiles_stay_gone(&migrated(&clickhouse));
+    let rows_of = |table: &str, condition: &str| {
+        clickhouse.sql(&format!("SELECT count() FROM {table}_local WHERE {condition}"))
+    };
+    assert_eq!(rows_of("perftrail_other_examples", "service = 'mail'"), "2");
+
+    let clickhouse = ClickHouse::start();
+    crate::deleting::assert_a_deleted_project_leaves_nothing(&migrated(&clickhouse));
+    let sql = "SELECT table FROM system.columns WHERE name = 'project_id' AND table LIKE '%_local'";
+    for table in clickhouse.sql(sql).lines() {
+        assert_eq!(
+            clickhouse.sql(&format!("SELECT count() FROM {table} WHERE project_id = 2")),
+            "0",
+            "{table}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn an_index_that_is_ahead_is_emptied_only_on_purpose() {
+    let clickhouse = ClickHouse::start();
+    let workspace = migrated(&clickhouse);
+    let add = |count: u32| workspace.pipe(format!("work {count}").as_bytes(), "profile add -").exits(0);
+    add(1);
+    workspace.shell("cp -r .perftrail/archive backup");
+    [2, 4].map(add);
+    workspace.shell("rm -r .perftrail/archive && cp -r backup .perftrail/archive");
+    workspace.run("functions").exits(2).says("ahead of the archive");
+    add(2).says("not indexed yet");
+    workspace.run("verify").exits(2);
+    workspace.run("rebuild").exits(2).says("left as it is");
+    workspace.run("rebuild --skip-damaged").exits(0).says("it costs 1 profile");
+    assert_eq!(workspace.json("functions")["functions"][0]["charged"], 3);
+    workspace.run("verify").exits(0);
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
 fn totals_count_once() {
     let clickhouse = ClickHouse::start();
     crate::sample_types::assert_totals_count_once(&migrated(&clickhouse));
@@ -271,14 +312,16 @@ fn both_stores_answer_alike_on_all_captures_with_and_without_rollups() {
 fn a_write_that_fails_at_any_step_counts_once_when_another_server_gets_the_retry() {
     let clickhouse = ClickHouse::start();
     let workspace = migrated(&clickhouse);
-    let servers = [(); 2].map(|()| Server::start(&workspace, "--profiles-only"));
+    let servers = [(); 2].map(|()| Server::start(&workspace, "--profiles-only --upkeep-interval 1s"));
     let send = |server: &Server, step: u32| {
         Answer::to(server.post("/ingest?name=shop", format!("main;work {step}")))
     };
     for step in 1..=7 {
         clickhouse.control(&format!("fail/{step}"));
-        send(&servers[0], step).is(503, "the answer was lost");
+        send(&servers[0], step).is(200, "");
+        // The sender did not hear the answer, and tries the other server.
         send(&servers[1], step).is(200, "");
+        eventually("the backlog is indexed", || Answer::to(servers[0].get("/readyz")).body.starts_with("ok"));
     }
     for command in ["migrate status", "rebuild"] {
         workspace.run(command).exits(0);

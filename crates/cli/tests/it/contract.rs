@@ -59,7 +59,7 @@ fn routes_and_json_keys() {
             (name, found)
         }));
     workspace.write("steps.csv", "a\n".to_owned() + &"1\n".repeat(9) + &"2\n".repeat(9));
-    for command in ["profile top testdata/profiles/text/pyspy.folded", "detect steps.csv"] {
+    for command in ["profile top testdata/profiles/text/pyspy.folded", "detect steps.csv", "verify"] {
         lines.push((command.to_owned(), keys(&workspace.json(command))));
     }
     insta::assert_snapshot!(
@@ -88,7 +88,7 @@ fn assert_includes(found: &Value, expected: &Value, place: &str) {
     }
 }
 
-fn store_of_format_1() -> Workspace {
+pub fn store_of_format_1() -> Workspace {
     let workspace = Workspace::new();
     Outcome::of(workspace.program("tar").args(["-xzf", "testdata/format-1/store.tar.gz"])).exits(0);
     workspace
@@ -116,6 +116,7 @@ fn a_store_of_format_1_opens_whole() {
             std::fs::read(repository("samples/baseline.txt")).unwrap()
         );
         workspace.run("rebuild").exits(0);
+        workspace.run("verify").exits(0);
     }
 }
 

@@ -1,12 +1,15 @@
 //! Several servers on one S3 archive and one ClickHouse.
 
+use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::engines::{Bucket, ClickHouse};
 use crate::server::{Answer, Server, sentry_requests_of_one_project};
-use crate::support::{METADATA, Workspace, eventually, rows};
+use crate::support::{METADATA, Outcome, Workspace, eventually, rows, setting};
 
 fn node(workspace: &Workspace, name: &str, bucket: &Bucket, clickhouse: &ClickHouse) -> Server {
     Server::start(
@@ -116,11 +119,14 @@ fn outages_and_a_killed_server_lose_and_double_nothing() {
         .exits(0);
     let [doomed, survivor] = ["a", "b"].map(|name| node(&workspace, name, &bucket, &clickhouse));
     let next = AtomicUsize::new(1);
+    let allowed = AtomicUsize::new(0);
     let refused = AtomicUsize::new(0);
     let urls = [doomed.url.clone(), survivor.url.clone()];
     let http = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let send_all = || {
         while let number @ ..=PROFILES = next.fetch_add(1, Ordering::Relaxed) {
+            // The senders must not be done before the last outage.
+            eventually("the test has got this far", || number <= allowed.load(Ordering::Relaxed));
             let mut attempt = number;
             eventually("a server takes it", || {
                 attempt += 1;
@@ -140,21 +146,30 @@ fn outages_and_a_killed_server_lose_and_double_nothing() {
     };
     std::thread::scope(|scope| {
         (0..4).for_each(|_| drop(scope.spawn(send_all)));
-        let reach = |number| eventually("the senders get on", || next.load(Ordering::Relaxed) > number);
+        let reach = |number| {
+            allowed.store(number + 20, Ordering::Relaxed);
+            eventually("the senders get on", || next.load(Ordering::Relaxed) > number);
+        };
         let refusals = || {
             let before = refused.load(Ordering::Relaxed);
             eventually("senders get 503", || refused.load(Ordering::Relaxed) > before + 6);
         };
         reach(30);
         clickhouse.kill();
-        refusals();
+        reach(60);
+        assert_eq!(refused.load(Ordering::Relaxed), 0);
         clickhouse.restart();
         reach(90);
         bucket.set_reachable(false);
+        allowed.store(140, Ordering::Relaxed);
         refusals();
         bucket.set_reachable(true);
         reach(150);
         drop(doomed);
+        allowed.store(PROFILES, Ordering::Relaxed);
+    });
+    eventually("the survivor has indexed both backlogs", || {
+        Answer::to(survivor.get("/readyz")).body.starts_with("ok")
     });
     for _ in ["as written", "with what the archive has besides"] {
         let work = &get(&survivor, "functions")["functions"][0];
@@ -164,4 +179,45 @@ fn outages_and_a_killed_server_lose_and_double_nothing() {
         );
         workspace.run("rebuild --data admin").exits(0);
     }
+}
+
+#[test]
+#[ignore = "needs ClickHouse and sentry-sdk 2"]
+fn a_real_sdk_loses_nothing_while_clickhouse_is_stopped_for_a_minute() {
+    let workspace = Workspace::new();
+    let mut clickhouse = ClickHouse::start();
+    workspace.run(&format!("migrate up --clickhouse {}", clickhouse.url)).exits(0);
+    let [receiver, other] = [(); 2].map(|()| Server::start(&workspace, "--profiles-only"));
+    let mut command = workspace.program(&setting("TEST_PYTHON_SENTRY_2"));
+    command.arg(format!("{}/sentry_steady.py", setting("TEST_SDK_PROGRAMS"))).stdin(Stdio::piped());
+    let sdk =
+        command.env("SENTRY_DSN", format!("{}/1", receiver.url.replace("//", "//key@"))).spawn().unwrap();
+    let profiles = || get(&other, "functions")["profiles"].as_u64().unwrap();
+    eventually("profiles arrive", || profiles() > 2);
+
+    clickhouse.kill();
+    std::thread::sleep(Duration::from_secs(60));
+    for server in [&receiver, &other] {
+        let ready = Answer::to(server.get("/readyz")).is(200, "degraded").body;
+        assert!(ready.contains("index lag: 5") || ready.contains("index lag: 6"), "{ready}");
+        Answer::to(server.get("/api/v1/projects/1/functions")).is(503, "ClickHouse");
+    }
+    clickhouse.restart();
+    // Until the backlog is worked off, each answer says that it lags.
+    eventually("the lag ends", || get(&other, "functions")["lag_seconds"].is_null());
+    let after_the_outage = profiles();
+    eventually("more profiles arrive", || profiles() > after_the_outage + 2);
+
+    let sent = Outcome::from(sdk.wait_with_output().unwrap()).exits(0).stdout;
+    let mut sent = Vec::from_iter(sent.lines());
+    let examples = get(&other, "examples?function=wait");
+    let mut stored = Vec::from_iter(rows(&examples["examples"]).iter().map(|it| it["id"].as_str().unwrap()));
+    sent.sort_unstable();
+    stored.sort_unstable();
+    assert!(sent.len() > 60, "{}", sent.len());
+    assert_eq!(stored, sent);
+    assert_eq!(
+        clickhouse.sql("SELECT count() FROM functions_examples_local WHERE name = 'wait'"),
+        sent.len().to_string()
+    );
 }

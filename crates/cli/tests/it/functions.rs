@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Workspace, gzip, number, rows};
 
-/// 2030-01-01, in seconds.
-const EPOCH: f64 = 1_893_456_000.0;
+/// 2019-01-01, in seconds.
+const EPOCH: f64 = 1_546_300_800.0;
 
 /// An envelope with a chunk in which thread 1 runs `work` and thread 2 `other`, each under `main`.
 pub fn chunk(id: &str, from: f64, to: f64) -> String {
@@ -35,9 +35,9 @@ fn column(list: &Value, key: &str) -> Vec<Value> {
 fn hundred_profiles() -> Workspace {
     let workspace = Workspace::new();
     for (counts, flags) in [
-        (1..=40, "--at 2030-01-01T12:00:00Z --release v1"),
-        (41..=80, "--at 2030-01-02T12:00:00Z --release v1"),
-        (81..=100, "--at 2030-01-03 --release v2"),
+        (1..=40, "--at 2019-01-01T12:00:00Z --release v1"),
+        (41..=80, "--at 2019-01-02T12:00:00Z --release v1"),
+        (81..=100, "--at 2019-01-03 --release v2"),
     ] {
         counts.clone().for_each(|count| {
             workspace
@@ -70,17 +70,17 @@ fn functions_are_ranked_filtered_and_paged() {
     };
     assert_eq!(slow(""), [100, 5050, 1, 100, 50, 75, 95, 99]);
     assert_eq!(slow("--release v2")[..4], [20, 1810, 81, 100]);
-    assert_eq!(slow("--since 2030-01-01T12:00:01Z --until 2030-01-02T12:00:00Z")[..4], [40, 2420, 41, 80]);
+    assert_eq!(slow("--since 2019-01-01T12:00:01Z --until 2019-01-02T12:00:00Z")[..4], [40, 2420, 41, 80]);
 
     let series = workspace.json("functions --series slow --step 1d");
     assert_eq!(
         (column(&series["points"], "p50"), &series["points"][1]["time"]),
-        (vec![20.into(), 60.into(), 90.into()], &json!("2030-01-02T00:00:00Z"))
+        (vec![20.into(), 60.into(), 90.into()], &json!("2019-01-02T00:00:00Z"))
     );
     workspace
         .run("functions --release v3")
         .exits(0)
-        .says("from 2030-01-01 to 2030-01-03")
+        .says("from 2019-01-01 to 2019-01-03")
         .says("--release: v2, v1");
     insta::assert_snapshot!(
         workspace.run("functions").stdout + &workspace.run("examples slow --limit 2 --min 99").stdout
@@ -92,12 +92,12 @@ fn messages_list_the_latest_20_releases_and_know_the_others() {
     let workspace = Workspace::new();
     workspace.write("stacks", "main;work 1\n");
     for day in 1..=22 {
-        workspace.run(&format!("profile add stacks --release v{day} --at 2030-01-{day:02}")).exits(0);
+        workspace.run(&format!("profile add stacks --release v{day} --at 2019-01-{day:02}")).exits(0);
     }
     let latest = Vec::from_iter((3..=22).rev().map(|day| format!("v{day}"))).join(", ");
     workspace.run("functions --release v0").exits(0).says(&format!("--release: {latest}\n"));
     workspace.run("explain --releases v0 v1").exits(2).says(&format!("releases are: {latest}\n"));
-    let too_late = workspace.run("functions --release v1 --since 2030-01-02");
+    let too_late = workspace.run("functions --release v1 --since 2019-01-02");
     assert!(too_late.stderr.contains("No profile matches") && !too_late.stderr.contains("Known values"));
 }
 
@@ -154,10 +154,10 @@ pub fn assert_a_span_is_one_example(workspace: &Workspace) {
     assert_eq!((column(examples, "id"), seconds(examples, "sum")), (vec!["c1-s1".into()], vec![5.0]));
     assert_eq!(
         ["profile_id", "thread_id", "start", "end"].map(|key| &examples[0][key]),
-        ["p1", "1", "2030-01-01T00:00:06Z", "2030-01-01T00:00:11Z"]
+        ["p1", "1", "2019-01-01T00:00:06Z", "2019-01-01T00:00:11Z"]
     );
 
-    let within_second_chunk = "--since 2030-01-01T00:00:09Z --until 2030-01-01T00:00:10Z";
+    let within_second_chunk = "--since 2019-01-01T00:00:09Z --until 2019-01-01T00:00:10Z";
     let overlapping = |flags| workspace.json(&format!("examples work {within_second_chunk} {flags}"));
     assert_eq!(column(&overlapping("")["examples"], "id"), ["c2"]);
     assert_eq!(&overlapping("--transaction checkout")["examples"], examples);
@@ -175,7 +175,7 @@ pub fn assert_a_span_is_one_example(workspace: &Workspace) {
         (vec![0.0, 0.0, 2.0, 2.0], vec![2.0, 2.0, 5.0, 5.0])
     );
     assert_eq!(
-        seconds(&workspace.json("profile tree c1 --thread 2 --until 2030-01-01T00:00:12Z")["nodes"], "self"),
+        seconds(&workspace.json("profile tree c1 --thread 2 --until 2019-01-01T00:00:12Z")["nodes"], "self"),
         [0.0, 12.0]
     );
     workspace.run("profile tree c1 --thread 3").exits(2).says("give one of: 1, 2");
@@ -190,10 +190,10 @@ fn a_new_date_moves_an_envelopes_chunks_and_spans_together() {
         "all",
         chunk("c1", 0.0, 8.0) + &second[3..] + &span("s1", "checkout", Some("1"), 6.0, 11.0)[3..],
     );
-    workspace.run("profile add all --at 2031-01-01").exits(0);
+    workspace.run("profile add all --at 2020-01-01").exits(0);
     workspace.run("rebuild").exits(0).says("2 profiles");
     let examples = &workspace.json("examples work --transaction checkout")["examples"];
-    assert_eq!(column(examples, "start"), ["2031-01-01T00:00:06Z"]);
+    assert_eq!(column(examples, "start"), ["2020-01-01T00:00:06Z"]);
     assert_eq!(column(examples, "sum"), [5_000_000_000_i64]);
 }
 

@@ -81,6 +81,8 @@ fn offsets_follow_the_archive_through_a_kill_and_an_outage() {
 
     let mut consumer = start();
     eventually("all messages are committed", || committed() == 300);
+    let indexed = || clickhouse.sql("SELECT uniqExact(id) FROM perftrail_profiles_local WHERE is_complete");
+    eventually("the killed consumer's backlog is indexed", || indexed() == "299");
     assert!(
         Command::new("sh").args(["-c", &format!("kill {}", consumer.0.id())]).status().unwrap().success()
     );

@@ -201,7 +201,7 @@ fn a_gap_in_the_events_or_a_newer_format_is_refused() {
     save(&workspace, "--tag a=b");
     std::fs::remove_file(workspace.path(".perftrail/archive/events/000000000001.json")).unwrap();
     workspace.run("rebuild").exits(2).says("events/000000000001.json");
-    assert_eq!(listed(&workspace, ""), [2, 1]);
+    workspace.run("runs").exits(2).says("events/000000000001.json");
 
     workspace.write(".perftrail/archive/format", "99");
     workspace.run("runs").exits(2).says("upgrade perftrail");

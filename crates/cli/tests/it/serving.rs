@@ -11,7 +11,7 @@ use crate::support::{METADATA, Workspace, gzip, rows};
 const ENVELOPE: &str = "/api/1/envelope/";
 const FUNCTIONS: &str = "/api/v1/projects/1/functions";
 
-fn token(workspace: &Workspace, flags: &str) -> String {
+pub fn token(workspace: &Workspace, flags: &str) -> String {
     workspace.json(&format!("token create {flags}"))["token"].as_str().unwrap().to_owned()
 }
 
@@ -88,8 +88,11 @@ fn every_route_is_closed_to_strangers_and_an_ingest_key_reads_nothing() {
     let public = Server::start(&workspace, "--public-read");
     let document = Answer::to(server.get("/api/v1/openapi.json").bearer_auth(&read)).json();
     let mut routes = Vec::new();
-    for (path, methods) in
-        document["paths"].as_object().unwrap().iter().filter(|(path, _)| *path != "/healthz")
+    for (path, methods) in document["paths"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(path, _)| !["/healthz", "/readyz"].contains(&path.as_str()))
     {
         for method in methods.as_object().unwrap().keys() {
             let status = |server: &Server, token: &str| {
@@ -177,11 +180,11 @@ fn every_encoding_is_understood() {
     let ingest =
         |query: &str, body: &str| Answer::to(server.post(&format!("/ingest?{query}"), body.to_owned()));
     ingest(
-        "name=app.cpu{env=prod,host=a}&from=1893456000000&until=1893456010000&sampleRate=0",
+        "name=app.cpu{env=prod,host=a}&from=1546300800000&until=1546300810000&sampleRate=0",
         "main;work 3",
     )
     .is(200, "");
-    ingest("name=app.cpu{env=prod,host=b}&from=1893456000&until=1893456010&sampleRate=0", "main;work 3")
+    ingest("name=app.cpu{env=prod,host=b}&from=1546300800&until=1546300810&sampleRate=0", "main;work 3")
         .is(200, "\"duplicate\":false");
     ingest("name=app&format=lines&sampleRate=50", "main;work\nmain;work").is(200, "");
     for kind in ["alloc_objects", "inuse_objects"] {
@@ -196,7 +199,7 @@ fn every_encoding_is_understood() {
         rows(examples).iter().map(|example| &example["sum"]).collect::<Vec<_>>(),
         [40_000_000, 30_000_000, 30_000_000]
     );
-    assert_eq!([&examples[1]["environment"], &examples[1]["end"]], ["prod", "2030-01-01T00:00:10Z"]);
+    assert_eq!([&examples[1]["environment"], &examples[1]["end"]], ["prod", "2019-01-01T00:00:10Z"]);
 
     let form = reqwest::blocking::multipart::Form::new()
         .text("sample_type_config", "{}")

@@ -65,6 +65,10 @@ impl Workspace {
         std::fs::read(self.path(name)).unwrap()
     }
 
+    pub fn shell(&self, script: &str) -> String {
+        Outcome::of(self.program("sh").args(["-c", script])).exits(0).stdout
+    }
+
     pub fn link(&self, target: &Path, name: &str) {
         std::os::unix::fs::symlink(target, self.path(name)).unwrap();
     }

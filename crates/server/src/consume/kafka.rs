@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 
 use super::consumer::{Batch, Consumer, KafkaSource};
 use crate::signals::stop_signal;
-use crate::upkeep::{DEFAULT_UPKEEP_INTERVAL, start_upkeep};
+use crate::upkeep::{DEFAULT_UPKEEP_INTERVAL, connect_to_index, start_upkeep};
 use perftrail_web::Health;
 
 /// How long a batch waits to fill.
@@ -31,7 +31,7 @@ impl KafkaSource<'_> {
 impl Consumer {
     /// Returns after a signal. A batch that is not stored by then comes again at the next start.
     pub fn consume_kafka(&self, source: &KafkaSource, runtime: &Runtime) -> Result<()> {
-        self.service.profiles.open()?;
+        connect_to_index(&self.service)?;
         let member = join_group(source)?;
         let stop = runtime.spawn(runtime.block_on(async { stop_signal() })?);
         start_upkeep(&self.service, &Health::default(), DEFAULT_UPKEEP_INTERVAL);
@@ -57,7 +57,7 @@ impl Consumer {
                 commit(&member, &offsets, &consumed);
             }
         }
-        Ok(())
+        Ok(self.service.profiles.write_manifests()?)
     }
 }
 

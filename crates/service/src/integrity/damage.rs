@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The cost of damage to what follows from other objects.
+pub const REMADE: &str = "nothing is lost, and `perftrail rebuild` remakes it";
+
 /// Something in a store that is not as it was written.
 #[derive(Debug, Clone)]
 pub struct Damage {

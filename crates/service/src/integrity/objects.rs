@@ -7,7 +7,7 @@ use perftrail_store::segments::{Lane, SegmentKey};
 use perftrail_store::{Archive, StoreError};
 use perftrail_text::count;
 
-use super::damage::Damage;
+use super::damage::{Damage, REMADE};
 use super::events::EventLog;
 use crate::profiles::{Calendar, MISSING, readable_manifest};
 
@@ -21,6 +21,19 @@ pub fn damaged_logs(archive: &Archive, events: &EventLog) -> Result<Vec<Damage>,
         }
     }
     Ok(damage)
+}
+
+/// These objects only prove that others exist, so the store works without them.
+pub fn damaged_bookkeeping(archive: &Archive) -> Result<Vec<Damage>, StoreError> {
+    let mut outcomes = vec![archive.checkpoint().map(drop), archive.retention_state().map(drop)];
+    for lane in archive.lanes_with_manifests(0)? {
+        outcomes.push(archive.manifest(&lane).map(drop));
+    }
+    let as_damage = |error| match error {
+        StoreError::Damaged { object, problem } => Ok(Damage::new(object, problem, REMADE)),
+        other => Err(other),
+    };
+    outcomes.into_iter().filter_map(Result::err).map(as_damage).collect()
 }
 
 /// What a walk through all segments has found.

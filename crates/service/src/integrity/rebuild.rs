@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 
 use super::damage::Damage;
 use super::events::EventLog;
-use super::objects::{Segments, cost_of, damaged_logs};
+use super::objects::{Segments, cost_of, damaged_bookkeeping, damaged_logs};
 use super::scratch::{Scratch, check_present, old_index};
 use crate::clock::Clock;
 use crate::error::ServiceError;
@@ -55,6 +55,9 @@ pub fn rebuild_with_clock(
     let calendar = Arc::new(Calendar::new(archive.clone(), clock));
     let mut rebuild =
         Rebuild { storage, scratch, archive, calendar, runtime, skips_damage, outcome: Rebuilt::default() };
+    for damage in damaged_bookkeeping(&rebuild.archive)? {
+        rebuild.archive.discard_bookkeeping(&damage.object)?;
+    }
     let journal = rebuild.events()?;
     rebuild.profiles(&journal)?;
     rebuild.outcome.runs = journal.index.run_count(None)?;

@@ -8,17 +8,15 @@ use perftrail_store::{Archive, Index, StoreError};
 use perftrail_text::count;
 use tokio::runtime::Handle;
 
-use super::damage::Damage;
+use super::damage::{Damage, REMADE};
 use super::events::EventLog;
-use super::objects::{Segments, cost_of, damaged_logs};
+use super::objects::{Segments, cost_of, damaged_bookkeeping, damaged_logs};
 use super::scratch::{Scratch, check_present, old_index};
 use crate::clock::Clock;
 use crate::error::ServiceError;
 use crate::journal::Journal;
 use crate::profiles::{Calendar, Indexer};
 use crate::storage::{ACCESS_FILE, INDEX_FILE, Storage};
-
-const REMADE: &str = "nothing is lost, and `perftrail rebuild` remakes it";
 
 /// How much was checked, and what is damaged.
 #[derive(Debug, Default)]
@@ -110,19 +108,6 @@ pub fn verify_with_clock(storage: &Storage, runtime: Handle, clock: Clock) -> Re
         records: segments.records,
         damage,
     })
-}
-
-/// These objects only prove that others exist, so the store works without them.
-fn damaged_bookkeeping(archive: &Archive) -> Result<Vec<Damage>, StoreError> {
-    let mut outcomes = vec![archive.checkpoint().map(drop), archive.retention_state().map(drop)];
-    for lane in archive.lanes_with_manifests(0)? {
-        outcomes.push(archive.manifest(&lane).map(drop));
-    }
-    let as_damage = |error| match error {
-        StoreError::Damaged { object, problem } => Ok(Damage::new(object, problem, REMADE)),
-        other => Err(other),
-    };
-    outcomes.into_iter().filter_map(Result::err).map(as_damage).collect()
 }
 
 /// What is wrong with an index of events, if anything. Its content is held against the `fresh` one.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use perftrail_store::profiles::{Entry, IndexedSegment, JoinScope, Mark};
-use perftrail_store::segments::{Lane, SegmentKey};
+use perftrail_store::segments::{Lane, Segment, SegmentKey};
 use perftrail_store::{Archive, Manifest, StoreError};
 
 use super::entries::replay;
@@ -26,6 +26,8 @@ pub const MISSING: &str = "it is missing";
 struct ReadSegment {
     key: SegmentKey,
     previous: u64,
+    /// By the manifest. It tells when a segment goes of which all is deleted.
+    expires: Option<i64>,
     entries: Vec<(Entry, Range<u64>)>,
 }
 
@@ -118,14 +120,19 @@ impl Indexer {
             return Ok(());
         }
         let deleted = Deleted::after(&self.journal.index, 0)?;
+        let listed = readable_manifest(&self.archive, lane)?.segments;
         let mut batch = Vec::new();
         let mut records_in_batch = 0;
         let mut previous = position;
         for &sequence in sequences {
             let key = lane.segment(sequence);
-            let entries = self.read_segment(&key, &deleted)?;
+            let expires = listed.get(&sequence).copied();
+            let (expires, entries) = match self.archive.segment(&key)? {
+                Some(segment) => (expires, self.entries_of(&segment, &key, &deleted)?),
+                None => (None, self.pass_missing(&key, expires).map(|()| Vec::new())?),
+            };
             records_in_batch += entries.len().max(1);
-            batch.push(ReadSegment { key, previous, entries });
+            batch.push(ReadSegment { key, previous, expires, entries });
             previous = sequence;
             if records_in_batch >= RECORDS_PER_BATCH {
                 self.add_to_index(&std::mem::take(&mut batch))?;
@@ -135,21 +142,22 @@ impl Indexer {
         self.add_to_index(&batch)
     }
 
-    fn read_segment(
+    /// Retention may have deleted a segment since it was listed.
+    fn pass_missing(&self, key: &SegmentKey, expires: Option<i64>) -> Result<(), StoreError> {
+        match expires {
+            Some(day) if !self.calendar.may_be_gone(day)? => {
+                self.fail_unless_skipped(StoreError::damaged(key, MISSING))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn entries_of(
         &self,
+        segment: &Segment,
         key: &SegmentKey,
         deleted: &Deleted,
     ) -> Result<Vec<(Entry, Range<u64>)>, StoreError> {
-        let Some(segment) = self.archive.segment(key)? else {
-            // Retention may have deleted it since it was listed.
-            let expires = readable_manifest(&self.archive, &key.lane)?.segments.get(&key.sequence).copied();
-            if let Some(expires) = expires
-                && !self.calendar.may_be_gone(expires)?
-            {
-                self.fail_unless_skipped(StoreError::damaged(key, MISSING))?;
-            }
-            return Ok(Vec::new());
-        };
         let mut entries = Vec::new();
         let mut has_deleted = false;
         for record in segment.records() {
@@ -180,9 +188,10 @@ impl Indexer {
 
     fn add_to_index(&self, batch: &[ReadSegment]) -> Result<(), ServiceError> {
         let mut segments = Vec::new();
-        for ReadSegment { key, previous, entries } in batch {
+        for ReadSegment { key, previous, expires, entries } in batch {
             let entries = entries.iter().map(|(entry, bytes)| (entry, bytes.clone())).collect();
-            segments.push(IndexedSegment { key: key.clone(), previous: *previous, entries });
+            let segment = IndexedSegment::new(key.clone(), *previous, entries);
+            segments.push(IndexedSegment { expires: segment.expires.or(*expires), ..segment });
         }
         self.add_segments(&segments)?;
         let entries = batch.iter().flat_map(|segment| &segment.entries).map(|(entry, _)| entry);

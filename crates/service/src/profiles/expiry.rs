@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
-use perftrail_store::segments::Lane;
 use perftrail_store::{Archive, RetentionState, StoreError};
 use perftrail_text::count;
 
@@ -78,8 +77,9 @@ impl Calendar {
         let state = match self.recorded()? {
             Some(state) => state,
             None => {
-                let believed_hour = self.archive.last_hour()?.unwrap_or(i64::MAX).min(self.clock.hour());
-                RetentionState { believed_hour, expired_day: believed_hour.div_euclid(24) }
+                let last_hour = self.archive.last_hour()?.map(|hour| hour.min(self.clock.hour()));
+                let expired_day = last_hour.map_or(0, |hour| hour.div_euclid(24));
+                RetentionState { believed_hour: last_hour.unwrap_or(self.clock.hour()), expired_day }
             }
         };
         *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(state);
@@ -103,7 +103,8 @@ impl Calendar {
 impl Indexer {
     /// Leaves out the rows whose segments retention has deleted already. It decides nothing itself.
     pub(super) fn hide_expired(&self) -> Result<(), StoreError> {
-        self.index.expire(self.calendar.state()?.expired_day.min(self.calendar.today()))?;
+        let RetentionState { believed_hour, expired_day } = self.calendar.state()?;
+        self.index.expire(expired_day.min(believed_hour.div_euclid(24)).min(self.calendar.today()))?;
         Ok(())
     }
 
@@ -144,24 +145,12 @@ impl Indexer {
                 }
             }
             for lane in BTreeSet::from_iter(expired.iter().map(|key| &key.lane)) {
-                self.finish_lane(lane, today)?;
+                if readable_manifest(&self.archive, lane)?.segments.values().all(|expires| *expires <= today)
+                {
+                    self.archive.delete_manifest(lane)?;
+                }
             }
             self.index.forget_segments(&expired)?;
         }
-    }
-
-    /// Deletes a lane's expired blank segments, which the index may not know, and then its manifest if that
-    /// has nothing else.
-    fn finish_lane(&self, lane: &Lane, today: i64) -> Result<(), StoreError> {
-        let manifest = readable_manifest(&self.archive, lane)?;
-        if manifest.segments.values().any(|expires| *expires > today) {
-            return Ok(());
-        }
-        for sequence in
-            self.archive.sequences(lane, 0)?.into_iter().filter(|it| manifest.segments.contains_key(it))
-        {
-            self.archive.delete_segment(&lane.segment(sequence))?;
-        }
-        self.archive.delete_manifest(lane)
     }
 }

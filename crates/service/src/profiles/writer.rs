@@ -178,7 +178,7 @@ impl ProfileWriter {
             lock(&self.unlisted).insert(key.clone(), expires);
             positions.iter().for_each(|&it| outcomes[it] = Outcome::Indexed(key.clone()));
             let entries = positions.iter().map(|&it| &batch[it].entry).zip(ranges).collect();
-            segments.push(IndexedSegment { key: key.clone(), previous: key.sequence - 1, entries });
+            segments.push(IndexedSegment::new(key.clone(), key.sequence - 1, entries));
             last = Some(key);
         }
 

@@ -342,6 +342,7 @@ impl Case {
         });
         if is_whole {
             self.model = Model { is_closed: self.model.is_closed, ..model };
+            self.backups.clear();
         }
     }
 

@@ -39,6 +39,11 @@ impl Archive {
         self.put_sealed(&Path::from(RETENTION), &state)
     }
 
+    /// Deletes a damaged checkpoint, manifest or state of retention, which will be written anew.
+    pub fn discard_bookkeeping(&self, object: &str) -> Result<(), StoreError> {
+        self.delete(&Path::from(object))
+    }
+
     /// Notes that an operator has chosen to carry on despite this damage. Other damage to the same object
     /// still counts.
     pub fn skip(&self, object: &str, problem: &str) -> Result<(), StoreError> {

@@ -149,8 +149,22 @@ pub struct IndexedSegment<'a> {
     pub key: SegmentKey,
     /// The sequence number that this one follows in its lane. It is 0 for the first.
     pub previous: u64,
+    /// The day on which all of it expires. None if that is unknown, or if the segment is gone.
+    pub expires: Option<i64>,
     /// Each comes with the bytes that its record takes in the segment.
     pub entries: Vec<(&'a Entry, Range<u64>)>,
+}
+
+impl<'a> IndexedSegment<'a> {
+    /// It expires with its entries.
+    pub fn new(key: SegmentKey, previous: u64, entries: Vec<(&'a Entry, Range<u64>)>) -> Self {
+        Self {
+            key,
+            previous,
+            expires: entries.first().map(|(entry, _)| entry.project_and_expiry().1),
+            entries,
+        }
+    }
 }
 
 impl Entry {

@@ -13,8 +13,7 @@ use utoipa_axum::routes;
 
 use crate::access::Caller;
 use crate::app::App;
-use crate::blocking;
-use crate::body::Payload;
+use crate::body::LargeJson;
 use crate::extract::{BaseUrl, JsonBody, Path, Query};
 use crate::links::change_url;
 use crate::problem::Problem;
@@ -84,10 +83,8 @@ async fn save_bisection(
     State(app): State<App>,
     Path((project, id)): Path<(String, u64)>,
     base: BaseUrl,
-    payload: Payload,
+    LargeJson(bisection): LargeJson<NewBisection>,
 ) -> Result<Json<Change>, Problem> {
-    // It holds the diffs of its culprits, and so may be as large as a profile.
-    let Json(bisection) = blocking::run(move || Json::<NewBisection>::from_bytes(&payload.bytes)).await??;
     app.answer(project, move |service, project| {
         Ok(linked(service.bisections.save(project, id, bisection.convert())?, &base, project))
     })

@@ -1,7 +1,7 @@
 //! Routes for benchmarks over time.
 
 use axum::Json;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::State;
 use perftrail_api::documents::{History, HistoryQuery, Import, Run};
 use perftrail_model::Convert;
 use utoipa_axum::router::OpenApiRouter;
@@ -9,14 +9,12 @@ use utoipa_axum::routes;
 
 use super::saved::{SavedAnswer, saved_answer};
 use crate::app::App;
-use crate::extract::{JsonBody, Path, Query};
+use crate::body::LargeJson;
+use crate::extract::{Path, Query};
 use crate::problem::Problem;
 
-const MAX_IMPORT_BYTES: usize = 256 << 20;
-
 pub fn routes() -> OpenApiRouter<App> {
-    let imports = OpenApiRouter::new().routes(routes!(import)).layer(DefaultBodyLimit::max(MAX_IMPORT_BYTES));
-    imports.routes(routes!(history))
+    OpenApiRouter::new().routes(routes!(import)).routes(routes!(history))
 }
 
 /// One benchmark over time.
@@ -36,7 +34,7 @@ async fn history(
 async fn import(
     State(app): State<App>,
     Path(project): Path<String>,
-    JsonBody(document): JsonBody<Import>,
+    LargeJson(document): LargeJson<Import>,
 ) -> Result<SavedAnswer<Run>, Problem> {
     app.call(move |service| {
         let import = document.convert();

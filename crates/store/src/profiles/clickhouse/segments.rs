@@ -13,13 +13,11 @@ use crate::error::StoreError;
 use crate::profiles::{IndexedSegment, Mark};
 use crate::segments::{Lane, SegmentKey};
 
-/// The rows that record `segments` as read. A segment without entries gets none.
+/// The rows that record `segments` as read.
 pub fn segment_block(segments: &[IndexedSegment]) -> Block {
     let mut block = Block::new("perftrail_segments_$ (hour, node, sequence, expires)");
-    for IndexedSegment { key, entries, .. } in segments {
-        let Some((first_entry, _)) = entries.first() else { continue };
-        // All entries of a segment expire on the same day.
-        let (_, expires) = first_entry.project_and_expiry();
+    for IndexedSegment { key, expires, .. } in segments {
+        let Some(expires) = *expires else { continue };
         block.put((key.lane.hour, &*key.lane.node, key.sequence, expiry(expires)));
     }
     block

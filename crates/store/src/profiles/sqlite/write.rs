@@ -52,9 +52,7 @@ fn add_segment<'a>(
     with_copies: &mut BTreeSet<SegmentKey>,
 ) -> Result<(), StoreError> {
     positions::advance(transaction, &segment.key, segment.previous)?;
-    let Some((first_entry, _)) = segment.entries.first() else { return Ok(()) };
-    // All entries of a segment expire on the same day.
-    let (_, expires) = first_entry.project_and_expiry();
+    let Some(expires) = segment.expires else { return Ok(()) };
     let segment_id = upsert_segment(transaction, &segment.key, expires)?;
     for (entry, bytes) in &segment.entries {
         if let Some(earlier) = locate(transaction, entry)? {
