@@ -56,6 +56,9 @@ pub struct Change {
     note: Option<String>,
     /// The link given in triage.
     link: Option<String>,
+    /// Who set `state`, and when. The first release did not record it.
+    #[serde(default)]
+    decided: Option<Signature>,
     url: Option<String>,
     /// That of its culprit, or else of the worst series that has one.
     cause: Option<Cause>,
@@ -97,6 +100,7 @@ impl Convert<Change> for model::Change {
             machine_may_be_the_cause: self.machine_may_be_the_cause,
             note: self.triage.note.clone(),
             link: self.triage.link.clone(),
+            decided: self.triage.decided.convert(),
             url: self.url.clone(),
             cause: self.cause().convert(),
             impact: self.impact.convert(),
@@ -137,6 +141,7 @@ impl Convert<model::Change> for Change {
                 state,
                 note: self.note.clone(),
                 link: self.link.clone(),
+                decided: self.decided.convert(),
                 ..Default::default()
             },
             impact: self.impact.convert(),
@@ -145,6 +150,16 @@ impl Convert<model::Change> for Change {
         }
     }
 }
+
+/// Who did something, and when.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Signature {
+    /// An account, a token, or the user of a local command.
+    by: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    time: Timestamp,
+}
+documented!(struct Signature = model::Signature { by, time });
 
 /// The inbox, the most important change first.
 #[derive(Serialize, Deserialize, ToSchema)]

@@ -204,7 +204,9 @@ fn overview_cells(change: &Change) -> [Cell; 14] {
         Vec::from_iter(packages).join(", ")
     };
     let owners: Vec<_> = change.owners.iter().cloned().collect();
-    let note_and_link: Vec<_> = change.triage.note.iter().chain(&change.triage.link).cloned().collect();
+    let triage = &change.triage;
+    let decider = triage.decided.as_ref().and_then(|it| it.by.as_ref()).map(|name| format!("by {name}"));
+    let note_and_link: Vec<_> = triage.note.iter().chain(&triage.link).cloned().chain(decider).collect();
     [
         Cell::figure(change.id),
         Cell::label(change.kind).styled(style),

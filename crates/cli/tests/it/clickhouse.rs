@@ -102,7 +102,8 @@ fn an_index_that_is_ahead_is_emptied_only_on_purpose() {
     let add = |count: u32| workspace.pipe(format!("work {count}").as_bytes(), "profile add -").exits(0);
     add(1);
     workspace.shell("cp -r .perftrail/archive backup");
-    [2, 4].map(add);
+    add(2);
+    add(4);
     workspace.shell("rm -r .perftrail/archive && cp -r backup .perftrail/archive");
     workspace.run("functions").exits(2).says("ahead of the archive");
     add(2).says("not indexed yet");

@@ -39,11 +39,11 @@ pub fn assert_deleted_profiles_stay_gone(workspace: &Workspace) {
     workspace.run("profile delete").exits(2).says("say which profiles");
     workspace.run(&format!("profile delete {id} 0123")).exits(2).says("nothing was deleted");
     workspace.run("profile delete --service mail").exits(2).says("would delete 3 profiles").says("--yes");
-    assert_eq!((slow(), records(workspace)), ((666 + 126, 43, 40), 39));
+    assert_eq!((slow(), records(workspace)), ((666 + 126, 43, 41), 39));
     workspace.run(&format!("profile delete {id}")).exits(0).says("Deleted 1 profile");
     workspace.run("profile delete --service mail --label tenant=a --yes").exits(0).says("Deleted 2 profiles");
     for _ in ["at once", "after a rebuild"] {
-        assert_eq!((slow(), records(workspace)), ((630 + 43, 43, 37), 36));
+        assert_eq!((slow(), records(workspace)), ((630 + 43, 43, 38), 36));
         workspace.run(&format!("profile export {id}")).exits(2).says("has no profile");
         assert_eq!(workspace.json("functions --label tenant=a")["profiles"], 0);
         workspace.run("rebuild").exits(0);

@@ -1,5 +1,6 @@
 //! Checks every object of the archive, and the indexes against it. It changes nothing in the archive.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -144,12 +145,26 @@ fn compare_profiles([own, fresh]: [(&Storage, Indexer); 2]) -> Result<Option<Str
     };
     // Profiles may come and go meanwhile, so the index has to lie between two states of the archive.
     let [before, found, after] = [digests(&fresh)?, digests(&own)?, digests(&fresh)?];
+    let sent_twice = sent_twice(&own.1.archive)?;
     let wrong =
         found.iter().filter(|(key, digest)| [&before, &after].iter().all(|it| it.get(key) != Some(digest)));
     let lacking = before.iter().filter(|(key, _)| after.contains_key(key) && !found.contains_key(key));
-    Ok(wrong.chain(lacking).next().map(|((project_id, id), _)| {
+    Ok(wrong.chain(lacking).find(|(key, _)| !sent_twice.contains(key)).map(|((project_id, id), _)| {
         format!("profile {id:.64} of project {project_id} is not in it as the archive has it")
     }))
+}
+
+/// The profiles that the archive may hold twice, by project and id. An index may have taken either copy.
+fn sent_twice(archive: &Archive) -> Result<BTreeSet<(u64, String)>, StoreError> {
+    let mut profiles = BTreeSet::new();
+    for key in archive.segments_with_copies()? {
+        let Some(segment) = archive.segment(&key)? else { continue };
+        for record in segment.records() {
+            let head = record?.1.head;
+            profiles.extend(head.subject.profile_id().map(|id| (head.project_id, id.to_owned())));
+        }
+    }
+    Ok(profiles)
 }
 
 /// An index that fails is damaged too. Other failures are passed on.

@@ -257,20 +257,11 @@ impl Case {
     fn kill(&mut self) {
         let (before, model, seed) = (self.files(), self.model.clone(), self.random.u64(..));
         self.write_as(seed);
+        let not_present = |model: &Model| {
+            model.profiles.values().chain(model.runs.values()).filter(|it| **it != State::Present).count()
+        };
         let is_repeatable = self.model.tokens.len() == model.tokens.len()
-            && self
-                .model
-                .profiles
-                .values()
-                .chain(self.model.runs.values())
-                .filter(|it| **it == State::Absent)
-                .count()
-                == model
-                    .profiles
-                    .values()
-                    .chain(model.runs.values())
-                    .filter(|it| **it == State::Absent)
-                    .count()
+            && not_present(&self.model) == not_present(&model)
             && self.files().iter().all(|(path, bytes)| {
                 target_of(path) != Some(Target::Data) || before.get(path).is_none_or(|old| old == bytes)
             });
