@@ -80,7 +80,7 @@ fn deleted_profiles_and_projects_leave_no_rows() {
     let rows_of = |table: &str, condition: &str| {
         clickhouse.sql(&format!("SELECT count() FROM {table}_local WHERE {condition}"))
     };
-    assert_eq!(rows_of("perftrail_other_examples", "service = 'mail'"), "2");
+    assert_eq!(rows_of("perftrail_other_examples", "service = 'mail'"), "3");
 
     let clickhouse = ClickHouse::start();
     crate::deleting::assert_a_deleted_project_leaves_nothing(&migrated(&clickhouse));
