@@ -79,7 +79,9 @@ impl Backlog {
     /// Indexes this process's backlog, and that of writers which are gone. None of their lanes may still grow.
     pub fn work_off(&self, indexer: &Indexer, is_closed: impl Fn(&Lane) -> bool) -> Result<(), ServiceError> {
         let abandoned = self.renew()?;
-        let own = Vec::from_iter(self.own().clone().into_iter().filter(|(lane, _)| is_closed(lane)));
+        // `is_closed` waits for a write, which may be waiting for this lock. So it must be free by then.
+        let mut own = self.own().clone();
+        own.retain(|lane, _| is_closed(lane));
         if own.is_empty() && abandoned.is_empty() {
             return Ok(());
         }
