@@ -1,6 +1,10 @@
 #!/usr/bin/env python3
-"""Measures a server's peak memory under bursts of large uploads and of large queries."""
+"""Measures a server's peak memory under bursts of large uploads and of large queries.
 
+Needs `pip install brotli vroomrs`.
+"""
+
+import contextlib
 import gzip
 import http.client
 import itertools
@@ -57,7 +61,9 @@ def run_form() -> bytes:
 def send(server: Server, path: str, body: bytes | None) -> int:
     connection = http.client.HTTPConnection("127.0.0.1", server.port)
     headers = {"Authorization": f"Bearer {server.token}", "Content-Type": "multipart/form-data; boundary=b"}
-    connection.request("POST" if body else "GET", path, body, headers)
+    # A refusal may come before the body is sent.
+    with contextlib.suppress(ConnectionError):
+        connection.request("POST" if body else "GET", path, body, headers)
     response = connection.getresponse()
     while response.read(1 << 20):
         pass

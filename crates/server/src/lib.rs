@@ -11,6 +11,7 @@
 //! a restart loses nothing. Messages go to the log, never to a terminal. Internal to perftrail: no stable
 //! Rust API.
 
+mod allocator;
 mod consume;
 mod deliveries;
 mod duty;

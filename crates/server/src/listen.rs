@@ -45,6 +45,7 @@ impl Listener {
 
     /// Returns after a signal, once the requests under way are answered.
     pub fn serve(self, service: Arc<Service>, settings: Settings) {
+        crate::allocator::return_freed_memory();
         tracing::info!(url = self.url, "listening");
         self.runtime.block_on(accept_until(
             self.stop,

@@ -19,6 +19,8 @@ use crate::problem::Problem;
 
 /// What a request costs while its body arrives, apart from that body.
 const RECEIVING_BYTES: usize = 512 << 10;
+/// It outlasts a burst. Under lasting overload, a sender is better served by a refusal than by a queue.
+const RECEIVING_PATIENCE: Duration = Duration::from_secs(3);
 /// What any other request is taken to cost, apart from the profiles and logs that it reads.
 const QUERY_BYTES: usize = 16 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
@@ -49,12 +51,9 @@ pub async fn reserve(State(app): State<App>, request: Request, next: Next) -> Re
     let has_large_body =
         !request.method().is_safe() && !route.ends_with("/triage") && !route.ends_with("/retract");
     if has_large_body {
-        // Under overload, a sender is better served by a quick refusal than by a queue.
-        if !reservation.try_grow(RECEIVING_BYTES) {
-            return Err(Problem::busy());
-        }
+        wait_for(&reservation, RECEIVING_BYTES, RECEIVING_PATIENCE).await?;
     } else {
-        wait_for(&reservation, QUERY_BYTES).await?;
+        wait_for(&reservation, QUERY_BYTES, PATIENCE).await?;
     }
     let response = RESERVATION.scope(reservation.clone(), next.run(request)).await;
     if app.settings.in_process { Ok(response) } else { sent_within(reservation, response).await }
@@ -71,8 +70,8 @@ fn party_of(caller: &Caller, demand: &Demand) -> Party {
     Party { work, project }
 }
 
-async fn wait_for(reservation: &Reservation, bytes: usize) -> Result<(), Problem> {
-    let deadline = Instant::now() + PATIENCE;
+async fn wait_for(reservation: &Reservation, bytes: usize, patience: Duration) -> Result<(), Problem> {
+    let deadline = Instant::now() + patience;
     while !reservation.try_grow(bytes) {
         if Instant::now() > deadline {
             return Err(Problem::busy());
