@@ -104,7 +104,7 @@ def main() -> int:
             uploads(perftrail, scratch / f"data of {name}", name, body, targets)
 
         with serve(perftrail, scratch / "data of pprof") as server:
-            example = server.get("examples?function=example.com/shop/pkg1.Function1&release=0")[0]["examples"][0]
+            example = server.get("examples?function=Function1")[0]["examples"][0]
             path = f"{API}/profiles/{example['id']}/tree"
             send(server, path, None)
             print(f"call trees: one alone takes {server.peak_mib():.0f} MiB")

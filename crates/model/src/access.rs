@@ -3,6 +3,9 @@
 use jiff::Timestamp;
 use strum::{Display, EnumString};
 
+/// Commands work on this project unless they name another, and its admins administer all projects.
+pub const DEFAULT_PROJECT_ID: u64 = 1;
+
 /// The owner of a set of runs, changes and profiles. Nothing is shared between projects.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Project {

@@ -31,7 +31,7 @@ mod target;
 mod timeline;
 mod triage;
 
-pub use access::{NewProject, NewToken, Project, Scope, Token, TokenState};
+pub use access::{DEFAULT_PROJECT_ID, NewProject, NewToken, Project, Scope, Token, TokenState};
 pub use bisection::{Bisection, BisectionOutcome, Culprit, NewBisection, SlowedResult};
 pub use branch_order::{BranchPoints, in_branch_order, rising_times};
 pub use cause::{Candidate, Cause, MAX_CANDIDATES};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use perftrail_model::{Deletion, DeletionKind, Expiry, ProfileSelection, Project};
+use perftrail_model::{DEFAULT_PROJECT_ID, Deletion, DeletionKind, Expiry, ProfileSelection, Project};
 use perftrail_store::{Event, Extent};
 use perftrail_text::excerpt;
 
@@ -16,8 +16,6 @@ use crate::profiles::{Indexer, ProfileStore};
 const PROFILES_PER_EVENT: usize = 10_000;
 /// A selection is counted in memory, so it has a limit.
 const MAX_SELECTED: usize = 200_000;
-/// Its admins administer all projects.
-const DEFAULT_PROJECT_ID: u64 = 1;
 
 /// Removes data from the archive and the indexes. With `is_confirmed` false, each method only counts.
 pub struct Deletions {

@@ -42,14 +42,17 @@ impl Owners {
 /// The logs go first and the events from the last to the first, so that what is left always leads to the rest.
 pub fn erase_project(journal: &Journal, project_id: u64) -> Result<(), ServiceError> {
     let archive = &journal.archive;
-    let (last, _) = journal.catch_up()?;
     let mut owners = Owners::default();
     let mut links = vec![String::new()];
     let mut own_events = Vec::new();
     let mut own_logs = HashSet::new();
     // Projects that saved the same log share its object.
     let mut other_logs = HashSet::new();
-    for number in 1..=last {
+    for number in 1.. {
+        // The walk takes long, and meanwhile another project may save one of the same logs.
+        if number > journal.index.position()? && number > journal.catch_up()?.0 {
+            break;
+        }
         let logged =
             archive.event(number)?.ok_or_else(|| StoreError::damaged(event_name(number), "it is missing"))?;
         links.push(logged.link_after(&links[links.len() - 1]));

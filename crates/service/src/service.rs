@@ -15,7 +15,7 @@ use crate::explain::Explainer;
 use crate::history::History;
 use crate::inbox::{Bisections, Inbox, InboxUpdater, Triager};
 use crate::ingest::Ingest;
-use crate::integrity::scratch::remove_leftovers;
+use crate::integrity::scratch::{check_present, remove_leftovers};
 use crate::journal::Journal;
 use crate::memory::Budget;
 use crate::profiles::ProfileStore;
@@ -59,6 +59,9 @@ impl Service {
 
     pub fn open_with_clock(storage: Storage, runtime: Handle, clock: Clock) -> Result<Self, ServiceError> {
         let is_profiles_only = storage.profiles_only;
+        if storage.index_file().exists() {
+            check_present(&storage.archive)?;
+        }
         let archive = Archive::open(&storage.archive, runtime.clone())?;
         storage.check_not_newer()?;
         let index = Arc::new(Index::open(&storage.index_file())?);

@@ -1,7 +1,9 @@
 //! A SQLite file that threads and processes share, with numbered migrations.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -31,9 +33,17 @@ const SETTINGS: &str = "
 pub struct Database {
     path: PathBuf,
     /// The reader that was used last is taken first, since its cache is the warmest.
-    idle_readers: Mutex<Vec<Connection>>,
+    idle_readers: Mutex<Vec<Attached>>,
     /// The lock queues this process's writers, which SQLite would make poll.
-    writer: Mutex<Connection>,
+    writer: Mutex<Attached>,
+    /// The file that was at the path when a connection was last made or failed.
+    inode: AtomicU64,
+}
+
+/// A connection, and the file that it has open. A rebuild replaces a file that is damaged beyond writing.
+struct Attached {
+    connection: Connection,
+    inode: u64,
 }
 
 impl Database {
@@ -52,7 +62,13 @@ impl Database {
             transaction.pragma_update(None, "user_version", known)?;
             transaction.commit()?;
         }
-        Ok(Self { path: path.to_owned(), idle_readers: Mutex::default(), writer: Mutex::new(writer) })
+        let inode = inode_of(path).unwrap_or_default();
+        Ok(Self {
+            path: path.to_owned(),
+            idle_readers: Mutex::default(),
+            writer: Mutex::new(Attached { connection: writer, inode }),
+            inode: inode.into(),
+        })
     }
 
     /// Refuses a file that a newer release has migrated, and changes nothing. Any other fault shows on opening.
@@ -68,14 +84,14 @@ impl Database {
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, StoreError>) -> Result<T, StoreError> {
         let idle_readers = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
         let idle = idle_readers().pop();
-        let connection = match idle {
-            Some(connection) => connection,
-            None => connect(&self.path)?,
+        let reader = match idle.filter(|reader| self.is_current(reader)) {
+            Some(reader) => reader,
+            None => self.attach()?,
         };
-        connection.prepare_cached("BEGIN")?.execute([])?;
-        let value = query(&connection)?;
-        connection.prepare_cached("COMMIT")?.execute([])?;
-        idle_readers().push(connection);
+        reader.connection.prepare_cached("BEGIN")?.execute([])?;
+        let value = query(&reader.connection)?;
+        reader.connection.prepare_cached("COMMIT")?.execute([])?;
+        idle_readers().push(reader);
         Ok(value)
     }
 
@@ -85,16 +101,37 @@ impl Database {
         change: impl FnOnce(&Transaction) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let value = change(&transaction)?;
-        transaction.commit()?;
-        Ok(value)
+        if !self.is_current(&writer) {
+            *writer = self.attach()?;
+        }
+        let commit = || {
+            let transaction = writer.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let value = change(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        };
+        commit().inspect_err(|_| self.note_inode())
+    }
+
+    fn attach(&self) -> Result<Attached, StoreError> {
+        self.note_inode();
+        Ok(Attached { inode: self.inode.load(Ordering::Relaxed), connection: connect(&self.path)? })
+    }
+
+    fn note_inode(&self) {
+        if let Some(inode) = inode_of(&self.path) {
+            self.inode.store(inode, Ordering::Relaxed);
+        }
+    }
+
+    fn is_current(&self, attached: &Attached) -> bool {
+        attached.inode == self.inode.load(Ordering::Relaxed)
     }
 
     /// Moves the write-ahead log into the file and empties it, so that it keeps no copy of deleted rows.
     pub fn truncate_log(&self) -> Result<(), StoreError> {
         let writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(writer.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
+        Ok(writer.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
     }
 
     /// Replaces the content of the file at `target` in one transaction, so that a running server
@@ -143,6 +180,10 @@ pub fn row_digest(row: &Row, first: usize) -> u64 {
         }
     }
     hasher.finish()
+}
+
+fn inode_of(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|file| file.ino())
 }
 
 fn connect(path: &Path) -> Result<Connection, StoreError> {

@@ -63,10 +63,14 @@ async fn receive(body: Body, app: &App, limit: usize, too_large: Problem) -> Res
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large);
     }
-    let too_slow = |_| {
+    in_time(fill(Spool::new(app), body, limit, too_large)).await?
+}
+
+/// A body that never ends would keep its request's memory for ever.
+pub async fn in_time<T>(receiving: impl Future<Output = T>) -> Result<T, Problem> {
+    tokio::time::timeout(DEADLINE, receiving).await.map_err(|_| {
         Problem::new(StatusCode::REQUEST_TIMEOUT, "the body took longer than the limit of 120 s to arrive")
-    };
-    tokio::time::timeout(DEADLINE, fill(Spool::new(app), body, limit, too_large)).await.map_err(too_slow)?
+    })
 }
 
 async fn fill(mut spool: Spool, body: Body, limit: usize, too_large: Problem) -> Result<Spool, Problem> {

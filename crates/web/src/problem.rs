@@ -1,7 +1,7 @@
 //! Errors as RFC 9457 problems.
 
 use axum::extract::multipart::{MultipartError, MultipartRejection};
-use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
+use axum::extract::rejection::{BytesRejection, JsonRejection, PathRejection, QueryRejection};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -127,4 +127,11 @@ macro_rules! from_rejections {
     )*};
 }
 
-from_rejections!(JsonRejection, MultipartError, MultipartRejection, PathRejection, QueryRejection);
+from_rejections!(
+    BytesRejection,
+    JsonRejection,
+    MultipartError,
+    MultipartRejection,
+    PathRejection,
+    QueryRejection
+);

@@ -22,6 +22,9 @@ pub fn print_one(format: Format, deletion: &Deletion) -> Result<()> {
 }
 
 pub fn print_all(format: Format, deletions: Vec<Deletion>) -> Result<()> {
+    if deletions.is_empty() {
+        super::status(format_args!("Nothing has been deleted"));
+    }
     let headings = ["Time", "By", "Deleted", "Project", "Profiles", "Runs"];
     print_table(format, &AsDocument(&deletions), CSV_HEADINGS, headings, deletions.iter().map(cells))
 }

@@ -1,5 +1,7 @@
 //! Deleting on purpose, and never by accident.
 
+use std::io::{Read, Write};
+
 use serde_json::Value;
 
 use crate::history::{at, save_a_step};
@@ -138,6 +140,37 @@ fn a_copy_of_the_archive_follows_a_deletion() {
     workspace.run("rebuild --data restored --archive copy").exits(0).says("0 runs and 0 profiles");
     workspace.run("verify --data restored").exits(0);
     assert_eq!(workspace.shell("grep -rl classified copy restored || true"), "");
+    assert_eq!(workspace.shell("find copy -name '*.zst'"), "");
+}
+
+#[test]
+fn a_restore_says_which_deletions_it_undoes() {
+    let workspace = Workspace::new();
+    workspace.pipe(b"work 1", "profile add - --project shop").exits(0);
+    workspace.run("migrate archive copy").exits(0);
+    workspace.run("project delete shop --yes").exits(0);
+    workspace.run("rebuild --archive copy").exits(0).says("1 profile of project shop were deleted");
+}
+
+#[test]
+fn an_upload_that_is_under_way_does_not_bring_a_deleted_project_back() {
+    let workspace = Workspace::new();
+    workspace.run("project create shop").exits(0);
+    let key = token(&workspace, "--project shop --scope ingest");
+    let server = Server::start(&workspace, "");
+    let mut stream = std::net::TcpStream::connect(&server.url[7..]).unwrap();
+    write!(
+        stream,
+        "POST /api/v1/projects/shop/profiles HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n\
+         Expect: 100-continue\r\nConnection: close\r\nContent-Length: 6\r\n\r\n"
+    )
+    .unwrap();
+    // The server asks for the body once it has checked the key.
+    assert!(stream.read(&mut [0; 100]).unwrap() > 0);
+    workspace.run("project delete shop --yes").exits(0);
+    stream.write_all(b"work 1").unwrap();
+    assert_ne!(std::io::read_to_string(stream).unwrap().get(9..12), Some("200"));
+    assert_eq!(rows(&workspace.json("project list")["projects"]).len(), 1);
 }
 
 #[test]
@@ -182,7 +215,7 @@ fn a_clock_that_is_a_year_ahead_deletes_nothing() {
     assert_eq!(ahead("changes --format json").json()["changes"][0]["kind"], "quiet");
     ahead("rebuild").exits(0).says("1 profile");
     ahead("changes").exits(0);
-    ahead("profile add other.folded").exits(0).says("365 days after").says("profile expire --yes");
+    ahead("profile add other.folded").exits(0).says("of 365 days").says("profile expire --yes");
     ahead("profile expire").exits(2).says("1 profile would be deleted");
     assert_eq!((profiles(workspace.run("functions --format json")), records(&workspace)), (2.into(), 2));
     assert_eq!(workspace.json("changes")["changes"], Value::Array(Vec::new()));

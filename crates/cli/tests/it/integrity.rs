@@ -251,3 +251,44 @@ fn an_interrupted_rebuild_leaves_nothing_behind() {
     }
     assert_eq!(run_ids(&workspace), [3, 2, 1]);
 }
+
+#[test]
+fn a_backup_takes_no_damaged_event_and_keeps_its_whole_one() {
+    let workspace = with_runs(3);
+    workspace.run("migrate archive backup").exits(0);
+    workspace.shell(&format!("rm {}", event(2)));
+    workspace.run("migrate archive other").exits(2).says("000000000002.json is damaged");
+    workspace.run("rebuild --skip-damaged").exits(0);
+    workspace.run("migrate archive backup").exits(2).says("copy it back from there");
+    workspace.shell(&format!("cp backup/events/000000000002.json {}", event(2)));
+    workspace.run("rebuild").exits(0);
+    assert_eq!(run_ids(&workspace), [3, 2, 1]);
+}
+
+#[test]
+fn a_rebuild_heals_a_running_server_whose_index_is_no_database_any_more() {
+    let workspace = Workspace::new();
+    let server = Server::start(&workspace, "--upkeep-interval 1s");
+    let add = |count: u32| Answer::to(server.post("/api/v1/projects/1/profiles", format!("work {count}")));
+    add(1).is(200, "");
+    workspace.run("rebuild").exits(0);
+    workspace.shell("for file in .perftrail/profiles.sqlite*; do yes | head -c 8192 1<> $file; done");
+    add(2).is(200, "");
+    workspace.run("rebuild").exits(0);
+    add(3).is(200, "");
+    eventually("the server has all three", || {
+        Answer::to(server.get("/api/v1/projects/1/functions")).body.contains(r#""profiles":3"#)
+            && Answer::to(server.get("/readyz")).body.starts_with("ok")
+    });
+}
+
+#[test]
+fn a_missing_archive_is_not_made_anew_beside_its_index() {
+    let workspace = with_runs(1);
+    workspace.shell("mv .perftrail/archive away");
+    for command in ["runs", "rebuild"] {
+        workspace.run(command).exits(2).says("there is no archive");
+    }
+    workspace.shell("mv away .perftrail/archive");
+    assert_eq!(run_ids(&workspace), [1]);
+}

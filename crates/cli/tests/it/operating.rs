@@ -233,3 +233,18 @@ fn each_alert_has_its_metrics_and_its_section_in_the_manual() {
         });
     }
 }
+
+#[test]
+fn a_form_whose_head_has_no_end_is_not_kept_in_memory() {
+    let workspace = Workspace::new();
+    let server = Server::start(&workspace, "");
+    let mut stream = std::net::TcpStream::connect(&server.url[7..]).unwrap();
+    write!(
+        stream,
+        "POST /api/v1/projects/1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2147483648\r\n\
+         Content-Type: multipart/form-data; boundary=b\r\n\r\n--b\r\nContent-Disposition: "
+    )
+    .unwrap();
+    let mebibyte = vec![b'a'; 1 << 20];
+    assert!((0..64).any(|_| stream.write_all(&mebibyte).is_err()), "the server still reads");
+}

@@ -23,6 +23,8 @@ const MAX_EXPANSION: usize = 8;
 struct Scraper {
     service: Arc<Service>,
     config: TargetConfig,
+    /// By its name, each round would create a deleted project again.
+    project_id: u64,
     client: Client,
     in_app: Vec<String>,
     retention: Retention,
@@ -44,6 +46,7 @@ pub fn start_scraping(
         let delay = config.interval * position as u32 / count;
         let scraper = Scraper {
             service: service.clone(),
+            project_id: service.projects.get(&config.project)?.id,
             client: config.endpoints[0].client()?,
             config,
             in_app: settings.in_app.clone(),
@@ -131,10 +134,11 @@ impl Scraper {
         if let Err(ProfileError::Busy) = unpack(&upload.body, &mut has_room) {
             return Err(anyhow!("it is too large once unpacked; raise `max_mib`"));
         }
-        let project = self.service.projects.get_or_create(&config.project)?.id.to_string();
-        let reservation = self.service.memory.open(Party { work: Work::Upload, project: Some(project) });
-        let receipt = reservation
-            .enter(|| self.service.ingest.upload(&config.project, vec![upload], self.retention))?;
+        let project = self.project_id.to_string();
+        let reservation =
+            self.service.memory.open(Party { work: Work::Upload, project: Some(project.clone()) });
+        let receipt =
+            reservation.enter(|| self.service.ingest.upload(&project, vec![upload], self.retention))?;
         for notice in receipt.skipped {
             if notice.reason.is_refusal() {
                 return Err(anyhow!("{notice}"));

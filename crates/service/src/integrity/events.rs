@@ -23,8 +23,10 @@ pub struct EventLog {
     lost: BTreeMap<u64, String>,
     /// The first and last of a row of events without checksums, of which an unknown one was changed.
     doubtful: Vec<(u64, u64)>,
-    /// By hash, each log that is needed, with the id of a run or a change that needs it.
-    pub logs: BTreeMap<String, Need>,
+    /// By hash, each log that is needed, with the runs and changes that need it.
+    pub logs: BTreeMap<String, Vec<Need>>,
+    /// The first event has no checksum, so the indexes may be of that release too.
+    pub began_in_first_release: bool,
     /// By number, the links that the folder's index has for the events.
     known_links: HashMap<u64, String>,
     /// The ids of the tokens that the folder's index knows to be revoked.
@@ -92,6 +94,7 @@ impl EventLog {
                     link = Some(logged.link_after(claimed));
                 }
                 None => {
+                    self.began_in_first_release |= number == 1;
                     link = link.map(|link| logged.link_after(&link));
                     unproved.push((number, logged));
                 }
@@ -142,12 +145,15 @@ impl EventLog {
             }
             // Its logs may be gone before its events are.
             Event::Deleted { deletion, extent: Extent::Project { .. } } => {
-                return self.logs.retain(|_, need| need.project_id != Some(deletion.project_id));
+                return self.logs.retain(|_, needs| {
+                    needs.retain(|need| need.project_id != Some(deletion.project_id));
+                    !needs.is_empty()
+                });
             }
             _ => return,
         };
         for sha256 in event.logs() {
-            self.logs.insert(sha256.clone(), Need { project_id, cost: cost.clone() });
+            self.logs.entry(sha256.clone()).or_default().push(Need { project_id, cost: cost.clone() });
         }
     }
 

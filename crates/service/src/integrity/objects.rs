@@ -13,10 +13,13 @@ use crate::profiles::{Calendar, MISSING, readable_manifest};
 
 pub fn damaged_logs(archive: &Archive, events: &EventLog) -> Result<Vec<Damage>, StoreError> {
     let mut damage = Vec::new();
-    for (sha256, need) in &events.logs {
+    for (sha256, needs) in &events.logs {
         if let Err(error) = archive.log(sha256) {
+            let mut costs = Vec::from_iter(needs.iter().map(|need| need.cost.as_str()));
+            costs.dedup();
+            let cost = costs.join("; ");
             damage.extend(
-                unskipped(archive, error)?.map(|(object, problem)| Damage::new(object, problem, &need.cost)),
+                unskipped(archive, error)?.map(|(object, problem)| Damage::new(object, problem, cost)),
             );
         }
     }

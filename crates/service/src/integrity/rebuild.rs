@@ -5,7 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use perftrail_model::{ProfileSelection, TokenState};
 use perftrail_store::profiles::{ProfileIndex, SqliteIndex, StoredProfile};
-use perftrail_store::{Archive, ArchiveLocation, CopyCount, Event, Index, StoreError, event_name};
+use perftrail_store::{
+    Archive, ArchiveLocation, CopyCount, DeletionEvent, Event, Index, StoreError, event_name,
+};
 use perftrail_text::count;
 use tokio::runtime::Handle;
 
@@ -108,6 +110,11 @@ impl Rebuild<'_> {
                 "a lost event may have revoked a token, so those from before it are revoked; create new ones";
             self.outcome.warnings.push(message.to_owned());
         }
+        if old.is_none() && self.storage.index_file().exists() && journal.index.has_tokens()? {
+            let message = "the old index cannot be read; if this archive is an older backup, the tokens that were \
+                           revoked since work again, so check `perftrail token list`";
+            self.outcome.warnings.push(message.to_owned());
+        }
         journal.renew_checkpoint()?;
         drop(old);
         journal.index.copy_over(&self.storage.folder.join(INDEX_FILE))?;
@@ -126,6 +133,15 @@ impl Rebuild<'_> {
                 "the old index had {} that the archive lacks, from {} on; what they held is gone",
                 count(old_events.len() - shared, "event"),
                 event_name(first.number)
+            ));
+        }
+        for DeletionEvent { deletion, .. } in old.deletions(shared as u64)? {
+            self.outcome.warnings.push(format!(
+                "the archive is from before {:.0}, when {} and {} of project {} were deleted; delete them again",
+                deletion.time,
+                count(deletion.runs as usize, "run"),
+                count(deletion.profiles as usize, "profile"),
+                deletion.project
             ));
         }
         Ok(())
@@ -168,13 +184,15 @@ impl Rebuild<'_> {
                 return Ok(());
             }
         }
+        journal.catch_up()?;
         new.finish_deletions()?;
         self.calendar.renew()?;
         self.warn_of_dropped_profiles(&*new.index, found.lost_profiles)?;
         if !is_in_place {
             SqliteIndex::open(&self.scratch.storage.profiles_file())?
                 .copy_over(&self.storage.profiles_file())?;
-            // A server may have taken in more meanwhile.
+            // A server may have taken in or deleted more meanwhile.
+            journal.catch_up()?;
             Indexer::open(self.storage, journal.clone(), self.calendar.clone(), &self.runtime)?.catch_up()?;
         }
 
@@ -255,5 +273,9 @@ pub fn copy_archive(
 ) -> Result<CopyCount, ServiceError> {
     check_present(source)?;
     let source = Archive::open(source, runtime.clone())?;
+    // Such a copy could not be restored, and would pass for a backup.
+    if let Some(first) = EventLog::read(&source, None)?.damage().first() {
+        return Err(StoreError::damaged(&first.object, &first.problem).into());
+    }
     Ok(source.copy_to(&Archive::open(target, runtime)?)?)
 }

@@ -75,9 +75,11 @@ pub(super) fn old_index(storage: &Storage) -> Option<Index> {
 }
 
 /// Opening a folder would create it, and make a mistyped path look like an empty archive.
-pub(super) fn check_present(archive: &ArchiveLocation) -> Result<(), ServiceError> {
+pub fn check_present(archive: &ArchiveLocation) -> Result<(), ServiceError> {
     if matches!(archive, ArchiveLocation::Folder(folder) if !folder.exists()) {
-        return Err(ServiceError::NotFound(format!("there is no archive at {archive}; check --data")));
+        return Err(ServiceError::NotFound(format!(
+            "there is no archive at {archive}; check --data, or restore the archive"
+        )));
     }
     Ok(())
 }

@@ -102,6 +102,11 @@ pub fn verify_with_clock(storage: &Storage, runtime: Handle, clock: Clock) -> Re
             damage.extend(as_damage(profiles_name, compare())?);
         }
     }
+    if log.began_in_first_release {
+        for outdated in damage.iter_mut().filter(|it| it.object.ends_with(".sqlite") && it.cost == REMADE) {
+            outdated.problem += ", which is so for any index of version 0.1.0";
+        }
+    }
     Ok(Verified {
         events: log.last,
         logs: log.logs.len() as u64,

@@ -79,7 +79,11 @@ impl Calendar {
             None => {
                 let last_hour = self.archive.last_hour()?.map(|hour| hour.min(self.clock.hour()));
                 let expired_day = last_hour.map_or(0, |hour| hour.div_euclid(24));
-                RetentionState { believed_hour: last_hour.unwrap_or(self.clock.hour()), expired_day }
+                RetentionState {
+                    believed_hour: last_hour.unwrap_or(self.clock.hour()),
+                    expired_day,
+                    unconfirmed_hours: 0,
+                }
             }
         };
         *self.state.lock().unwrap_or_else(PoisonError::into_inner) = Some(state);
@@ -103,7 +107,7 @@ impl Calendar {
 impl Indexer {
     /// Leaves out the rows whose segments retention has deleted already. It decides nothing itself.
     pub(super) fn hide_expired(&self) -> Result<(), StoreError> {
-        let RetentionState { believed_hour, expired_day } = self.calendar.state()?;
+        let RetentionState { believed_hour, expired_day, .. } = self.calendar.state()?;
         self.index.expire(expired_day.min(believed_hour.div_euclid(24)).min(self.calendar.today()))?;
         Ok(())
     }
@@ -117,19 +121,34 @@ impl Indexer {
     pub fn expire(&self, is_confirmed: bool) -> Result<(), ServiceError> {
         let mut state = self.calendar.state()?;
         let today = self.calendar.today();
-        if !is_confirmed
-            && self.calendar.has_jumped(state)
-            && let expired @ 1.. = self.count_expired()?
+        let step = self.calendar.clock.hour() - state.believed_hour;
+        if step.abs() > LONGEST_BELIEVED_STEP_HOURS {
+            state.unconfirmed_hours += step;
+        }
+        if is_confirmed
+            || state.unconfirmed_hours <= LONGEST_BELIEVED_STEP_HOURS
+            || self.index.profile_count()? == 0
         {
+            state.unconfirmed_hours = 0;
+        } else if let expired @ 1.. = self.count_expired()? {
+            // While it waits, the days that really pass must not add up to another jump.
+            if !self.calendar.has_jumped(state) {
+                self.calendar
+                    .record(RetentionState { believed_hour: self.calendar.clock.hour(), ..state })?;
+            }
             return Err(ServiceError::ClockJumped(format!(
-                "the clock says {:.0}, which is {} days after this store was last written to, so retention keeps {} \
-                 that would have expired; correct the clock, or confirm it with `perftrail profile expire --yes`",
+                "the clock says {:.0}, after a jump or a pause of {} days, so retention keeps {} that would have \
+                 expired; correct the clock, or confirm it with `perftrail profile expire --yes`",
                 self.calendar.clock.now(),
-                today - state.believed_hour.div_euclid(24),
+                state.unconfirmed_hours / 24,
                 count(expired as usize, "profile"),
             )));
         }
         state.believed_hour = self.calendar.clock.hour();
+        if state.expired_day > today {
+            self.unlist_expired(state.expired_day)?;
+            state.expired_day = today;
+        }
         self.calendar.record(state)?;
         loop {
             let expired = self.index.expire(today)?;
@@ -152,5 +171,22 @@ impl Indexer {
             }
             self.index.forget_segments(&expired)?;
         }
+    }
+
+    /// Takes the segments that retention has deleted by `day` out of the manifests. After a wrong clock, their
+    /// days of expiry no longer excuse them.
+    fn unlist_expired(&self, day: i64) -> Result<(), StoreError> {
+        for lane in self.archive.lanes_with_manifests(0)? {
+            let present = self.archive.sequences(&lane, 0)?;
+            let mut manifest = readable_manifest(&self.archive, &lane)?;
+            let listed = manifest.segments.len();
+            manifest
+                .segments
+                .retain(|sequence, expires| *expires > day || present.binary_search(sequence).is_ok());
+            if manifest.segments.len() < listed {
+                self.archive.put_manifest(&lane, &manifest)?;
+            }
+        }
+        Ok(())
     }
 }

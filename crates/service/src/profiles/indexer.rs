@@ -7,6 +7,7 @@ use perftrail_store::segments::SegmentKey;
 use perftrail_store::{Archive, StoreError};
 use tokio::runtime::Handle;
 
+use super::catch_up::{MISSING, readable_manifest};
 use super::expiry::Calendar;
 use crate::error::ServiceError;
 use crate::journal::Journal;
@@ -56,6 +57,9 @@ impl Indexer {
         }
         for (key, expires) in segments {
             if !self.archive.has_segment(&key)? && !self.calendar.may_be_gone(expires)? {
+                if readable_manifest(&self.archive, &key.lane)?.segments.contains_key(&key.sequence) {
+                    return Err(StoreError::damaged(key, MISSING).into());
+                }
                 return Err(StoreError::IndexAhead(format!("the archive lacks {key}")).into());
             }
         }

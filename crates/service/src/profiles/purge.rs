@@ -1,7 +1,7 @@
 //! Carries out deletions. The event decides one; then its rows go, and then its bytes in the archive.
 //!
 //! Each step can be repeated, and the index marks how far it has got. So a deletion that breaks off is finished
-//! by the next write or upkeep, and one that a restored backup has undone is carried out again.
+//! by the next write or upkeep.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -62,7 +62,15 @@ impl Indexer {
 
     pub fn finish_deletions(&self) -> Result<(), ServiceError> {
         self.remove_deleted_rows()?;
-        self.purge(&self.journal.index.deletions(self.index.mark(Mark::ArchivePurged)? as u64)?)
+        let mut deletions = self.journal.index.deletions(self.index.mark(Mark::ArchivePurged)? as u64)?;
+        while let Some(last) = deletions.last().map(|deletion| deletion.number) {
+            self.purge(&deletions)?;
+            // Rewriting a segment may have put back what another process blanked in it meanwhile.
+            self.journal.catch_up()?;
+            self.remove_deleted_rows()?;
+            deletions = self.journal.index.deletions(last)?;
+        }
+        Ok(())
     }
 
     /// Carries out a deletion that has just been decided, whatever the marks say.

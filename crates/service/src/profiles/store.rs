@@ -4,7 +4,8 @@
 //! nothing, and takes no writes. Each failure takes that trust away again.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
 
 use perftrail_store::StoreError;
 use tokio::runtime::Handle;
@@ -18,6 +19,8 @@ use crate::error::ServiceError;
 use crate::journal::Journal;
 use crate::storage::Storage;
 
+const WRITERS_PATIENCE: Duration = Duration::from_secs(8);
+
 /// The way to a storage's profiles.
 pub struct ProfileStore {
     storage: Storage,
@@ -27,7 +30,7 @@ pub struct ProfileStore {
     writer: ProfileWriter,
     opened: OnceLock<Opened>,
     is_trusted: AtomicBool,
-    /// One thread at a time opens or checks the index, and the others wait for its outcome.
+    /// One thread at a time checks the index.
     checking: Mutex<()>,
     /// The event of the last deletion whose rows are known to be gone.
     last_deletion: AtomicU64,
@@ -191,6 +194,9 @@ impl ProfileStore {
 
     /// None while the index fails. Only wrong settings are an error, since waiting does not mend those.
     fn indexer_for_writing(&self) -> Result<Option<&Indexer>, ServiceError> {
+        if self.has_upkeep.load(Ordering::Relaxed) {
+            self.wait_for_check();
+        }
         if self.writer.failure().is_some() {
             return Ok(None);
         }
@@ -210,6 +216,20 @@ impl ProfileStore {
                 Err(error)
             }
             other => Ok(other.inspect_err(|error| self.writer.stop_indexing(error)).ok()),
+        }
+    }
+
+    /// Catching up may take longer than a sender waits. Its profile then goes to the backlog.
+    fn wait_for_check(&self) {
+        let started = Instant::now();
+        while !self.is_trusted.load(Ordering::Relaxed)
+            && self.writer.failure().is_none()
+            && matches!(self.checking.try_lock(), Err(TryLockError::WouldBlock))
+        {
+            if started.elapsed() > WRITERS_PATIENCE {
+                self.writer.stop_indexing(&ServiceError::Unavailable("the index is catching up".to_owned()));
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
     }
 

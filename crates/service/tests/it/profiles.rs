@@ -201,7 +201,7 @@ fn only_a_believed_clock_expires_anything() {
     // A sender whose own clock is right must not be refused as too old.
     assert_eq!(add(&store.open(), "default", 2, Some(START)).profiles.len(), 1);
     let refusal = store.open().profiles.expire().unwrap_err().to_string();
-    assert!(refusal.contains("365 days after") && refusal.contains("2 profiles"), "{refusal}");
+    assert!(refusal.contains("of 365 days") && refusal.contains("2 profiles"), "{refusal}");
     store.rebuild(false).unwrap();
     assert_eq!(store.open().deletions.expire(false).unwrap().profiles, 2);
     assert_eq!(sums(&store.open(), "default"), [2, 1]);
@@ -292,4 +292,33 @@ fn totals_whose_base_has_expired_make_no_spike_in_a_new_index() {
     }
     let remade = waited(&store.open());
     assert!(0 < remade && remade <= kept && kept < whole, "{remade}, {kept}, {whole}");
+}
+
+#[test]
+fn a_jump_is_remembered_although_nothing_expires_at_once() {
+    let store = Store::new();
+    add(&store.open(), "default", 1, None);
+    for days in [9, 3, 7, 7] {
+        store.wait(days * DAY);
+        let outcome = store.open().profiles.expire().map_err(|refusal| refusal.to_string());
+        assert_eq!(outcome.is_err_and(|refusal| refusal.contains("of 9 days")), days != 9);
+        assert_eq!(sums(&store.open(), "default"), [1]);
+    }
+    store.open().deletions.expire(true).unwrap();
+    assert!(store.segments().is_empty());
+}
+
+#[test]
+fn a_wrong_clock_that_was_confirmed_excuses_no_later_loss() {
+    let store = Store::new();
+    add(&store.open(), "default", 1, None);
+    store.wait(365 * DAY);
+    store.open().deletions.expire(true).unwrap();
+    store.wait(-365 * DAY);
+    add(&store.open(), "default", 2, None);
+    assert!(store.verify().unwrap().damage.is_empty());
+    std::fs::remove_file(&store.segments()[0]).unwrap();
+    assert!(store.verify().unwrap().damage[0].cost.contains("it costs 1 profile"));
+    let failure = store.open().profiles.open().err().unwrap().to_string();
+    assert!(failure.contains("it is missing"), "{failure}");
 }

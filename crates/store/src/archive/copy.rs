@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use object_store::path::Path;
 
-use super::Archive;
-use super::events::{CHECKPOINT, is_replacement};
+use super::events::{CHECKPOINT, is_replacement, number_of};
 use super::lanes::{BACKLOG, MANIFESTS};
 use super::markers::RETENTION;
+use super::{Archive, log_path};
 use crate::error::StoreError;
+use crate::event::Event;
 
 /// The outcome of copying an archive, in objects that hold data.
 pub struct CopyCount {
@@ -44,13 +45,17 @@ impl Archive {
         for path in missing.iter().copied().chain([&Path::from(RETENTION)]) {
             // Retention may have deleted a segment since it was listed.
             if let Some(bytes) = self.get(path)? {
+                if target_sizes.contains_key(path) {
+                    self.delete_erased_logs(target, path)?;
+                }
                 target.put(path, bytes)?;
             }
         }
         for (path, bytes) in promises {
             bytes.map_or(Ok(()), |bytes| target.put(&path, bytes))?;
         }
-        let is_data = |path: &&Path| !["authentication", "copies", "skipped"].contains(&top_of(path));
+        let is_data =
+            |path: &&Path| !["authentication", "copies", "format", "skipped"].contains(&top_of(path));
         Ok(CopyCount {
             copied: missing.into_iter().filter(is_data).count(),
             total: sizes.keys().filter(is_data).count(),
@@ -73,7 +78,7 @@ impl Archive {
                     return Ok(false);
                 }
                 if own.is_some_and(|json| is_replacement(&json)) {
-                    return Ok(true);
+                    return self.check_not_lost_here(target, path).map(|()| true);
                 }
             }
             // A segment shrinks when all of its profiles are deleted.
@@ -85,6 +90,38 @@ impl Archive {
             "the target already has a different {path}; give an empty bucket or prefix, \
              or run `perftrail verify` on both"
         )))
+    }
+
+    /// A backup may have the only whole copy of an event that this archive has given up.
+    fn check_not_lost_here(&self, target: &Self, path: &Path) -> Result<(), StoreError> {
+        if matches!(self.whole_event_at(path)?, Some(Event::Lost { .. }))
+            && target.whole_event_at(path)?.is_some()
+        {
+            return Err(StoreError::Setting(format!(
+                "the target still has {path}, which this archive has lost; copy it back from there and run \
+                 `perftrail rebuild`, or give a new target"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Once the target's event is replaced, nothing leads to its logs any more.
+    fn delete_erased_logs(&self, target: &Self, path: &Path) -> Result<(), StoreError> {
+        let Some(event) = target.whole_event_at(path)? else { return Ok(()) };
+        for sha256 in event.logs() {
+            if !self.has(&log_path(sha256))? {
+                target.delete_log(sha256)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// None for a damaged event, and for any other object.
+    fn whole_event_at(&self, path: &Path) -> Result<Option<Event>, StoreError> {
+        match path.filename().and_then(number_of).map_or(Ok(None), |number| self.event(number)) {
+            Err(StoreError::Damaged { .. }) => Ok(None),
+            other => Ok(other?.map(|logged| logged.event)),
+        }
     }
 
     fn sizes(&self) -> Result<BTreeMap<Path, u64>, StoreError> {

@@ -197,7 +197,7 @@ fn event_path(number: u64) -> Path {
     Path::from(event_name(number))
 }
 
-fn number_of(file_name: &str) -> Option<u64> {
+pub(super) fn number_of(file_name: &str) -> Option<u64> {
     file_name.strip_suffix(".json").filter(|digits| digits.len() == 12)?.parse().ok()
 }
 

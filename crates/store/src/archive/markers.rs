@@ -17,6 +17,9 @@ pub struct RetentionState {
     pub believed_hour: i64,
     /// Segments that expire by this day may be gone. It is written before they are deleted.
     pub expired_day: i64,
+    /// By how much the clock has jumped ahead while nothing was due to expire, and no one has confirmed it.
+    #[serde(default)]
+    pub unconfirmed_hours: i64,
 }
 
 impl Archive {

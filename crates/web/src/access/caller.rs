@@ -3,13 +3,10 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use perftrail_model::{Scope, TokenState};
+use perftrail_model::{DEFAULT_PROJECT_ID, Scope, TokenState};
 
 use super::sessions::Person;
 use crate::problem::Problem;
-
-/// The admins of this project administer all of them.
-pub const DEFAULT_PROJECT_ID: u64 = 1;
 
 /// Who a request is from. The guard puts it among the request's extensions.
 #[derive(Clone)]

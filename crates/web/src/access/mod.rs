@@ -11,10 +11,10 @@ use axum::extract::{MatchedPath, RawPathParams, Request, State};
 use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
-use perftrail_model::Scope;
+use perftrail_model::{DEFAULT_PROJECT_ID, Scope};
 use perftrail_service::Identity;
 
-pub use self::caller::{Caller, DEFAULT_PROJECT_ID};
+pub use self::caller::Caller;
 use self::credentials::presented_secret;
 pub use self::credentials::{PROJECT_PASSWORD_PREFIX, project_of_sender};
 use self::origins::{check_local, check_not_forwarded, check_same_site};
@@ -39,7 +39,8 @@ const SERVER_ROUTES: [&str; 3] = ["/api/v1/projects", "/api/v1/deletions", "/api
 #[derive(Clone)]
 pub struct Demand {
     pub scope: Scope,
-    /// As the path names it.
+    /// Its id if the caller has a token or a session, and else as the path names it. A name may pass to a new
+    /// project, while a request or a session lasts.
     pub project: Option<String>,
 }
 
@@ -68,7 +69,10 @@ pub async fn guard(State(app): State<App>, mut request: Request, next: Next) -> 
     // A check stores nothing, but it is a POST, and costs too much to offer to strangers.
     let is_public = needed == Scope::Read && request.method().is_safe() && app.settings.public_read;
     let may_have_key_inside = route == ENVELOPE_ROUTE && matches!(caller, Caller::Anonymous);
-    let project = project_of(&mut request, &route).await;
+    let project = match project_of(&mut request, &route).await {
+        Some(named) => Some(id_if_known(&app, &caller, named).await?),
+        None => None,
+    };
     if !is_public && !may_have_key_inside {
         caller.check(needed, project.as_deref())?;
     }
@@ -135,6 +139,14 @@ async fn caller_of(app: &App, request: &mut Request, route: &str, needed: Scope)
         // A stale cookie must not shut out a visitor who may read without one.
         (Err(problem), _) if problem.status == StatusCode::UNAUTHORIZED => Ok(Caller::Anonymous),
         (other, _) => other,
+    }
+}
+
+async fn id_if_known(app: &App, caller: &Caller, named: String) -> Result<String, Problem> {
+    match caller {
+        Caller::Token { state, .. } if named == state.project => Ok(state.token.project_id.to_string()),
+        Caller::Person(_) => app.call_in(named, |_, project| Ok(project.id.to_string())).await,
+        _ => Ok(named),
     }
 }
 

@@ -1,7 +1,6 @@
 //! The handlers that serve a project's pages, and that take the triage form.
 
 use axum::Extension;
-use axum::body::Bytes;
 use axum::extract::{RawQuery, State};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 
@@ -10,8 +9,7 @@ use super::{layout, pages};
 use crate::access::Caller;
 use crate::app::App;
 use crate::blocking;
-use crate::extract::{BaseUrl, Path};
-use crate::links::Params;
+use crate::extract::{BaseUrl, Form, Path};
 use crate::problem::Problem;
 
 /// Redirects to the first page of the caller's project.
@@ -53,9 +51,8 @@ pub async fn triage(
     Extension(caller): Extension<Caller>,
     BaseUrl(base_url): BaseUrl,
     RawQuery(query): RawQuery,
-    body: Bytes,
+    Form(fields): Form,
 ) -> Result<Response, Problem> {
-    let fields = Params::parse(&body)?;
     let work = move || {
         let context =
             PageContext::new(&app, &project, "triage", &query.unwrap_or_default(), caller, base_url)?;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use axum::body::Bytes;
 use axum::extract::{RawQuery, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
@@ -14,6 +13,7 @@ use super::layout;
 use super::parts::text;
 use crate::access::cookies;
 use crate::app::App;
+use crate::extract::Form;
 use crate::links::Params;
 use crate::problem::Problem;
 
@@ -30,8 +30,11 @@ pub async fn form(State(app): State<App>, RawQuery(query): RawQuery) -> Result<H
     Ok(form_page(&app, params.get("next"), None))
 }
 
-pub async fn sign_in(State(app): State<App>, headers: HeaderMap, body: Bytes) -> Result<Response, Problem> {
-    let fields = Params::parse(&body)?;
+pub async fn sign_in(
+    State(app): State<App>,
+    headers: HeaderMap,
+    Form(fields): Form,
+) -> Result<Response, Problem> {
     let secret = fields.get("token").unwrap_or_default().trim().to_owned();
     let presented = secret.clone();
     let identity = app.call(move |service| service.tokens.identify(Some(&presented))).await?;

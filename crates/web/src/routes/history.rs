@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 use super::saved::{SavedAnswer, saved_answer};
 use crate::app::App;
 use crate::body::LargeJson;
-use crate::extract::{Path, Query};
+use crate::extract::{AllowedProject, Path, Query};
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -33,7 +33,7 @@ async fn history(
     responses((status = 201, body = Run), (status = 200, description = "Imported before", body = Run)))]
 async fn import(
     State(app): State<App>,
-    Path(project): Path<String>,
+    AllowedProject(project): AllowedProject,
     LargeJson(document): LargeJson<Import>,
 ) -> Result<SavedAnswer<Run>, Problem> {
     app.call(move |service| {

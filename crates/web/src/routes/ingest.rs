@@ -16,7 +16,7 @@ use crate::access::{Caller, identify};
 use crate::app::App;
 use crate::blocking;
 use crate::body::Payload;
-use crate::extract::{Path, Query};
+use crate::extract::{AllowedProject, Path, Query};
 use crate::problem::Problem;
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -29,7 +29,7 @@ pub fn routes() -> OpenApiRouter<App> {
     responses((status = 200, body = Receipt)))]
 async fn envelope(
     State(app): State<App>,
-    Path(project): Path<String>,
+    AllowedProject(project): AllowedProject,
     Extension(caller): Extension<Caller>,
     payload: Payload,
 ) -> Result<Json<Receipt>, Problem> {
@@ -53,7 +53,7 @@ async fn envelope(
     responses((status = 200, body = Receipt)))]
 async fn add(
     State(app): State<App>,
-    Path(project): Path<String>,
+    AllowedProject(project): AllowedProject,
     Extension(caller): Extension<Caller>,
     Query(options): Query<AddOptions>,
     payload: Payload,

@@ -1,11 +1,14 @@
 //! Reads the multipart form in which a run's logs arrive.
 
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::StatusCode;
+use futures_util::StreamExt;
 use percent_encoding::percent_decode_str;
 use perftrail_api::{Documented, documents};
 use perftrail_model::{Ancestry, Convert, NewLog, NewRun, Scope, Side};
@@ -24,6 +27,7 @@ const MAX_RUN_BYTES: u64 = 2 * MAX_TEXT_BYTES;
 /// For a caller who may only read, both as the logs are sent and once they are decompressed.
 const MAX_READERS_BYTES: u64 = 128 << 20;
 const MAX_LOGS: usize = 100_000;
+const MAX_UNPARSED_BYTES: usize = 2 << 20;
 const BODY_DEADLINE: Duration = Duration::from_secs(600);
 
 /// Repeat `baseline` and `experiment` for several logs. Without `baseline`, the results are recorded.
@@ -61,9 +65,12 @@ impl FromRequest<App> for ReceivedRun {
     async fn from_request(request: Request, app: &App) -> Result<Self, Problem> {
         let is_reader =
             request.extensions().get::<Caller>().is_none_or(|it| it.check(Scope::Write, None).is_err());
+        let unparsed = Arc::new(AtomicUsize::new(0));
+        let request =
+            if app.settings.in_process { request } else { limit_unparsed(request, unparsed.clone()) };
         let form = Multipart::from_request(request, app).await?;
         let mut spool = Spool::new(app);
-        let Ok(fields) = timeout(BODY_DEADLINE, receive(form, &mut spool, is_reader)).await else {
+        let Ok(fields) = timeout(BODY_DEADLINE, receive(form, &mut spool, &unparsed, is_reader)).await else {
             let detail = "the logs took longer than the limit of 10 minutes to arrive; compress them";
             return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
         };
@@ -125,7 +132,25 @@ impl ReceivedRun {
     }
 }
 
-async fn receive(mut form: Multipart, spool: &mut Spool, is_reader: bool) -> Result<Vec<Field>, Problem> {
+/// The form's parser keeps all that it gets until a part's head ends. `unparsed` counts what it has got since it
+/// last gave something out.
+fn limit_unparsed(request: Request, unparsed: Arc<AtomicUsize>) -> Request {
+    let count = move |chunk: Result<Bytes, axum::Error>| {
+        let chunk = chunk?;
+        if unparsed.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_UNPARSED_BYTES {
+            return Err(axum::Error::new("the head of a part has no end"));
+        }
+        Ok(chunk)
+    };
+    request.map(|body| Body::from_stream(body.into_data_stream().map(count)))
+}
+
+async fn receive(
+    mut form: Multipart,
+    spool: &mut Spool,
+    unparsed: &AtomicUsize,
+    is_reader: bool,
+) -> Result<Vec<Field>, Problem> {
     let limit = if is_reader { MAX_READERS_BYTES } else { MAX_RUN_BYTES };
     let mut fields = Vec::new();
     let mut name_bytes = 0;
@@ -138,13 +163,18 @@ async fn receive(mut form: Multipart, spool: &mut Spool, is_reader: bool) -> Res
             let detail = "a run is limited to 100,000 logs; join some of them";
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
         }
+        if !spool.reservation.try_grow(size_of::<Field>() + name.len() + file_name.len()) {
+            return Err(Problem::busy());
+        }
         let start = spool.len;
         while let Some(chunk) = field.chunk().await? {
+            unparsed.store(0, Ordering::Relaxed);
             if (spool.len + chunk.len()) as u64 > limit {
                 return Err(too_large(is_reader));
             }
             spool.push(&chunk)?;
         }
+        unparsed.store(0, Ordering::Relaxed);
         fields.push(Field { name, file_name, bytes: start..spool.len });
     }
     Ok(fields)

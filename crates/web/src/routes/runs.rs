@@ -17,7 +17,7 @@ use super::run_form::{ReceivedRun, RunForm};
 use super::saved::{SavedAnswer, saved_answer};
 use crate::access::Caller;
 use crate::app::App;
-use crate::extract::{BaseUrl, JsonBody, Path, Query};
+use crate::extract::{AllowedProject, BaseUrl, JsonBody, Path, Query};
 use crate::links::{Params, page_url};
 use crate::problem::Problem;
 
@@ -57,7 +57,7 @@ async fn list(
     ))]
 async fn save(
     State(app): State<App>,
-    Path(project): Path<String>,
+    AllowedProject(project): AllowedProject,
     base: BaseUrl,
     ReceivedRun { run, .. }: ReceivedRun,
 ) -> Result<SavedAnswer<Comparison>, Problem> {

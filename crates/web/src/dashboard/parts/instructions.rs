@@ -7,9 +7,6 @@ use crate::access::{Caller, PROJECT_PASSWORD_PREFIX};
 use crate::dashboard::context::PageContext;
 use crate::links::Params;
 
-/// Commands work on this project unless they name another.
-const DEFAULT_PROJECT_ID: u64 = 1;
-
 /// What a page about benchmarks shows until the first run is saved.
 pub fn no_runs(context: &PageContext) -> Markup {
     let functions_link = context.link("functions", Params::default());
@@ -146,7 +143,7 @@ impl Instructions {
     }
 
     fn project_flag(&self) -> String {
-        if self.project_id == DEFAULT_PROJECT_ID {
+        if self.project_id == perftrail_model::DEFAULT_PROJECT_ID {
             return String::new();
         }
         format!(" --project {}", self.project_id)
