@@ -46,8 +46,14 @@ def folded() -> bytes:
 
 def sentry() -> bytes:
     all_stacks = stacks(62_000)
-    samples = [{"stack_id": n, "thread_id": "1", "timestamp": 1.76e9 + n / 100} for n in range(len(all_stacks))]
-    profile = {"frames": [{"function": f"f{n}"} for n in range(5000)], "stacks": all_stacks, "samples": samples}
+    samples = [
+        {"stack_id": n, "thread_id": "1", "timestamp": 1.76e9 + n / 100} for n in range(len(all_stacks))
+    ]
+    profile = {
+        "frames": [{"function": f"f{n}"} for n in range(5000)],
+        "stacks": all_stacks,
+        "samples": samples,
+    }
     chunk = {"version": "2", "platform": "python", "profiler_id": "a" * 32, "profile": profile}
     return json.dumps(chunk, separators=(",", ":")).encode()
 

@@ -37,17 +37,23 @@ async function startProvider(redirectUri) {
   const issuer = await listen(server);
   const provider = new Provider(issuer, {
     clients: [{ client_id: "perftrail", client_secret: SECRET, redirect_uris: [redirectUri] }],
-    jwks: { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] },
+    jwks: {
+      keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })],
+    },
     cookies: { keys: [SECRET] },
     pkce: { required: () => true },
     claims: { email: ["email", "email_verified"], profile: ["groups"] },
     features: { devInteractions: { enabled: false } },
     ttl: { AccessToken: 60, Grant: 600, IdToken: 60, Interaction: 600, Session: 600 },
-    findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId, ...ACCOUNTS[accountId] }) }),
+    findAccount: (_, accountId) => ({
+      accountId,
+      claims: () => ({ sub: accountId, ...ACCOUNTS[accountId] }),
+    }),
   });
   const interact = async (incoming, outgoing) => {
     if (incoming.method === "GET") {
-      const form = '<link rel="icon" href="data:,"><form method="post"><input name="name"><button>Continue</button>';
+      const form =
+        '<link rel="icon" href="data:,"><form method="post"><input name="name"><button>Continue</button>';
       return outgoing.writeHead(200, { "Content-Type": "text/html" }).end(form);
     }
     const accountId = new URLSearchParams(await text(incoming)).get("name");
@@ -130,7 +136,10 @@ test("a member of a group comes back to the page, decides under their own name, 
   const cookie = (await page.context().cookies()).find(({ name }) => name === "perftrail_session");
   assertHas(cookie, { httpOnly: true, path: PREFIX, sameSite: "Lax" });
   const withCookie = (method, path) =>
-    fetch(`${url}/api/v1/projects/2/${path}`, { method, headers: { Cookie: `${cookie.name}=${cookie.value}` } });
+    fetch(`${url}/api/v1/projects/2/${path}`, {
+      method,
+      headers: { Cookie: `${cookie.name}=${cookie.value}` },
+    });
   assert.equal((await withCookie("GET", "runs")).status, 200);
   assert.equal((await withCookie("GET", "tokens")).status, 403);
   assert.match(await (await withCookie("POST", "runs/1/retract")).text(), /not sent from the dashboard/);

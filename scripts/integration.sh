@@ -36,7 +36,12 @@ if [ $# -gt 0 ]; then
   run_tests "$@"
 else
   # Tests that take real measurements get a core each. The others often wait for a server, so they share.
+  # Two of them only wait for minutes, so they start first.
   measuring=(live_profilers:: measure_harnesses:: sdks::)
-  run_tests --test-threads=$((2 * $(nproc))) "${measuring[@]/#/--skip=}"
+  waiting=(faults::slow_clients fleet::a_real_sdk)
+  run_tests --test-threads=2 "${waiting[@]}" &
+  waiter=$!
+  run_tests --test-threads=$((2 * $(nproc))) "${measuring[@]/#/--skip=}" "${waiting[@]/#/--skip=}"
+  wait "$waiter"
   run_tests "${measuring[@]}"
 fi

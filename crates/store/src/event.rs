@@ -10,7 +10,7 @@ use perftrail_model::{
 use serde::{Deserialize, Serialize};
 
 use crate::forms::{self, as_stored};
-use crate::segments::SegmentKey;
+use crate::segment_key::SegmentKey;
 
 /// One thing that was decided. The [`Index`](crate::Index) is the result of applying all events in order.
 ///

@@ -16,6 +16,7 @@ mod forms;
 mod index;
 mod location;
 pub mod profiles;
+mod segment_key;
 pub mod segments;
 mod sqlite;
 

@@ -7,7 +7,6 @@
 //! The first record begins with the segment's *seal*, which has its size and a hash of its name. A record that
 //! was deleted is *blank*: it keeps its length, so that no other record moves. Both are frames that zstd skips.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
@@ -22,8 +21,9 @@ use zstd::bulk::Compressor;
 use crate::archive::{Archive, content_hash};
 use crate::error::StoreError;
 use crate::forms::{Stored, as_stored};
+use crate::segment_key::ROOT;
+pub use crate::segment_key::{Lane, SegmentKey};
 
-const ROOT: &str = "profiles";
 /// Ingest is bound by CPU, and higher levels gain little on profiles.
 const ZSTD_LEVEL: i32 = 1;
 /// The size of the length in front of each record.
@@ -31,24 +31,6 @@ const LENGTH_BYTES: usize = 4;
 /// Begins a frame that zstd skips. Its length follows, in four bytes.
 const SKIPPABLE: [u8; 4] = [0x50, 0x2a, 0x4d, 0x18];
 const SEAL_BYTES: usize = 24;
-
-/// The segments that one process wrote in one hour. They are numbered from 1, so a reader can probe for
-/// the next one.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Lane {
-    /// Hours since 1970.
-    pub hour: i64,
-    /// A random name, which the process chooses anew for each lane.
-    pub node: String,
-}
-
-/// The name of one segment. Events hold it, so its JSON is a stored format.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct SegmentKey {
-    #[serde(flatten)]
-    pub lane: Lane,
-    pub sequence: u64,
-}
 
 /// Where a record is: a range of bytes in a segment.
 #[derive(Debug, Clone, PartialEq)]
@@ -366,30 +348,4 @@ impl Archive {
 
 fn hour_of(folder: &str) -> Option<i64> {
     Some(format!("{folder}:00:00Z").parse::<Timestamp>().ok()?.as_second() / 3600)
-}
-
-impl Lane {
-    pub fn segment(&self, sequence: u64) -> SegmentKey {
-        SegmentKey { lane: self.clone(), sequence }
-    }
-}
-
-impl SegmentKey {
-    fn path(&self) -> Path {
-        Path::from(self.to_string())
-    }
-}
-
-/// Like `2026-01-15T12/0123456789abcdef`.
-impl fmt::Display for Lane {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let start = Timestamp::from_second(self.hour.saturating_mul(3600)).unwrap_or_default();
-        write!(f, "{}/{}", start.strftime("%Y-%m-%dT%H"), self.node)
-    }
-}
-
-impl fmt::Display for SegmentKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{ROOT}/{}/{:010}.seg", self.lane, self.sequence)
-    }
 }

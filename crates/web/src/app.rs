@@ -8,11 +8,11 @@ use perftrail_model::{Project, Targets};
 use perftrail_service::memory::Budget;
 use perftrail_service::{Service, ServiceError};
 
-use crate::access::sessions::{Sessions, SignIn};
 use crate::blocking;
 use crate::health::Health;
 use crate::metrics::Metrics;
 use crate::problem::Problem;
+use crate::sessions::{Sessions, SignIn};
 
 pub const DEFAULT_RETENTION_DAYS: u16 = 90;
 /// Where `perftrail serve` listens by default. DSNs and instructions use it when no better address is known.

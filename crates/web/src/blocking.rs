@@ -3,15 +3,23 @@
 use std::any::Any;
 use std::sync::LazyLock;
 
+use perftrail_service::memory::Reservation;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::{JoinError, JoinHandle};
-
-use crate::budget;
 
 /// Work and its result with their types erased. Otherwise tokio's task machinery is compiled anew for each
 /// handler, which is a tenth of this crate's code.
 type Erased = Box<dyn Any + Send>;
 type ErasedWork = Box<dyn FnOnce() -> Erased + Send>;
+
+tokio::task_local! {
+    pub static RESERVATION: Reservation;
+}
+
+/// That of the request which this task serves.
+pub fn reservation() -> Option<Reservation> {
+    RESERVATION.try_with(Clone::clone).ok()
+}
 
 pub async fn run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, JoinError> {
     run_on(&Handle::current(), work).await
@@ -39,7 +47,7 @@ async fn run_on<T: Send + 'static>(
 
 /// The work goes on even if the request is dropped, so it takes the request's reservation along.
 fn spawn(threads: &Handle, work: ErasedWork) -> JoinHandle<Erased> {
-    let reservation = budget::current();
+    let reservation = reservation();
     threads.spawn_blocking(move || match reservation {
         Some(reservation) => reservation.enter(work),
         None => work(),

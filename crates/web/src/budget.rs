@@ -15,6 +15,7 @@ use perftrail_service::memory::{PATIENCE, Party, Reservation, Work};
 
 use crate::access::{Caller, Demand};
 use crate::app::App;
+use crate::blocking::RESERVATION;
 use crate::problem::Problem;
 
 /// What a request costs while its body arrives, apart from that body.
@@ -27,15 +28,6 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// A larger answer is sent in pieces of this size, and counts until the last has gone.
 const PIECE_BYTES: usize = 256 << 10;
 const SENDING_DEADLINE: Duration = Duration::from_secs(120);
-
-tokio::task_local! {
-    static RESERVATION: Reservation;
-}
-
-/// That of the request which this task serves.
-pub fn current() -> Option<Reservation> {
-    RESERVATION.try_with(Clone::clone).ok()
-}
 
 pub async fn reserve(State(app): State<App>, request: Request, next: Next) -> Result<Response, Problem> {
     let extensions = request.extensions();

@@ -25,12 +25,13 @@ mod openapi;
 mod problem;
 mod router;
 mod routes;
+mod sessions;
 mod spool;
 
 pub use self::access::OIDC_CALLBACK;
-pub use self::access::sessions::SignIn;
 pub use self::app::{DEFAULT_REQUEST_MEMORY_MIB, DEFAULT_RETENTION_DAYS, Settings};
 pub use self::dashboard::{ASSETS, Report, comparison_report};
 pub use self::health::{Duty, DutyState, Health, Undelivered};
 pub use self::links::change_url;
 pub use self::router::router;
+pub use self::sessions::SignIn;

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use perftrail_service::memory::{Party, Reservation, Work};
 
 use crate::app::App;
-use crate::budget;
+use crate::blocking;
 use crate::problem::Problem;
 
 const IN_MEMORY_BYTES: usize = 1 << 20;
@@ -27,7 +27,7 @@ pub struct Spool {
 impl Spool {
     pub fn new(app: &App) -> Self {
         let unknown = || app.service.memory.open(Party { work: Work::Upload, project: None });
-        let reservation = budget::current().unwrap_or_else(unknown);
+        let reservation = blocking::reservation().unwrap_or_else(unknown);
         Self { app: app.clone(), reservation, in_memory: Vec::new(), on_disk: None, len: 0 }
     }
 

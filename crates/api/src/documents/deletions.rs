@@ -11,8 +11,7 @@ use crate::documented::documented;
 
 /// Selects whole profiles. One must meet every condition, and there must be at least one condition.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
-// A misspelt condition would widen the selection.
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)] // A misspelt condition would widen the selection.
 pub struct ProfileSelection {
     ids: Vec<String>,
     /// This and `until` are about a profile's start.

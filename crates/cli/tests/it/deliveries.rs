@@ -133,7 +133,8 @@ fn retry_after_is_honoured_and_no_name_becomes_a_mention() {
         }
     });
     let _server = Server::start(&workspace, &format!("--webhook {url}"));
-    let (is_accepted, body) = (0..3).map(|_| requests.recv_timeout(PATIENCE).unwrap()).last().unwrap();
+    let (is_accepted, body) =
+        std::iter::repeat_with(|| requests.recv_timeout(PATIENCE).unwrap()).nth(2).unwrap();
     assert!(
         is_accepted && body.contains("Slow/@\u{200b}channel/&lt;!here&gt;") && body.contains(" @perf"),
         "{body}"

@@ -72,6 +72,15 @@ impl Terminal {
         Self { workspace, folder, last_exit_code: 0 }
     }
 
+    /// Another terminal, in a copy of this one's files.
+    fn copy(&self) -> Self {
+        let workspace = Workspace::new();
+        let root = self.workspace.path(".").canonicalize().unwrap();
+        workspace.shell(&format!("cp -RPpf '{}/.' .", root.display()));
+        let folder = workspace.path(".").join(self.folder.strip_prefix(root).unwrap());
+        Self { workspace, folder, last_exit_code: 0 }
+    }
+
     /// Runs a command, and returns what it printed.
     fn run(&mut self, command: &str) -> String {
         // Each command gets a new shell, so the folder and `$?` are carried over here.
@@ -123,15 +132,15 @@ fn the_walkthrough_shows_what_its_commands_do() {
 #[test]
 fn the_reference_pages_show_what_their_commands_do() {
     let walkthrough = repository(WALKTHROUGH);
+    let mut terminal = Terminal::new();
+    terminal.follow(&walkthrough);
     let mut followed = 0;
     for entry in repository("docs").read_dir().unwrap() {
         let page = entry.unwrap().path();
         if page.is_dir() || page == walkthrough || read_steps(&page).is_empty() {
             continue;
         }
-        let mut terminal = Terminal::new();
-        terminal.follow(&walkthrough);
-        terminal.follow(&page);
+        terminal.copy().follow(&page);
         followed += 1;
     }
     assert!(followed >= 10, "only {followed} pages have commands");

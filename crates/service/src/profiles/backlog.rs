@@ -9,8 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use perftrail_store::segments::{Lane, SegmentKey};
 use perftrail_store::{Archive, BacklogEntry, StoreError};
 
-use super::catch_up::add_to_manifest;
 use super::indexer::Indexer;
+use super::manifests::add_to_manifest;
 use crate::clock::Clock;
 use crate::error::ServiceError;
 

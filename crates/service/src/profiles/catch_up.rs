@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use perftrail_store::StoreError;
 use perftrail_store::profiles::{Entry, IndexedSegment, JoinScope, Mark};
 use perftrail_store::segments::{Lane, Segment, SegmentKey};
-use perftrail_store::{Archive, Manifest, StoreError};
 
 use super::entries::replay;
 use super::indexer::Indexer;
+use super::manifests::{MISSING, add_to_manifest, readable_manifest};
 use super::purge::Deleted;
 use crate::error::ServiceError;
 use crate::memory;
@@ -20,7 +21,6 @@ use crate::memory;
 const OPEN_HOURS: i64 = 2;
 /// Small segments are indexed together, until they hold this many records.
 const RECORDS_PER_BATCH: usize = 1000;
-pub const MISSING: &str = "it is missing";
 
 /// A segment that has been read back from the archive. See [`IndexedSegment`] for its fields.
 struct ReadSegment {
@@ -200,24 +200,4 @@ impl Indexer {
         }
         Ok(())
     }
-}
-
-/// A damaged manifest proves nothing, and is replaced when it is next written. `verify` reports it.
-pub fn readable_manifest(archive: &Archive, lane: &Lane) -> Result<Manifest, StoreError> {
-    match archive.manifest(lane) {
-        Err(StoreError::Damaged { .. }) => Ok(Manifest::default()),
-        other => other,
-    }
-}
-
-/// `segments` are sequence numbers, each with its day of expiry.
-pub(super) fn add_to_manifest(
-    archive: &Archive,
-    lane: &Lane,
-    segments: impl IntoIterator<Item = (u64, i64)>,
-) -> Result<(), StoreError> {
-    let mut manifest = readable_manifest(archive, lane)?;
-    let listed = manifest.segments.len();
-    manifest.segments.extend(segments);
-    if manifest.segments.len() > listed { archive.put_manifest(lane, &manifest) } else { Ok(()) }
 }

@@ -7,8 +7,8 @@ use perftrail_store::segments::SegmentKey;
 use perftrail_store::{Archive, StoreError};
 use tokio::runtime::Handle;
 
-use super::catch_up::{MISSING, readable_manifest};
-use super::expiry::Calendar;
+use super::calendar::Calendar;
+use super::manifests::{MISSING, readable_manifest};
 use crate::error::ServiceError;
 use crate::journal::Journal;
 use crate::storage::Storage;

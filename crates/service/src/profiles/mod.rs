@@ -5,6 +5,7 @@
 //! there. The [`ProfileStore`] holds all three, and decides whether the index can be trusted.
 
 mod backlog;
+mod calendar;
 mod catch_up;
 mod differences;
 pub mod entries;
@@ -14,6 +15,7 @@ mod group_commit;
 mod groups;
 mod indexer;
 mod joins;
+mod manifests;
 mod open;
 mod overview;
 pub mod purge;
@@ -22,9 +24,9 @@ pub mod records;
 mod store;
 mod writer;
 
-pub use self::catch_up::{MISSING, readable_manifest};
-pub use self::expiry::Calendar;
+pub use self::calendar::Calendar;
 pub use self::indexer::Indexer;
+pub use self::manifests::{MISSING, readable_manifest};
 pub use self::open::DEFAULT_MERGED;
 pub use self::overview::{ActivitySeries, FunctionOverview};
 pub use self::reader::Profiles;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use perftrail_store::StoreError;
 use tokio::runtime::Handle;
 
-use super::expiry::Calendar;
+use super::calendar::Calendar;
 use super::indexer::Indexer;
 use super::reader::Profiles;
 use super::writer::{Outcome, Prepared, ProfileWriter};

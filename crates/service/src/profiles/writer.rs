@@ -11,10 +11,10 @@ use perftrail_store::segments::{Lane, Location, SegmentKey};
 use perftrail_store::{Archive, StoreError};
 
 use super::backlog::Backlog;
-use super::catch_up::add_to_manifest;
-use super::expiry::Calendar;
+use super::calendar::Calendar;
 use super::group_commit::GroupCommit;
 use super::indexer::Indexer;
+use super::manifests::add_to_manifest;
 use crate::error::ServiceError;
 use crate::random::random_hex;
 

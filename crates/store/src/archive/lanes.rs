@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Archive;
 use crate::error::StoreError;
-use crate::segments::{Lane, SegmentKey};
+use crate::segment_key::{Lane, SegmentKey};
 
 pub(super) const MANIFESTS: &str = "manifests";
 pub(super) const BACKLOG: &str = "backlog";

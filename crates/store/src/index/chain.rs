@@ -2,7 +2,7 @@
 
 use rusqlite::{Transaction, params};
 
-use super::Index;
+use super::{Index, IndexWriter, position};
 use crate::error::StoreError;
 
 /// What an index remembers of an event itself.
@@ -18,6 +18,22 @@ pub struct AppliedEvent {
 }
 
 impl Index {
+    /// Applies an event, unless another thread or process has done so meanwhile.
+    pub fn apply(
+        &self,
+        event: &AppliedEvent,
+        change: impl FnOnce(&IndexWriter) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        self.database.write(|transaction| {
+            if position(transaction)? + 1 == event.number {
+                change(&IndexWriter { transaction })?;
+                put_event(transaction, event)?;
+                transaction.execute("UPDATE position SET event = ?", [event.number])?;
+            }
+            Ok(())
+        })
+    }
+
     /// Those from number `first` on, in order. An index of the first release has none yet.
     pub fn applied_events(&self, first: u64) -> Result<Vec<AppliedEvent>, StoreError> {
         self.select(
@@ -48,7 +64,7 @@ impl Index {
 }
 
 /// It never changes a link, since a rebuild may have replaced the index meanwhile.
-pub fn put_event(transaction: &Transaction, event: &AppliedEvent) -> Result<(), StoreError> {
+fn put_event(transaction: &Transaction, event: &AppliedEvent) -> Result<(), StoreError> {
     let mut upsert = transaction.prepare_cached(
         "INSERT INTO events VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET stamp = ?4 WHERE link = ?2",
     )?;

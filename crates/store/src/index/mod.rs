@@ -60,22 +60,6 @@ impl Index {
         self.database.read(position)
     }
 
-    /// Applies an event, unless another thread or process has done so meanwhile.
-    pub fn apply(
-        &self,
-        event: &AppliedEvent,
-        change: impl FnOnce(&IndexWriter) -> Result<(), StoreError>,
-    ) -> Result<(), StoreError> {
-        self.database.write(|transaction| {
-            if position(transaction)? + 1 == event.number {
-                change(&IndexWriter { transaction })?;
-                chain::put_event(transaction, event)?;
-                transaction.execute("UPDATE position SET event = ?", [event.number])?;
-            }
-            Ok(())
-        })
-    }
-
     /// Takes what has been deleted out of SQLite's log too.
     pub fn truncate_log(&self) -> Result<(), StoreError> {
         self.database.truncate_log()

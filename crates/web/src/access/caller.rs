@@ -5,8 +5,8 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use perftrail_model::{DEFAULT_PROJECT_ID, Scope, TokenState};
 
-use super::sessions::Person;
 use crate::problem::Problem;
+use crate::sessions::Person;
 
 /// Who a request is from. The guard puts it among the request's extensions.
 #[derive(Clone)]

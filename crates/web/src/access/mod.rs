@@ -4,7 +4,6 @@ mod caller;
 pub mod cookies;
 mod credentials;
 mod origins;
-pub mod sessions;
 
 use axum::RequestExt;
 use axum::extract::{MatchedPath, RawPathParams, Request, State};

@@ -14,11 +14,11 @@ use perftrail_text::excerpt;
 
 use super::session::{destination, form_page};
 use crate::access::cookies;
-use crate::access::sessions::{Person, SignIn};
 use crate::app::App;
 use crate::blocking;
 use crate::links::Params;
 use crate::problem::Problem;
+use crate::sessions::{Person, SignIn};
 
 /// How long someone may take at the provider.
 const ATTEMPT_LIFETIME: Duration = Duration::from_secs(15 * 60);
