@@ -36,9 +36,9 @@ if [ $# -gt 0 ]; then
   run_tests "$@"
 else
   # Tests that take real measurements get a core each. The others often wait for a server, so they share.
-  # Two of them only wait for minutes, so they start first.
+  # Some wait for minutes, or for their turn at one ClickHouse, so they run beside the rest.
   measuring=(live_profilers:: measure_harnesses:: sdks::)
-  waiting=(faults::slow_clients fleet::a_real_sdk)
+  waiting=(faults::slow_clients fleet::a_real_sdk on_clickhouse)
   run_tests --test-threads=2 "${waiting[@]}" &
   waiter=$!
   run_tests --test-threads=$((2 * $(nproc))) "${measuring[@]/#/--skip=}" "${waiting[@]/#/--skip=}"
