@@ -13,7 +13,7 @@ use crate::side::Side;
 use crate::site::{Invocation, Site};
 
 /// With two runs for each core, about one panic in 25 is lost.
-const RUNS_TO_SEE_PANIC: usize = 2;
+const RUNS_TO_SEE_PANIC: usize = 4;
 
 /// Only a benchmark that was cut short has no iterations.
 static NO_ITERATIONS: LazyLock<Regex> =
