@@ -258,7 +258,14 @@ impl Case {
         let (before, model, seed) = (self.files(), self.model.clone(), self.random.u64(..));
         self.write_as(seed);
         let not_present = |model: &Model| {
-            model.profiles.values().chain(model.runs.values()).filter(|it| **it != State::Present).count()
+            let tokens = model.tokens.values().map(|(.., state)| state);
+            model
+                .profiles
+                .values()
+                .chain(model.runs.values())
+                .chain(tokens)
+                .filter(|it| **it != State::Present)
+                .count()
         };
         let is_repeatable = self.model.tokens.len() == model.tokens.len()
             && not_present(&self.model) == not_present(&model)
