@@ -109,8 +109,10 @@ def main() -> int:
         for name, body in files.items():
             uploads(perftrail, scratch / f"data of {name}", name, body, targets)
 
-        with serve(perftrail, scratch / "data of pprof") as server:
-            example = server.get("examples?function=Function1")[0]["examples"][0]
+        with serve(perftrail, scratch / "data of trees") as server:
+            send(server, f"{API}/profiles", raw)
+            top = server.get("functions?limit=1")[0]["functions"][0]
+            example = server.get(f"examples?function={top['fingerprint']}")[0]["examples"][0]
             path = f"{API}/profiles/{example['id']}/tree"
             send(server, path, None)
             print(f"call trees: one alone takes {server.peak_mib():.0f} MiB")
