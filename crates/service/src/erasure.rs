@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use perftrail_store::{Event, StoreError, event_name};
+use perftrail_store::Event;
 
 use crate::error::ServiceError;
 use crate::journal::Journal;
@@ -53,8 +53,7 @@ pub fn erase_project(journal: &Journal, project_id: u64) -> Result<(), ServiceEr
         if number > journal.index.position()? && number > journal.catch_up()?.0 {
             break;
         }
-        let logged =
-            archive.event(number)?.ok_or_else(|| StoreError::damaged(event_name(number), "it is missing"))?;
+        let logged = archive.expected_event(number)?;
         links.push(logged.link_after(&links[links.len() - 1]));
         let logs = logged.event.logs().into_iter().cloned();
         if owners.project_of(&logged.event) == Some(project_id) {

@@ -12,7 +12,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use perftrail_bench::Comparison;
-use perftrail_store::{AppliedEvent, Archive, Checkpoint, Event, Index, LoggedEvent, StoreError, event_name};
+use perftrail_store::{
+    AppliedEvent, Archive, Checkpoint, Event, Index, LoggedEvent, StoreError, default_if_damaged, event_name,
+};
 
 use crate::derived::events::apply;
 use crate::error::ServiceError;
@@ -71,7 +73,7 @@ impl Journal {
         let last = stamps.keys().last().copied().unwrap_or(0).max(checkpoint.event);
         let missing = |number| {
             if number <= last {
-                return StoreError::damaged(event_name(number), "it is missing");
+                return StoreError::missing(event_name(number));
             }
             StoreError::IndexAhead(format!("the archive lacks {}", event_name(number)))
         };
@@ -225,10 +227,7 @@ impl Journal {
 
 /// A damaged checkpoint proves nothing, and the next event replaces it. `verify` reports it.
 pub fn readable_checkpoint(archive: &Archive) -> Result<Checkpoint, StoreError> {
-    match archive.checkpoint() {
-        Err(StoreError::Damaged { .. }) => Ok(Checkpoint::default()),
-        other => other,
-    }
+    default_if_damaged(archive.checkpoint())
 }
 
 /// Fails unless the event follows the one with `previous_link`.

@@ -74,6 +74,19 @@ impl StoreError {
     pub fn damaged(object: impl ToString, problem: impl ToString) -> Self {
         Self::Damaged { object: object.to_string(), problem: problem.to_string() }
     }
+
+    /// The archive remembers skipped damage by its wording, so all who find an object missing must say it alike.
+    pub fn missing(object: impl ToString) -> Self {
+        Self::damaged(object, "it is missing")
+    }
+}
+
+/// For an object that is as good as absent when it is damaged. Any other failure is passed on.
+pub fn default_if_damaged<T: Default>(outcome: Result<T, StoreError>) -> Result<T, StoreError> {
+    match outcome {
+        Err(StoreError::Damaged { .. }) => Ok(T::default()),
+        other => other,
+    }
 }
 
 fn remedy(error: &rusqlite::Error) -> &'static str {

@@ -24,7 +24,7 @@ pub use archive::{
     Archive, BacklogEntry, Checkpoint, CopyCount, LoggedEvent, Manifest, RetentionState, content_hash,
     event_name,
 };
-pub use error::StoreError;
+pub use error::{StoreError, default_if_damaged};
 pub use event::{Event, Extent};
 pub use forms::history::{decode_imported_rows, encode_imported_rows};
 pub use index::{

@@ -70,19 +70,13 @@ impl EventLog {
         let mut unproved = Vec::new();
         let mut breaks = Vec::new();
         for number in 1..=self.last {
-            let logged = match archive.event(number) {
-                Ok(Some(logged)) => Ok(logged),
-                Ok(None) => Err("it is missing".to_owned()),
-                Err(StoreError::Damaged { problem, .. }) => Err(problem),
-                Err(error) => return Err(error),
-            };
-            let logged = match logged {
-                Ok(logged) => logged,
-                Err(problem) => {
+            let logged = match archive.expected_event(number) {
+                Err(StoreError::Damaged { problem, .. }) => {
                     self.lost.insert(number, problem);
                     link = None;
                     continue;
                 }
+                other => other?,
             };
             self.note_needs(&logged.event, owners.project_of(&logged.event));
             match logged.previous_link() {

@@ -9,7 +9,7 @@ use perftrail_text::count;
 
 use super::damage::{Damage, REMADE};
 use super::events::EventLog;
-use crate::profiles::{Calendar, MISSING, readable_manifest};
+use crate::profiles::{Calendar, readable_manifest};
 
 pub fn damaged_logs(archive: &Archive, events: &EventLog) -> Result<Vec<Damage>, StoreError> {
     let mut damage = Vec::new();
@@ -108,7 +108,7 @@ impl Segments {
                 (None, Some(expires)) if !calendar.may_be_gone(*expires)? => {
                     self.gone.extend(indexed.contains_key(&sequence).then(|| key.clone()));
                     if listed.contains_key(&sequence) {
-                        errors.push(StoreError::damaged(&key, MISSING));
+                        errors.push(StoreError::missing(&key));
                     } else {
                         self.unknown.push(key.clone());
                     }

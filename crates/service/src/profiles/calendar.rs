@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
-use perftrail_store::{Archive, RetentionState, StoreError};
+use perftrail_store::{Archive, RetentionState, StoreError, default_if_damaged};
 
 use crate::clock::Clock;
 
@@ -58,10 +58,7 @@ impl Calendar {
 
     /// None in an archive of the first release. A damaged one is replaced by the next write.
     fn recorded(&self) -> Result<Option<RetentionState>, StoreError> {
-        match self.archive.retention_state() {
-            Err(StoreError::Damaged { .. }) => Ok(None),
-            other => other,
-        }
+        default_if_damaged(self.archive.retention_state())
     }
 
     /// Without a record, the latest profile's arrival stands in for the last time that was believed.

@@ -12,7 +12,7 @@ use perftrail_store::segments::{Lane, Segment, SegmentKey};
 
 use super::entries::replay;
 use super::indexer::Indexer;
-use super::manifests::{MISSING, add_to_manifest, readable_manifest};
+use super::manifests::{add_to_manifest, readable_manifest};
 use super::purge::Deleted;
 use crate::error::ServiceError;
 use crate::memory;
@@ -146,7 +146,7 @@ impl Indexer {
     fn pass_missing(&self, key: &SegmentKey, expires: Option<i64>) -> Result<(), StoreError> {
         match expires {
             Some(day) if !self.calendar.may_be_gone(day)? => {
-                self.fail_unless_skipped(StoreError::damaged(key, MISSING))
+                self.fail_unless_skipped(StoreError::missing(key))
             }
             _ => Ok(()),
         }

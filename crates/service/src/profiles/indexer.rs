@@ -8,7 +8,7 @@ use perftrail_store::{Archive, StoreError};
 use tokio::runtime::Handle;
 
 use super::calendar::Calendar;
-use super::manifests::{MISSING, readable_manifest};
+use super::manifests::readable_manifest;
 use crate::error::ServiceError;
 use crate::journal::Journal;
 use crate::storage::Storage;
@@ -58,7 +58,7 @@ impl Indexer {
         for (key, expires) in segments {
             if !self.archive.has_segment(&key)? && !self.calendar.may_be_gone(expires)? {
                 if readable_manifest(&self.archive, &key.lane)?.segments.contains_key(&key.sequence) {
-                    return Err(StoreError::damaged(key, MISSING).into());
+                    return Err(StoreError::missing(key).into());
                 }
                 return Err(StoreError::IndexAhead(format!("the archive lacks {key}")).into());
             }

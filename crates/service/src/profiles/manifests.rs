@@ -1,17 +1,11 @@
 //! Reads and extends the manifests, which list the segments that a lane should have.
 
 use perftrail_store::segments::Lane;
-use perftrail_store::{Archive, Manifest, StoreError};
-
-/// The problem of a segment that is listed, and is not there.
-pub const MISSING: &str = "it is missing";
+use perftrail_store::{Archive, Manifest, StoreError, default_if_damaged};
 
 /// A damaged manifest proves nothing, and is replaced when it is next written. `verify` reports it.
 pub fn readable_manifest(archive: &Archive, lane: &Lane) -> Result<Manifest, StoreError> {
-    match archive.manifest(lane) {
-        Err(StoreError::Damaged { .. }) => Ok(Manifest::default()),
-        other => other,
-    }
+    default_if_damaged(archive.manifest(lane))
 }
 
 /// `segments` are sequence numbers, each with its day of expiry.

@@ -26,7 +26,7 @@ mod writer;
 
 pub use self::calendar::Calendar;
 pub use self::indexer::Indexer;
-pub use self::manifests::{MISSING, readable_manifest};
+pub use self::manifests::readable_manifest;
 pub use self::open::DEFAULT_MERGED;
 pub use self::overview::{ActivitySeries, FunctionOverview};
 pub use self::reader::Profiles;

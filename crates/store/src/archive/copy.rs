@@ -8,7 +8,7 @@ use super::events::{CHECKPOINT, is_replacement, number_of};
 use super::lanes::{BACKLOG, MANIFESTS};
 use super::markers::RETENTION;
 use super::{Archive, log_path};
-use crate::error::StoreError;
+use crate::error::{StoreError, default_if_damaged};
 use crate::event::Event;
 
 /// The outcome of copying an archive, in objects that hold data.
@@ -118,10 +118,8 @@ impl Archive {
 
     /// None for a damaged event, and for any other object.
     fn whole_event_at(&self, path: &Path) -> Result<Option<Event>, StoreError> {
-        match path.filename().and_then(number_of).map_or(Ok(None), |number| self.event(number)) {
-            Err(StoreError::Damaged { .. }) => Ok(None),
-            other => Ok(other?.map(|logged| logged.event)),
-        }
+        let Some(number) = path.filename().and_then(number_of) else { return Ok(None) };
+        Ok(default_if_damaged(self.event(number))?.map(|logged| logged.event))
     }
 
     fn sizes(&self) -> Result<BTreeMap<Path, u64>, StoreError> {

@@ -120,6 +120,11 @@ impl Archive {
         self.get(&path)?.map(|json| LoggedEvent::parse(number, &json)).transpose()
     }
 
+    /// One that is known to have been appended, so that its absence is damage.
+    pub fn expected_event(&self, number: u64) -> Result<LoggedEvent, StoreError> {
+        self.event(number)?.ok_or_else(|| StoreError::missing(event_name(number)))
+    }
+
     /// Fails if events follow a gap after `last`: appending there would reassign their ids.
     pub fn check_no_gap_after(&self, last: u64) -> Result<(), StoreError> {
         let has_later = !self.list(&Path::from(FOLDER), Some(&event_path(last)))?.is_empty();

@@ -104,7 +104,7 @@ impl Archive {
     /// Reads a log, and checks it against its hash.
     pub fn log(&self, sha256: &str) -> Result<Bytes, StoreError> {
         let path = log_path(sha256);
-        let compressed = self.get(&path)?.ok_or_else(|| StoreError::damaged(&path, "it is missing"))?;
+        let compressed = self.get(&path)?.ok_or_else(|| StoreError::missing(&path))?;
         let raw = zstd::decode_all(&*compressed).map_err(|problem| StoreError::damaged(&path, problem))?;
         if content_hash(&raw) == sha256 {
             Ok(raw.into())
@@ -155,7 +155,7 @@ impl Archive {
     pub(crate) fn get_range(&self, path: &Path, range: Range<u64>) -> Result<Bytes, StoreError> {
         let end = range.end;
         match self.runtime.block_on(self.objects.get_range(path, range)) {
-            Err(object_store::Error::NotFound { .. }) => Err(StoreError::damaged(path, "it is missing")),
+            Err(object_store::Error::NotFound { .. }) => Err(StoreError::missing(path)),
             // A folder refuses a range that begins beyond the end of a file.
             Err(_) if self.get(path)?.is_some_and(|bytes| (bytes.len() as u64) < end) => {
                 Err(StoreError::damaged(path, "it is cut off"))
