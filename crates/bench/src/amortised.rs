@@ -1,6 +1,6 @@
 //! Allocation that is spread over a benchmark's operations, and so wobbles with their number.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::metric::{ALLOCATED_BYTES, ALLOCATIONS};
 use crate::row::Row;
@@ -26,11 +26,10 @@ pub fn is_stray_bytes(
 
 /// Takes back the verdicts that rest on stray bytes.
 pub(crate) fn excuse_stray_bytes(rows: &mut [Row]) {
-    if !rows.iter().any(|row| row.verdict.is_change() && &*row.unit == ALLOCATED_BYTES) {
-        return;
-    }
+    let changed = rows.iter().filter(|row| row.verdict.is_change() && &*row.unit == ALLOCATED_BYTES);
+    let names: HashSet<_> = changed.map(|row| row.name.clone()).collect();
     let mut allocations = HashMap::default();
-    for row in rows.iter().filter(|row| &*row.unit == ALLOCATIONS) {
+    for row in rows.iter().filter(|row| &*row.unit == ALLOCATIONS && names.contains(&row.name)) {
         let most = row.baseline.iter().chain(&row.experiment).map(|side| side.median).fold(0.0, f64::max);
         allocations.insert((row.pkg.clone(), row.name.clone()), most);
     }

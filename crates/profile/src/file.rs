@@ -47,7 +47,10 @@ fn read_into_huge_pages(mut file: File, size: usize) -> Result<Bytes, FileError>
     #[cfg(target_os = "linux")]
     memory.advise(memmap2::Advice::HugePage).ok();
     file.read_exact(&mut memory[..size])?;
-    Ok(Bytes::from_owner(memory).slice(..size))
+    let bytes = Bytes::from_owner(memory).slice(..size);
+    // The file may have grown since its size was taken.
+    let rest = read_stream(file)?;
+    if rest.is_empty() { Ok(bytes) } else { read_stream(Read::chain(&*bytes, &*rest)) }
 }
 
 pub fn read_stream(stream: impl Read) -> Result<Bytes, FileError> {
@@ -62,4 +65,18 @@ fn read_bounded(source: impl Read, expected_size: usize) -> Result<Bytes, FileEr
         return Err(FileError::TooLarge);
     }
     Ok(bytes.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_has_grown_is_read_to_its_end() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.toml");
+        let whole = std::fs::read(&path).unwrap();
+        for earlier_size in [10, whole.len()] {
+            assert_eq!(read_into_huge_pages(File::open(&path).unwrap(), earlier_size).unwrap(), whole);
+        }
+    }
 }

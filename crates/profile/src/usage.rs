@@ -8,7 +8,7 @@ use crate::function::Function;
 const IDLE_SHARE: f64 = 0.9;
 
 /// What a function cost, in the unit of the sample type.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Usage {
     /// At least one of the function's frames is application code.
     pub in_app: bool,

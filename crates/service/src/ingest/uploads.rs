@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use jiff::Timestamp;
-use perftrail_model::{Receipt, Upload, UploadKind};
+use perftrail_model::{Project, Receipt, Upload, UploadKind};
 use perftrail_profile::{
     Contents, Format, Item, Notice, Profile, ProfileError, Reason, Span, read, read_envelope, read_otlp,
 };
@@ -42,7 +42,8 @@ impl Ingest {
         uploads: Vec<Upload>,
         retention: Retention,
     ) -> Result<Receipt, ServiceError> {
-        let (prepared, unfinished) = self.prepare(project, uploads, retention)?;
+        let (prepared, unfinished) =
+            self.prepare(|| self.projects.get_or_create(project), uploads, retention)?;
         unfinished.finish(self.profiles.commit(prepared)?)
     }
 
@@ -61,10 +62,11 @@ impl Ingest {
         uploads: Vec<Upload>,
         retention: Retention,
     ) -> Result<Option<(Ticket, Unfinished)>, ServiceError> {
-        if self.projects.journal.index.project(project)?.is_none() || self.profiles.has_rows_to_delete()? {
+        let Some(project) = self.projects.journal.index.project(project)? else { return Ok(None) };
+        if self.profiles.has_rows_to_delete()? {
             return Ok(None);
         }
-        match self.prepare(project, uploads, retention) {
+        match self.prepare(|| Ok(project), uploads, retention) {
             Ok((prepared, unfinished)) => Ok(Some((self.profiles.submit(prepared), unfinished))),
             Err(error) if error.is_busy() => Ok(None),
             Err(error) => Err(error),
@@ -73,7 +75,7 @@ impl Ingest {
 
     fn prepare(
         &self,
-        project: &str,
+        find_project: impl FnOnce() -> Result<Project, ServiceError>,
         uploads: Vec<Upload>,
         retention: Retention,
     ) -> Result<(Vec<Prepared>, Unfinished), ServiceError> {
@@ -83,7 +85,7 @@ impl Ingest {
         for upload in uploads {
             all_read.push(ReadUpload::of(upload)?);
         }
-        let project = self.projects.get_or_create(project)?;
+        let project = find_project()?;
         let mut intake = Intake {
             project_id: project.id,
             retention_days: retention.days_in(&project),

@@ -11,7 +11,7 @@ use rusqlite::{Connection, named_params};
 use super::buckets::{Bucket, NO_PART, SELECTED, for_each_part, matching_buckets};
 use super::functions::find_function_id;
 use super::index::SqliteIndex;
-use super::packing::unpack_part;
+use super::packing::Blob;
 use super::postings;
 use crate::error::StoreError;
 use crate::profiles::NANOSECONDS_PER_DAY;
@@ -222,17 +222,14 @@ impl<'a> FunctionSearch<'a> {
     }
 
     /// The function's usage and thread id in the blob of a part, if it is there.
-    pub fn find_row(&self, blob: &[u8]) -> io::Result<Option<(Usage, Option<String>)>> {
-        let mut row = None;
-        unpack_part(blob, |function_id, usage, thread_id| {
-            if function_id < self.function_id {
-                return ControlFlow::Continue(());
+    pub fn find_row(&self, blob: Blob) -> io::Result<Option<(Usage, Option<String>)>> {
+        let mut found = None;
+        blob.rows()?.read_up_to(self.function_id, |row| {
+            if row.function_id == self.function_id {
+                found = Some((row.usage, row.thread_id.map(|id| String::from_utf8_lossy(id).into_owned())));
             }
-            if function_id == self.function_id {
-                row = Some((*usage, thread_id.map(|id| String::from_utf8_lossy(id).into_owned())));
-            }
-            ControlFlow::Break(())
+            Ok(())
         })?;
-        Ok(row)
+        Ok(found)
     }
 }

@@ -8,7 +8,8 @@ use perftrail_profile::{SampleType, Unit};
 use rusqlite::{Connection, ToSql, named_params, params};
 
 use super::label_sets::matching_label_sets;
-use super::totals::Totals;
+use super::packing::Blob;
+use super::totals::{Adder, Totals, Wanted};
 use crate::error::StoreError;
 use crate::profiles::answers::TypeInUse;
 use crate::profiles::window::Window;
@@ -172,35 +173,50 @@ impl Bucket {
         Ok(query.query_row(&*members.bound(named_params! {":bucket": self.id}), |row| row.get(0))?)
     }
 
-    /// Adds the parts that the filter selects to `totals`, through the rollup where possible.
-    pub fn add_to(&self, totals: &mut Totals, connection: &Connection) -> Result<(), StoreError> {
+    /// Lends `visit` blobs that together hold the parts that the filter selects, with the rollup where possible.
+    pub fn read_blobs(
+        &self,
+        connection: &Connection,
+        visit: impl FnMut(Blob) -> io::Result<()>,
+    ) -> Result<(), StoreError> {
         let rolled_part = if self.some_members.is_some() { NO_PART } else { self.rolled_part };
-        add_rollup_and_parts(totals, connection, self.id, rolled_part, &self.members())
+        read_rollup_and_parts(connection, self.id, rolled_part, &self.members(), visit)
     }
 }
 
-/// Adds a bucket's rollup, unless `rolled_part` is [`NO_PART`], and then its later parts among `members`.
-pub fn add_rollup_and_parts(
-    totals: &mut Totals,
+/// The totals of a whole bucket: its rollup, unless `rolled_part` is [`NO_PART`], and its later parts.
+pub fn totals_of_bucket(
+    connection: &Connection,
+    bucket_id: i64,
+    rolled_part: i64,
+    wanted: Wanted,
+) -> Result<Totals, StoreError> {
+    let mut adder = Adder::new(wanted);
+    read_rollup_and_parts(connection, bucket_id, rolled_part, &Members::ALL, |blob| adder.add(blob))?;
+    Ok(adder.finish()?)
+}
+
+fn read_rollup_and_parts(
     connection: &Connection,
     bucket_id: i64,
     rolled_part: i64,
     members: &Members,
+    mut visit: impl FnMut(Blob) -> io::Result<()>,
 ) -> Result<(), StoreError> {
     if rolled_part != NO_PART {
-        read_rollup(connection, bucket_id, |blob| totals.add_rollup(blob))?;
+        read_rollup(connection, bucket_id, &mut visit)?;
     }
-    for_each_part(connection, bucket_id, rolled_part, members, |part| totals.add_part(part.blob))
+    for_each_part(connection, bucket_id, rolled_part, members, |part| visit(part.blob))
 }
 
 /// Lends `visit` the blob of a bucket's rollup, which must exist, without copying it out of SQLite.
 pub fn read_rollup(
     connection: &Connection,
     bucket_id: i64,
-    visit: impl FnOnce(&[u8]) -> io::Result<()>,
+    visit: impl FnOnce(Blob) -> io::Result<()>,
 ) -> Result<(), StoreError> {
     let mut query = connection.prepare_cached("SELECT totals FROM rollups WHERE bucket_id = ?")?;
-    let visited = query.query_row([bucket_id], |row| Ok(visit(row.get_ref(0)?.as_blob()?)))?;
+    let visited = query.query_row([bucket_id], |row| Ok(visit(Blob::rollup(row.get_ref(0)?.as_blob()?))))?;
     Ok(visited?)
 }
 
@@ -208,7 +224,7 @@ pub fn read_rollup(
 pub struct PackedPart<'a> {
     pub id: i64,
     pub start: i64,
-    pub blob: &'a [u8],
+    pub blob: Blob<'a>,
     /// The row id of the span that it is clipped to.
     pub span_id: Option<i64>,
 }
@@ -232,7 +248,7 @@ pub fn for_each_part(
         visit(PackedPart {
             id: row.get(0)?,
             start: row.get(1)?,
-            blob: row.get_ref(2)?.as_blob().map_err(rusqlite::Error::from)?,
+            blob: Blob::part(row.get_ref(2)?.as_blob().map_err(rusqlite::Error::from)?),
             span_id: row.get(3)?,
         })?;
     }

@@ -21,6 +21,11 @@ impl<T: Default> ByFunction<T> {
         page[id.rem_euclid(IDS_PER_PAGE) as usize].get_or_insert_default()
     }
 
+    /// The memory of its pages.
+    pub fn bytes(&self) -> usize {
+        self.pages.len() * size_of::<[Option<T>; IDS_PER_PAGE as usize]>()
+    }
+
     pub fn get(&self, id: i64) -> Option<&T> {
         self.pages.get(&id.div_euclid(IDS_PER_PAGE))?[id.rem_euclid(IDS_PER_PAGE) as usize].as_ref()
     }

@@ -4,12 +4,12 @@ use foldhash::HashSet;
 use perftrail_model::ProfileSelection;
 use rusqlite::{Connection, Params, Transaction, params};
 
-use super::buckets::{Members, add_rollup_and_parts};
+use super::buckets::totals_of_bucket;
 use super::index::SqliteIndex;
 use super::parts::PartWriter;
 use super::postings;
 use super::stored::select_profiles;
-use super::totals::{Totals, Wanted};
+use super::totals::Wanted;
 use crate::error::StoreError;
 use crate::profiles::StoredProfile;
 use crate::profiles::entry::nanoseconds;
@@ -118,8 +118,7 @@ fn prune_functions(transaction: &Transaction, project_id: i64) -> Result<(), Sto
     let mut buckets = transaction.prepare("SELECT id, rolled_part FROM buckets WHERE project_id = ?")?;
     for bucket in buckets.query_map([project_id], |row| row.try_into())? {
         let (bucket_id, rolled_part) = bucket?;
-        let mut totals = Totals::new(Wanted::Sums);
-        add_rollup_and_parts(&mut totals, transaction, bucket_id, rolled_part, &Members::ALL)?;
+        let totals = totals_of_bucket(transaction, bucket_id, rolled_part, Wanted::Sums)?;
         for (function_id, _) in totals.sums.iter() {
             unused.remove(&function_id);
         }

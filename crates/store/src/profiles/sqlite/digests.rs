@@ -3,17 +3,15 @@
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::ops::ControlFlow;
 
 use foldhash::HashMap;
-use perftrail_profile::Usage;
 use rusqlite::Connection;
 
-use super::buckets::{Members, NO_PART, add_rollup_and_parts};
+use super::buckets::{NO_PART, totals_of_bucket};
 use super::index::SqliteIndex;
-use super::packing::unpack_part;
+use super::packing::Blob;
 use super::postings;
-use super::totals::{Totals, Wanted};
+use super::totals::Wanted;
 use crate::error::StoreError;
 use crate::sqlite::{check_integrity, row_digest};
 
@@ -93,9 +91,9 @@ fn add_rows(connection: &Connection, names: &Names, digests: &mut Digests) -> Re
     let mut parts = query.query([])?;
     while let Some(part) = parts.next()? {
         let mut sum = 0_u64;
-        unpack_part(&part.get::<_, Vec<u8>>(2)?, |function_id, usage, thread| {
-            sum = sum.wrapping_add(hash((names.get(&function_id), figures(usage), thread)));
-            ControlFlow::Continue(())
+        Blob::part(&part.get::<_, Vec<u8>>(2)?).rows()?.read_up_to(i64::MAX, |row| {
+            sum = sum.wrapping_add(hash((names.get(&row.function_id), row.usage, row.thread_id)));
+            Ok(())
         })?;
         add(digests, (part.get(0)?, part.get(1)?), sum);
     }
@@ -110,19 +108,13 @@ fn check_rollups(connection: &Connection) -> Result<(), StoreError> {
     for bucket in query.query_map([], |row| row.try_into())? {
         let (id, rolled_part, has_its_count): (i64, i64, bool) = bucket?;
         let rollup_after = |rolled_part| -> Result<_, StoreError> {
-            let mut totals = Totals::new(Wanted::Everything);
-            add_rollup_and_parts(&mut totals, connection, id, rolled_part, &Members::ALL)?;
-            Ok(totals.into_rollup()?)
+            Ok(totals_of_bucket(connection, id, rolled_part, Wanted::Everything)?.into_rollup()?)
         };
         if !has_its_count || rolled_part != NO_PART && rollup_after(rolled_part)? != rollup_after(NO_PART)? {
             return Err(std::io::Error::other("the sums of a day are not those of its profiles").into());
         }
     }
     Ok(())
-}
-
-fn figures(usage: &Usage) -> String {
-    format!("{usage:?}")
 }
 
 fn hash(value: impl Hash) -> u64 {

@@ -12,6 +12,7 @@ use rusqlite::Connection;
 
 use super::appearances::{Appearance, FunctionSearch, Starts, UNKNOWN_START};
 use super::index::SqliteIndex;
+use super::packing::Blob;
 use super::stored::load_part;
 use crate::error::StoreError;
 use crate::profiles::Availability;
@@ -139,7 +140,8 @@ fn load_rows(search: &FunctionSearch, appearance: &Appearance) -> Result<Vec<Par
     let mut query = search.connection.prepare_cached("SELECT rows FROM parts WHERE id = ?")?;
     let mut rows = Vec::new();
     for &part_id in appearance.other_pieces.iter().chain([&appearance.part_id]) {
-        let unpacked = query.query_row([part_id], |row| Ok(search.find_row(row.get_ref(0)?.as_blob()?)))?;
+        let unpacked =
+            query.query_row([part_id], |row| Ok(search.find_row(Blob::part(row.get_ref(0)?.as_blob()?))))?;
         let (usage, thread_id) = unpacked?.unwrap_or_default();
         rows.push(PartRow { part: load_part(search.connection, part_id)?, usage, thread_id });
     }

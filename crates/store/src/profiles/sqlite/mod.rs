@@ -30,6 +30,7 @@ mod by_function;
 mod counts;
 mod deletion;
 mod digests;
+mod distribution;
 mod examples;
 mod functions;
 mod index;

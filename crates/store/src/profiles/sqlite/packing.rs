@@ -10,12 +10,12 @@
 //! - Postings hold for each part the difference of its id from the previous one, and `charged`.
 
 use std::io;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use perftrail_profile::{Row, Usage};
 use perftrail_stats::Sketch;
+use smallvec::SmallVec;
 
 const IN_APP: i64 = 1;
 const OWN_IS_CHARGED: i64 = 2;
@@ -48,23 +48,79 @@ pub fn pack_part(rows: &[(i64, &Row)]) -> Vec<u8> {
     out.bytes
 }
 
-/// Calls `visit` with each function's id, usage and thread id, in order of the function's id.
-pub fn unpack_part<'a>(
-    blob: &'a [u8],
-    mut visit: impl FnMut(i64, &Usage, Option<&'a [u8]>) -> ControlFlow<()>,
-) -> io::Result<()> {
-    let mut input = Unpacker::new(blob);
-    let thread_count = input.number()?;
-    let threads: Vec<_> = (0..thread_count).map(|_| input.byte_string()).collect::<io::Result<_>>()?;
-    while !input.rest.is_empty() {
-        let (function_id, usage) = input.row()?;
-        // `NO_THREAD` becomes an index beyond all threads.
-        let thread_index = if threads.len() > 1 { input.number()? as usize } else { 0 };
-        if visit(function_id, &usage, threads.get(thread_index).copied()).is_break() {
-            break;
-        }
+/// The stored bytes of a part or of a rollup.
+#[derive(Clone, Copy)]
+pub struct Blob<'a> {
+    pub is_rollup: bool,
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Blob<'a> {
+    pub fn part(bytes: &'a [u8]) -> Self {
+        Self { is_rollup: false, bytes }
     }
-    Ok(())
+
+    pub fn rollup(bytes: &'a [u8]) -> Self {
+        Self { is_rollup: true, bytes }
+    }
+
+    pub fn rows(self) -> io::Result<Rows<'a>> {
+        let mut input = Unpacker::new(self.bytes);
+        let thread_count = if self.is_rollup { 0 } else { input.number()? };
+        let threads = (0..thread_count).map(|_| input.byte_string()).collect::<io::Result<_>>()?;
+        Ok(Rows { input, is_rollup: self.is_rollup, threads })
+    }
+}
+
+/// One function's row in a blob.
+pub struct PackedRow<'a> {
+    pub function_id: i64,
+    pub usage: Usage,
+    /// How many parts it sums.
+    pub parts: u64,
+    /// Only a rollup's rows have one.
+    pub sketch: Option<&'a [u8]>,
+    /// Only a part's rows can have one.
+    pub thread_id: Option<&'a [u8]>,
+}
+
+/// The rows of a blob that are still to be read, in order of their functions' ids.
+pub struct Rows<'a> {
+    input: Unpacker<'a>,
+    is_rollup: bool,
+    threads: SmallVec<[&'a [u8]; 1]>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn next_function_id(&self) -> io::Result<Option<i64>> {
+        let mut ahead = self.input;
+        (!ahead.rest.is_empty()).then(|| ahead.function_id()).transpose()
+    }
+
+    /// Calls `visit` with the next rows, as far as their function's id is at most `last_id`.
+    #[inline(always)]
+    pub fn read_up_to(
+        &mut self,
+        last_id: i64,
+        mut visit: impl FnMut(PackedRow<'a>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut input = self.input;
+        while !input.rest.is_empty() {
+            let function_id = input.function_id()?;
+            if function_id > last_id {
+                break;
+            }
+            let usage = input.usage()?;
+            let (parts, sketch) =
+                if self.is_rollup { (input.number()? as u64, Some(input.byte_string()?)) } else { (1, None) };
+            // `NO_THREAD` becomes an index beyond all threads.
+            let thread_index = if self.threads.len() > 1 { input.number()? as usize } else { 0 };
+            let thread_id = self.threads.get(thread_index).copied();
+            visit(PackedRow { function_id, usage, parts, sketch, thread_id })?;
+            self.input = input;
+        }
+        Ok(())
+    }
 }
 
 /// The blob of a rollup while it is being written. Functions must be added in order of their id.
@@ -72,22 +128,18 @@ pub fn unpack_part<'a>(
 pub struct RollupPacker {
     out: Packer,
     /// A sketch's length precedes it, so each is packed here first.
-    scratch: Packer,
+    scratch: Vec<u8>,
 }
 
 impl RollupPacker {
     pub fn add(&mut self, function_id: i64, usage: &Usage, parts: u64, sketch: &Sketch) {
-        self.scratch.bytes.clear();
+        self.scratch.clear();
         for (bucket, count) in sketch.buckets() {
-            // Most of a sketch's buckets hold one value. The lowest bit says so, and saves the count.
-            self.scratch.number(i64::from(bucket) << 1 | i64::from(count == 1));
-            if count != 1 {
-                self.scratch.number(count as i64);
-            }
+            pack_bucket(bucket, count, &mut self.scratch);
         }
         self.out.row(function_id, usage);
         self.out.number(parts as i64);
-        self.out.byte_string(&self.scratch.bytes);
+        self.out.byte_string(&self.scratch);
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -95,15 +147,14 @@ impl RollupPacker {
     }
 }
 
-/// Each function's id, usage, number of parts and packed sketch, in order of the id.
-pub fn unpack_rollup(blob: &[u8]) -> impl Iterator<Item = io::Result<(i64, Usage, u64, &[u8])>> {
-    let mut input = Unpacker::new(blob);
-    std::iter::from_fn(move || {
-        (!input.rest.is_empty()).then(|| {
-            let (function_id, usage) = input.row()?;
-            Ok((function_id, usage, input.number()? as u64, input.byte_string()?))
-        })
-    })
+/// Appends one bucket to a packed sketch, which may have its buckets in any order and more than once.
+#[inline(always)]
+pub fn pack_bucket(bucket: i32, count: u64, packed: &mut impl Extend<u8>) {
+    // Most of a sketch's buckets hold one value. The lowest bit says so, and saves the count.
+    pack_number(i64::from(bucket) << 1 | i64::from(count == 1), packed);
+    if count != 1 {
+        pack_number(count as i64, packed);
+    }
 }
 
 /// Adds a packed sketch, or several in a row, to `sketch`.
@@ -136,6 +187,16 @@ pub fn unpack_postings(mut part_id: i64, blob: &[u8], mut visit: impl FnMut(i64,
     Ok(())
 }
 
+#[inline(always)]
+fn pack_number(number: i64, out: &mut impl Extend<u8>) {
+    let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
+    while zigzag >= 0x80 {
+        out.extend([zigzag as u8 | 0x80]);
+        zigzag >>= 7;
+    }
+    out.extend([zigzag as u8]);
+}
+
 #[derive(Default)]
 struct Packer {
     bytes: Vec<u8>,
@@ -144,12 +205,7 @@ struct Packer {
 
 impl Packer {
     fn number(&mut self, number: i64) {
-        let mut zigzag = ((number << 1) ^ (number >> 63)) as u64;
-        while zigzag >= 0x80 {
-            self.bytes.push(zigzag as u8 | 0x80);
-            zigzag >>= 7;
-        }
-        self.bytes.push(zigzag as u8);
+        pack_number(number, &mut self.bytes);
     }
 
     fn byte_string(&mut self, bytes: &[u8]) {
@@ -190,6 +246,7 @@ impl Packer {
 }
 
 /// A reader of what [`Packer`] wrote. It is the inner loop of most queries, hence the forced inlining.
+#[derive(Clone, Copy)]
 struct Unpacker<'a> {
     rest: &'a [u8],
     previous_function_id: i64,
@@ -218,21 +275,27 @@ impl<'a> Unpacker<'a> {
         Err(io::ErrorKind::InvalidData.into())
     }
 
+    #[inline(always)]
     fn byte_string(&mut self) -> io::Result<&'a [u8]> {
         let length = self.number()? as usize;
         Ok(self.rest.split_off(..length).ok_or(io::ErrorKind::InvalidData)?)
     }
 
-    /// Returns the function's id and its usage.
+    /// The start of a row.
     #[inline(always)]
-    fn row(&mut self) -> io::Result<(i64, Usage)> {
-        let function_id = self.previous_function_id.wrapping_add(self.number()?);
-        self.previous_function_id = function_id;
+    fn function_id(&mut self) -> io::Result<i64> {
+        self.previous_function_id = self.previous_function_id.wrapping_add(self.number()?);
+        Ok(self.previous_function_id)
+    }
+
+    /// The rest of a row.
+    #[inline(always)]
+    fn usage(&mut self) -> io::Result<Usage> {
         let flags = self.number()?;
         let charged = self.number()?;
         let is_one_stretch = flags & ONE_STRETCH != 0;
         // The fields are read in the order in which they are written here.
-        let usage = Usage {
+        Ok(Usage {
             in_app: flags & IN_APP != 0,
             is_summary: flags & IS_SUMMARY != 0,
             charged,
@@ -242,7 +305,6 @@ impl<'a> Unpacker<'a> {
             count: if is_one_stretch { u64::from(charged != 0) } else { self.number()? as u64 },
             min: if is_one_stretch { charged } else { self.number()? },
             max: if is_one_stretch { charged } else { self.number()? },
-        };
-        Ok((function_id, usage))
+        })
     }
 }

@@ -6,12 +6,12 @@ use foldhash::HashMap;
 use perftrail_profile::Function;
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::buckets::{Members, add_rollup_and_parts};
+use super::buckets::totals_of_bucket;
 use super::functions::find_function_id;
 use super::label_sets::intern_label_set;
 use super::packing::pack_part;
 use super::postings::{self, Posting};
-use super::totals::{Totals, Wanted};
+use super::totals::Wanted;
 use crate::error::StoreError;
 use crate::profiles::NANOSECONDS_PER_DAY;
 use crate::profiles::new_part::NewPart;
@@ -183,9 +183,8 @@ impl<'a> PartWriter<'a> {
         let due = select_due.query_row(params![bucket_id, MIN_PENDING_PARTS], |row| row.get(0)).optional()?;
         let Some(rolled_part) = due else { return Ok(()) };
 
-        let mut totals = Totals::new(Wanted::Everything);
-        add_rollup_and_parts(&mut totals, self.transaction, bucket_id, rolled_part, &Members::ALL)?;
-        let rollup = totals.into_rollup()?;
+        let rollup =
+            totals_of_bucket(self.transaction, bucket_id, rolled_part, Wanted::Everything)?.into_rollup()?;
 
         let mut replace = self.transaction.prepare_cached("INSERT OR REPLACE INTO rollups VALUES (?, ?)")?;
         replace.execute(params![bucket_id, rollup])?;

@@ -8,7 +8,7 @@ use perftrail_profile::{Function, FunctionUsage, Usage};
 use rusqlite::Connection;
 
 use super::buckets::Bucket;
-use super::totals::{Sum, Totals, Wanted};
+use super::totals::{Adder, Chosen, Sum, Totals, Wanted};
 use crate::error::StoreError;
 
 /// A function that the query does not rule out.
@@ -25,14 +25,11 @@ pub fn rank(
     buckets: &[Bucket],
     query: &FunctionQuery,
 ) -> Result<Ranking, StoreError> {
-    let gather = |wanted| -> Result<Totals, StoreError> {
-        let mut totals = Totals::new(wanted);
-        buckets.iter().try_for_each(|bucket| bucket.add_to(&mut totals, connection))?;
-        Ok(totals)
-    };
     let has_all_sketches =
         !query.needs_only_sums && (query.limit.is_none() || query.sort.percent().is_some());
-    let totals = gather(if has_all_sketches { Wanted::Everything } else { Wanted::Sums })?;
+    let mut adder = Adder::new(if has_all_sketches { Wanted::Everything } else { Wanted::Sums });
+    buckets.iter().try_for_each(|bucket| bucket.read_blobs(connection, |blob| adder.add(blob)))?;
+    let totals = adder.finish()?;
     // If no function is application code, all count as such, so that the list is not empty.
     let has_app = totals.sums.iter().any(|(_, sum)| sum.usage.in_app);
     let usage_of = |sum: &Sum| Usage { in_app: sum.usage.in_app || !has_app, ..sum.usage };
@@ -53,13 +50,13 @@ pub fn rank(
     let matching = candidates.len();
     let page = page_of(connection, candidates, query)?;
 
-    let mut ids: Vec<_> = page.iter().map(|(candidate, _)| candidate.id).collect();
-    ids.sort_unstable();
-    let lacks_sketches = !has_all_sketches && !query.needs_only_sums;
-    let of_page = lacks_sketches.then(|| gather(Wanted::DistributionsOf(ids))).transpose()?;
+    let mut of_page = Chosen::new(page.iter().map(|(candidate, _)| candidate.id).collect());
+    if !has_all_sketches && !query.needs_only_sums {
+        buckets.iter().try_for_each(|bucket| bucket.read_blobs(connection, |blob| of_page.add(blob)))?;
+    }
     let mut functions = Vec::with_capacity(page.len());
     for (Candidate { id, sum, .. }, function) in page {
-        let sketch = of_page.as_ref().unwrap_or(&totals).sketch(id)?;
+        let sketch = if has_all_sketches { totals.sketch(id)? } else { of_page.sketch(id)? };
         functions.push(FunctionStats {
             function: FunctionUsage::new(function, usage_of(sum)),
             percentiles: (&sketch).into(),

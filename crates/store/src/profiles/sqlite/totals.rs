@@ -1,33 +1,30 @@
 //! Adds up parts and rollups for each function, to answer a query or to make a new rollup.
 
 use std::io;
-use std::ops::ControlFlow;
+use std::ops::Range;
 
 use perftrail_profile::Usage;
 use perftrail_stats::Sketch;
 
 use super::by_function::ByFunction;
-use super::packing::{RollupPacker, unpack_part, unpack_rollup, unpack_sketch};
+use super::distribution::Distribution;
+use super::packing::{Blob, RollupPacker};
 
-/// Beyond this size, a function's deferred values would take more memory than their sketch.
-const MAX_DEFERRED_BYTES: usize = 4096;
-const ROWS_AT_ONCE: usize = 128;
+/// The totals of this many functions fit the CPU's cache.
+const FUNCTIONS_AT_ONCE: i64 = 2048;
 
 /// The totals of functions over many parts.
 pub struct Totals {
     pub sums: ByFunction<Sum>,
-    distributions: ByFunction<Distribution>,
-    wanted: Wanted,
-    /// Rows on their way into `sums`, with their functions' ids.
-    unsummed: Vec<(i64, Sum)>,
+    /// None if only the sums are wanted.
+    distributions: Option<ByFunction<Distribution>>,
 }
 
 /// What [`Totals`] gathers.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
     Everything,
     Sums,
-    /// Only the distributions of the functions with these row ids, which ascend.
-    DistributionsOf(Vec<i64>),
 }
 
 /// One function's usage over many parts.
@@ -38,94 +35,67 @@ pub struct Sum {
     pub parts: u64,
 }
 
-/// How one function's charged value per part is distributed.
+/// Takes blobs, and makes their [`Totals`].
 ///
-/// Adding to the sketch is deferred, because thousands of sketches do not fit the CPU's cache.
-#[derive(Default)]
-struct Distribution {
-    sketch: Sketch,
-    /// The packed sketches from rollups, one after another, that `sketch` still lacks.
-    deferred_sketches: Vec<u8>,
-    /// The charged values from parts that `sketch` still lacks.
-    deferred_values: Vec<i64>,
+/// With many functions, nearly every row of a blob would miss the CPU's cache. So blobs are copied and wait, and
+/// then all of them are read together, a few functions at a time.
+pub struct Adder {
+    totals: Totals,
+    waiting_bytes: Vec<u8>,
+    /// Whether each waiting blob is a rollup, and where its bytes are.
+    waiting: Vec<(bool, Range<usize>)>,
+}
+
+impl Adder {
+    pub fn new(wanted: Wanted) -> Self {
+        let distributions = (wanted == Wanted::Everything).then(ByFunction::new);
+        let totals = Totals { sums: ByFunction::new(), distributions };
+        Self { totals, waiting_bytes: Vec::new(), waiting: Vec::new() }
+    }
+
+    /// The blobs that wait take about as much memory as the sums.
+    pub fn add(&mut self, blob: Blob) -> io::Result<()> {
+        let start = self.waiting_bytes.len();
+        self.waiting_bytes.extend_from_slice(blob.bytes);
+        self.waiting.push((blob.is_rollup, start..self.waiting_bytes.len()));
+        if self.waiting_bytes.len() > self.totals.sums.bytes() { self.add_waiting() } else { Ok(()) }
+    }
+
+    pub fn finish(mut self) -> io::Result<Totals> {
+        self.add_waiting()?;
+        Ok(self.totals)
+    }
+
+    fn add_waiting(&mut self) -> io::Result<()> {
+        let Totals { sums, distributions } = &mut self.totals;
+        let mut unread = Vec::with_capacity(self.waiting.len());
+        for (is_rollup, bytes) in self.waiting.drain(..) {
+            let rows = Blob { is_rollup, bytes: &self.waiting_bytes[bytes] }.rows()?;
+            unread.push((rows.next_function_id()?, rows));
+        }
+        while let Some(first_id) = unread.iter().filter_map(|(next_id, _)| *next_id).min() {
+            let last_id = first_id.saturating_add(FUNCTIONS_AT_ONCE);
+            for (next_id, rows) in &mut unread {
+                rows.read_up_to(last_id, |row| {
+                    let sum = sums.get_or_default(row.function_id);
+                    sum.usage.add(&row.usage);
+                    sum.parts += row.parts;
+                    distributions.as_mut().map_or(Ok(()), |all| all.get_or_default(row.function_id).add(&row))
+                })?;
+                *next_id = rows.next_function_id()?;
+            }
+        }
+        drop(unread);
+        self.waiting_bytes.clear();
+        Ok(())
+    }
 }
 
 impl Totals {
-    pub fn new(wanted: Wanted) -> Self {
-        Self { sums: ByFunction::new(), distributions: ByFunction::new(), wanted, unsummed: Vec::new() }
-    }
-
-    pub fn add_part(&mut self, blob: &[u8]) -> io::Result<()> {
-        let mut passed = 0;
-        unpack_part(blob, |function_id, usage, _| {
-            if let Some(distribution) = self.add_row(function_id, usage, 1, &mut passed)? {
-                distribution.add_value(usage.charged);
-            }
-            ControlFlow::Continue(())
-        })?;
-        self.sum_rows();
-        Ok(())
-    }
-
-    pub fn add_rollup(&mut self, blob: &[u8]) -> io::Result<()> {
-        let mut passed = 0;
-        for row in unpack_rollup(blob) {
-            let (function_id, usage, parts, packed_sketch) = row?;
-            match self.add_row(function_id, &usage, parts, &mut passed) {
-                ControlFlow::Continue(Some(distribution)) => distribution.add_sketch(packed_sketch)?,
-                ControlFlow::Continue(None) => {}
-                ControlFlow::Break(()) => break,
-            }
-        }
-        self.sum_rows();
-        Ok(())
-    }
-
-    /// In a loop without decoding, the CPU waits for many functions' memory at once.
-    fn sum_rows(&mut self) {
-        for (function_id, row) in &self.unsummed {
-            let sum = self.sums.get_or_default(*function_id);
-            sum.usage.add(&row.usage);
-            sum.parts += row.parts;
-        }
-        self.unsummed.clear();
-    }
-
-    /// Adds to the sums, and gives the function's distribution if that is wanted. `passed` counts the wanted ids
-    /// that lie before the blob's rows so far. It breaks once no later row can be wanted.
-    #[inline(always)]
-    fn add_row(
-        &mut self,
-        function_id: i64,
-        usage: &Usage,
-        parts: u64,
-        passed: &mut usize,
-    ) -> ControlFlow<(), Option<&mut Distribution>> {
-        let is_wanted = if let Wanted::DistributionsOf(ids) = &self.wanted {
-            if ids.get(*passed).is_some_and(|id| *id < function_id) {
-                *passed += ids[*passed..].partition_point(|id| *id < function_id);
-            }
-            let Some(&next) = ids.get(*passed) else { return ControlFlow::Break(()) };
-            next == function_id
-        } else {
-            self.unsummed.push((function_id, Sum { usage: *usage, parts }));
-            if self.unsummed.len() == ROWS_AT_ONCE {
-                self.sum_rows();
-            }
-            matches!(self.wanted, Wanted::Everything)
-        };
-        ControlFlow::Continue(is_wanted.then(|| self.distributions.get_or_default(function_id)))
-    }
-
     /// The sketch of a function's charged value per part. Each call builds it anew.
     pub fn sketch(&self, function_id: i64) -> io::Result<Sketch> {
-        let Some(distribution) = self.distributions.get(function_id) else { return Ok(Sketch::default()) };
-        let mut sketch = distribution.sketch.clone();
-        for &value in &distribution.deferred_values {
-            sketch.add(value);
-        }
-        unpack_sketch(&distribution.deferred_sketches, &mut sketch)?;
-        Ok(sketch)
+        let distribution = self.distributions.as_ref().and_then(|all| all.get(function_id));
+        distribution.map_or(Ok(Sketch::default()), Distribution::sketch)
     }
 
     /// Packs the totals, which must have everything, as the blob of a rollup.
@@ -138,22 +108,35 @@ impl Totals {
     }
 }
 
-impl Distribution {
-    fn add_value(&mut self, charged: i64) {
-        self.deferred_values.push(charged);
-        if self.deferred_values.len() * size_of::<i64>() > MAX_DEFERRED_BYTES {
-            for value in self.deferred_values.drain(..) {
-                self.sketch.add(value);
-            }
-        }
+/// The distributions of a few functions, for which each blob is read only as far as the last of them.
+pub struct Chosen {
+    /// They ascend.
+    function_ids: Vec<i64>,
+    distributions: Vec<Distribution>,
+}
+
+impl Chosen {
+    pub fn new(mut function_ids: Vec<i64>) -> Self {
+        function_ids.sort_unstable();
+        Self { distributions: function_ids.iter().map(|_| Distribution::default()).collect(), function_ids }
     }
 
-    fn add_sketch(&mut self, packed: &[u8]) -> io::Result<()> {
-        self.deferred_sketches.extend_from_slice(packed);
-        if self.deferred_sketches.len() > MAX_DEFERRED_BYTES {
-            unpack_sketch(&std::mem::take(&mut self.deferred_sketches), &mut self.sketch)?;
-        }
-        Ok(())
+    pub fn add(&mut self, blob: Blob) -> io::Result<()> {
+        let Self { function_ids, distributions } = self;
+        let Some(&last_id) = function_ids.last() else { return Ok(()) };
+        let mut next = 0;
+        blob.rows()?.read_up_to(last_id, |row| {
+            if function_ids[next] < row.function_id {
+                next += function_ids[next..].partition_point(|id| *id < row.function_id);
+            }
+            if function_ids[next] == row.function_id { distributions[next].add(&row) } else { Ok(()) }
+        })
+    }
+
+    /// As [`Totals::sketch`].
+    pub fn sketch(&self, function_id: i64) -> io::Result<Sketch> {
+        let position = self.function_ids.binary_search(&function_id);
+        position.map_or(Ok(Sketch::default()), |position| self.distributions[position].sketch())
     }
 }
 
@@ -205,37 +188,60 @@ mod tests {
             row(Usage { total: 8, ..Usage::default() }, None),
         ];
         let blob = pack_part(&[(3, &rows[0]), (4, &rows[1]), (1 << 40, &rows[2])]);
-        let mut unpacked = Vec::new();
-        unpack_part(&blob, |function, usage, thread| {
-            unpacked.push((function, row(*usage, thread.map(|thread| str::from_utf8(thread).unwrap()))));
-            ControlFlow::Continue(())
-        })
-        .unwrap();
-        assert_eq!(unpacked, Vec::from_iter([3, 4, 1 << 40].into_iter().zip(rows.clone())));
-        assert!(unpack_part(&blob[..blob.len() - 1], |_, _, _| ControlFlow::Continue(())).is_err());
+        let unpack = |bytes: &[u8]| -> io::Result<Vec<(i64, Row)>> {
+            let mut unpacked = Vec::new();
+            Blob::part(bytes).rows()?.read_up_to(i64::MAX, |packed| {
+                let thread = packed.thread_id.map(|thread| str::from_utf8(thread).unwrap());
+                unpacked.push((packed.function_id, row(packed.usage, thread)));
+                Ok(())
+            })?;
+            Ok(unpacked)
+        };
+        assert_eq!(unpack(&blob).unwrap(), Vec::from_iter([3, 4, 1 << 40].into_iter().zip(rows.clone())));
+        assert!(unpack(&blob[..blob.len() - 1]).is_err());
 
-        let mut parts = Totals::new(Wanted::Everything);
-        let mut rolled = Totals::new(Wanted::Everything);
-        parts.add_part(&blob).unwrap();
-        rolled.add_rollup(&parts.into_rollup().unwrap()).unwrap();
+        let rollup = totals_of([Blob::part(&blob)]).into_rollup().unwrap();
+        let rolled = totals_of([Blob::rollup(&rollup)]);
         assert_eq!(
             (rolled.sums.get(3).unwrap().usage, rolled.sketch(4).unwrap().percentiles([50])),
             (rows[0].usage, [-9])
         );
 
-        let mut once = Totals::new(Wanted::Everything);
-        let mut many = Totals::new(Wanted::Everything);
-        (0..2000).for_each(|_| once.add_part(&blob).unwrap());
-        let rollup = once.into_rollup().unwrap();
-        (0..2000).for_each(|_| many.add_rollup(&rollup).unwrap());
+        let rollup = totals_of([Blob::part(&blob); 2000]).into_rollup().unwrap();
+        let many = totals_of([Blob::rollup(&rollup); 2000]);
         assert_eq!(
             (many.sums.get(3).unwrap().parts, many.sketch(3).unwrap().count()),
             (4_000_000, 4_000_000)
         );
 
-        let mut chosen = Totals::new(Wanted::DistributionsOf(vec![1, 2, 4, 9]));
-        chosen.add_part(&blob).unwrap();
-        chosen.add_rollup(&rollup).unwrap();
+        let mut chosen = Chosen::new(vec![9, 2, 4, 1]);
+        chosen.add(Blob::part(&blob)).unwrap();
+        chosen.add(Blob::rollup(&rollup)).unwrap();
         assert_eq!([3, 4, 9, 1 << 40].map(|id| chosen.sketch(id).unwrap().count()), [0, 2001, 0, 0]);
+    }
+
+    #[test]
+    fn blobs_that_are_read_together_count_each_row_once() {
+        let ids = 1..=5 * FUNCTIONS_AT_ONCE;
+        let part_of_multiples = |step: i64| {
+            let function = Function { package: "".into(), name: "".into() };
+            let row = Row { function, usage: Usage { charged: step, ..Usage::default() }, thread_id: None };
+            pack_part(&Vec::from_iter(ids.clone().filter(|id| id % step == 0).map(|id| (id, &row))))
+        };
+        let steps = [1, 2, 3, 7, FUNCTIONS_AT_ONCE, FUNCTIONS_AT_ONCE + 1, 9 * FUNCTIONS_AT_ONCE];
+        let parts = steps.map(part_of_multiples);
+        let totals = totals_of(parts.iter().map(|part| Blob::part(part)));
+        for id in ids {
+            let divisors = steps.iter().filter(|step| id % **step == 0);
+            let sum = totals.sums.get(id).unwrap();
+            assert_eq!(sum.usage.charged, divisors.clone().sum::<i64>());
+            assert_eq!([sum.parts, totals.sketch(id).unwrap().count()], [divisors.count() as u64; 2]);
+        }
+    }
+
+    fn totals_of<'a>(blobs: impl IntoIterator<Item = Blob<'a>>) -> Totals {
+        let mut adder = Adder::new(Wanted::Everything);
+        blobs.into_iter().for_each(|blob| adder.add(blob).unwrap());
+        adder.finish().unwrap()
     }
 }

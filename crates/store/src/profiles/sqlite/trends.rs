@@ -1,11 +1,12 @@
 //! Follows functions over time, in steps: one function with its percentiles, or several with their sums.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::ControlFlow;
 
 use foldhash::HashMap;
 use perftrail_model::{Activity, ProfileFilter, SeriesPoint, TimeSeries, Trend};
-use perftrail_profile::{Function, SampleType, Usage};
+use perftrail_profile::{Function, SampleType};
 use perftrail_stats::Sketch;
 use rusqlite::{Connection, named_params};
 
@@ -13,7 +14,7 @@ use super::appearances::{Appearance, FunctionSearch, Starts};
 use super::buckets::{Bucket, NO_PART, SELECTED, for_each_part, matching_buckets, read_rollup};
 use super::functions::find_function_id;
 use super::index::SqliteIndex;
-use super::packing::{unpack_part, unpack_rollup};
+use super::packing::{Blob, PackedRow};
 use crate::error::StoreError;
 use crate::profiles::timestamp;
 
@@ -148,33 +149,23 @@ impl TrendBuilder {
             && bucket.some_members.is_none()
             && self.step_seconds % SECONDS_PER_DAY == 0;
         if uses_rollup {
-            read_rollup(connection, bucket.id, |blob| {
-                for row in unpack_rollup(blob) {
-                    let (function_id, usage, parts, _) = row?;
-                    self.add(bucket.day * SECONDS_PER_DAY, function_id, &usage, parts);
-                }
-                Ok(())
-            })?;
+            read_rollup(connection, bucket.id, |blob| self.add_blob(bucket.day * SECONDS_PER_DAY, blob))?;
         }
         let after_part = if uses_rollup { bucket.rolled_part } else { NO_PART };
         for_each_part(connection, bucket.id, after_part, &bucket.members(), |part| {
-            unpack_part(part.blob, |function_id, usage, _| {
-                self.add(part.start / NANOSECONDS_PER_SECOND, function_id, usage, 1);
-                if function_id < self.last_function_id {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            })
+            self.add_blob(part.start / NANOSECONDS_PER_SECOND, part.blob)
         })
     }
 
-    #[inline]
-    fn add(&mut self, second: i64, function_id: i64, usage: &Usage, profiles: u64) {
-        let Some(&index) = self.indexes.get(&function_id) else { return };
-        let sums = self.trends[index].entry(second - second % self.step_seconds).or_default();
-        sums.charged = sums.charged.saturating_add(usage.charged);
-        sums.total = sums.total.saturating_add(usage.total);
-        sums.profiles += profiles;
+    fn add_blob(&mut self, second: i64, blob: Blob) -> io::Result<()> {
+        blob.rows()?.read_up_to(self.last_function_id, |PackedRow { function_id, usage, parts, .. }| {
+            if let Some(&index) = self.indexes.get(&function_id) {
+                let sums = self.trends[index].entry(second - second % self.step_seconds).or_default();
+                sums.charged = sums.charged.saturating_add(usage.charged);
+                sums.total = sums.total.saturating_add(usage.total);
+                sums.profiles += parts;
+            }
+            Ok(())
+        })
     }
 }
