@@ -125,7 +125,8 @@ impl<'a> Metric<'a> {
         // `Mb/s` is in bits, so only a word that is spelled out joins `MB/s`.
         let in_bytes =
             if amount.ends_with("bytes") { bytes_in(amount).map(|bytes| ("B", bytes)) } else { None };
-        let (counted, multiple) = counted_in_rate(amount).or(in_bytes).unwrap_or((amount, 1.0));
+        let in_bits = amount.strip_suffix('b').and_then(multiple_of).map(|bits| ("b", bits));
+        let (counted, multiple) = counted_in_rate(amount).or(in_bytes).or(in_bits).unwrap_or((amount, 1.0));
         Some(Self::new(Dimension::Rate, format!("{counted}/s"), multiple / seconds_in_period(per)?))
     }
 
@@ -299,7 +300,7 @@ mod tests {
             ("kB/op", "B/op", 1e3),
             ("MiB/ms", "B/s", 1_048_576_000.0),
             ("rows per minute", "rows/s", 1.0 / 60.0),
-            ("Mb/s", "Mb/s", 1.0),
+            ("Mb/s", "b/s", 1e6),
             ("Gbps", "bps", 1e9),
             ("p99-ms", "p99-ms", 1.0),
         ] {

@@ -105,6 +105,7 @@ impl Deletions {
             ..self.deletion(DeletionKind::Project, project, profiles, by)
         };
         if is_confirmed {
+            self.journal.check()?;
             self.carry_out(indexer, &deletion, || {
                 Ok(Extent::Project {
                     last_hour: self.journal.archive.last_hour()?.unwrap_or(0).max(self.clock.hour() + 1),

@@ -41,6 +41,8 @@ impl Owners {
 
 /// The logs go first and the events from the last to the first, so that what is left always leads to the rest.
 pub fn erase_project(journal: &Journal, project_id: u64) -> Result<(), ServiceError> {
+    // The links are made from the archive's bytes, and an altered event would spoil all after it for good.
+    journal.check()?;
     let archive = &journal.archive;
     let mut owners = Owners::default();
     let mut links = vec![String::new()];

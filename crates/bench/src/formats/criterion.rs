@@ -8,12 +8,9 @@ use super::line_reader::LineReader;
 use super::sink::{Sink, Started};
 use crate::error::ReadError;
 use crate::identity::Identity;
+use crate::metric::Metric;
 use crate::results::MAX_SERIES;
 use crate::trouble::Sign;
-
-const BITS_PER_BYTE: f64 = 8.0;
-/// Criterion picks the prefix by the value, so a rate would change its series as it crosses one.
-const BIT_RATES: [(&str, f64); 4] = [("b/s", 1.0), ("Kb/s", 1e3), ("Mb/s", 1e6), ("Gb/s", 1e9)];
 
 /// cargo-criterion's message about one finished benchmark. A benchmark in the folder is converted to this.
 #[derive(Deserialize)]
@@ -39,14 +36,16 @@ pub fn read_message(message: Message, sink: &mut Sink) -> Result<(), ReadError> 
     let name = sink.name(Identity::new(&message.id))?;
     sink.add_process(&name, &message.unit, message.times_per_iteration())?;
     for Throughput { per_iteration, unit } in &message.throughput {
-        let (amount, work) = match unit.to_lowercase().as_str() {
-            "bytes" | "bytesdecimal" => ("B", *per_iteration),
-            "bits" => ("B", per_iteration / BITS_PER_BYTE),
-            "elements" => ("ops", *per_iteration),
+        let amount = match unit.to_lowercase().as_str() {
+            "bytes" | "bytesdecimal" => "B",
+            "bits" => "b",
+            "elements" => "ops",
             _ => continue,
         };
-        let rates = message.times_per_iteration().map(|time| Some(work / time?));
-        sink.add_process(&name, &format!("{amount}/{}", message.unit), rates)?;
+        let unit = format!("{amount}/{}", message.unit);
+        let Metric { base, factor, .. } = Metric::of(&unit);
+        let rates = message.times_per_iteration().map(|time| Some(per_iteration / time? * factor));
+        sink.add_process(&name, &base, rates)?;
     }
     Ok(())
 }
@@ -109,11 +108,7 @@ impl LineReader for TextReader {
         if let Some((name, name_line)) = just_timed
             && let Some(rate) = PrintedEstimate::parse(line, "thrpt:")
         {
-            let (unit, value) = match BIT_RATES.iter().find(|(unit, _)| *unit == rate.unit) {
-                Some((_, bits)) => ("B/s", rate.value * bits / BITS_PER_BYTE),
-                None => (rate.unit, rate.value),
-            };
-            sink.since(name_line).add_summary(&name, unit, Some(value))?;
+            sink.since(name_line).add_summary(&name, rate.unit, Some(rate.value))?;
             // A rate of bytes may follow one of elements.
             self.just_timed = Some((name, name_line));
         }

@@ -52,7 +52,7 @@ fn criterion_has_rates_of_bits_and_of_elements_beside_bytes() {
         results.sort();
         results
     };
-    assert_eq!(from_folder(r#"{"Bits": 800}"#), ["a B/s 1 50", "a sec/op 1 2"]);
+    assert_eq!(from_folder(r#"{"Bits": 800}"#), ["a b/s 1 400", "a sec/op 1 2"]);
     let both = ["a B/s 1 25", "a ops/s 1 3", "a sec/op 1 2"];
     assert_eq!(from_folder(r#"{"ElementsAndBytes": {"elements": 6, "bytes": 50}}"#), both);
 
@@ -62,8 +62,13 @@ fn criterion_has_rates_of_bits_and_of_elements_beside_bytes() {
         results
     };
     let rate = |rate: &str| format!("     thrpt:  [{rate} {rate} {rate}]\n");
-    assert_eq!(from_text(&rate("400.0   b/s")), ["a B/s 1 50", "a sec/op 1 2"]);
-    assert_eq!(from_text(&rate("8.0 Mb/s")), ["a B/s 1 1000000", "a sec/op 1 2"]);
+    assert_eq!(from_text(&rate("400.0   b/s")), ["a b/s 1 400", "a sec/op 1 2"]);
+    // Stored series have this unit, so it stays until it meets another prefix.
+    assert_eq!(from_text(&rate("8.0 Mb/s")), ["a Mb/s 1 8", "a sec/op 1 2"]);
+    let log = |bits: &str| format!("a    time:   [2.0 s 2.0 s 2.0 s]\n{}", rate(bits));
+    let crossing = compare_texts(&log("800.0 Kb/s"), &log("1.2 Mb/s")).results;
+    let rates = crossing.iter().filter(|row| &*row.unit != "sec/op");
+    assert_eq!(Vec::from_iter(rates.map(|row| (&*row.unit, row.ratio))), [("b/s", Some(1.5))]);
     assert_eq!(from_text(&(rate("3.0  elem/s") + &rate("25.0   B/s"))), both);
 }
 

@@ -11,7 +11,7 @@ use super::line::Line;
 use crate::error::ServiceError;
 use crate::validate::parse_policy;
 
-/// Twice as many as a run is set beside, since a force push may have taken some off the branch.
+/// Twice as many as a run is set beside, since a force push may have taken half of them off the branch.
 const POINTS_BEFORE_A_RUN: usize = 40;
 
 /// A series as one stream stores it. Several may make up one series of a timeline, since a timeline spans

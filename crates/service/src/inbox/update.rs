@@ -73,10 +73,16 @@ impl InboxUpdater {
         }
     }
 
-    /// Detects the changes of an earlier backfill, so that they are not announced as those of the next run.
-    pub(crate) fn before_save(&self, project: &Project, key: &Metadata) -> Result<(), ServiceError> {
+    /// Comes before a stream gets or loses a point. Only a new run `is_news`, whose changes are announced. What
+    /// waits to be examined and is of the other kind is examined first, so that it is not taken for this kind.
+    pub(crate) fn before_change(
+        &self,
+        project: &Project,
+        key: &Metadata,
+        is_news: bool,
+    ) -> Result<(), ServiceError> {
         match self.journal.index.stream_of(project.id, key)? {
-            Some(stream) if !stream.is_examined && !stream.announces => {
+            Some(stream) if !stream.is_examined && stream.announces != is_news => {
                 self.examine_stream(&stream, self.clock.now())
             }
             _ => Ok(()),

@@ -66,9 +66,7 @@ impl Recorder {
 
         // A backfill saves many runs in a row, so it leaves the update to whoever next needs the inbox.
         let updates_inbox = !context.is_backfill;
-        if updates_inbox {
-            self.inbox_updater.before_save(&project, &metadata)?;
-        }
+        self.inbox_updater.before_change(&project, &metadata, updates_inbox)?;
         let run =
             SavedRun { id: 0, nanosecond: 0, project_id: project.id, identity, metadata, logs, context };
         let Saved { value: id, is_new } =
@@ -96,6 +94,7 @@ impl Recorder {
         by: Option<String>,
     ) -> Result<Run, ServiceError> {
         check_note(note.as_deref())?;
+        self.inbox_updater.before_change(project, &self.runs.get(project, id)?.metadata, false)?;
         let retraction = Retraction { time: self.clock.now(), by, note };
         self.journal.commit_repeatable(|| {
             if self.runs.get(project, id)?.retracted.is_some() {

@@ -155,3 +155,53 @@ fn a_history_is_the_same_after_a_rebuild_has_given_its_points_other_ids() {
     store.rebuild(false).unwrap();
     assert_eq!((before.len(), medians()), (3, before));
 }
+
+#[test]
+fn a_branch_that_is_amended_again_and_again_keeps_the_history_that_it_inherits() {
+    let (_store, service) = backfilled();
+    for amendment in 0..50 {
+        let comparison = save(&service, run("topic", COMMITS + amendment, COMMITS - 1, 1500));
+        assert_eq!(comparison.results[0].history.as_ref().unwrap().values.len(), 20, "{amendment}");
+    }
+}
+
+#[test]
+fn a_change_that_waits_for_its_examination_is_announced_even_after_a_backfill_or_a_retraction() {
+    for retracts in [false, true] {
+        let (_store, service) = backfilled();
+        let project = service.projects.get("default").unwrap();
+        let backfill = |number: i64, policy: Option<&str>| {
+            let mut old = run("main", number, number - 1, 1500);
+            old.context = RunContext { is_backfill: true, policy: policy.map(str::to_owned), ..old.context };
+            save(&service, old);
+        };
+        backfill(COMMITS, Some("[[rule]]\nname = \"Parse\"\nthreshold = 90\n"));
+        // Without that rule the old slowdown counts, which the latest points do not show.
+        save(&service, run("main", COMMITS + 1, COMMITS, 1500));
+        assert_eq!(inbox(&service), []);
+
+        if retracts {
+            service.recorder.retract(&project, 100, None, None).unwrap();
+        } else {
+            backfill(COMMITS + 2, None);
+        }
+        service.inbox_updater.update(&project, UpdateScope::Benchmarks).unwrap();
+        assert_eq!(inbox(&service), [(1, "main30".to_owned(), true)]);
+    }
+}
+
+#[test]
+fn a_project_is_not_deleted_while_any_event_is_lost() {
+    let (store, service) = backfilled();
+    service.recorder.save("other", run("main", 0, -1, 1000)).unwrap();
+    let other = service.projects.get("other").unwrap();
+    let event = store.folder.path().join("archive/events/000000000007.json");
+    let bytes = std::fs::read(&event).unwrap();
+    std::fs::remove_file(&event).unwrap();
+    let refusal = service.deletions.delete_project(&other, None, true).unwrap_err();
+    assert!(refusal.to_string().contains("000000000007.json is damaged"), "{refusal}");
+
+    std::fs::write(event, bytes).unwrap();
+    service.check_events().unwrap();
+    assert_eq!(service.projects.get("other").unwrap().id, other.id);
+}

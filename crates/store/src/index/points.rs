@@ -18,7 +18,7 @@ const MAX_COMMITS_FOLLOWED: usize = 1000;
 #[derive(Clone, Copy)]
 pub struct Vicinity {
     pub time: Timestamp,
-    /// How many points up to that time it has.
+    /// How many points up to that time it has, of which at least half are still on the branch.
     pub points: usize,
 }
 
@@ -47,10 +47,24 @@ impl Commits<'_> {
     }
 
     pub(super) fn points(&self, stream_id: u64, near: Option<Vicinity>) -> Result<BranchPoints, StoreError> {
-        let Some(Vicinity { time, points: wanted }) = near else {
+        let Some(Vicinity { time, points: asked }) = near else {
             let points = self.select_points(stream_id, "stream_id = ?", [stream_id])?;
             return in_branch_order(points, |commit| self.predecessor(commit));
         };
+        // Force pushes may have taken most of them off the branch.
+        let mut wanted = asked;
+        loop {
+            let found = self.points_near(stream_id, Vicinity { time, points: wanted })?;
+            let early = found.points.iter().filter(|point| point.commit_time.as_second() <= time.as_second());
+            if !found.may_lack_older || 2 * early.count() >= asked {
+                return Ok(found);
+            }
+            wanted *= 2;
+        }
+    }
+
+    fn points_near(&self, stream_id: u64, near: Vicinity) -> Result<BranchPoints, StoreError> {
+        let Vicinity { time, points: wanted } = near;
         let points = self.select_points(
             stream_id,
             "id IN (

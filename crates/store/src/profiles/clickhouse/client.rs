@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 
 use super::binary::Block;
 use super::bindings::Bindings;
-use super::server_settings::{self, CHANGING_TABLES, Setting};
+use super::server_settings::{self, CHANGING_TABLES, EMPTYING_TABLES, Setting};
 use crate::error::StoreError;
 
 /// Rollups and migrations do far more work than a query, and get this many times its timeout.
@@ -120,11 +120,18 @@ impl Client {
         Ok(())
     }
 
-    /// As [`Self::execute`], for a statement that changes or empties a table.
+    /// As [`Self::execute`], for a statement that changes a table.
     pub(super) fn change_table(&self, sql: &str) -> Result<(), StoreError> {
         let mut client = self.clone();
         add_unless_given(&mut client.endpoint, CHANGING_TABLES);
         client.execute(sql, &Bindings::default())
+    }
+
+    /// Removes all rows on every node. The name is without its ending `_local`.
+    pub(super) fn empty_table(&self, table: &str) -> Result<(), StoreError> {
+        let mut client = self.clone();
+        add_unless_given(&mut client.endpoint, EMPTYING_TABLES);
+        client.change_table(&format!("TRUNCATE TABLE {table}_local{}", self.on_cluster()))
     }
 
     /// Sends the blocks that have rows, all at once and in no order.

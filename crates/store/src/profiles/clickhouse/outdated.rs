@@ -35,11 +35,7 @@ impl ClickHouseIndex {
             return Ok(());
         }
         self.check_all_archived(archived)?;
-        let on_cluster = self.client.on_cluster();
-        for table in TABLES {
-            self.client.change_table(&format!("TRUNCATE TABLE {table}_local{on_cluster}"))?;
-        }
-        Ok(())
+        TABLES.into_iter().try_for_each(|table| self.client.empty_table(table))
     }
 
     fn check_all_archived(&self, archived: &[Lane]) -> Result<(), StoreError> {

@@ -106,10 +106,8 @@ impl<'a> Schema<'a> {
         let touch_all = "INSERT INTO perftrail_periods_$ (project_id, hours, hour, touches)
                          SELECT project_id, hours, hour, 1 FROM perftrail_periods_$ WHERE hours = 1";
         self.client.execute(touch_all, &Bindings::default())?;
-        let on_cluster = self.client.on_cluster();
-        for table in ["perftrail_function_rollups", "perftrail_part_rollups"] {
-            self.client.change_table(&format!("TRUNCATE TABLE {table}_local{on_cluster}"))?;
-        }
+        self.client.empty_table("perftrail_function_rollups")?;
+        self.client.empty_table("perftrail_part_rollups")?;
         // A server of that release may have rolled up an hour meanwhile.
         self.client.execute(touch_all, &Bindings::default())
     }

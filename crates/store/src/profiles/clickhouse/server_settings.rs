@@ -37,8 +37,11 @@ const ON_A_CLUSTER: [Setting; 8] = [
     ("distributed_ddl_task_timeout", "600"),
 ];
 
-/// For `ALTER`, `TRUNCATE` and `DROP`: they wait for every replica, and work on a table of any size.
-pub const CHANGING_TABLES: [Setting; 2] = [("alter_sync", "2"), ("max_table_size_to_drop", "0")];
+/// A change to a table waits for every replica.
+pub const CHANGING_TABLES: [Setting; 1] = [("alter_sync", "2")];
+
+/// A table of any size may be emptied. Servers before 23.12 refuse this setting, so nothing else sends it.
+pub const EMPTYING_TABLES: [Setting; 1] = [("max_table_size_to_drop", "0")];
 
 /// Those of every request, unless the user's URL gives others.
 pub fn defaults(has_cluster: bool) -> impl Iterator<Item = Setting> {
