@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
 use super::amount::{Amount, SIDES};
 use super::calls::Calls;
 use super::merge::ROOT;
@@ -26,7 +28,7 @@ impl Parts {
     /// By the function's index. `amounts` has each call's own cost.
     pub fn of_all(calls: &Calls, amounts: &[Amount]) -> BTreeMap<usize, Self> {
         let mut totals = amounts.to_vec();
-        let mut by_function = BTreeMap::<usize, Self>::new();
+        let mut by_function = HashMap::<usize, Self>::default();
         for (index, call) in calls.below_root().rev() {
             let total = totals[index];
             totals[call.parent] += total;
@@ -40,7 +42,7 @@ impl Parts {
                 *if call.is_runtime { own } else { callees.entry(call.function).or_default() } += total;
             }
         }
-        by_function
+        by_function.into_iter().collect()
     }
 
     pub fn total(&self) -> Amount {

@@ -91,6 +91,8 @@ impl Rebuild<'_> {
                 .extend(damage.iter().map(|it| format!("skipped {}: {}", it.object, it.problem)));
         }
         self.report(damaged_logs(&self.archive, &log)?)?;
+        // Its many small allocations would slow down all those that follow.
+        drop(log);
 
         let index = Arc::new(Index::open(&self.scratch.storage.index_file())?);
         let journal = Arc::new(Journal::resume(self.archive.clone(), index, false)?);

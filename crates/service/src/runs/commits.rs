@@ -190,12 +190,11 @@ impl CommitComparisons {
         pairing: &Pairing,
         make: impl FnOnce() -> Result<Comparison, ServiceError>,
     ) -> Result<Arc<Comparison>, ServiceError> {
-        let lock = || lock(&self.cache);
-        if let Some((_, known)) = lock().iter().find(|(other, _)| other == pairing) {
+        if let Some((_, known)) = lock(&self.cache).iter().find(|(other, _)| other == pairing) {
             return Ok(known.clone());
         }
         let comparison = Arc::new(make()?);
-        let mut cache = lock();
+        let mut cache = lock(&self.cache);
         cache.truncate(CACHED_COMPARISONS - 1);
         cache.push_front((pairing.clone(), comparison.clone()));
         Ok(comparison)
