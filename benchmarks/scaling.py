@@ -134,7 +134,11 @@ DIMENSIONS: dict[str, Callable[[Path, Path, int], list[Step]]] = {
     "series": lambda perftrail, folder, size: history(perftrail, folder, 110, 1000 * size),
     "branches": lambda perftrail, folder, size: history(perftrail, folder, 100, 20, 100 * size),
     "profiles": lambda perftrail, folder, size: profiles(perftrail, folder, 5000 * size, 5000, 100),
-    "functions": lambda perftrail, folder, size: profiles(perftrail, folder, 200 * size, 20_000 * size, 1000),
+    "functions": lambda perftrail, folder, size: profiles(perftrail, folder, 2000, 20_000 * size, 1000),
+    # Each function is in about ten profiles at both sizes.
+    "functions-and-profiles": lambda perftrail, folder, size: profiles(
+        perftrail, folder, 200 * size, 20_000 * size, 1000
+    ),
 }
 
 
