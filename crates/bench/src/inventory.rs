@@ -1,6 +1,6 @@
 //! Says what was read from one side, so that a user sees at once if that is not what they meant.
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::HashSet;
 use perftrail_text::{count, printable};
 
 use crate::results::Results;
@@ -9,8 +9,7 @@ use crate::warning::WarningCode;
 /// Like `Read old.txt as go test: 2 benchmarks, 6 results, 60 samples; skipped 1 line`.
 pub(crate) fn describe(side: &Results) -> String {
     let formats: Vec<_> = side.formats.iter().copied().collect();
-    let mut benchmarks = HashSet::with_capacity(side.series.len());
-    benchmarks.extend(side.series.keys().map(|key| (&*key.pkg, &*key.name)));
+    let benchmarks: HashSet<_> = side.series.keys().map(|key| (&*key.pkg, &*key.name)).collect();
     let mut line = format!(
         "Read {} as {}: {}, {}, {}",
         printable(&side.label),

@@ -73,8 +73,11 @@ impl InboxUpdater {
         }
     }
 
-    /// Comes before a stream gets or loses a point. Only a new run `is_news`, whose changes are announced. What
-    /// waits to be examined and is of the other kind is examined first, so that it is not taken for this kind.
+    /// Is called before a stream gets or loses a point. `is_news` holds for a new run, and not for a backfill or a
+    /// retraction.
+    ///
+    /// The last point decides whether an examination's changes are announced. So points of the other kind that still
+    /// wait are examined first.
     pub(crate) fn before_change(
         &self,
         project: &Project,

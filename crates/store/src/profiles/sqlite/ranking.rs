@@ -50,13 +50,18 @@ pub fn rank(
     let matching = candidates.len();
     let page = page_of(connection, candidates, query)?;
 
-    let mut of_page = Chosen::new(page.iter().map(|(candidate, _)| candidate.id).collect());
-    if !has_all_sketches && !query.needs_only_sums {
-        buckets.iter().try_for_each(|bucket| bucket.read_blobs(connection, |blob| of_page.add(blob)))?;
+    let lacks_sketches = !has_all_sketches && !query.needs_only_sums;
+    let ids = || page.iter().map(|(candidate, _)| candidate.id).collect();
+    let mut of_page = lacks_sketches.then(|| Chosen::new(ids()));
+    if let Some(chosen) = &mut of_page {
+        buckets.iter().try_for_each(|bucket| bucket.read_blobs(connection, |blob| chosen.add(blob)))?;
     }
     let mut functions = Vec::with_capacity(page.len());
     for (Candidate { id, sum, .. }, function) in page {
-        let sketch = if has_all_sketches { totals.sketch(id)? } else { of_page.sketch(id)? };
+        let sketch = match &of_page {
+            Some(chosen) => chosen.sketch(id)?,
+            None => totals.sketch(id)?,
+        };
         functions.push(FunctionStats {
             function: FunctionUsage::new(function, usage_of(sum)),
             percentiles: (&sketch).into(),
